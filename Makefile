@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Hydra overrides, as in: make reproduce ARGS="budget=smoke"
+ARGS ?=
+
+.PHONY: reproduce dashboard test lint bench install lock
+
+reproduce: install
+	$(BIN)/bayes-ood reproduce $(ARGS)
+
+dashboard: install
+	$(BIN)/bayes-ood dashboard $(ARGS)
+
+test: lint
+	BAYES_OOD_OFFLINE=1 $(BIN)/pytest -q $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/peers-installed
+	BAYES_OOD_OFFLINE=1 $(BIN)/python -m tests.benchmarks $(ARGS)
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements.lock
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c requirements.lock -e ".[dev]"
+	touch $@
+
+.venv/peers-installed: .venv/installed tests/benchmarks/requirements.txt
+	$(BIN)/pip install --quiet -c requirements.lock -r tests/benchmarks/requirements.txt
+	touch $@
+
+# Resolves afresh in an environment of its own. The pin keeps pip on the tested torch.
+lock:
+	$(PYTHON) -m venv --clear .venv-lock
+	.venv-lock/bin/pip install --quiet torch==2.13.0 -e ".[dev]"
+	.venv-lock/bin/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
+	rm -r .venv-lock

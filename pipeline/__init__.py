@@ -1,0 +1,36 @@
+"""Bayesian uncertainty as an out-of-distribution score.
+
+The names in `__all__` are the public API. Each loads on first use, so that the command line starts
+without torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "InputError": "errors",
+    "Dataset": "types",
+    "rbf_kernel": "kernels.standard",
+    "periodic_kernel": "kernels.standard",
+    "linear_kernel": "kernels.standard",
+    "MLP": "models.mlp",
+    "RBFNetwork": "models.rbf_network",
+    "Gaussian": "models.likelihoods",
+    "Bernoulli": "models.likelihoods",
+    "exact_gp": "inference.exact",
+    "ood_metrics": "analysis.metrics",
+    "pac_bayes": "analysis.pac",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pipeline' has no attribute {name!r}")
+    return getattr(import_module(f"pipeline.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

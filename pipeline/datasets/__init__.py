@@ -1,0 +1,1 @@
+"""Synthetic data, image files and users' tables."""

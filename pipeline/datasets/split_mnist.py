@@ -1,0 +1,53 @@
+"""SplitMNIST: five tasks of two digits each, as regression on the labels ±1."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.datasets.images import load_images
+from pipeline.errors import require_choice, require_count
+from pipeline.types import Dataset, Provenance
+
+TASKS = range(5)
+
+
+def _flat(pixels: Tensor) -> Tensor:
+    return pixels.flatten(1).double() / 255
+
+
+def split_mnist(
+    root: str | Path,
+    task: int = 0,
+    train_size: int = 1000,
+    subset_seed: int = 42,
+    test_limit: int | None = None,
+    require_full: bool = False,
+) -> Dataset:
+    """Digits 2·task and 2·task + 1. The OOD sets are Fashion-MNIST and each other task's test images."""
+    require_choice("task", task, TASKS)
+    require_count("train_size", train_size, 2)
+    train = load_images("mnist", "train", root, require_full=require_full)
+    test = load_images("mnist", "test", root, limit=test_limit, require_full=require_full)
+    fashion = load_images("fashion_mnist", "test", root, limit=test_limit, require_full=require_full)
+    provenance = Provenance()
+    for images in (train, test, fashion):
+        provenance.add(images.provenance)
+
+    candidates = np.flatnonzero(train.labels.numpy() // 2 == task)
+    size = min(train_size, len(candidates))
+    if size < train_size:
+        provenance.notes.append(f"Task {task} has only {size} training images, not {train_size}.")
+    chosen = torch.from_numpy(np.sort(np.random.RandomState(subset_seed).choice(candidates, size, replace=False)))
+    tasks = test.labels // 2
+    ood = {f"split_mnist/{other}": _flat(test.pixels[tasks == other]) for other in TASKS if other != task}
+    return Dataset(
+        name=f"split_mnist_{task}",
+        x_train=_flat(train.pixels[chosen]),
+        y_train=2.0 * (train.labels[chosen] % 2) - 1,
+        x_test=_flat(test.pixels[tasks == task]),
+        y_test=2.0 * (test.labels[tasks == task] % 2) - 1,
+        ood=ood | {"fashion_mnist": _flat(fashion.pixels)},
+        provenance=provenance,
+    )

@@ -1,0 +1,144 @@
+"""The toy problems of Section F, each with held-out points and named OOD regions."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.errors import InputError, require_count, require_positive
+from pipeline.types import Dataset
+
+Region = Callable[[Tensor], Tensor]
+Intervals = Sequence[Sequence[float]]
+Draw = Callable[[int], tuple[np.ndarray, np.ndarray]]
+
+
+def _generator(seed: int) -> np.random.RandomState:
+    # The legacy generator's stream never changes, and is the one the authors' notebooks use.
+    require_count("seed", seed, 0)
+    return np.random.RandomState(seed)
+
+
+def _assemble(
+    name: str,
+    draw: Draw,
+    random: np.random.RandomState,
+    sizes: tuple[int, int],
+    bounds: tuple[float, float],
+    regions: dict[str, Region],
+    contains: Region,
+    function: Callable[[Tensor], Tensor] | None = None,
+) -> Dataset:
+    """Draw the training set, then the test set, then uniform points of each region within the bounds."""
+    require_count("train_size", sizes[0], 2)
+    require_count("test_size", sizes[1], 2)
+    x_train, y_train, x_test, y_test = (torch.from_numpy(array) for size in sizes for array in draw(size))
+    ood = {}
+    for region, inside in regions.items():
+        points = x_train[:0]
+        while len(points) < sizes[1]:
+            proposals = torch.from_numpy(random.uniform(*bounds, (10_000, x_train.shape[1])))
+            points = torch.cat([points, proposals[inside(proposals)]])
+        ood[region] = points[: sizes[1]]
+    return Dataset(name, x_train, y_train, x_test, y_test, ood, bounds, function, contains)
+
+
+def _alternating_labels(size: int) -> np.ndarray:
+    return np.resize([-1.0, 1.0], size)
+
+
+def gaussian_mixture(
+    seed: int = 0, train_size: int = 20, test_size: int = 500, offset: float = 2.0, variance: float = 0.5
+) -> Dataset:
+    """Modes at ±(offset, offset). `near` lies 4 to 6 sd from the nearest mode, and `far` beyond."""
+    require_positive("offset", offset)
+    require_positive("variance", variance)
+    random, spread = _generator(seed), math.sqrt(variance)
+
+    def draw(size: int) -> tuple[np.ndarray, np.ndarray]:
+        labels = _alternating_labels(size)
+        return offset * labels[:, None] + spread * random.standard_normal((size, 2)), labels
+
+    def distance(x: Tensor) -> Tensor:
+        return torch.minimum((x - offset).norm(dim=-1), (x + offset).norm(dim=-1)) / spread
+
+    regions = {"near": lambda x: _within(distance(x), [(4, 6)]), "far": lambda x: distance(x) > 6}
+    reach = max(10.0, offset + 7 * spread)
+    return _assemble("gmm", draw, random, (train_size, test_size), (-reach, reach), regions, lambda x: distance(x) < 3)
+
+
+def _within(values: Tensor, intervals: Intervals) -> Tensor:
+    return torch.stack([(values >= low) & (values <= high) for low, high in intervals]).any(0)
+
+
+def two_rings(seed: int = 0, train_size: int = 50, test_size: int = 500) -> Dataset:
+    """Radii 3 to 4 (label −1) and 8 to 9 (+1). OOD radii: `centre` < 2, `between` 5 to 7, `outside` > 11."""
+    random = _generator(seed)
+
+    def draw(size: int) -> tuple[np.ndarray, np.ndarray]:
+        labels = _alternating_labels(size)
+        inner = np.where(labels < 0, 3.0, 8.0)
+        radius = np.sqrt(random.uniform(inner**2, (inner + 1) ** 2))
+        angle = random.uniform(0, 2 * math.pi, size)
+        return radius[:, None] * np.stack([np.cos(angle), np.sin(angle)], -1), labels
+
+    def radii(*intervals: tuple[float, float]) -> Region:
+        return lambda x: _within(x.norm(dim=-1), intervals)
+
+    regions = {"centre": radii((0, 2)), "between": radii((5, 7)), "outside": radii((11, math.inf))}
+    return _assemble("rings", draw, random, (train_size, test_size), (-20, 20), regions, radii((3, 4), (8, 9)))
+
+
+def _regression(
+    name: str,
+    function: Callable[[Tensor], Tensor],
+    intervals: Intervals,
+    bounds: tuple[float, float],
+    noise: float,
+    seed: int,
+    sizes: tuple[int, int],
+) -> Dataset:
+    """Points fall in the intervals in turn. OOD points keep 0.3 away: in `gaps`, or `outside`."""
+    require_positive("noise", noise, or_zero=True)
+    random, margin = _generator(seed), 0.3
+
+    def draw(size: int) -> tuple[np.ndarray, np.ndarray]:
+        low, high = np.resize(intervals, (size, 2)).T
+        x = random.uniform(low, high)[:, None]
+        return x, function(torch.from_numpy(x)).numpy() + noise * random.standard_normal(size)
+
+    ordered = sorted(intervals)
+    hull = [(ordered[0][0] - margin, max(high for _, high in ordered) + margin)]
+    gaps = [(a[1] + margin, b[0] - margin) for a, b in pairwise(ordered) if b[0] - a[1] > 3 * margin]
+    regions = {"gaps": lambda x: _within(x[:, 0], gaps)} if gaps else {}
+    regions["outside"] = lambda x: ~_within(x[:, 0], hull)
+    return _assemble(name, draw, random, sizes, bounds, regions, lambda x: _within(x[:, 0], intervals), function)
+
+
+def _three_sines(x: Tensor) -> Tensor:
+    return (2 * x.sin() + (math.sqrt(2) * x).sin() + (math.sqrt(3) * x).sin())[:, 0]
+
+
+def regression_1d(
+    seed: int = 0,
+    train_size: int = 20,
+    test_size: int = 500,
+    noise: float = 0.2,
+    intervals: Intervals = ((1.0, 1.3), (3.5, 3.8), (5.2, 5.5)),
+    margin: float = 2.0,
+) -> Dataset:
+    """y = 2 sin x + sin √2x + sin √3x + N(0, noise²). The plot reaches `margin` beyond the intervals."""
+    if not intervals or any(len(interval) != 2 or interval[0] >= interval[1] for interval in intervals):
+        raise InputError(f"intervals must be pairs [low, high], not {intervals!r}")
+    require_positive("margin less 0.5", margin - 0.5)
+    bounds = (min(low for low, _ in intervals) - margin, max(high for _, high in intervals) + margin)
+    return _regression("regression_1d", _three_sines, intervals, bounds, noise, seed, (train_size, test_size))
+
+
+def periodic(seed: int = 0, train_size: int = 35, test_size: int = 500, noise: float = 0.3) -> Dataset:
+    """y = sin x + N(0, noise²) on [0, 12.5]."""
+    sizes = (train_size, test_size)
+    return _regression("periodic", lambda x: x[:, 0].sin(), [(0, 12.5)], (-7.5, 20), noise, seed, sizes)

@@ -1,0 +1,134 @@
+"""E[h(u) h(v)] for centred normal u and v with variances p and q and covariance g (Eq. 4)."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import optimize, special
+from torch import Tensor
+
+from pipeline.tensors import normal, seeded
+
+Function = Callable[[Tensor], Tensor]
+Expectation = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+_EVALUATIONS_AT_ONCE = 2**19
+_ALMOST_ONE = 1 - 1e-15
+
+
+def _root(variance: Tensor) -> Tensor:
+    # The floor keeps values and gradients finite for a zero input without a bias.
+    return variance.clamp_min(torch.finfo(variance.dtype).tiny ** 0.25).sqrt()
+
+
+class _ArcCosine(torch.autograd.Function):
+    """J(ρ) = sin θ + (π − θ) ρ with θ = acos ρ. Autograd would meet ∞ − ∞ at ρ = ±1; J′ is π − θ."""
+
+    @staticmethod
+    def forward(ctx: Any, correlation: Tensor) -> Tensor:
+        correlation = correlation.clamp(-1, 1)
+        slope = torch.acos(-correlation)
+        ctx.save_for_backward(slope)
+        return (1 - correlation.square()).sqrt_().addcmul_(slope, correlation)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+        return gradient * ctx.saved_tensors[0]
+
+
+def relu(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """√(pq) (sin θ + (π − θ) cos θ) / 2π, with cos θ = g / √(pq) (Eq. 5)."""
+    scale = _root(p) * _root(q)
+    return scale * _ArcCosine.apply(g / scale) / (2 * math.pi)
+
+
+def erf(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """(2/π) asin(2g / √((1 + 2p)(1 + 2q)))."""
+    sine = g * (0.5 + p).rsqrt() * (0.5 + q).rsqrt()
+    return 2 / math.pi * torch.asin(sine.clamp(-_ALMOST_ONE, _ALMOST_ONE))
+
+
+def cosine(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """½ (exp(−(p + q − 2g)/2) + exp(−(p + q + 2g)/2))."""
+    middle = (p + q) / 2
+    return (torch.exp((g - middle).clamp_max(0)) + torch.exp((-g - middle).clamp_max(0))) / 2
+
+
+@cache
+def _tanh_as_erfs() -> list[tuple[float, float]]:
+    """Weights c and slopes a of a least-squares fit tanh z ≈ Σ c erf(a z), good to about 2e-6."""
+    z = np.linspace(0, 12, 600)
+
+    def fit_weights(slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        basis = special.erf(np.outer(z, slopes))
+        weights = np.linalg.lstsq(basis, np.tanh(z))[0]
+        return weights, basis @ weights - np.tanh(z)
+
+    slopes = optimize.least_squares(lambda a: fit_weights(a)[1], np.geomspace(0.4, 1.8, 5), method="lm").x
+    return list(zip(fit_weights(slopes)[0].tolist(), slopes.tolist(), strict=True))
+
+
+def tanh(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """Σᵢⱼ cᵢ cⱼ E[erf(aᵢu) erf(aⱼv)], from tanh z ≈ Σᵢ cᵢ erf(aᵢz)."""
+    terms = _tanh_as_erfs()
+    products = (c * d * erf(a * a * p, b * b * q, a * b * g) for c, a in terms for d, b in terms)
+    return sum(products, torch.zeros_like(g))
+
+
+def sigmoid(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """¼ + ¼ E[tanh(u/2) tanh(v/2)], since s(z) = ½ + ½ tanh(z/2) and tanh is odd."""
+    return (1 + tanh(p / 4, q / 4, g / 4)) / 4
+
+
+def _entry_by_entry(integrate: Expectation, nodes: int, p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """Call integrate(√p, √q, θ) on columns of entries, a few at a time, with cos θ the correlation."""
+    root_p, root_q, g = torch.broadcast_tensors(_root(p), _root(q), g)
+    limit = 1 - torch.finfo(g.dtype).eps
+    angle = torch.acos((g / (root_p * root_q)).clamp(-limit, limit))
+    size = max(1, _EVALUATIONS_AT_ONCE // nodes)
+    columns = (tensor.reshape(-1, 1).split(size) for tensor in (root_p, root_q, angle))
+    values = g.new_empty(g.numel())
+    for index, chunk in enumerate(zip(*columns, strict=True)):
+        values[index * size : (index + 1) * size] = integrate(*chunk)
+    return values.view(g.shape)
+
+
+def _legendre(nodes: int, like: Tensor) -> tuple[Tensor, Tensor]:
+    points, weights = np.polynomial.legendre.leggauss(nodes)
+    return like.new_tensor((points + 1) / 2), like.new_tensor(weights / 2)
+
+
+def by_quadrature(function: Function, p: Tensor, q: Tensor, g: Tensor, nodes: int = 28) -> Tensor:
+    """∫∫ h(√p r sin φ) h(√q r sin(φ − θ)) r exp(−r²/2) dr dφ / 2π.
+
+    Activations bend or break at zero. In polar coordinates that happens on four rays, so each arc
+    between them gets a Gauss-Legendre rule of its own, whose nodes crowd towards the rays.
+    """
+    unit, unit_weights = _legendre(nodes, g)
+    radii = 8 * unit
+    radial_weights = 8 * unit_weights * radii * torch.exp(-(radii**2) / 2) / (2 * math.pi)
+
+    def integrate(root_p: Tensor, root_q: Tensor, angle: Tensor) -> Tensor:
+        phi = torch.cat([angle * unit, angle + (math.pi - angle) * unit], -1)
+        weights = torch.cat([angle * unit_weights, (math.pi - angle) * unit_weights], -1)
+        u = (root_p * phi.sin())[..., None] * radii
+        v = (root_q * (phi - angle).sin())[..., None] * radii
+        products = function(u) * function(v) + function(-u) * function(-v)
+        return (products @ radial_weights * weights).sum(-1)
+
+    return _entry_by_entry(integrate, 4 * nodes**2, p, q, g)
+
+
+def by_monte_carlo(function: Function, draws: int, seed: int, p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """The mean of h(u) h(v) over normal draws, which all entries share."""
+    first, second = normal(seeded(seed), 2, draws).to(g)
+
+    def integrate(root_p: Tensor, root_q: Tensor, angle: Tensor) -> Tensor:
+        # Placing u and v either side of the first axis makes the estimate of k(x, x′) nearly symmetric.
+        along, across = (angle / 2).cos() * first, (angle / 2).sin() * second
+        return (function(root_p * (along + across)) * function(root_q * (along - across))).mean(-1)
+
+    return _entry_by_entry(integrate, draws, p, q, g)

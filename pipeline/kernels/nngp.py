@@ -1,0 +1,53 @@
+"""The kernel of an infinitely wide, fully connected network."""
+
+from typing import Any
+
+import torch
+from gpytorch.kernels import Kernel
+from torch import Tensor, nn
+
+from pipeline.kernels.expectations import Expectation
+from pipeline.kernels.standard import squared_norms
+
+
+class NNGPKernel(Kernel):
+    """k⁰ = σb² + σw² xᵀx′/d, and kˡ = σb² + σw² E[h(u) h(v)] with (u, v) ~ N(0, Kˡ⁻¹) (Eq. 4)."""
+
+    def __init__(
+        self, expectation: Expectation, depth: int, weight_variance: float, bias_variance: float
+    ) -> None:
+        super().__init__()
+        self.expectation = expectation
+        self.depth = depth
+        self.log_weight_variance = nn.Parameter(torch.tensor(weight_variance, dtype=torch.float64).log())
+        self.log_bias_variance = nn.Parameter(torch.tensor(bias_variance, dtype=torch.float64).log())
+
+    @property
+    def weight_variance(self) -> Tensor:
+        return self.log_weight_variance.exp()
+
+    @property
+    def bias_variance(self) -> Tensor:
+        return self.log_bias_variance.exp()
+
+    def _linear_layer(self, second_moment: Tensor) -> Tensor:
+        return self.bias_variance + self.weight_variance * second_moment
+
+    def input_layer(self, x1: Tensor, x2: Tensor, diag: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+        """k⁰(x, x), k⁰(x′, x′) and k⁰(x, x′), shaped to broadcast."""
+        if diag:
+            p, q, g = squared_norms(x1), squared_norms(x2), (x1 * x2).sum(-1)
+            if x1 is x2:
+                p = q = g
+        else:
+            p, q, g = squared_norms(x1)[..., :, None], squared_norms(x2)[..., None, :], x1 @ x2.mT
+        dimension = x1.shape[-1]
+        return self._linear_layer(p / dimension), self._linear_layer(q / dimension), self._linear_layer(g / dimension)
+
+    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
+        p, q, g = self.input_layer(x1, x2, diag)
+        for _ in range(self.depth - 1):
+            g = self._linear_layer(self.expectation(p, q, g))
+            p = self._linear_layer(self.expectation(p, p, p))
+            q = self._linear_layer(self.expectation(q, q, q))
+        return self._linear_layer(self.expectation(p, q, g))

@@ -1,0 +1,53 @@
+"""GPyTorch's own kernels, set up in float64 with the papers' parameters."""
+
+import torch
+from gpytorch.kernels import Kernel, LinearKernel, PeriodicKernel, RBFKernel
+from torch import Tensor
+
+from pipeline.errors import require_positive
+
+
+def _with(kernel: Kernel, **values: float) -> Kernel:
+    # GPyTorch ignores these as constructor arguments, and would round a plain float to float32.
+    kernel = kernel.double()
+    for name, value in values.items():
+        setattr(kernel, name, torch.tensor(value, dtype=torch.float64))
+    return kernel
+
+
+def rbf_kernel(lengthscale: float = 1.0) -> Kernel:
+    """k(x, x′) = exp(−‖x − x′‖² / 2l²)."""
+    require_positive("lengthscale", lengthscale)
+    return _with(RBFKernel(), lengthscale=lengthscale)
+
+
+def periodic_kernel(lengthscale: float = 1.0, period: float = 1.0) -> Kernel:
+    """k(x, x′) = ∏ᵢ exp(−2 sin²(π (xᵢ − x′ᵢ) / period) / l²).
+
+    The same function of the Euclidean distance would not be positive definite beyond one dimension.
+    """
+    require_positive("lengthscale", lengthscale)
+    require_positive("period", period)
+    return _with(PeriodicKernel(), lengthscale=lengthscale**2, period_length=period)
+
+
+def linear_kernel(variance: float = 1.0) -> Kernel:
+    """k(x, x′) = variance · xᵀx′."""
+    require_positive("variance", variance)
+    return _with(LinearKernel(), variance=variance)
+
+
+def gram(kernel: Kernel, x1: Tensor, x2: Tensor) -> Tensor:
+    return kernel(x1, x2).to_dense()
+
+
+def squared_distances(x1: Tensor, x2: Tensor) -> Tensor:
+    """‖x1ᵢ − x2ⱼ‖² by one matrix product. Centring on x2 keeps a large offset from costing digits."""
+    centre = x2.detach().mean(-2, keepdim=True)
+    x1, x2 = x1 - centre, x2 - centre
+    products = (x1 @ x2.mT).mul_(-2)
+    return products.add_(squared_norms(x1)[..., :, None]).add_(squared_norms(x2)[..., None, :]).clamp_min_(0)
+
+
+def squared_norms(x: Tensor) -> Tensor:
+    return torch.einsum("...i,...i->...", x, x) if x.requires_grad else torch.linalg.vector_norm(x, dim=-1).square()

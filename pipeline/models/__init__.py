@@ -1,0 +1,1 @@
+"""Architectures, their priors, and likelihoods."""

@@ -1,0 +1,42 @@
+"""How targets depend on the latent function."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pipeline.errors import InputError, require_positive
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """y ~ N(f, variance)."""
+
+    variance: float = 0.02
+
+    def __post_init__(self) -> None:
+        require_positive("the likelihood's variance", self.variance)
+
+    def targets(self, y: Tensor) -> Tensor:
+        return y
+
+    def log_density(self, f: Tensor, y: Tensor) -> Tensor:
+        return -((y - f).square() / self.variance + math.log(2 * math.pi * self.variance)) / 2
+
+
+@dataclass(frozen=True)
+class Bernoulli:
+    """p(y | f) = s(yf), with s the logistic function. Labels are ±1, or 0 and 1."""
+
+    def targets(self, y: Tensor) -> Tensor:
+        labels = set(y.unique().tolist())
+        if not (labels <= {-1, 1} or labels <= {0, 1}):
+            raise InputError(f"the Bernoulli likelihood needs labels ±1, or 0 and 1; found {sorted(labels)[:5]}")
+        return 2 * (y > 0).to(y) - 1
+
+    def log_density(self, f: Tensor, y: Tensor) -> Tensor:
+        return torch.nn.functional.logsigmoid(y * f)
+
+
+Likelihood = Gaussian | Bernoulli

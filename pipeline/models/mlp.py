@@ -1,0 +1,78 @@
+"""A fully connected network with Gaussian weights."""
+
+from dataclasses import KW_ONLY, dataclass
+
+import torch
+from gpytorch.kernels import Kernel
+from torch import Tensor
+
+from pipeline.errors import InputError, require_choice, require_count, require_positive
+from pipeline.kernels.expectations import Function
+from pipeline.kernels.nngp import NNGPKernel
+from pipeline.models.activations import Activation, as_activation
+from pipeline.models.network import Network
+
+
+@dataclass(frozen=True)
+class MLP(Network):
+    """`depth` hidden layers x ↦ h(Wx + b), then a linear output. Biases are N(0, σb²).
+
+    Weights are N(0, σw²/fan-in) under the `width_aware` prior, and N(0, σw²) under the `standard` one.
+    `activation` is relu, erf, cosine, tanh, sigmoid, or an elementwise torch function.
+    """
+
+    activation: str | Function | Activation = "relu"
+    depth: int = 1
+    width: int = 100
+    weight_variance: float = 1.0
+    bias_variance: float = 1.0
+    _: KW_ONLY
+    prior: str = "width_aware"
+
+    def __post_init__(self) -> None:
+        as_activation(self.activation)
+        require_count("depth", self.depth)
+        require_count("width", self.width)
+        require_positive("weight_variance", self.weight_variance)
+        require_positive("bias_variance", self.bias_variance, or_zero=True)
+        require_choice("prior", self.prior, ["width_aware", "standard"])
+
+    @property
+    def label(self) -> str:
+        parts = [f"{self.depth}-layer {as_activation(self.activation).label}"]
+        if self.weight_variance != 1:
+            parts.append(f"σw² = {self.weight_variance:g}")
+        if self.prior == "standard":
+            parts.append("standard prior")
+        return ", ".join(parts)
+
+    def kernel(self) -> Kernel:
+        if self.prior == "standard":
+            raise InputError(
+                "the standard prior has no infinite-width limit, as its variance grows with the width; "
+                "use the width_aware prior, or sample the finite network with hmc or nuts"
+            )
+        expectation = as_activation(self.activation).expectation
+        return NNGPKernel(expectation, self.depth, self.weight_variance, self.bias_variance)
+
+    def _fan_ins(self, dimension: int) -> list[int]:
+        return [dimension] + [self.width] * (self.depth - 1)
+
+    def _weight_scale(self, fan_in: int) -> float:
+        return (self.weight_variance / (fan_in if self.prior == "width_aware" else 1)) ** 0.5
+
+    def hidden_size(self, dimension: int) -> int:
+        return sum((fan_in + 1) * self.width for fan_in in self._fan_ins(dimension))
+
+    def features(self, hidden: Tensor, x: Tensor) -> Tensor:
+        function, bias_scale = as_activation(self.activation).function, self.bias_variance**0.5
+        fan_ins = self._fan_ins(x.shape[-1])
+        blocks = hidden.split([size for fan_in in fan_ins for size in (fan_in * self.width, self.width)], -1)
+        units = x.expand(len(hidden), -1, -1)
+        for fan_in, weights, bias in zip(fan_ins, blocks[::2], blocks[1::2], strict=True):
+            matrix = weights.unflatten(-1, (fan_in, self.width))
+            # With beta = 0, baddbmm skips the bias, which is what a zero variance means.
+            units = function(
+                torch.baddbmm(bias[:, None], units, matrix, beta=bias_scale, alpha=self._weight_scale(fan_in))
+            )
+        return torch.nn.functional.pad(units * self._weight_scale(self.width), (0, 1), value=bias_scale)

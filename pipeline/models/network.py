@@ -1,0 +1,53 @@
+"""What the finite and the infinite form of an architecture share."""
+
+import copy
+from abc import ABC, abstractmethod
+
+from gpytorch.kernels import Kernel
+from torch import Tensor
+
+from pipeline.errors import InputError
+
+
+class Network(ABC):
+    """f(x) = φ(x; z)ᵀv, where the hidden weights z and the output weights v are N(0, I) a priori.
+
+    The prior's scales are part of the features φ, whose last entry is σb, for the output bias.
+    """
+
+    width: int
+
+    @property
+    @abstractmethod
+    def label(self) -> str: ...
+
+    @abstractmethod
+    def kernel(self) -> Kernel:
+        """The covariance of f in the limit of infinite width."""
+
+    @abstractmethod
+    def hidden_size(self, dimension: int) -> int:
+        """The length of z, for inputs of this dimension."""
+
+    @abstractmethod
+    def features(self, hidden: Tensor, x: Tensor) -> Tensor:
+        """φ, of shape (draws, points, width + 1), for z of shape (draws, hidden size)."""
+
+    def weight_count(self, dimension: int) -> int:
+        return self.hidden_size(dimension) + self.width + 1
+
+    def function(self, weights: Tensor, x: Tensor) -> Tensor:
+        """f, of shape (draws, points). Each row of `weights` holds z and then v."""
+        hidden, output = weights.split([self.hidden_size(x.shape[-1]), self.width + 1], -1)
+        return (self.features(hidden, x) @ output[..., None])[..., 0]
+
+
+Model = Network | Kernel
+
+
+def as_kernel(model: Model) -> Kernel:
+    """A frozen float64 kernel of the caller's own."""
+    if not isinstance(model, Network | Kernel):
+        raise InputError(f"a model must be an MLP, an RBFNetwork or a GPyTorch kernel, not {type(model).__name__}")
+    kernel = model.kernel() if isinstance(model, Network) else copy.deepcopy(model)
+    return kernel.to("cpu").double().requires_grad_(False)

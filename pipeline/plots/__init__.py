@@ -1,0 +1,1 @@
+"""Arrays onto axes."""

@@ -1,0 +1,1 @@
+"""The command line, and all that writes, logs and judges a run."""

@@ -1,0 +1,74 @@
+"""Turn users' arrays into checked tensors."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.errors import InputError
+
+
+def as_float64(name: str, values: Any) -> Tensor:
+    """A finite float64 tensor on the CPU. It may share memory with `values`."""
+    try:
+        if not isinstance(values, Tensor):
+            values = torch.from_numpy(np.require(values, np.float64, ["C", "W"]))
+        tensor = values.to("cpu", torch.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from error
+    require_finite(name, tensor)
+    return tensor
+
+
+def require_finite(name: str, tensor: Tensor) -> None:
+    # The sum is finite for all ordinary data, and needs no mask as large as the tensor.
+    if not tensor.sum().isfinite() and not tensor.isfinite().all():
+        row = int((~torch.atleast_1d(tensor).isfinite()).nonzero()[0, 0])
+        raise InputError(f"{name} holds NaN or infinite values, first at index {row}")
+
+
+def as_inputs(x: Any, dimension: int | None = None) -> Tensor:
+    """Inputs of shape (points, features). A vector counts as points with one feature."""
+    inputs = as_float64("x", x)
+    if inputs.ndim == 1:
+        inputs = inputs[:, None]
+    if inputs.ndim != 2 or inputs.shape[1] == 0:
+        raise InputError(f"x must have shape (points, features), not {tuple(inputs.shape)}")
+    if dimension is not None and inputs.shape[1] != dimension:
+        raise InputError(f"x has {inputs.shape[1]} features, but the training inputs have {dimension}")
+    return inputs
+
+
+def as_training_data(x: Any, y: Any, *, several_outputs: bool = False) -> tuple[Tensor, Tensor]:
+    """Copies of x and y, so that a posterior does not change when the caller's arrays do."""
+    inputs, targets = as_inputs(x), as_float64("y", y)
+    if targets.ndim == 2 and targets.shape[1] == 1:
+        targets = targets[:, 0]
+    if targets.ndim not in ((1, 2) if several_outputs else (1,)) or len(targets) != len(inputs):
+        raise InputError(f"x has {len(inputs)} points, but y has shape {tuple(targets.shape)}")
+    if len(inputs) == 0:
+        raise InputError("the training set is empty")
+    return inputs.detach().clone(), targets.detach().clone()
+
+
+def seeded(seed: int) -> torch.Generator:
+    """A generator of its own, which leaves the global one alone."""
+    return torch.Generator().manual_seed(seed)
+
+
+def normal(generator: torch.Generator, *shape: int) -> Tensor:
+    return torch.randn(shape, generator=generator, dtype=torch.float64)
+
+
+def uniform(generator: torch.Generator, *shape: int) -> Tensor:
+    return torch.rand(shape, generator=generator, dtype=torch.float64)
+
+
+def content_hash(*tensors: Tensor) -> str:
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        digest.update(f"{tensor.dtype}{tuple(tensor.shape)}".encode())
+        digest.update(tensor.detach().cpu().contiguous().numpy().data)
+    return digest.hexdigest()

@@ -1,0 +1,142 @@
+"""The values that pass between data sets, inference, stages and the runner."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from torch import Tensor
+
+from pipeline.tensors import as_float64, as_inputs, as_training_data, content_hash
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass
+class Provenance:
+    """Which data a result rests on. `is_sample` marks the embedded stand-in for a full data set."""
+
+    hashes: dict[str, str] = field(default_factory=dict)
+    is_sample: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, other: "Provenance") -> None:
+        self.hashes |= other.hashes
+        self.is_sample |= other.is_sample
+        self.notes += [note for note in other.notes if note not in self.notes]
+
+
+@dataclass
+class Dataset:
+    """Training points, held-out points of the same distribution, and named OOD sets.
+
+    `bounds` is the range that a map covers on each axis. `function` is the noise-free target, and
+    `contains` tells which points lie where the training inputs come from.
+    """
+
+    name: str
+    x_train: Tensor
+    y_train: Tensor
+    x_test: Tensor
+    y_test: Tensor
+    ood: dict[str, Tensor]
+    bounds: tuple[float, float] | None = None
+    function: Callable[[Tensor], Tensor] | None = None
+    contains: Callable[[Tensor], Tensor] | None = None
+    provenance: Provenance = field(default_factory=Provenance)
+
+    def __post_init__(self) -> None:
+        self.x_train, self.y_train = as_training_data(self.x_train, self.y_train)
+        self.x_test = as_inputs(self.x_test, self.dimension)
+        self.y_test = as_float64("y_test", self.y_test).flatten()
+        self.ood = {name: as_inputs(x, self.dimension) for name, x in self.ood.items()}
+        if not self.provenance.hashes:
+            arrays = (self.x_train, self.y_train, self.x_test, self.y_test, *self.ood.values())
+            self.provenance.hashes[self.name] = content_hash(*arrays)
+
+    @property
+    def dimension(self) -> int:
+        return self.x_train.shape[1]
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether the targets are the class labels ±1."""
+        return bool((self.y_train.abs() == 1).all())
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """Moments of the latent function, without observation noise.
+
+    `score` orders inputs as the variance does, but keeps them apart where the variance has rounded
+    to its far-field limit. Use it to rank inputs.
+    """
+
+    mean: Tensor
+    variance: Tensor
+    score: Tensor
+
+    @property
+    def std(self) -> Tensor:
+        return self.variance.sqrt()
+
+
+class Posterior(Protocol):
+    def predict(self, x: Any) -> Predictive: ...
+
+    def sample(self, x: Any, draws: int, seed: int = 0) -> Tensor:
+        """Joint draws of the latent function, of shape (draws, points)."""
+        ...
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One number of a run: a row of metrics.csv."""
+
+    metric: str
+    value: float
+    spread: float = float("nan")
+    model: str = ""
+    inference: str = ""
+    setting: str = ""
+    ood_set: str = ""
+    converged: bool = True
+
+
+@dataclass(frozen=True)
+class Table:
+    """A view of the metrics. The runner fills it, and puts the published values beside ours."""
+
+    caption: str
+    metrics: list[str]
+    rows: tuple[str, ...] = ("model", "inference", "setting")
+    ood_sets: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Picture:
+    figure: "Figure"
+    caption: str
+
+
+@dataclass
+class StageResult:
+    """What a stage found. `folders` maps a folder of the run to the function that writes it."""
+
+    metrics: list[Metric] = field(default_factory=list)
+    tables: dict[str, Table] = field(default_factory=dict)
+    figures: dict[str, Picture] = field(default_factory=dict)
+    arrays: dict[str, Tensor] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    folders: dict[str, Callable[[Path], None]] = field(default_factory=dict)
+
+    def add(self, other: "StageResult") -> None:
+        self.metrics += other.metrics
+        self.tables |= other.tables
+        self.figures |= other.figures
+        self.arrays |= other.arrays
+        self.curves |= other.curves
+        self.notes += other.notes
+        self.folders |= other.folders
