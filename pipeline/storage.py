@@ -24,7 +24,12 @@ def _checksum(tensors: Tensors, header: str) -> str:
 def save_tensors(path: str | Path, kind: str, tensors: Tensors, header: Any = None) -> None:
     tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     text = json.dumps(header)
-    metadata = {"kind": kind, "version": str(FORMAT_VERSION), "header": text, "checksum": _checksum(tensors, text)}
+    metadata = {
+        "kind": kind,
+        "version": str(FORMAT_VERSION),
+        "header": text,
+        "checksum": _checksum(tensors, text),
+    }
     with atomic_write(Path(path)) as scratch:
         scratch.write_bytes(save(tensors, metadata))
 

@@ -92,7 +92,7 @@ class Posterior(Protocol):
 
 @dataclass(frozen=True)
 class Metric:
-    """One number of a run: a row of metrics.csv."""
+    """One number of a run: a row of metrics.csv. `spread` is a standard deviation; `low` and `high` an interval."""
 
     metric: str
     value: float
@@ -102,6 +102,8 @@ class Metric:
     setting: str = ""
     ood_set: str = ""
     converged: bool = True
+    low: float | None = None
+    high: float | None = None
 
 
 @dataclass(frozen=True)

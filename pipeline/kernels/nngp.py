@@ -13,9 +13,7 @@ from pipeline.kernels.standard import squared_norms
 class NNGPKernel(Kernel):
     """k⁰ = σb² + σw² xᵀx′/d, and kˡ = σb² + σw² E[h(u) h(v)] with (u, v) ~ N(0, Kˡ⁻¹) (Eq. 4)."""
 
-    def __init__(
-        self, expectation: Expectation, depth: int, weight_variance: float, bias_variance: float
-    ) -> None:
+    def __init__(self, expectation: Expectation, depth: int, weight_variance: float, bias_variance: float) -> None:
         super().__init__()
         self.expectation = expectation
         self.depth = depth
@@ -42,7 +40,11 @@ class NNGPKernel(Kernel):
         else:
             p, q, g = squared_norms(x1)[..., :, None], squared_norms(x2)[..., None, :], x1 @ x2.mT
         dimension = x1.shape[-1]
-        return self._linear_layer(p / dimension), self._linear_layer(q / dimension), self._linear_layer(g / dimension)
+        return (
+            self._linear_layer(p / dimension),
+            self._linear_layer(q / dimension),
+            self._linear_layer(g / dimension),
+        )
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         p, q, g = self.input_layer(x1, x2, diag)

@@ -1,0 +1,5 @@
+# The papers' own protocols.
+defaults: [cpu, _self_]
+name: paper
+skip: []
+grid: 201

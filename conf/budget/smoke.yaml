@@ -1,0 +1,8 @@
+# Runs every code path quickly. Its numbers mean little, and no claim is judged by them.
+defaults: [cpu, _self_]
+name: smoke
+grid: 15
+data_sets: 3
+train_images: 100
+test_images: 400
+monte_carlo_draws: [1000, 10000]

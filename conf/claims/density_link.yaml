@@ -1,0 +1,16 @@
+variance_follows_density:
+  source: Section C
+  statement: The RBF kernel's variance falls as the density estimate rises
+  select: {model: rbf, metric: rank_correlation}
+  at_most: -0.9
+relu_less_so:
+  source: Section 4
+  statement: The ReLU kernel's variance follows the density less
+  select: {model: relu_2, metric: rank_correlation}
+  versus: {model: rbf}
+  above: 0
+weights_not_negative:
+  source: Section C
+  statement: The weights βᵢ of Eq. 8 are never negative
+  select: {model: rbf, metric: negative_beta_share}
+  at_most: 0

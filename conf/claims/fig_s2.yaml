@@ -1,0 +1,13 @@
+task_solved:
+  source: Fig. S2
+  statement: Every architecture solves the task
+  select: {metric: test_accuracy}
+  at_least: 0.95
+tanh_like_erf:
+  source: Fig. S2
+  statement: Tanh and erf networks give similar posteriors
+  select: {model: tanh_2, metric: mean_std, ood_set: far}
+  versus: {model: erf_2}
+  ratio: true
+  at_least: 0.8
+  at_most: 1.25

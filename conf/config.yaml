@@ -1,0 +1,58 @@
+defaults:
+  - _self_
+  - budget: cpu
+  - dataset: gmm
+  - model: rbf
+  - likelihood: gaussian
+  - inference: exact
+  - stage: maps
+  - experiment: single
+  - optional claims: ${experiment}
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+title: One model on one data set
+seed: 0
+# Where classifier networks train and predict: cpu, cuda, cuda:1, …
+device: cpu
+# Stop with an error where a run would fall back on the embedded sample.
+require_full_data: false
+paths:
+  data: ${oc.env:BAYES_OOD_DATA,data}
+  outputs: outputs
+
+# An experiment may name several models, further inference methods, and further stages.
+models: {}
+inferences: {}
+more_stages: {}
+# If this is not empty, the run is a reproduction of these experiments.
+experiments: []
+
+hydra:
+  output_subdir: null
+  job:
+    name: bayes-ood
+  run:
+    dir: ${paths.outputs}/runs/${now:%Y-%m-%d_%H-%M-%S_%f}_${hydra:runtime.choices.experiment}
+  sweep:
+    dir: ${paths.outputs}/runs/${now:%Y-%m-%d_%H-%M-%S_%f}_sweep
+    subdir: ${hydra.job.num}
+  help:
+    template: |
+      Does Bayesian uncertainty detect out-of-distribution inputs?
+
+        bayes-ood reproduce [KEY=VALUE …]      every experiment, its verdicts and the report
+        bayes-ood experiment=table_s1          one experiment
+        bayes-ood dataset=rings model=relu model.depth=2 inference=nuts
+        bayes-ood -m dataset=gmm,rings model=rbf,relu seed=0,1
+        bayes-ood experiment=audit dataset=table dataset.path=FILE dataset.target=COLUMN
+        bayes-ood score DETECTOR FILE [--out CSV]
+        bayes-ood report [RUN_FOLDER]
+        bayes-ood dashboard
+
+      Keys: seed, device, paths.data, paths.outputs, require_full_data.
+      Add --cfg job to see all keys of a command, and --config-dir DIR for configs of your own.
+
+      Groups, chosen with GROUP=OPTION:
+
+      $APP_CONFIG_GROUPS

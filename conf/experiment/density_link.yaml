@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - /model@models.rbf: rbf
+  - /model@models.cosine: cosine
+  - /model@models.relu_2: relu
+  - override /stage: density_link
+  - _self_
+
+title: "Section C: posterior variance and kernel density"
+models:
+  relu_2: {depth: 2}

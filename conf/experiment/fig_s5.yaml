@@ -1,0 +1,15 @@
+# @package _global_
+defaults:
+  - /model@models.relu: relu
+  - /model@models.cosine: cosine
+  - /model@models.rbf_network: rbf_network
+  - /model@models.rbf: rbf
+  - override /dataset: rings
+  - _self_
+
+title: "Fig. S5: two rings"
+models:
+  relu: {depth: 2}
+stage:
+  name: fig_s5
+  caption: Posterior standard deviation on two rings.

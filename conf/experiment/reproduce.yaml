@@ -1,0 +1,16 @@
+# @package _global_
+title: Reproduction of both papers
+experiments:
+  - fig1
+  - fig2
+  - fig3
+  - fig7
+  - table1
+  - density_link
+  - fig_s1
+  - fig_s2
+  - fig_s3
+  - fig_s4
+  - fig_s5
+  - rings_auroc
+  - table_s1

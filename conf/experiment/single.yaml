@@ -1,0 +1,2 @@
+# @package _global_
+# The chosen dataset, model, inference and stage, as they are.

@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - /model@models.rbf: rbf
+  - /model@models.periodic: periodic
+  - override /dataset: periodic
+  - override /stage: generalisation
+  - _self_
+
+title: "Table 1: PAC-Bayes bounds"
+likelihood: {variance: 0.3}
+stage: {name: table1}

@@ -1,0 +1,2 @@
+_target_: pipeline.Gaussian
+variance: 0.02

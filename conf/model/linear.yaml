@@ -1,0 +1,2 @@
+_target_: pipeline.linear_kernel
+variance: 1.0

@@ -1,0 +1,3 @@
+_target_: pipeline.periodic_kernel
+lengthscale: 1.0
+period: 6.28

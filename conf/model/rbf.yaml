@@ -1,0 +1,2 @@
+_target_: pipeline.rbf_kernel
+lengthscale: 1.0

@@ -1,0 +1,2 @@
+_target_: pipeline.stages.kernel_shape.kernel_against_distance
+name: kernel_against_distance

@@ -1,0 +1,3 @@
+_target_: pipeline.stages.kernel_shape.prior_spread
+name: prior_spread
+grid: ${budget.grid}

@@ -1,0 +1,3 @@
+_target_: pipeline.stages.two_hypotheses.two_hypotheses
+name: two_hypotheses
+grid: ${budget.grid}

@@ -1,0 +1,63 @@
+"""A function of one or two inputs, with the data drawn over it."""
+
+from typing import Any
+
+import torch
+from matplotlib.axes import Axes
+from torch import Tensor
+
+from pipeline.plots.grid import BLUE
+from pipeline.types import Dataset, Predictive
+
+
+def grid_points(bounds: tuple[float, float], dimension: int, size: int) -> Tensor:
+    """A regular grid, its first coordinate running fastest, as `draw_field` expects."""
+    axis = torch.linspace(*bounds, size, dtype=torch.float64)
+    return axis[:, None] if dimension == 1 else torch.cartesian_prod(axis, axis).flip(-1)
+
+
+def draw_field(ax: Axes, values: Tensor, extent: tuple[float, ...], label: str, **style: Any) -> None:
+    """A heat map of values on a square grid, whose outermost points lie on the edges of `extent`."""
+    size = round(len(values) ** 0.5)
+    left, right, bottom, top = extent
+    half_x, half_y = (right - left) / (size - 1) / 2, (top - bottom) / (size - 1) / 2
+    edges = (left - half_x, right + half_x, bottom - half_y, top + half_y)
+    image = ax.imshow(
+        values.reshape(size, size).numpy(), origin="lower", extent=edges, interpolation="bilinear", **style
+    )
+    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.05, 1)), label=label)
+    bar.ax.tick_params(labelsize=8)
+    bar.ax.ticklabel_format(useOffset=False)
+    ax.set(xlim=(left, right), ylim=(bottom, top), xlabel="$x_1$", ylabel="$x_2$")
+
+
+def diverging(values: Tensor, centre: float = 0.0) -> dict[str, Any]:
+    reach = float((values - centre).abs().max()) or 1.0
+    return {"cmap": "RdBu_r", "vmin": centre - reach, "vmax": centre + reach}
+
+
+def draw_training_points(ax: Axes, dataset: Dataset) -> None:
+    x, y = dataset.x_train, dataset.y_train
+    style: dict[str, Any] = {"s": 11, "edgecolors": "black", "linewidths": 0.4}
+    if dataset.has_labels:
+        ax.scatter(*x[y < 0].T.numpy(), color="white", marker="o", label="training point, y = −1", **style)
+        ax.scatter(*x[y > 0].T.numpy(), color="#ff9d5c", marker="^", label="training point, y = +1", **style)
+    else:
+        ax.scatter(*x.T.numpy(), color="white", label="training point", **style)
+
+
+def draw_bands(ax: Axes, x: Tensor, predictive: Predictive, label: str = "posterior mean") -> None:
+    """The mean and its first three standard deviations."""
+    inputs, mean, std = x[:, 0].numpy(), predictive.mean.numpy(), predictive.std.numpy()
+    for multiple in (3, 2, 1):
+        low, high = mean - multiple * std, mean + multiple * std
+        ax.fill_between(inputs, low, high, color=BLUE, alpha=0.17, linewidth=0, label="± 1, 2 and 3 σ")
+    ax.plot(inputs, mean, color=BLUE, label=label)
+    ax.set(xlim=(inputs[0], inputs[-1]), xlabel="$x$", ylabel="$f(x)$")
+
+
+def draw_regression_data(ax: Axes, x: Tensor, dataset: Dataset, shown: Tensor | slice = slice(None)) -> None:
+    if dataset.function is not None:
+        ax.plot(x[:, 0].numpy(), dataset.function(x).numpy(), "k--", linewidth=0.9, label="true function")
+    points = dataset.x_train[shown, 0].numpy(), dataset.y_train[shown].numpy()
+    ax.scatter(*points, color="black", s=10, zorder=3, label="training point")

@@ -1,0 +1,26 @@
+"""Open MLflow's web interface on the store that runs log to."""
+
+import os
+import sys
+from pathlib import Path
+
+from pipeline.errors import InputError
+from pipeline.run import store
+
+
+def open_dashboard(outputs: Path, port: int) -> None:
+    uri = store.tracking_uri(outputs)
+    if store.is_server(uri):
+        print(f"Runs are logged to a tracking server. Its dashboard: {uri}")
+        return
+    if uri == store.local_uri(outputs) and not (outputs / "mlflow.db").exists():
+        raise InputError(f"{outputs} holds no runs yet; run bayes-ood reproduce first, or set paths.outputs")
+    from pipeline.run.tracking import tidy_store
+
+    tidy_store(outputs)
+    # Job execution would start several more processes, and take 1.9 GB instead of 0.4.
+    os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
+    print(f"Dashboard: http://127.0.0.1:{port} (Ctrl-C stops it)", flush=True)
+    options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    artifacts = ["--artifacts-destination", store.artifact_root(outputs)]
+    os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", *options, *artifacts])

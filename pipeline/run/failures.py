@@ -1,0 +1,27 @@
+"""One-line accounts of what went wrong. Imports nothing heavy."""
+
+import errno
+
+from pipeline.errors import InputError
+
+_DISK_ADVICE = {
+    errno.ENOSPC: "the disk is full",
+    errno.EDQUOT: "the disk quota is used up",
+    errno.EFBIG: "the file-size limit is reached",
+    errno.EROFS: "the folder is read-only",
+    errno.EACCES: "permission is denied",
+    errno.EPERM: "permission is denied",
+    errno.ENOTDIR: "a part of the path is a file, not a folder",
+    errno.EEXIST: "a file is in the way",
+}
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted; the same command goes on from the finished fits"
+    if isinstance(error, OSError) and error.errno in _DISK_ADVICE:
+        target = error.filename or "a file"
+        return f"cannot write or open {target}: {_DISK_ADVICE[error.errno]}. Mend that, or choose another folder."
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,84 @@
+"""Run many experiments as the children of one run."""
+
+import gc
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+from hydra import compose
+from hydra.errors import HydraException
+
+from pipeline.errors import InputError
+from pipeline.run.claims import COLUMNS, not_run
+from pipeline.run.experiment import log_config, new_record, run_experiment, write_claims
+from pipeline.run.folder import Record, read_frame
+from pipeline.run.lifecycle import Run, open_run
+from pipeline.run.plan import Request, make_plan, override_key
+from pipeline.text import write_csv
+
+log = logging.getLogger(__name__)
+
+
+def _child(parent: Request, experiment: str) -> Request:
+    inherited = [word for word in parent.overrides if override_key(word) not in ("experiment", "experiments")]
+    overrides = [f"experiment={experiment}", *inherited]
+    try:
+        choices = compose("config", overrides, return_hydra_config=True).hydra.runtime.choices
+        return replace(parent, config=compose("config", overrides), choices=dict(choices), overrides=overrides)
+    except HydraException as error:
+        raise InputError(f"{experiment}: {str(error).splitlines()[0]}") from error
+
+
+def gather(run: Run, name: str, labels: dict[str, dict[str, str]]) -> pd.DataFrame:
+    """The children's files of this name as one frame. `labels` maps each child to the columns that mark it."""
+    frames = {child: read_frame(run.folder / child / name) for child in labels}
+    marked = [
+        frame.assign(**labels[child])[list(labels[child] | dict.fromkeys(frame))]
+        for child, frame in frames.items()
+        if len(frame)
+    ]
+    return (
+        pd.concat(marked, ignore_index=True)
+        if marked
+        else pd.DataFrame(columns=COLUMNS if name == "claims.csv" else [])
+    )
+
+
+def absorb(record: Record, children: dict[str, Record]) -> None:
+    """A parent rests on all its children's data, and fails if one of them did."""
+    for child in children.values():
+        record.data_hashes |= child.data_hashes
+        record.embedded_sample |= child.embedded_sample
+    if failed := [name for name, child in children.items() if child.status != "FINISHED"]:
+        record.error = f"{len(failed)} of {len(children)} runs failed"
+        record.notes += [f"{name} failed: {children[name].error}" for name in failed]
+
+
+def run_reproduction(request: Request, folder: Path, parent_id: str | None = None) -> Record:
+    record = new_record(request)
+    with open_run(folder, record, request.outputs, parent_id) as run:
+        log_config(run, request)
+        names = list(dict.fromkeys(request.config.experiments))
+        children = {name: _child(request, name) for name in names}
+        is_chosen = any(override_key(word) == "experiments" for word in request.overrides)
+        skipped = [] if is_chosen else [name for name in names if name in request.config.budget.skip]
+        record.children = [name for name in names if name not in skipped]
+        for name in record.children:
+            make_plan(children[name])
+        record.write(folder)
+
+        records = {}
+        for number, name in enumerate(record.children, 1):
+            log.info("[%d/%d] %s: %s", number, len(record.children), name, children[name].config.title)
+            records[name] = run_experiment(children[name], folder / name, run.tracker.run_id)
+            gc.collect()
+
+        labels = {name: {"experiment": name} for name in records}
+        write_csv(gather(run, "metrics.csv", labels), folder / "metrics.csv")
+        unrun = [
+            not_run(children[name].claims(), "left out at this budget").assign(experiment=name) for name in skipped
+        ]
+        write_claims(run, pd.concat([gather(run, "claims.csv", labels), *unrun]))
+        absorb(record, records)
+    return record

@@ -1,0 +1,59 @@
+"""Where MLflow's store is, and the environment that MLflow needs. Does not import MLflow."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote
+
+EXPERIMENT = "bayes-ood"
+_ARTIFACTS = "mlartifacts"
+_DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    # MLflow's own defaults would stall a run for minutes on a server that is down.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+}
+
+
+def set_environment() -> None:
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
+
+
+def local_uri(outputs: Path) -> str:
+    return f"sqlite:///{quote((outputs / 'mlflow.db').as_posix())}"
+
+
+def tracking_uri(outputs: Path) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or local_uri(outputs)
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://", "databricks"))
+
+
+def artifact_root(outputs: Path) -> str:
+    return (outputs / _ARTIFACTS).as_uri()
+
+
+def follow_move(outputs: Path) -> None:
+    """MLflow stores absolute artifact paths, and has no call to change them. Point ours at `outputs`."""
+    if not (outputs / "mlflow.db").exists():
+        return
+    root = artifact_root(outputs)
+    with closing(sqlite3.connect(outputs / "mlflow.db", timeout=60)) as database, database:
+        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'experiments'").fetchone():
+            return
+        query = "SELECT DISTINCT artifact_location FROM experiments WHERE artifact_location LIKE ?"
+        for (old,) in database.execute(query, [f"file:%/{_ARTIFACTS}"]).fetchall():
+            if old != root:
+                database.execute(
+                    "UPDATE experiments SET artifact_location = ? WHERE artifact_location = ?", [root, old]
+                )
+                database.execute("UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?)", [old + "/", root + "/"])

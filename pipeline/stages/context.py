@@ -1,0 +1,107 @@
+"""What the runner hands to a stage."""
+
+import inspect
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from gpytorch.kernels import PeriodicKernel, RBFKernel
+
+from pipeline.errors import InputError, require_choice
+from pipeline.inference.exact import ExactPosterior, exact_gp, require_gaussian
+from pipeline.models.likelihoods import Likelihood
+from pipeline.models.network import Model, Network, as_kernel
+from pipeline.storage import Tensors
+from pipeline.types import Dataset, Posterior, Provenance
+
+log = logging.getLogger(__name__)
+
+
+class Cache(Protocol):
+    def call(self, function: Callable[..., Tensors], *arguments: Any) -> Tensors:
+        """function(*arguments), computed once for given arguments and code."""
+        ...
+
+    def seed(self, *identity: Any) -> int:
+        """A seed that depends on the run's seed and on these values alone."""
+        ...
+
+
+@dataclass
+class Context:
+    """`inference` names the run's chosen method among `inferences`."""
+
+    make_dataset: Callable[..., Any]
+    models: dict[str, Any]
+    inferences: dict[str, Callable[..., Any]]
+    inference: str
+    likelihood: Likelihood
+    seed: int
+    device: str
+    cache: Cache
+    provenance: Provenance = field(default_factory=Provenance)
+
+    def load(self, kind: type, **overrides: Any) -> Any:
+        """The run's data, which must be of this kind. Its provenance goes on record."""
+        unknown = set(overrides) - set(inspect.signature(self.make_dataset).parameters)
+        if unknown:
+            raise InputError(f"this stage varies the dataset's {', '.join(unknown)}, and this dataset has none")
+        data = self.make_dataset(**overrides)
+        if not isinstance(data, kind):
+            raise InputError(f"this stage needs a dataset that gives {kind.__name__}, not {type(data).__name__}")
+        self._record(data.provenance)
+        return data
+
+    def dataset(self, **overrides: Any) -> Dataset:
+        return self.load(Dataset, **overrides)
+
+    def model(self, name: str) -> Model:
+        require_choice("model", name, self.models)
+        return self.models[name]
+
+    def check(self, model: Model, inference: str) -> None:
+        """Refuse an impossible pair, so that a stage can do so before its first fit."""
+        require_choice("inference", inference, self.inferences)
+        if self._method(inference) is exact_gp:
+            as_kernel(model)
+            require_gaussian(self.likelihood)
+
+    def _method(self, inference: str) -> Callable[..., Any]:
+        return getattr(self.inferences[inference], "func", self.inferences[inference])
+
+    def fit(self, model: Model, dataset: Dataset, inference: str | None = None) -> Posterior:
+        inference = inference or self.inference
+        self.check(model, inference)
+        posterior = self.inferences[inference](model, dataset.x_train, dataset.y_train, self.likelihood)
+        if isinstance(posterior, ExactPosterior) and posterior.jitter:
+            self.note(f"{describe(model)} needed jitter {posterior.jitter:.1e}.")
+        return posterior
+
+    def note(self, text: str) -> None:
+        self._record(Provenance(notes=[text]))
+
+    def _record(self, provenance: Provenance) -> None:
+        for note in provenance.notes:
+            if note not in self.provenance.notes:
+                log.warning("%s", note)
+        self.provenance.add(provenance)
+
+
+def describe(model: Model) -> str:
+    """A label read from the model itself, so that it stays true under overrides."""
+    if isinstance(model, Network):
+        return model.label
+    if type(model) is RBFKernel and model.lengthscale.numel() == 1:
+        return f"RBF kernel, l = {model.lengthscale.item():.4g}"
+    if type(model) is PeriodicKernel and model.lengthscale.numel() == 1:
+        return f"periodic kernel, period {model.period_length.item():.4g}"
+    return type(model).__name__.replace("Kernel", " kernel").replace("Linear", "linear")
+
+
+def describe_fit(model: Model, posterior: Posterior, inference: str) -> str:
+    """Two lines: the model, and how it was fitted."""
+    if not isinstance(posterior, ExactPosterior):
+        width = f"width {model.width}, " if isinstance(model, Network) else ""
+        return f"{describe(model)}\n{width}{inference.upper()}"
+    return f"{describe(model)}\n{'infinite width' if isinstance(model, Network) else 'exact GP'}"

@@ -1,0 +1,40 @@
+"""Section C: the posterior variance against a kernel density estimate of the inputs."""
+
+import torch
+from scipy.stats import spearmanr
+from sklearn.neighbors import KernelDensity
+
+from pipeline.errors import require_positive
+from pipeline.inference.exact import exact_gp
+from pipeline.kernels.standard import gram
+from pipeline.plots.grid import BLUE, panel_grid, set_titles, wrapped
+from pipeline.stages.context import Context, describe
+from pipeline.stages.evaluation import rows
+from pipeline.stages.maps import map_grid
+from pipeline.types import Picture, StageResult, Table
+
+
+def density_link(context: Context, grid: int, bandwidth: float, name: str) -> StageResult:
+    """σ²(f*) = k** − Σᵢ βᵢ k(x*, xᵢ), with β = A⁻¹k* (Eq. 8), against the density on the map's grid."""
+    require_positive("bandwidth", bandwidth)
+    dataset = context.dataset()
+    points = map_grid(dataset, grid)
+    log_density = KernelDensity(bandwidth=bandwidth).fit(dataset.x_train.numpy()).score_samples(points.numpy())
+    figure, axes = panel_grid(wrapped(len(context.models), 3), (3.7, 3.1))
+    caption = "Rank correlation of variance and density, and the share of negative βᵢ at held-out points."
+    result = StageResult(tables={name: Table(caption, ["rank_correlation", "negative_beta_share"])})
+    titles = []
+    for ax, (model, prior) in zip(axes, context.models.items(), strict=True):
+        posterior = exact_gp(prior, dataset.x_train, dataset.y_train, context.likelihood)
+        predictive = posterior.predict(points)
+        beta = torch.cholesky_solve(gram(posterior.kernel, posterior.x, dataset.x_test), posterior.factor)
+        correlation = spearmanr(log_density, predictive.score).statistic
+        found = {"rank_correlation": correlation, "negative_beta_share": float((beta < 0).double().mean())}
+        result.metrics += rows(found, model=model, inference="exact")
+        density = torch.from_numpy(log_density).exp()
+        ax.scatter(density, predictive.variance, s=5, color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
+        ax.set(xlabel="kernel density estimate of $p(x_*)$", ylabel=r"$\sigma^2(f_*)$")
+        titles.append(f"{describe(prior)}\nrank correlation {correlation:.2f}")
+    set_titles(axes, titles)
+    result.figures[name] = Picture(figure, "Posterior variance against a Gaussian kernel density estimate.")
+    return result

@@ -1,0 +1,51 @@
+"""What a kernel looks like before any target is seen: its diagonal, and its tie to distance."""
+
+import torch
+from scipy.stats import spearmanr
+
+from pipeline.errors import InputError
+from pipeline.kernels.standard import gram
+from pipeline.models.network import as_kernel
+from pipeline.plots.fields import draw_field
+from pipeline.plots.grid import BLUE, panel_grid, set_titles, wrapped
+from pipeline.stages.context import Context, describe
+from pipeline.stages.maps import map_bounds, map_grid
+from pipeline.types import Metric, Picture, StageResult, Table
+
+
+def prior_spread(context: Context, grid: int, name: str) -> StageResult:
+    """Maps of √k(x, x), and the ratio of its largest to its smallest value."""
+    dataset = context.dataset()
+    if dataset.dimension != 2:
+        raise InputError("maps of the prior need a two-dimensional dataset")
+    points = map_grid(dataset, grid)
+    figure, axes = panel_grid(wrapped(len(context.models), 3))
+    result = StageResult(tables={name: Table("Largest over smallest prior σ on the map.", ["prior_std_ratio"])})
+    for ax, (model, prior) in zip(axes, context.models.items(), strict=True):
+        std = as_kernel(prior)(points, diag=True).sqrt()
+        draw_field(ax, std, map_bounds(dataset) * 2, r"$\sqrt{k(x_*, x_*)}$")
+        result.metrics.append(Metric("prior_std_ratio", float(std.max() / std.min()), model=model))
+        result.arrays[f"{model}_prior_std"] = std
+    set_titles(axes, [describe(prior) for prior in context.models.values()])
+    result.figures[name] = Picture(figure, "The prior's standard deviation. Each colour bar has its own scale.")
+    return result
+
+
+def kernel_against_distance(context: Context, name: str) -> StageResult:
+    """k(x, x′) against ‖x − x′‖ for pairs of training points, with their rank correlation."""
+    x = context.dataset().x_train[:200]
+    first, second = torch.triu_indices(len(x), len(x), 1)
+    distances = torch.pdist(x)
+    figure, axes = panel_grid(wrapped(len(context.models), 3), (3.7, 2.9))
+    result = StageResult(tables={name: Table("Rank correlation of kernel value and distance.", ["rank_correlation"])})
+    titles = []
+    for ax, (model, prior) in zip(axes, context.models.items(), strict=True):
+        values = gram(as_kernel(prior), x, x)[first, second]
+        correlation = float(spearmanr(distances, values).statistic)
+        ax.scatter(distances, values, s=8, color=BLUE, alpha=0.6, linewidths=0)
+        ax.set(xlabel=r"$\|x_q - x_p\|$", ylabel="$k(x_q, x_p)$")
+        titles.append(f"{describe(prior)}\nrank correlation {correlation:.2f}")
+        result.metrics.append(Metric("rank_correlation", correlation, model=model))
+    set_titles(axes, titles)
+    result.figures[name] = Picture(figure, "Kernel values of pairs of training points against their distance.")
+    return result

@@ -1,0 +1,66 @@
+"""The error of estimating an NNGP kernel by sampling, and what it does to the posterior."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from pipeline.errors import InputError, require_count
+from pipeline.inference.exact import exact_gp
+from pipeline.models.activations import as_activation
+from pipeline.models.mlp import MLP
+from pipeline.models.network import as_kernel
+from pipeline.plots.grid import draw_line, panel_grid, set_titles, shared_legend
+from pipeline.progress import progress
+from pipeline.stages.context import Context
+from pipeline.stages.maps import map_grid
+from pipeline.types import Metric, Picture, StageResult, Table
+
+
+def _estimated(model: MLP, draws: int, seed: int) -> MLP:
+    return replace(model, activation=as_activation(model.activation).by_monte_carlo(draws, seed))
+
+
+def monte_carlo_error(context: Context, draws: Sequence[int], repeats: int, name: str) -> StageResult:
+    """Relative error of k(x, x) for each number of draws, and of the posterior's σ for the largest."""
+    require_count("the number of entries in draws", len(draws), 2)
+    require_count("repeats", repeats, 2)
+    if not all(isinstance(model, MLP) for model in context.models.values()):
+        raise InputError("the Monte Carlo estimator needs MLP models")
+    dataset = context.dataset()
+    points = map_grid(dataset, 7)
+    figure, axes = panel_grid([2], (4.6, 3.6))
+    columns = ["error_slope", "posterior_std_error"]
+    tables = {
+        name: Table("Relative error of k(x, x): mean ± sd of repeated estimates.", ["kernel_error"]),
+        "convergence": Table("Slope of log error on log draws, and mean relative error of the posterior σ.", columns),
+    }
+    result = StageResult(tables=tables)
+    for index, (label, model) in enumerate(progress(context.models.items(), name)):
+        exact = as_kernel(model)(points, diag=True)
+        errors = torch.zeros(len(draws), repeats)
+        for row, count in enumerate(draws):
+            for repeat in range(repeats):
+                estimate = as_kernel(_estimated(model, count, context.cache.seed(model, count, repeat)))
+                errors[row, repeat] = (estimate(points, diag=True) / exact - 1).abs().mean()
+            mean, spread = float(errors[row].mean()), float(errors[row].std())
+            result.metrics.append(Metric("kernel_error", mean, spread, label, setting=f"{count} draws"))
+        draw_line(axes[0], index, draws, errors.mean(1), model.label)
+
+        std, estimated_std = (
+            exact_gp(prior, dataset.x_train, dataset.y_train, context.likelihood).predict(points).std
+            for prior in (model, _estimated(model, max(draws), context.cache.seed(model)))
+        )
+        draw_line(axes[1], index, std, estimated_std, model.label)
+        axes[1].lines[-1].set_linestyle("none")
+        slope = np.polyfit(np.log(draws), errors.mean(1).log(), 1)[0]
+        values = (float(slope), float((estimated_std / std - 1).abs().mean()))
+        result.metrics += [Metric(column, value, model=label) for column, value in zip(columns, values, strict=True)]
+    axes[0].set(xscale="log", yscale="log", xlabel="draws N", ylabel="mean relative error of $k(x_*, x_*)$")
+    axes[1].axline((0, 0), slope=1, color="grey", linewidth=0.8, zorder=0)
+    axes[1].set(xlabel=r"$\sigma(f_*)$, closed form", ylabel=r"$\sigma(f_*)$, estimated kernel")
+    set_titles(axes, ["kernel", f"posterior, N = {max(draws):,}"])
+    shared_legend(figure)
+    result.figures[name] = Picture(figure, "Monte Carlo estimates of NNGP kernels against their closed forms.")
+    return result
