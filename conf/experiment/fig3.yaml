@@ -2,12 +2,17 @@
 defaults:
   - /model@models.rbf: rbf
   - /model@models.periodic: periodic
+  - /model@models.periodic_short: periodic
   - /model@models.linear: linear
   - _self_
 
 title: "Fig. 3: common kernels"
 models:
   periodic: {lengthscale: 0.5, period: 15.0}
+  periodic_short: {lengthscale: 0.5, period: 7.5}
 stage:
   name: fig3
-  caption: Posterior standard deviation of exact GPs on the Gaussian mixture.
+  caption: >-
+    Posterior standard deviation of exact GPs on the Gaussian mixture. With the released period of 15
+    the repeats of the data lie just beyond the map, so (c) adds half that period.
+  layout: [[rbf, periodic], [periodic_short, linear]]

@@ -106,11 +106,11 @@ def _regression(
     random, margin = _generator(seed), 0.3
 
     def draw(size: int) -> tuple[np.ndarray, np.ndarray]:
-        low, high = np.resize(intervals, (size, 2)).T
-        x = random.uniform(low, high)[:, None]
+        limits = np.resize(intervals, (size, 2))
+        x = random.uniform(limits[:, :1], limits[:, 1:])
         return x, function(torch.from_numpy(x)).numpy() + noise * random.standard_normal(size)
 
-    ordered = sorted(intervals)
+    ordered = sorted(map(tuple, intervals))
     hull = [(ordered[0][0] - margin, max(high for _, high in ordered) + margin)]
     gaps = [(a[1] + margin, b[0] - margin) for a, b in pairwise(ordered) if b[0] - a[1] > 3 * margin]
     regions = {"gaps": lambda x: _within(x[:, 0], gaps)} if gaps else {}

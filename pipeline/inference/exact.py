@@ -61,7 +61,8 @@ class ExactPosterior:
             constant, decaying, excess = parts
             varying = self._whiten(flush(decaying))
             fixed = self._whiten(torch.full_like(self.x[:, 0], constant)[None])[0]
-            score = excess - 2 * (varying @ fixed) - squared_norms(varying)
+            pull = torch.linalg.solve_triangular(self.factor.mT, fixed[:, None], upper=True)[:, 0]
+            score = excess - 2 * (decaying @ pull) - squared_norms(varying)
             variance = prior - squared_norms(varying + fixed)
             return Predictive((decaying + constant) @ self.alpha, variance.clamp_min(0), score)
         cross = flush(gram(self.kernel, x, self.x))

@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from typing import TypeAlias
 
 from gpytorch.kernels import Kernel
 from torch import Tensor
@@ -42,7 +43,7 @@ class Network(ABC):
         return (self.features(hidden, x) @ output[..., None])[..., 0]
 
 
-Model = Network | Kernel
+Model: TypeAlias = Network | Kernel
 
 
 def as_kernel(model: Model) -> Kernel:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from string import ascii_lowercase
+from typing import Any
 
 import numpy as np
 import seaborn as sns
@@ -22,7 +23,7 @@ def panel_grid(row_lengths: Sequence[int], size: tuple[float, float] = (3.7, 3.1
     """A figure outside pyplot's global state, and its panels in reading order."""
     columns = max(row_lengths)
     figure = Figure(figsize=(size[0] * columns, size[1] * len(row_lengths)), layout="constrained")
-    cells = figure.add_gridspec(len(row_lengths), columns)
+    cells = figure.add_gridspec(len(row_lengths), columns, wspace=0.07)
     axes = [figure.add_subplot(cells[row, column]) for row, n in enumerate(row_lengths) for column in range(n)]
     for ax in axes:
         ax.tick_params(labelsize=8)
@@ -42,13 +43,15 @@ def set_titles(axes: Sequence[Axes], titles: Sequence[str]) -> None:
 
 def shared_legend(figure: Figure, columns: int = 5) -> None:
     """One legend under the panels, with each label once."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
         columns = min(columns, max(1, int(figure.get_figwidth() / 1.8)))
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
+        figure.legend(
+            list(entries.values()), list(entries), loc="outside lower center", ncols=columns, frameon=False, fontsize=9
+        )
 
 
 def mark_unconverged(ax: Axes) -> None:

@@ -60,7 +60,8 @@ def _run_hydra(words: list[str]) -> None:
         words = ["experiment=reproduce", *words[1:]]
     is_sweep = bool({"-m", "--multirun"} & set(words))
     # Hydra takes its overrides as one unbroken group, so options go first.
-    options, overrides = [], []
+    options: list[str] = []
+    overrides: list[str] = []
     for previous, word in zip(["", *words], words, strict=False):
         is_option = word.startswith("-") or previous in (
             "--config-dir",

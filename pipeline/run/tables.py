@@ -51,7 +51,7 @@ def _number(metric: str, value: float) -> str:
         return f"{100 * value:.2f}"
     if abs(value) >= 100 or metric == "divergences":
         return f"{value:.0f}"
-    return f"{value:.3f}" if abs(value) >= 0.001 or value == 0 else f"{value:.1e}"
+    return f"{value:.3f}" if abs(value) >= 0.0005 or value == 0 else f"{value:.0e}"
 
 
 def _cell(row: pd.Series) -> str:

@@ -42,7 +42,7 @@ class Context:
     cache: Cache
     provenance: Provenance = field(default_factory=Provenance)
 
-    def load(self, kind: type, **overrides: Any) -> Any:
+    def load(self, kind: type[Any], **overrides: Any) -> Any:
         """The run's data, which must be of this kind. Its provenance goes on record."""
         unknown = set(overrides) - set(inspect.signature(self.make_dataset).parameters)
         if unknown:

@@ -22,6 +22,6 @@ def generalisation(context: Context, repeats: int, delta: float, beta: float, na
             found = rows(asdict(bound) | {"log_evidence": posterior.log_evidence})
             found += quality_rows(dataset, posterior.predict(dataset.x_train), posterior.predict(dataset.x_test))
             metrics += labelled(found, model=model, inference="exact")
-    caption = f"Risks, KL, PAC-Bayes bound (δ = {delta}, β = {beta}), evidence and test error: mean ± sd of {repeats} data sets."
+    caption = f"The PAC-Bayes bound (δ = {delta}, β = {beta}) and its parts: mean ± sd of {repeats} data sets."
     columns = ["risk", "bayes_risk", "kl", "bound", "log_evidence", quality_metrics(dataset)[-1]]
     return StageResult(summarise(metrics), {name: Table(caption, columns, ("model",))})

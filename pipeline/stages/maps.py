@@ -73,7 +73,7 @@ def _draw(ax: Axes, dataset: Dataset, points: Tensor, fields: Tensors, quantity:
 def maps(
     context: Context, grid: int, name: str, caption: str, layout: Sequence[Sequence[str]] | None = None
 ) -> StageResult:
-    """`layout` lists rows of cells. Without it, each model gets a panel. Data that no map can show get the tables alone."""
+    """`layout` lists rows of cells. Without it, each model gets a panel. Data with no map get the tables alone."""
     cells = [cell for row in layout for cell in row] if layout else list(context.models)
     panels = [_parse(cell, context) for cell in cells]
     dataset = context.dataset()

@@ -1,0 +1,71 @@
+"""Exact inference against scikit-learn and GPyTorch, and the tanh kernel against Monte Carlo."""
+
+import gpytorch
+import torch
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
+
+import pipeline as bo
+from pipeline.kernels.standard import gram
+from pipeline.models.activations import as_activation
+from pipeline.tensors import seeded, uniform
+from tests.benchmarks.measure import Finding, best_seconds, in_new_process
+
+LENGTHSCALE, NOISE = 10.0, 0.01
+
+
+def problem(test_points):
+    generator = seeded(0)
+    return uniform(generator, 1000, 784), uniform(generator, 1000), uniform(generator, test_points, 784)
+
+
+def ours(x, y, x_new):
+    return bo.exact_gp(bo.rbf_kernel(LENGTHSCALE), x, y, bo.Gaussian(NOISE)).predict(x_new).variance
+
+
+def with_scikit_learn(x, y, x_new):
+    peer = GaussianProcessRegressor(RBF(LENGTHSCALE), alpha=NOISE, optimizer=None).fit(x.numpy(), y.numpy())
+    return torch.from_numpy(peer.predict(x_new.numpy(), return_std=True)[1] ** 2)
+
+
+class PeerGP(gpytorch.models.ExactGP):
+    def __init__(self, x, y):
+        super().__init__(x, y, gpytorch.likelihoods.GaussianLikelihood().double())
+        self.likelihood.noise = torch.tensor(NOISE, dtype=torch.float64)
+        self.kernel = bo.rbf_kernel(LENGTHSCALE)
+
+    def forward(self, x):
+        return gpytorch.distributions.MultivariateNormal(x.new_zeros(len(x)), self.kernel(x))
+
+
+def with_gpytorch(x, y, x_new):
+    with torch.no_grad(), gpytorch.settings.max_cholesky_size(10**6):
+        return PeerGP(x, y).eval()(x_new).variance
+
+
+def prepare_prediction(test_points):
+    x, y, x_new = problem(test_points)
+    posterior = bo.exact_gp(bo.rbf_kernel(LENGTHSCALE), x, y, bo.Gaussian(NOISE))
+    return lambda: posterior.predict(x_new)
+
+
+def findings():
+    data = problem(20_000)
+    for peer in (with_scikit_learn, with_gpytorch):
+        torch.testing.assert_close(ours(*data[:2], data[2][:500]), peer(*data[:2], data[2][:500]))
+    own, scikit, gpy = best_seconds(lambda: ours(*data), lambda: with_scikit_learn(*data), lambda: with_gpytorch(*data))
+    yield Finding("exact GP, speed over scikit-learn", f"{own:.2f} s and {scikit:.2f} s", scikit / own, at_least=3)
+    yield Finding("exact GP, speed over GPyTorch", f"{own:.2f} s and {gpy:.2f} s", gpy / own, at_least=2)
+
+    # The allocator adds up to 30 MB at random, at any size.
+    few, many = (min(in_new_process(prepare_prediction, n)[1] for _ in range(3)) for n in (20_000, 200_000))
+    detail = f"{many:.0f} MB and {few:.0f} MB, with the results"
+    yield Finding("exact GP, working memory at 200,000 over 20,000 points", detail, many / few, at_most=1.5)
+
+    x = 3 * uniform(seeded(0), 50, 2)
+    closed, sampled = (bo.MLP(act).kernel() for act in ("tanh", as_activation("tanh").by_monte_carlo(100_000)))
+    with torch.no_grad():
+        own, peer = best_seconds(lambda: gram(closed, x, x), lambda: gram(sampled, x, x))
+    yield Finding(
+        "tanh kernel, speed over Monte Carlo", f"{own * 1e3:.1f} ms and {peer:.2f} s", peer / own, at_least=100
+    )

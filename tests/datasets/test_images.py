@@ -1,0 +1,126 @@
+import gzip
+import hashlib
+import shutil
+import tarfile
+import threading
+import time
+import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import pipeline as bo
+from pipeline.datasets import download
+from pipeline.datasets.download import Remote
+from pipeline.datasets.images import load_images
+from pipeline.datasets.split_mnist import split_mnist
+from pipeline.errors import DataUnavailableError
+from tests.helpers import ROOT
+
+SAMPLE = ROOT / "data" / "sample"
+
+
+@pytest.fixture
+def images_file(tmp_path):
+    shutil.copytree(SAMPLE / "MNIST", tmp_path / "MNIST")
+    return tmp_path / "MNIST/raw/t10k-images-idx3-ubyte.gz"
+
+
+@pytest.mark.parametrize("name", ["t10k-images-idx3-ubyte", "t10k-images.idx3-ubyte", "t10k-images-idx3-ubyte.gz"])
+def test_unpacked_files_give_the_same_images(tmp_path, images_file, name):
+    packed = load_images("mnist", "test", tmp_path)
+    content = gzip.decompress(images_file.read_bytes())
+    images_file.unlink()
+    images_file.with_name(name).write_bytes(content)
+    assert load_images("mnist", "test", tmp_path).provenance == packed.provenance
+    assert not packed.provenance.is_sample
+    assert packed.labels[:5].tolist() == [7, 2, 1, 0, 4]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda content: content[:5000], "truncated"),
+        (lambda content: gzip.decompress(content)[:-1], "truncated"),
+        (lambda content: gzip.decompress(content)[:9], "truncated"),
+        (lambda content: b"<html>Not found</html>", "not an IDX file"),
+    ],
+)
+def test_damaged_file_is_named_and_not_replaced_by_the_sample(tmp_path, images_file, damage, message):
+    images_file.write_bytes(damage(images_file.read_bytes()))
+    with pytest.raises(bo.InputError, match=f"t10k-images.*{message}"):
+        load_images("mnist", "test", tmp_path)
+
+
+def test_missing_data_fall_back_on_the_sample_unless_forbidden(tmp_path):
+    provenance = load_images("mnist", "train", tmp_path).provenance
+    assert provenance.is_sample
+    assert str(tmp_path / "MNIST" / "raw") in provenance.notes[0]
+    with pytest.raises(DataUnavailableError, match="train-images"):
+        load_images("mnist", "train", tmp_path, require_full=True)
+    assert sum(path.stat().st_size for path in SAMPLE.rglob("*")) < 2e6
+
+
+def test_split_mnist_tasks_partition_the_test_set():
+    data = split_mnist(SAMPLE, task=2, train_size=100)
+    assert len(data.x_test) + sum(len(x) for name, x in data.ood.items() if name.startswith("split")) == 2000
+    assert (data.x_train.shape, data.x_train.max(), data.has_labels) == ((100, 784), 1, True)
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if self.path.startswith("/slow/"):
+            time.sleep(1)
+        else:
+            super().do_GET()
+
+
+@pytest.fixture
+def web(tmp_path, monkeypatch):
+    """A loopback server, and a function that describes a file it serves."""
+    served = tmp_path / "web"
+    (served / "wrong").mkdir(parents=True)
+    (served / "a.bin").write_bytes(b"right")
+    (served / "b.bin").write_bytes(b"fine")
+    (served / "wrong" / "a.bin").write_bytes(b"wrong")
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=served))
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    monkeypatch.setenv("BAYES_OOD_OFFLINE", "0")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.3)
+
+    def remote(*folders, name="a.bin", members=()):
+        mirrors = tuple(f"http://127.0.0.1:{server.server_port}/{folder}" for folder in folders)
+        return Remote(mirrors, name, hashlib.md5((served / name).read_bytes()).hexdigest(), members)
+
+    yield remote
+    server.shutdown()
+    server.server_close()
+
+
+def test_download_moves_on_to_a_good_mirror(tmp_path, web):
+    download.download([web("missing/", "slow/", "wrong/", "")], tmp_path / "data")
+    assert [path.read_bytes() for path in (tmp_path / "data").iterdir()] == [b"right"]
+
+
+def test_failed_download_leaves_nothing(tmp_path, web):
+    with pytest.raises(DataUnavailableError, match=r"Timeout.*wrong checksum"):
+        download.download([web("", name="b.bin"), web("slow/", "wrong/")], tmp_path / "data")
+    assert not (tmp_path / "data").exists()
+
+
+def test_offline_mode_downloads_nothing(tmp_path, web, monkeypatch):
+    monkeypatch.setenv("BAYES_OOD_OFFLINE", "1")
+    with pytest.raises(DataUnavailableError, match="BAYES_OOD_OFFLINE"):
+        download.download([web("")], tmp_path / "data")
+
+
+@pytest.mark.parametrize("name", ["set.zip", "set.tar.gz"])
+def test_archives_give_the_named_members_alone(tmp_path, web, name):
+    path = tmp_path / "web" / name
+    with zipfile.ZipFile(path, "w") if name.endswith("zip") else tarfile.open(path, "w:gz") as archive:
+        for member in ("set/wanted", "set/other"):
+            (archive.write if name.endswith("zip") else archive.add)(tmp_path / "web" / "a.bin", member)
+    download.download([web("", name=name, members=("set/wanted",))], tmp_path / "data")
+    assert [path.name for path in (tmp_path / "data").iterdir()] == ["wanted"]
