@@ -20,6 +20,9 @@ _HOMES = {
     "Gaussian": "models.likelihoods",
     "Bernoulli": "models.likelihoods",
     "exact_gp": "inference.exact",
+    "hmc": "inference.hmc",
+    "nuts": "inference.nuts",
+    "ConvergenceWarning": "errors",
     "ood_metrics": "analysis.metrics",
     "pac_bayes": "analysis.pac",
 }

@@ -66,6 +66,12 @@ def uniform(generator: torch.Generator, *shape: int) -> Tensor:
     return torch.rand(shape, generator=generator, dtype=torch.float64)
 
 
+def sample_normal(covariance: Tensor, draws: int, generator: torch.Generator) -> Tensor:
+    """Centred normal draws. The symmetric root needs no jitter where the covariance is singular."""
+    values, vectors = torch.linalg.eigh(covariance)
+    return normal(generator, draws, len(values)) @ (vectors * values.clamp_min(0).sqrt()) @ vectors.mT
+
+
 def content_hash(*tensors: Tensor) -> str:
     digest = hashlib.sha256()
     for tensor in tensors:

@@ -3,3 +3,6 @@ defaults: [cpu, _self_]
 name: paper
 skip: []
 grid: 201
+# Section F: 5 chains of 5,000 steps, of which 1,000 are burn-in, and 1,000 samples in all.
+hmc: {protocol: published, chains: 5, warmup: 1000, draws: 200, thin: 20, max_doublings: 0}
+nuts: {warmup: 500}

@@ -6,3 +6,7 @@ data_sets: 3
 train_images: 100
 test_images: 400
 monte_carlo_draws: [1000, 10000]
+hmc: {chains: 2, warmup: 6, draws: 8, max_doublings: 0, max_steps: 4}
+nuts: {chains: 2, warmup: 6, draws: 8, max_tree_depth: 3}
+widths: [5, 500]
+prior_draws: 10

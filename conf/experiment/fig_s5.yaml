@@ -4,7 +4,9 @@ defaults:
   - /model@models.cosine: cosine
   - /model@models.rbf_network: rbf_network
   - /model@models.rbf: rbf
+  - /inference@inferences.exact: exact
   - override /dataset: rings
+  - override /inference: hmc
   - _self_
 
 title: "Fig. S5: two rings"
@@ -12,4 +14,7 @@ models:
   relu: {depth: 2}
 stage:
   name: fig_s5
-  caption: Posterior standard deviation on two rings.
+  caption: Posterior standard deviation on two rings, for exact GPs (top) and finite networks.
+  layout:
+    - [relu/exact, cosine/exact, rbf_network/exact, rbf/exact]
+    - [relu, cosine, rbf_network]

@@ -4,6 +4,8 @@ experiments:
   - fig1
   - fig2
   - fig3
+  - fig4
+  - fig5
   - fig7
   - table1
   - density_link
@@ -13,4 +15,7 @@ experiments:
   - fig_s4
   - fig_s5
   - rings_auroc
+  - fig_s6
   - table_s1
+  - width_limit
+  - nuts_vs_hmc

@@ -14,7 +14,7 @@ from pipeline.kernels.far_field import decaying_part, log_correlation
 from pipeline.kernels.standard import gram, squared_norms
 from pipeline.models.likelihoods import Gaussian, Likelihood
 from pipeline.models.network import Model, as_kernel
-from pipeline.tensors import as_inputs, as_training_data, normal, seeded
+from pipeline.tensors import as_inputs, as_training_data, sample_normal, seeded
 from pipeline.types import Predictive
 
 _ENTRIES_AT_ONCE = 2**20
@@ -78,7 +78,7 @@ class ExactPosterior:
         cross = gram(self.kernel, x, self.x)
         whitened = self._whiten(cross)
         covariance = gram(self.kernel, x, x) - whitened @ whitened.mT
-        return cross @ self.alpha + sample_normal(covariance, draws, seed)
+        return cross @ self.alpha + sample_normal(covariance, draws, seeded(seed))
 
     @property
     def _outputs(self) -> int:
@@ -101,12 +101,6 @@ class ExactPosterior:
         trace = count - noise * float(torch.cholesky_inverse(self.factor).trace())
         fit = float((self.alpha * (self.y - noise * self.alpha)).sum())
         return (self._outputs * (self._log_determinant - count * math.log(noise) - trace) + fit) / 2
-
-
-def sample_normal(covariance: Tensor, draws: int, seed: int) -> Tensor:
-    """Centred normal draws. The symmetric root needs no jitter where the covariance is singular."""
-    values, vectors = torch.linalg.eigh(covariance)
-    return normal(seeded(seed), draws, len(values)) @ (vectors * values.clamp_min(0).sqrt()) @ vectors.mT
 
 
 def require_gaussian(likelihood: Likelihood) -> Gaussian:

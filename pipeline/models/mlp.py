@@ -64,6 +64,13 @@ class MLP(Network):
     def hidden_size(self, dimension: int) -> int:
         return sum((fan_in + 1) * self.width for fan_in in self._fan_ins(dimension))
 
+    def weight_scales(self, dimension: int) -> Tensor:
+        layers = [(fan_in, self.width) for fan_in in self._fan_ins(dimension)] + [(self.width, 1)]
+        scales = []
+        for fan_in, units in layers:
+            scales += [self._weight_scale(fan_in)] * (fan_in * units) + [self.bias_variance**0.5] * units
+        return torch.tensor(scales, dtype=torch.float64)
+
     def features(self, hidden: Tensor, x: Tensor) -> Tensor:
         function, bias_scale = as_activation(self.activation).function, self.bias_variance**0.5
         fan_ins = self._fan_ins(x.shape[-1])

@@ -34,6 +34,10 @@ class Network(ABC):
     def features(self, hidden: Tensor, x: Tensor) -> Tensor:
         """φ, of shape (draws, points, width + 1), for z of shape (draws, hidden size)."""
 
+    @abstractmethod
+    def weight_scales(self, dimension: int) -> Tensor:
+        """The prior standard deviation of each raw weight, in the order of z and then v."""
+
     def weight_count(self, dimension: int) -> int:
         return self.hidden_size(dimension) + self.width + 1
 

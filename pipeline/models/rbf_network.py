@@ -1,5 +1,6 @@
 """A network of radial basis functions with Gaussian centres."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -9,6 +10,9 @@ from torch import Tensor
 from pipeline.errors import require_count, require_positive
 from pipeline.kernels.rbf_network import RBFNetworkKernel
 from pipeline.models.network import Network
+
+# Keeps products of far units out of the slow denormal range.
+_FLOOR = -200.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,13 +44,25 @@ class RBFNetwork(Network):
     def hidden_size(self, dimension: int) -> int:
         return dimension * self.width
 
+    def weight_scales(self, dimension: int) -> Tensor:
+        centres, outputs = (
+            [self.centre_variance] * self.hidden_size(dimension),
+            [self.weight_variance / self.width] * self.width,
+        )
+        return torch.tensor([*centres, *outputs, self.bias_variance], dtype=torch.float64).sqrt()
+
     def features(self, hidden: Tensor, x: Tensor) -> Tensor:
         centres = hidden.unflatten(-1, (-1, self.width)) * (self.centre_variance / self.unit_variance) ** 0.5
         x = x / self.unit_variance**0.5
-        # One product of extended vectors gives xᵀμ − ‖μ‖²/2 − ‖x‖²/2.
-        pad = torch.nn.functional.pad
-        left = torch.cat([pad(x, (0, 1), value=1.0), -x.square().sum(-1, keepdim=True) / 2], -1)
-        right = pad(torch.cat([centres, -centres.square().sum(-2, keepdim=True) / 2], -2), (0, 0, 0, 1), value=1.0)
-        # The floor keeps products of far units out of the slow denormal range.
-        units = (left @ right).clamp_min(-200).exp()
-        return pad(units * (self.weight_variance / self.width) ** 0.5, (0, 1), value=self.bias_variance**0.5)
+        # Passes over the (points, width) result dominate sampling. So a single product of extended vectors
+        # gives xᵀμ − ‖μ‖²/2 − ‖x‖²/2 with the log of the prior's scale, and in its last column log σb.
+        ones = torch.ones_like(centres[:, :1])
+        offsets = (math.log(self.weight_variance / self.width) - centres.square().sum(-2, keepdim=True)) / 2
+        bias = centres.new_zeros(len(centres), x.shape[-1] + 2, 1)
+        bias[:, -2] = math.log(self.bias_variance) / 2 if self.bias_variance else _FLOOR
+        left = torch.cat([x, torch.ones_like(x[:, :1]), -x.square().sum(-1, keepdim=True) / 2], -1)
+        exponents = torch.bmm(
+            left.expand(len(centres), -1, -1), torch.cat([torch.cat([centres, offsets, ones], -2), bias], -1)
+        )
+        exponents.detach().clamp_min_(_FLOOR)
+        return exponents.exp_()

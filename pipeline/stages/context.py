@@ -4,18 +4,34 @@ import inspect
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
+import torch
 from gpytorch.kernels import PeriodicKernel, RBFKernel
+from torch import Tensor
 
 from pipeline.errors import InputError, require_choice
 from pipeline.inference.exact import ExactPosterior, exact_gp, require_gaussian
+from pipeline.inference.hmc import hmc
+from pipeline.inference.nuts import nuts
+from pipeline.inference.sampled import (
+    SampledPosterior,
+    convergence_problem,
+    draw_tensors,
+    from_tensors,
+    predictive_tensors,
+)
+from pipeline.inference.target import require_network
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.network import Model, Network, as_kernel
+from pipeline.plots.fields import grid_points
 from pipeline.storage import Tensors
-from pipeline.types import Dataset, Posterior, Provenance
+from pipeline.types import Dataset, Posterior, Predictive, Provenance
 
 log = logging.getLogger(__name__)
+
+_SAMPLERS = (hmc, nuts)
 
 
 class Cache(Protocol):
@@ -66,6 +82,8 @@ class Context:
         if self._method(inference) is exact_gp:
             as_kernel(model)
             require_gaussian(self.likelihood)
+        elif self._method(inference) in _SAMPLERS:
+            require_network(model)
 
     def _method(self, inference: str) -> Callable[..., Any]:
         return getattr(self.inferences[inference], "func", self.inferences[inference])
@@ -73,10 +91,28 @@ class Context:
     def fit(self, model: Model, dataset: Dataset, inference: str | None = None) -> Posterior:
         inference = inference or self.inference
         self.check(model, inference)
-        posterior = self.inferences[inference](model, dataset.x_train, dataset.y_train, self.likelihood)
+        problem = (model, dataset.x_train, dataset.y_train, self.likelihood)
+        if self._method(inference) in _SAMPLERS:
+            seed = self.cache.seed(self._method(inference), problem)
+            sampler = partial(self.inferences[inference], seed=seed, probes=probes_for(dataset))
+            sampled = from_tensors(self.cache.call(draw_tensors, sampler, *problem), *problem)
+            if trouble := convergence_problem(sampled):
+                self.note(f"{inference.upper()}: {trouble}")
+            return sampled
+        posterior = self.inferences[inference](*problem)
         if isinstance(posterior, ExactPosterior) and posterior.jitter:
             self.note(f"{describe(model)} needed jitter {posterior.jitter:.1e}.")
         return posterior
+
+    def predict(
+        self, posterior: Posterior, x: Tensor, transform: Callable[[Tensor], Tensor] | None = None
+    ) -> Predictive:
+        """Moments of f or of transform(f). From a thousand networks they are costly, and so cached."""
+        if isinstance(posterior, SampledPosterior):
+            return Predictive(**self.cache.call(predictive_tensors, posterior, x, transform))
+        if transform is not None:
+            raise InputError("class probabilities need a sampled posterior: use inference=hmc or inference=nuts")
+        return posterior.predict(x)
 
     def note(self, text: str) -> None:
         self._record(Provenance(notes=[text]))
@@ -86,6 +122,14 @@ class Context:
             if note not in self.provenance.notes:
                 log.warning("%s", note)
         self.provenance.add(provenance)
+
+
+def probes_for(dataset: Dataset) -> Tensor:
+    """Where convergence is measured: a 7 × 7 grid of the map, and a few points of each evaluation set."""
+    points = [x[:10] for x in (dataset.x_test, *dataset.ood.values())]
+    if dataset.bounds and dataset.dimension <= 2:
+        points.append(grid_points(dataset.bounds, dataset.dimension, 7 if dataset.dimension == 2 else 49))
+    return torch.cat(points)
 
 
 def describe(model: Model) -> str:

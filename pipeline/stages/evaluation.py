@@ -9,9 +9,15 @@ from typing import Any
 from torch import Tensor
 
 from pipeline.analysis.metrics import OODMetrics, ood_metrics
-from pipeline.types import Dataset, Metric, Posterior, Predictive
+from pipeline.inference.diagnostics import Diagnostics
+from pipeline.inference.sampled import SampledPosterior
+from pipeline.stages.context import Context
+from pipeline.types import Dataset, Metric, Posterior, Predictive, Table
 
 OOD_METRICS = [entry.name for entry in fields(OODMetrics)]
+CONVERGENCE = Table(
+    "Convergence of function values: the worst of the probe points.", [entry.name for entry in fields(Diagnostics)]
+)
 
 
 def rows(values: dict[str, float], **labels: Any) -> list[Metric]:
@@ -57,20 +63,34 @@ def quality_rows(dataset: Dataset, train: Predictive, test: Predictive) -> list[
     return rows({"test_mse": float((test.mean - truth).square().mean())})
 
 
-def evaluate(posterior: Posterior, dataset: Dataset, *, also_rounded: bool = False) -> list[Metric]:
+def is_converged(posterior: Posterior) -> bool:
+    return not isinstance(posterior, SampledPosterior) or posterior.diagnostics.converged
+
+
+def convergence_rows(posterior: Posterior) -> list[Metric]:
+    if not isinstance(posterior, SampledPosterior):
+        return []
+    return rows(asdict(posterior.diagnostics), converged=is_converged(posterior))
+
+
+def relative_distance(values: Tensor, reference: Tensor) -> float:
+    return float((values - reference).norm() / reference.norm())
+
+
+def evaluate(context: Context, posterior: Posterior, dataset: Dataset, *, also_rounded: bool = False) -> list[Metric]:
     """Predictive quality and OOD detection. `also_rounded` adds rows that rank by the variance, ties and all."""
-    test = posterior.predict(dataset.x_test)
-    outside = {name: posterior.predict(x) for name, x in dataset.ood.items()}
-    quality = quality_rows(dataset, posterior.predict(dataset.x_train), test)
+    train, test = (context.predict(posterior, x) for x in (dataset.x_train, dataset.x_test))
+    outside = {name: context.predict(posterior, x) for name, x in dataset.ood.items()}
+    quality = quality_rows(dataset, train, test)
     metrics = quality + detection_rows(test.score, {name: fit.score for name, fit in outside.items()})
     if also_rounded:
         rounded = detection_rows(test.variance, {name: fit.variance for name, fit in outside.items()})
         metrics += labelled(quality + rounded, setting="rounded variance")
-    return (
-        metrics
-        + rows({"test_mean_std": float(test.std.mean())})
-        + [Metric("mean_std", float(fit.std.mean()), ood_set=name) for name, fit in outside.items() if "/" not in name]
-    )
+    metrics.append(Metric("test_mean_std", float(test.std.mean())))
+    metrics += [
+        Metric("mean_std", float(fit.std.mean()), ood_set=name) for name, fit in outside.items() if "/" not in name
+    ]
+    return labelled(metrics, converged=is_converged(posterior)) + convergence_rows(posterior)
 
 
 def quality_metrics(dataset: Dataset) -> list[str]:

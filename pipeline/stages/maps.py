@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from matplotlib.axes import Axes
+from scipy.stats import spearmanr
 from torch import Tensor
 
 from pipeline.errors import InputError, require_choice, require_count
@@ -19,11 +21,24 @@ from pipeline.plots.fields import (
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend, wrapped
 from pipeline.progress import progress
 from pipeline.stages.context import Context, describe_fit
-from pipeline.stages.evaluation import OOD_METRICS, evaluate, labelled, quality_metrics
-from pipeline.storage import Tensors
-from pipeline.types import Dataset, Picture, Posterior, Predictive, StageResult, Table
+from pipeline.stages.evaluation import (
+    CONVERGENCE,
+    OOD_METRICS,
+    evaluate,
+    is_converged,
+    labelled,
+    quality_metrics,
+    relative_distance,
+    rows,
+)
+from pipeline.types import Dataset, Picture, Predictive, StageResult, Table
 
-_QUANTITIES = {"std": r"$\sigma(f_*)$", "mean": r"mean of $f_*$"}
+_QUANTITIES = {
+    "std": r"$\sigma(f_*)$",
+    "mean": r"mean of $f_*$",
+    "probability_std": r"$\sigma(s(f_*))$",
+    "probability_mean": r"mean of $s(f_*)$",
+}
 
 
 @dataclass(frozen=True)
@@ -54,20 +69,18 @@ def map_grid(dataset: Dataset, size: int) -> Tensor:
     return grid_points(map_bounds(dataset), dataset.dimension, size * (4 if dataset.dimension == 1 else 1))
 
 
-def _fields(posterior: Posterior, points: Tensor) -> Tensors:
-    predictive = posterior.predict(points)
-    return {"mean": predictive.mean, "std": predictive.std}
-
-
-def _draw(ax: Axes, dataset: Dataset, points: Tensor, fields: Tensors, quantity: str) -> None:
+def _draw(ax: Axes, dataset: Dataset, points: Tensor, predictive: Predictive, quantity: str) -> Tensor:
+    values = predictive.std if quantity.endswith("std") else predictive.mean
     if dataset.dimension == 1:
-        draw_bands(ax, points, Predictive(fields["mean"], fields["std"] ** 2, fields["std"]))
+        draw_bands(ax, points, predictive)
         draw_regression_data(ax, points, dataset)
-        return
-    values = fields[quantity]
-    style: dict[str, Any] = diverging(values) if quantity == "mean" else {"vmin": 0}
+        return values
+    style: dict[str, Any] = {"vmin": 0}
+    if quantity.endswith("mean"):
+        style = diverging(values) if quantity == "mean" else diverging(torch.tensor([0, 1]), 0.5)
     draw_field(ax, values, map_bounds(dataset) * 2, _QUANTITIES[quantity], **style)
     draw_training_points(ax, dataset)
+    return values
 
 
 def maps(
@@ -84,25 +97,43 @@ def maps(
                 "OOD detection by the posterior variance.", OOD_METRICS, ("model", "inference", "ood_set")
             ),
             "quality": Table("Fit to the data.", quality_metrics(dataset)),
+            "limit": Table(
+                "The finite network's σ map against its kernel's.", ["distance_from_limit", "correlation_with_limit"]
+            ),
+            "convergence": CONVERGENCE,
         }
     )
     size = (3.7, 3.2) if dataset.dimension == 2 else (5.0, 3.5)
     figure, axes = panel_grid([len(row) for row in layout] if layout else wrapped(len(cells), 3), size)
-    titles = {}
-    for model, inference in progress(dict.fromkeys((panel.model, panel.inference) for panel in panels), name):
+    fits = dict.fromkeys((panel.model, panel.inference) for panel in panels)
+    titles, limits = {}, {}
+    for model, inference in progress(sorted(fits, key=lambda fit: fit[1] != "exact"), name):
         posterior = context.fit(context.model(model), dataset, inference)
-        metrics = evaluate(posterior, dataset)
+        metrics = evaluate(context, posterior, dataset)
         result.metrics += labelled(metrics, model=model, inference=inference)
         titles[model, inference] = describe_fit(context.model(model), posterior, inference)
         if points is None:
             continue
-        fields = _fields(posterior, points)
-        result.arrays |= {f"{model}_{inference}_{quantity}": values for quantity, values in fields.items()}
         for ax, panel in zip(axes, panels, strict=True):
             if (panel.model, panel.inference) == (model, inference):
-                _draw(ax, dataset, points, fields, panel.quantity)
-                if not all(metric.converged for metric in metrics):
+                predictive = context.predict(
+                    posterior, points, torch.sigmoid if "probability" in panel.quantity else None
+                )
+                result.arrays[f"{model}_{inference}_{panel.quantity}"] = _draw(
+                    ax, dataset, points, predictive, panel.quantity
+                )
+                if not is_converged(posterior):
                     mark_unconverged(ax)
+        std = context.predict(posterior, points).std
+        if inference == "exact":
+            limits[model] = std
+        elif model in limits:
+            correlation = float(spearmanr(std, limits[model]).statistic)
+            found = {
+                "distance_from_limit": relative_distance(std, limits[model]),
+                "correlation_with_limit": correlation,
+            }
+            result.metrics += rows(found, model=model, inference=inference, converged=is_converged(posterior))
     if points is not None:
         set_titles(axes, [titles[panel.model, panel.inference] for panel in panels])
         shared_legend(figure)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pipeline.errors import require_count
 from pipeline.progress import progress
 from pipeline.stages.context import Context
-from pipeline.stages.evaluation import OOD_METRICS, evaluate, labelled, quality_metrics, summarise
+from pipeline.stages.evaluation import CONVERGENCE, OOD_METRICS, evaluate, labelled, quality_metrics, summarise
 from pipeline.types import Dataset, StageResult, Table
 
 
@@ -27,10 +27,11 @@ def scores(
     for dataset in repeated(context, vary, repeats):
         for model, metrics in by_model.items():
             posterior = context.fit(context.model(model), dataset)
-            found = evaluate(posterior, dataset, also_rounded=model in also_rounded)
+            found = evaluate(context, posterior, dataset, also_rounded=model in also_rounded)
             metrics += labelled(found, model=model, inference=context.inference)
     tables = {
         name: Table(caption, [*quality_metrics(dataset), "auroc"], ("model", "setting")),
         "detection": Table("All OOD metrics.", OOD_METRICS, ("model", "setting", "ood_set")),
+        "convergence": CONVERGENCE,
     }
     return StageResult([row for metrics in by_model.values() for row in summarise(metrics)], tables)

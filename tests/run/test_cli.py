@@ -40,6 +40,7 @@ def test_table_1_and_the_rings_ordering_hold(cli, tmp_path):
     [
         (["model=rbff"], "model/rbff"),
         (["sead=1"], "sead"),
+        (["model=rbf", "inference=nuts"], "plain RBFKernel"),
         (["reproduce", "likelihood.variance=-1"], "variance must be a positive number"),
         (["model=relu", "model.weight_variance=nan"], "weight_variance"),
         (["+dataset.colour=red"], "colour"),

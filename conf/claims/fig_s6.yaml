@@ -1,0 +1,16 @@
+cosine_detects:
+  source: Fig. S6
+  statement: In classification too, the cosine network's uncertainty marks OOD inputs
+  select: {model: cosine, metric: auroc}
+  at_least: 0.9
+rbf_network_detects:
+  source: Fig. S6
+  statement: The RBF network's uncertainty marks OOD inputs near the data
+  select: {model: rbf_network, metric: auroc, ood_set: near}
+  at_least: 0.8
+relu_less_suited:
+  source: Fig. S6
+  statement: Near the data, the ReLU network detects OOD inputs less well
+  select: {model: relu, metric: auroc, ood_set: near}
+  versus: {model: cosine}
+  below: 0

@@ -1,0 +1,13 @@
+_target_: pipeline.hmc
+chains: ${budget.hmc.chains}
+warmup: ${budget.hmc.warmup}
+draws: ${budget.hmc.draws}
+thin: ${budget.hmc.thin}
+max_doublings: ${budget.hmc.max_doublings}
+protocol: ${budget.hmc.protocol}
+max_steps: ${budget.hmc.max_steps}
+# False samples the output layer too.
+integrate_output: true
+target_acceptance: 0.75
+# Null adapts it, or takes Section F's under the published protocol.
+step_size: null

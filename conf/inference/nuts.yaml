@@ -1,0 +1,11 @@
+_target_: pipeline.nuts
+chains: ${budget.nuts.chains}
+warmup: ${budget.nuts.warmup}
+draws: ${budget.nuts.draws}
+max_tree_depth: ${budget.nuts.max_tree_depth}
+thin: 1
+# False samples the output layer too.
+integrate_output: true
+target_acceptance: 0.8
+# Processes that share the chains. The draws do not depend on it.
+workers: 1

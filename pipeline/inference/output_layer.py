@@ -1,0 +1,72 @@
+"""The output weights given the hidden ones: Bayesian linear regression, batched over draws."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pipeline.tensors import normal
+
+
+class OutputLayer:
+    """v ~ N(0, I) and y ~ N(Φv, σ²I), for features Φ of shape (draws, points, units).
+
+    It factors the smaller of A = ΦΦᵀ + σ²I and B = ΦᵀΦ + σ²I, using ΦᵀA⁻¹ = B⁻¹Φᵀ.
+    """
+
+    def __init__(self, features: Tensor, y: Tensor, noise_variance: float) -> None:
+        self.features, self.y, self.noise = features, y, noise_variance
+        self.is_wide = features.shape[-1] > features.shape[-2]
+        matrix = features @ features.mT if self.is_wide else features.mT @ features
+        matrix.diagonal(dim1=-2, dim2=-1).add_(noise_variance)
+        self.factor, self.failed = torch.linalg.cholesky_ex(matrix)
+        identity = torch.eye(matrix.shape[-1], dtype=matrix.dtype)
+        # One small inverse and then products are several times as fast as batched solves.
+        self.root = torch.linalg.solve_triangular(self.factor, identity, upper=False)
+        inverse = self.root.mT @ self.root
+        self.gain = inverse @ features if self.is_wide else features @ inverse
+        self.mean = y @ self.gain
+        self.alpha = inverse @ y if self.is_wide else (y - self._apply(self.mean)) / noise_variance
+
+    def _apply(self, weights: Tensor) -> Tensor:
+        return (self.features @ weights[..., None])[..., 0]
+
+    def log_marginal(self) -> Tensor:
+        """log N(y | 0, A), or −∞ where the weights are too extreme to factor it."""
+        points, size = len(self.y), self.factor.shape[-1]
+        constant = points * math.log(2 * math.pi) + (points - size) * math.log(self.noise)
+        half_log_determinant = self.factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)
+        value = -(self.alpha @ self.y + constant) / 2 - half_log_determinant
+        return value.masked_fill(self.failed > 0, -math.inf)
+
+    def gradient(self) -> Tensor:
+        """∂ log N(y | 0, A) / ∂Φ = (ααᵀ − A⁻¹)Φ, with α = A⁻¹y."""
+        return torch.baddbmm(self.gain, self.alpha[..., None], self.mean[:, None], beta=-1)
+
+    def moments(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and variance of φᵀv at new features."""
+        mean = (features @ self.mean[..., None])[..., 0]
+        if not self.is_wide:
+            return mean, self.noise * (features @ self.root.mT).square().sum(-1)
+        explained = (features @ self.features.mT @ self.root.mT).square().sum(-1)
+        return mean, (torch.linalg.vector_norm(features, dim=-1).square() - explained).clamp_min(0)
+
+    def sample(self, generator: torch.Generator) -> Tensor:
+        """v₀ + ΦᵀA⁻¹(y − Φv₀ − ε), with v₀ and ε from their priors (Matheron's rule)."""
+        prior = normal(generator, *self.mean.shape)
+        residual = self.y - self._apply(prior) - self.noise**0.5 * normal(generator, *self.alpha.shape)
+        return prior + (residual[:, None] @ self.gain)[:, 0]
+
+
+class LogMarginal(torch.autograd.Function):
+    """`OutputLayer.log_marginal` for autograd, which would otherwise differentiate the factorisation."""
+
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, y: Tensor, noise_variance: float) -> Tensor:
+        ctx.layer = OutputLayer(features.detach(), y, noise_variance)
+        return ctx.layer.log_marginal()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+        return gradient[:, None, None] * ctx.layer.gradient(), None, None

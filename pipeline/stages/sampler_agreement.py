@@ -1,0 +1,63 @@
+"""Two samplers on the same posterior."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from pipeline.errors import InputError
+from pipeline.inference.diagnostics import ess
+from pipeline.inference.sampled import SampledPosterior, function_values
+from pipeline.models.likelihoods import Likelihood
+from pipeline.plots.fields import draw_field, draw_training_points
+from pipeline.plots.grid import BLUE, mark_unconverged, panel_grid, set_titles, shared_legend
+from pipeline.stages.context import Context, describe, probes_for
+from pipeline.stages.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, relative_distance, rows
+from pipeline.stages.maps import map_bounds, map_grid
+from pipeline.types import Picture, StageResult, Table
+
+
+def _estimates(posterior: SampledPosterior, probes: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and variance of f at each probe, and their squared Monte Carlo errors."""
+    f = function_values(posterior.model, posterior.weights, probes)
+    values = torch.cat([f, (f - f.mean((0, 1))).square()], -1)
+    return values.mean((0, 1)), values.var((0, 1)) / ess(values)
+
+
+def largest_z(first: SampledPosterior, second: SampledPosterior, probes: Tensor) -> float:
+    """The largest difference of a mean or a variance, in Monte Carlo standard errors."""
+    (a, a_error), (b, b_error) = _estimates(first, probes), _estimates(second, probes)
+    return float(((a - b).abs() / (a_error + b_error).sqrt()).max())
+
+
+def sampler_agreement(context: Context, likelihoods: dict[str, Likelihood], grid: int, name: str) -> StageResult:
+    dataset, samplers = context.dataset(), list(context.inferences)
+    if len(samplers) != 2 or "exact" in samplers or dataset.dimension != 2:
+        raise InputError("this stage compares two different samplers on a two-dimensional dataset")
+    ((model, network),) = context.models.items()
+    points, titles = map_grid(dataset, grid), []
+    figure, axes = panel_grid([3] * len(likelihoods))
+    caption = "Largest difference of a mean or variance in standard errors, and relative distance of the σ maps."
+    result = StageResult(tables={name: Table(caption, ["largest_z", "distance"]), "convergence": CONVERGENCE})
+    for row, (setting, likelihood) in enumerate(likelihoods.items()):
+        fits: list = [replace(context, likelihood=likelihood).fit(network, dataset, sampler) for sampler in samplers]
+        maps = [context.predict(posterior, points).std for posterior in fits]
+        top = float(torch.stack(maps).max())
+        for ax, sampler, posterior, std in zip(axes[3 * row :], samplers, fits, maps, strict=False):
+            draw_field(ax, std, map_bounds(dataset) * 2, r"$\sigma(f_*)$", vmin=0, vmax=top)
+            draw_training_points(ax, dataset)
+            if not is_converged(posterior):
+                mark_unconverged(ax)
+            titles.append(f"{describe(network)}\n{setting}, {sampler.upper()}")
+            result.metrics += labelled(convergence_rows(posterior), model=model, inference=sampler, setting=setting)
+        ax = axes[3 * row + 2]
+        ax.scatter(*maps, s=4, color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
+        ax.axline((0, 0), slope=1, color="grey", linewidth=0.8)
+        ax.set(xlabel=f"σ, {samplers[0].upper()}", ylabel=f"σ, {samplers[1].upper()}")
+        titles.append(f"point by point\n{setting}")
+        found = {"largest_z": largest_z(fits[0], fits[1], probes_for(dataset)), "distance": relative_distance(*maps)}
+        result.metrics += rows(found, model=model, setting=setting, converged=all(map(is_converged, fits)))
+    set_titles(axes, titles)
+    shared_legend(figure)
+    result.figures[name] = Picture(figure, "Two samplers on the same posteriors.")
+    return result

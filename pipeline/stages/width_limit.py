@@ -1,0 +1,44 @@
+"""How a finite network's uncertainty approaches that of its kernel as the width grows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pipeline.errors import InputError
+from pipeline.inference.exact import exact_gp
+from pipeline.inference.target import require_network
+from pipeline.plots.grid import RED, draw_line, panel_grid, shared_legend
+from pipeline.stages.context import Context
+from pipeline.stages.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, relative_distance
+from pipeline.stages.maps import map_grid
+from pipeline.types import Metric, Picture, StageResult, Table
+
+
+def width_limit(context: Context, widths: Sequence[int], grid: int, name: str) -> StageResult:
+    """The distance is ‖σ_finite − σ_kernel‖ / ‖σ_kernel‖ over the map's grid."""
+    if context.inference == "exact":
+        raise InputError("finite widths need inference=hmc or inference=nuts")
+    networks: dict[str, Any] = context.models
+    for network in networks.values():
+        require_network(network)
+    dataset = context.dataset()
+    points = map_grid(dataset, grid)
+    figure, (ax,) = panel_grid([1], (5.6, 4.0))
+    caption = "Relative distance between the σ maps of a finite network and of its kernel."
+    result = StageResult(tables={name: Table(caption, ["distance"]), "convergence": CONVERGENCE})
+    for index, (model, network) in enumerate(networks.items()):
+        limit = exact_gp(network, dataset.x_train, dataset.y_train, context.likelihood).predict(points).std
+        distances = []
+        for width in widths:
+            posterior = context.fit(replace(network, width=width), dataset)
+            distances.append(relative_distance(context.predict(posterior, points).std, limit))
+            found = [Metric("distance", distances[-1], converged=is_converged(posterior)), *convergence_rows(posterior)]
+            result.metrics += labelled(found, model=model, inference=context.inference, setting=f"width {width}")
+            if not is_converged(posterior):
+                ax.scatter(width, distances[-1], s=130, facecolors="none", edgecolors=RED, label="not converged")
+        draw_line(ax, index, widths, distances, network.label)
+    ax.set(xscale="log", yscale="log", xlabel="width", ylabel="relative distance of the σ map from its limit")
+    ax.set_xticks(widths, map(str, widths))
+    shared_legend(figure)
+    result.figures[name] = Picture(figure, caption + " Monte Carlo error sets a floor under it.")
+    return result

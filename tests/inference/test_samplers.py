@@ -1,0 +1,156 @@
+import math
+from dataclasses import dataclass
+
+import pytest
+import torch
+
+import pipeline as bo
+from pipeline.datasets.synthetic import gaussian_mixture
+from pipeline.inference.diagnostics import ess, r_hat_and_ess
+from pipeline.inference.output_layer import LogMarginal, OutputLayer
+from pipeline.inference.sampled import function_values
+from pipeline.models.network import Network
+from pipeline.stages.sampler_agreement import largest_z
+from pipeline.tensors import normal, seeded
+
+pytestmark = pytest.mark.filterwarnings("ignore::pipeline.errors.ConvergenceWarning")
+DATA = gaussian_mixture(train_size=6)
+X = torch.tensor([[-1.0], [0.5], [2.0]], dtype=torch.float64)
+Y = torch.tensor([-1.0, 1.0, 1.0], dtype=torch.float64)
+NEW = torch.tensor([[-3.0], [0.0], [4.0]], dtype=torch.float64)
+
+
+@dataclass(frozen=True)
+class Line(Network):
+    """f(x) = v₁x + v₂, or with `bends` f(x) = v₁ cos(zx) + v₂: small enough to integrate."""
+
+    bends: bool = False
+    width: int = 1
+    label: str = "line"
+
+    def kernel(self):
+        raise NotImplementedError
+
+    def hidden_size(self, dimension):
+        return 1
+
+    def weight_scales(self, dimension):
+        return torch.tensor([1.0, 0.5, 2.0], dtype=torch.float64)
+
+    def features(self, hidden, x):
+        unit = torch.cos(hidden[:, None] * x) if self.bends else x + 0 * hidden[:, None]
+        return torch.cat([unit, torch.ones_like(unit)], -1)
+
+
+def assert_moments(posterior, mean, variance):
+    f = function_values(posterior.model, posterior.weights, NEW)
+    for values, truth in ((f, mean), ((f - mean).square(), variance)):
+        assert ess(values).min() > 100
+        assert ((values.mean((0, 1)) - truth).abs() < 4 * values.std((0, 1)) / ess(values).sqrt()).all()
+    torch.testing.assert_close(posterior.predict(NEW).variance, variance, rtol=0.25, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("sampler", "options"),
+    [
+        (bo.hmc, {"chains": 16}),
+        (bo.nuts, {"chains": 2, "draws": 400}),
+        (bo.hmc, {"chains": 32, "draws": 60, "warmup": 20, "protocol": "published", "step_size": 0.02}),
+    ],
+)
+def test_samplers_recover_bayesian_linear_regression(sampler, options):
+    design, new = (torch.cat([x, torch.ones_like(x)], 1) for x in (X, NEW))
+    covariance = torch.linalg.inv(design.T @ design / 0.5 + torch.eye(2))
+    posterior = sampler(Line(), X, Y, bo.Gaussian(0.5), integrate_output=False, **options)
+    assert_moments(posterior, new @ covariance @ design.T @ Y / 0.5, (new @ covariance @ new.T).diagonal())
+
+
+@pytest.mark.parametrize("likelihood", [bo.Gaussian(0.5), bo.Bernoulli()])
+@pytest.mark.parametrize(("sampler", "options"), [(bo.hmc, {"chains": 32}), (bo.nuts, {"chains": 2, "draws": 500})])
+def test_samplers_match_quadrature_of_a_nonlinear_network(sampler, options, likelihood):
+    z, v, b = torch.cartesian_prod(*[torch.linspace(-5, 5, 81).double()] * 3).T[..., None]
+    f = v * torch.cos(z * X[:, 0]) + b
+    fit = -((f - Y) ** 2) if isinstance(likelihood, bo.Gaussian) else torch.sigmoid(f * Y).log()
+    weights = (fit.sum(1) - (z**2 + v**2 + b**2)[:, 0] / 2).softmax(0)
+    new = v * torch.cos(z * NEW[:, 0]) + b
+    assert_moments(
+        sampler(Line(bends=True), X, Y, likelihood, **options), weights @ new, weights @ (new - weights @ new) ** 2
+    )
+
+
+@pytest.mark.parametrize(("sampler", "options"), [(bo.hmc, {"chains": 16}), (bo.nuts, {"chains": 2, "warmup": 60})])
+def test_integrating_the_output_layer_keeps_the_posterior(sampler, options):
+    problem = (bo.MLP("tanh", width=8), DATA.x_train, DATA.y_train, bo.Gaussian(0.3))
+    collapsed, full = (sampler(*problem, integrate_output=switch, **options) for switch in (True, False))
+    assert largest_z(collapsed, full, DATA.ood["near"][:5]) < 4
+    other = bo.hmc(*problem[:3], bo.Gaussian(3.0), chains=16)
+    assert largest_z(collapsed, other, DATA.x_train) > 6
+
+
+@pytest.mark.parametrize(("points", "units"), [(4, 7), (7, 4)])
+def test_output_layer_in_both_forms(points, units):
+    features, y, new = normal(seeded(0), 2, points, units), normal(seeded(1), points), normal(seeded(2), 2, 3, units)
+    layer = OutputLayer(features, y, 0.25)
+    marginal = torch.distributions.MultivariateNormal(0 * y, features @ features.mT + 0.25 * torch.eye(points))
+    torch.testing.assert_close(layer.log_marginal(), marginal.log_prob(y))
+    covariance = torch.linalg.inv(features.mT @ features / 0.25 + torch.eye(units))
+    mean, variance = layer.moments(new)
+    torch.testing.assert_close(mean, new @ covariance @ features.mT @ y / 0.25)
+    torch.testing.assert_close(variance, (new @ covariance @ new.mT).diagonal(dim1=1, dim2=2))
+    draws = OutputLayer(features[:1].expand(20_000, -1, -1), y, 0.25).sample(seeded(3))
+    torch.testing.assert_close(draws.T.cov(), covariance[0], atol=0.03, rtol=0)
+    assert torch.autograd.gradcheck(lambda phi: LogMarginal.apply(phi, y, 0.25), features.requires_grad_())
+
+
+@pytest.mark.parametrize("likelihood", [bo.Gaussian(), bo.Bernoulli()])
+@pytest.mark.parametrize("sampler", [bo.hmc, bo.nuts])
+@pytest.mark.parametrize(
+    "model",
+    [
+        bo.MLP("erf", 3, 4),
+        bo.MLP("sigmoid", 1, 3, prior="standard"),
+        bo.MLP("relu", 2, 9, 1, 0),
+        bo.RBFNetwork(width=9),
+    ],
+)
+def test_seed_decides_the_draws_and_the_global_generator_is_left_alone(model, sampler, likelihood):
+    state, short = torch.get_rng_state(), {"max_steps": 4} if sampler is bo.hmc else {"max_tree_depth": 2}
+    first, again, other = (
+        sampler(model, DATA.x_train, DATA.y_train, likelihood, chains=2, warmup=5, draws=4, seed=seed, **short)
+        for seed in (1, 1, 2)
+    )
+    assert torch.equal(first.weights, again.weights)
+    assert not torch.equal(first.weights, other.weights)
+    assert torch.equal(state, torch.get_rng_state())
+    assert first.predict(DATA.x_test).std.isfinite().all()
+
+
+def test_parallel_chains_give_the_sequential_draws():
+    problem = (bo.MLP("cosine", width=5), DATA.x_train, DATA.y_train, bo.Gaussian(0.3))
+    serial, parallel = (bo.nuts(*problem, chains=2, warmup=10, draws=10, workers=workers) for workers in (1, 2))
+    assert torch.equal(serial.weights, parallel.weights)
+
+
+def test_short_run_warns_and_doubling_mends_it():
+    problem = (bo.MLP("relu", width=4), DATA.x_train, DATA.y_train, bo.Gaussian(0.3))
+    with pytest.warns(bo.ConvergenceWarning, match="ESS"):
+        bo.hmc(*problem, warmup=30, draws=101, max_steps=2)
+    assert bo.hmc(*problem, warmup=30, draws=101, max_steps=2, max_doublings=6).diagnostics.converged
+
+
+def test_diagnostics_on_chains_with_known_behaviour():
+    noise = normal(seeded(0), 4, 4000, 1)
+    chain = noise.clone()
+    for step in range(1, 4000):
+        chain[:, step] = 0.8 * chain[:, step - 1] + math.sqrt(1 - 0.8**2) * noise[:, step]
+    assert r_hat_and_ess(chain.exp()) == (pytest.approx(1, abs=0.01), pytest.approx(16_000 * 0.2 / 1.8, rel=0.2))
+    first_chain = torch.tensor([1.0, 0, 0, 0])[:, None, None]
+    for broken in (noise + 2 * first_chain, noise * (1 + 4 * first_chain), noise + torch.linspace(0, 3, 4000)[:, None]):
+        assert r_hat_and_ess(broken)[0] > 1.1
+
+
+def test_impossible_problems_are_refused():
+    with pytest.raises(bo.InputError, match="plain RBFKernel"):
+        bo.nuts(bo.rbf_kernel(), X, Y, bo.Gaussian())
+    with pytest.raises(bo.InputError, match="labels"):
+        bo.hmc(bo.MLP(), X, [0, 1, 2], bo.Bernoulli())
