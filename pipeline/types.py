@@ -15,13 +15,15 @@ if TYPE_CHECKING:
 
 @dataclass
 class Provenance:
-    """Which data a result rests on. `is_sample` marks the embedded stand-in for a full data set."""
+    """Which data a result rests on. `is_sample` marks the embedded stand-in; `absent` names missing OOD sets."""
 
     hashes: dict[str, str] = field(default_factory=dict)
     is_sample: bool = False
+    absent: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def add(self, other: "Provenance") -> None:
+        self.absent += [name for name in other.absent if name not in self.absent]
         self.hashes |= other.hashes
         self.is_sample |= other.is_sample
         self.notes += [note for note in other.notes if note not in self.notes]

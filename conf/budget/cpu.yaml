@@ -1,7 +1,7 @@
 # Sized for two cores.
 name: cpu
 # Experiments that a reproduction leaves out.
-skip: []
+skip: [rgpr_cifar10, rgpr_svhn, rgpr_cifar100]
 grid: 101
 data_sets: 200
 train_images: 1000
@@ -11,3 +11,8 @@ hmc: {protocol: adaptive, chains: 4, warmup: 100, draws: 250, thin: 1, max_doubl
 nuts: {chains: 4, warmup: 100, draws: 250, max_tree_depth: 8}
 widths: [5, 20, 100, 500]
 prior_draws: 500
+mlp_epochs: 300
+# `images` limits the training set; null takes it all.
+convnet: {channels: [16, 32], hidden: 256, epochs: 3, padding: 0, members: 5, images: null}
+resnet: {width: 16, epochs: 8, members: 2, images: null, cifar10_images: 20000}
+gp_steps: 300

@@ -19,3 +19,10 @@ experiments:
   - table_s1
   - width_limit
   - nuts_vs_hmc
+  - rgpr_kernel
+  - rgpr_toy
+  - rgpr_rings
+  - rgpr_mnist
+  - rgpr_cifar10
+  - rgpr_svhn
+  - rgpr_cifar100

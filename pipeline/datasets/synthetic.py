@@ -92,6 +92,21 @@ def two_rings(seed: int = 0, train_size: int = 50, test_size: int = 500) -> Data
     return _assemble("rings", draw, random, (train_size, test_size), (-20, 20), regions, radii((3, 4), (8, 9)))
 
 
+def blobs(seed: int = 0, train_size: int = 200, test_size: int = 500) -> Dataset:
+    """Four classes, 0 to 3, at (±3, ±3) with sd 0.7. `near` lies 4 to 8 sd from the nearest, and `far` beyond."""
+    random, centres = _generator(seed), 3.0 * np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]])
+
+    def draw(size: int) -> tuple[np.ndarray, np.ndarray]:
+        labels = np.arange(size) % 4
+        return centres[labels] + 0.7 * random.standard_normal((size, 2)), labels
+
+    def distance(x: Tensor) -> Tensor:
+        return torch.cdist(x, torch.from_numpy(centres)).amin(1) / 0.7
+
+    regions = {"near": lambda x: _within(distance(x), [(4, 8)]), "far": lambda x: distance(x) > 8}
+    return _assemble("blobs", draw, random, (train_size, test_size), (-20, 20), regions, lambda x: distance(x) < 3)
+
+
 def _regression(
     name: str,
     function: Callable[[Tensor], Tensor],

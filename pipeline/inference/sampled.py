@@ -48,6 +48,7 @@ class SampledPosterior:
     """
 
     model: Network
+    likelihood: Likelihood
     dimension: int
     weights: Tensor
     diagnostics: Diagnostics
@@ -104,7 +105,9 @@ def probe_points(target: Target, probes: Any) -> Tensor:
 
 
 def _posterior(target: Target, weights: Tensor, diagnostics: Diagnostics) -> SampledPosterior:
-    return SampledPosterior(target.model, target.x.shape[1], weights, diagnostics, target if target.collapsed else None)
+    return SampledPosterior(
+        target.model, target.likelihood, target.x.shape[1], weights, diagnostics, target if target.collapsed else None
+    )
 
 
 def diagnose(target: Target, weights: Tensor, probes: Tensor, acceptance: float, divergences: int) -> SampledPosterior:

@@ -6,7 +6,7 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from pipeline.plots.grid import BLUE
+from pipeline.plots.grid import BLUE, MARKERS
 from pipeline.types import Dataset, Predictive
 
 
@@ -42,6 +42,9 @@ def draw_training_points(ax: Axes, dataset: Dataset) -> None:
     if dataset.has_labels:
         ax.scatter(*x[y < 0].T.numpy(), color="white", marker="o", label="training point, y = −1", **style)
         ax.scatter(*x[y > 0].T.numpy(), color="#ff9d5c", marker="^", label="training point, y = +1", **style)
+    elif len(classes := y.unique()) <= 6:
+        for value, marker in zip(classes, MARKERS, strict=False):
+            ax.scatter(*x[y == value].T.numpy(), color="white", marker=marker, label=f"class {float(value):g}", **style)
     else:
         ax.scatter(*x.T.numpy(), color="white", label="training point", **style)
 

@@ -23,12 +23,10 @@ class DiskCache:
     def seed(self, *identity: Any) -> int:
         return int(value_hash([self.run_seed, identity])[:7], 16)
 
-    def path(self, *identity: Any) -> Path:
+    def call(self, function: Callable[..., Tensors], *arguments: Any, resumable: bool = False) -> Tensors:
         self.folder.mkdir(parents=True, exist_ok=True)
-        return self.folder / f"{value_and_code_hash(identity)[:32]}.safetensors"
-
-    def call(self, function: Callable[..., Tensors], *arguments: Any) -> Tensors:
-        path = self.path(function, arguments)
+        path = self.folder / f"{value_and_code_hash([function, arguments])[:32]}.safetensors"
+        checkpoint = path.with_suffix(".checkpoint")
         # Of two workers that need one entry, the second waits and then reads it.
         with FileLock(path.with_suffix(".lock")):
             if path.exists():
@@ -36,6 +34,7 @@ class DiskCache:
                     return load_tensors(path, "cache entry")[0]
                 except InputError as error:
                     log.warning("Recomputing a damaged cache entry: %s", error)
-            tensors = function(*arguments)
+            tensors = function(*arguments, checkpoint=checkpoint) if resumable else function(*arguments)
             save_tensors(path, "cache entry", tensors)
+            checkpoint.unlink(missing_ok=True)
             return tensors

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import InputError
+from pipeline.types import Provenance
 
 VERDICTS = ["differs", "inconclusive", "not run", "not comparable", "agrees"]
 COLUMNS = ["experiment", "claim", "source", "statement", "expected", "ours", "verdict", "reason"]
@@ -21,7 +22,8 @@ class Claim:
     """A check that all rows matched by `select` must pass.
 
     With `versus`, which amends `select`, the check applies to the differences between the two sets
-    of rows, or with `ratio` to their ratios. `budgets` lists the budgets at which it is a fair test.
+    of rows, or with `ratio` to their ratios. It is a fair test only at `budgets`, and, with
+    `needs_all_sets`, if no OOD set was absent.
     """
 
     name: str
@@ -34,6 +36,7 @@ class Claim:
     within: float | None = None
     bounds: dict[str, float] = field(default_factory=dict)
     budgets: tuple[str, ...] = ("cpu", "paper")
+    needs_all_sets: bool = False
 
     @property
     def expected(self) -> str:
@@ -121,14 +124,17 @@ def _judge(claim: Claim, metrics: pd.DataFrame, budget: str, caveat: str) -> dic
 
 
 def judge(
-    claims: list[Claim], metrics: pd.DataFrame, budget: str, *, is_sample: bool, altered: list[str]
+    claims: list[Claim], metrics: pd.DataFrame, budget: str, *, provenance: Provenance, altered: list[str]
 ) -> pd.DataFrame:
     """`altered` lists the overrides that made this another experiment than the one the claims are about."""
-    caveat = "ran on the embedded sample" if is_sample else f"altered by {' '.join(altered)}" if altered else ""
+    caveat = (
+        "ran on the embedded sample" if provenance.is_sample else f"altered by {' '.join(altered)}" if altered else ""
+    )
     rows = []
     for claim in claims:
         try:
-            rows.append(_judge(claim, metrics, budget, caveat))
+            absent = f"absent: {', '.join(provenance.absent)}" if claim.needs_all_sets and provenance.absent else ""
+            rows.append(_judge(claim, metrics, budget, caveat or absent))
         except NoMatchError as error:
             if not altered:
                 raise InputError(f"claim {claim.name}: {error}") from error

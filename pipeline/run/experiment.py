@@ -64,6 +64,6 @@ def run_experiment(request: Request, folder: Path, parent_id: str | None = None)
         run.tracker.log_metrics(metrics)
         run.tracker.log_series(result.curves)
         budget = request.config.budget.name
-        claims = judge(plan.claims, metrics, budget, is_sample=provenance.is_sample, altered=request.altered)
+        claims = judge(plan.claims, metrics, budget, provenance=provenance, altered=request.altered)
         write_claims(run, claims.assign(experiment=record.name))
     return record

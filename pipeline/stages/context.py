@@ -23,6 +23,8 @@ from pipeline.inference.sampled import (
     predictive_tensors,
 )
 from pipeline.inference.target import require_network
+from pipeline.inference.trained_laplace import trained_laplace
+from pipeline.models.classifiers import as_architecture
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.network import Model, Network, as_kernel
 from pipeline.plots.fields import grid_points
@@ -35,8 +37,8 @@ _SAMPLERS = (hmc, nuts)
 
 
 class Cache(Protocol):
-    def call(self, function: Callable[..., Tensors], *arguments: Any) -> Tensors:
-        """function(*arguments), computed once for given arguments and code."""
+    def call(self, function: Callable[..., Tensors], *arguments: Any, resumable: bool = False) -> Tensors:
+        """function(*arguments), computed once. A resumable function also gets a `checkpoint` path."""
         ...
 
     def seed(self, *identity: Any) -> int:
@@ -76,6 +78,11 @@ class Context:
         require_choice("model", name, self.models)
         return self.models[name]
 
+    def only_model(self) -> tuple[str, Any]:
+        if len(self.models) != 1:
+            raise InputError(f"this stage takes one model, not {len(self.models)}")
+        return next(iter(self.models.items()))
+
     def check(self, model: Model, inference: str) -> None:
         """Refuse an impossible pair, so that a stage can do so before its first fit."""
         require_choice("inference", inference, self.inferences)
@@ -84,6 +91,8 @@ class Context:
             require_gaussian(self.likelihood)
         elif self._method(inference) in _SAMPLERS:
             require_network(model)
+        elif self._method(inference) is trained_laplace:
+            as_architecture(model)
 
     def _method(self, inference: str) -> Callable[..., Any]:
         return getattr(self.inferences[inference], "func", self.inferences[inference])
@@ -92,14 +101,16 @@ class Context:
         inference = inference or self.inference
         self.check(model, inference)
         problem = (model, dataset.x_train, dataset.y_train, self.likelihood)
+        method = self.inferences[inference]
+        if "seed" in inspect.signature(method).parameters:
+            method = partial(method, seed=self.cache.seed(self._method(inference), problem))
         if self._method(inference) in _SAMPLERS:
-            seed = self.cache.seed(self._method(inference), problem)
-            sampler = partial(self.inferences[inference], seed=seed, probes=probes_for(dataset))
+            sampler = partial(method, probes=probes_for(dataset))
             sampled = from_tensors(self.cache.call(draw_tensors, sampler, *problem), *problem)
             if trouble := convergence_problem(sampled):
                 self.note(f"{inference.upper()}: {trouble}")
             return sampled
-        posterior = self.inferences[inference](*problem)
+        posterior = method(*problem)
         if isinstance(posterior, ExactPosterior) and posterior.jitter:
             self.note(f"{describe(model)} needed jitter {posterior.jitter:.1e}.")
         return posterior
@@ -147,5 +158,5 @@ def describe_fit(model: Model, posterior: Posterior, inference: str) -> str:
     """Two lines: the model, and how it was fitted."""
     if not isinstance(posterior, ExactPosterior):
         width = f"width {model.width}, " if isinstance(model, Network) else ""
-        return f"{describe(model)}\n{width}{inference.upper()}"
+        return f"{describe(model)}\n{width}{'Laplace' if inference == 'laplace' else inference.upper()}"
     return f"{describe(model)}\n{'infinite width' if isinstance(model, Network) else 'exact GP'}"

@@ -69,7 +69,7 @@ def map_grid(dataset: Dataset, size: int) -> Tensor:
     return grid_points(map_bounds(dataset), dataset.dimension, size * (4 if dataset.dimension == 1 else 1))
 
 
-def _draw(ax: Axes, dataset: Dataset, points: Tensor, predictive: Predictive, quantity: str) -> Tensor:
+def draw_panel(ax: Axes, dataset: Dataset, points: Tensor, predictive: Predictive, quantity: str) -> Tensor:
     values = predictive.std if quantity.endswith("std") else predictive.mean
     if dataset.dimension == 1:
         draw_bands(ax, points, predictive)
@@ -119,7 +119,7 @@ def maps(
                 predictive = context.predict(
                     posterior, points, torch.sigmoid if "probability" in panel.quantity else None
                 )
-                result.arrays[f"{model}_{inference}_{panel.quantity}"] = _draw(
+                result.arrays[f"{model}_{inference}_{panel.quantity}"] = draw_panel(
                     ax, dataset, points, predictive, panel.quantity
                 )
                 if not is_converged(posterior):

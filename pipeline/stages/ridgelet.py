@@ -16,7 +16,7 @@ from pipeline.types import Metric, Picture, StageResult, Table
 def ridgelet(context: Context, prior: RidgeletPrior, draws: int, name: str) -> StageResult:
     """Compares Var[f(x + 1) − f(x)], which ignores the random offset that finite width adds."""
     require_count("draws", draws, 2)
-    ((model, target),) = context.models.items()
+    model, target = context.only_model()
     kernel, reach, seed = as_kernel(target), prior.reach, context.cache.seed(prior, target)
     points = grid_points((-4 * reach, 4 * reach), 1, 600)
     shown = {

@@ -34,7 +34,7 @@ def sampler_agreement(context: Context, likelihoods: dict[str, Likelihood], grid
     dataset, samplers = context.dataset(), list(context.inferences)
     if len(samplers) != 2 or "exact" in samplers or dataset.dimension != 2:
         raise InputError("this stage compares two different samplers on a two-dimensional dataset")
-    ((model, network),) = context.models.items()
+    model, network = context.only_model()
     points, titles = map_grid(dataset, grid), []
     figure, axes = panel_grid([3] * len(likelihoods))
     caption = "Largest difference of a mean or variance in standard errors, and relative distance of the σ maps."

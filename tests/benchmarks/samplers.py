@@ -3,6 +3,7 @@
 import os
 import time
 import warnings
+from itertools import pairwise
 
 import numpy as np
 import pyro
@@ -47,7 +48,7 @@ def with_numpyro(model):
 
     def network(weights):
         units, at, sizes = x, 0, [2, *[model.width] * model.depth, 1]
-        for fan_in, width in zip(sizes, sizes[1:], strict=False):
+        for fan_in, width in pairwise(sizes):
             end = at + fan_in * width
             output = units @ weights[at:end].reshape(fan_in, width) / fan_in**0.5 + weights[end : end + width]
             units, at = activation(output), end + width
@@ -87,7 +88,7 @@ def prepare_wide_prediction():
     model = bo.RBFNetwork(width=500)
     target = Target.of(model, DATA.x_train, DATA.y_train, bo.Gaussian(NOISE), True)
     posterior = SampledPosterior(
-        model, 2, normal(seeded(0), 4, 250, model.weight_count(2)), Diagnostics(1, 0, 0, 0), target
+        model, target.likelihood, 2, normal(seeded(0), 4, 250, model.weight_count(2)), Diagnostics(1, 0, 0, 0), target
     )
     return lambda: posterior.predict(grid_points((-10, 10), 2, 200))
 

@@ -5,7 +5,8 @@ from pipeline.datasets import synthetic
 
 
 @pytest.mark.parametrize(
-    "make", [synthetic.gaussian_mixture, synthetic.two_rings, synthetic.regression_1d, synthetic.periodic]
+    "make",
+    [synthetic.gaussian_mixture, synthetic.two_rings, synthetic.blobs, synthetic.regression_1d, synthetic.periodic],
 )
 def test_regions_are_apart_and_seeds_repeat(make):
     data = make(seed=3)

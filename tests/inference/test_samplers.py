@@ -134,8 +134,8 @@ def test_parallel_chains_give_the_sequential_draws():
 def test_short_run_warns_and_doubling_mends_it():
     problem = (bo.MLP("relu", width=4), DATA.x_train, DATA.y_train, bo.Gaussian(0.3))
     with pytest.warns(bo.ConvergenceWarning, match="ESS"):
-        bo.hmc(*problem, warmup=30, draws=101, max_steps=2)
-    assert bo.hmc(*problem, warmup=30, draws=101, max_steps=2, max_doublings=6).diagnostics.converged
+        bo.hmc(*problem, warmup=30, draws=201, max_steps=1, step_size=0.2)
+    assert bo.hmc(*problem, warmup=30, draws=201, max_steps=1, step_size=0.2, max_doublings=6).diagnostics.converged
 
 
 def test_diagnostics_on_chains_with_known_behaviour():

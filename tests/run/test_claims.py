@@ -3,7 +3,7 @@ import pytest
 import pipeline as bo
 from pipeline.run.claims import judge, parse_claims
 from pipeline.run.folder import metrics_frame
-from pipeline.types import Metric
+from pipeline.types import Metric, Provenance
 
 METRICS = metrics_frame(
     [
@@ -15,9 +15,11 @@ METRICS = metrics_frame(
 )
 
 
-def verdict(model, budget="cpu", is_sample=False, altered=(), **check):
+def verdict(model, budget="cpu", is_sample=False, absent=(), altered=(), **check):
     claims = parse_claims({"c": {"source": "s", "statement": "t", "select": {"model": model}, **check}})
-    return judge(claims, METRICS, budget, is_sample=is_sample, altered=list(altered))["verdict"].item()
+    return judge(claims, METRICS, budget, provenance=Provenance({}, is_sample, list(absent)), altered=list(altered))[
+        "verdict"
+    ].item()
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,8 @@ def verdict(model, budget="cpu", is_sample=False, altered=(), **check):
         ("a", {"above": 0, "is_sample": True}, "not comparable"),
         ("a", {"above": 0, "budget": "smoke"}, "not comparable"),
         ("a", {"above": 0, "altered": ["model.depth=9"]}, "not comparable"),
+        ("a", {"above": 0, "absent": ["lsun"]}, "agrees"),
+        ("a", {"above": 0, "absent": ["lsun"], "needs_all_sets": True}, "not comparable"),
         ("gone", {"above": 0, "altered": ["~models.gone"]}, "not run"),
     ],
 )

@@ -1,0 +1,6 @@
+cubic:
+  source: RGPR
+  statement: The kernel's variance grows as α³
+  select: {metric: growth_exponent}
+  published: 3
+  within: 0.001

@@ -1,0 +1,5 @@
+defaults: [mnist, _self_]
+name: cifar100
+ood_sets: [cifar10, svhn, lsun, fashion_mnist]
+extra_sets: []
+train_limit: ${budget.resnet.images}

@@ -1,0 +1,11 @@
+_target_: pipeline.datasets.image_task.image_task
+name: mnist
+root: ${paths.data}
+ood_sets: [emnist, kmnist, fashion_mnist, cifar10]
+# Reported under their own names; the published table does not have them.
+extra_sets: [not_mnist]
+train_limit: ${budget.convnet.images}
+test_limit: ${budget.test_images}
+validation_size: 2000
+seed: ${seed}
+require_full: ${require_full_data}

@@ -1,0 +1,5 @@
+defaults: [mnist, _self_]
+name: svhn
+ood_sets: [cifar10, cifar100, lsun, fashion_mnist]
+extra_sets: []
+train_limit: ${budget.resnet.images}

@@ -1,0 +1,9 @@
+# @package _global_
+defaults:
+  - override /dataset: blobs
+  - override /model: relu
+  - override /stage: confidence_maps
+  - _self_
+
+title: "RGPR: confidence in two dimensions"
+model: {depth: 2}

@@ -1,0 +1,3 @@
+_target_: pipeline.models.classifiers.ConvNet
+channels: ${budget.convnet.channels}
+hidden: ${budget.convnet.hidden}

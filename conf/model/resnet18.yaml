@@ -1,0 +1,2 @@
+_target_: pipeline.models.classifiers.ResNet18
+width: ${budget.resnet.width}

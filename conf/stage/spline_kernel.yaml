@@ -1,0 +1,2 @@
+_target_: pipeline.stages.spline_kernel.spline_kernel
+name: dscs_kernel

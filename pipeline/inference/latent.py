@@ -1,0 +1,118 @@
+"""Gaussian beliefs about a network's outputs, and the class probabilities that follow from them."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pipeline.errors import InputError, require_choice, require_count
+from pipeline.inference.batches import batches
+from pipeline.tensors import normal, seeded
+from pipeline.types import Predictive
+
+_LOGITS_AT_ONCE = 2**17
+
+
+def as_logits(outputs: Tensor) -> Tensor:
+    """A single logit f stands for the two classes' logits (0, f)."""
+    return torch.nn.functional.pad(outputs, (1, 0)) if outputs.shape[-1] == 1 else outputs
+
+
+@dataclass(frozen=True)
+class Latent:
+    """f ~ N(mean, U diag(spread) Uᵀ) for each input. The orthogonal `basis` U is the identity if None."""
+
+    mean: Tensor
+    spread: Tensor
+    basis: Tensor | None = None
+
+    @staticmethod
+    def join(parts: Sequence["Latent"]) -> "Latent":
+        return Latent(
+            torch.cat([part.mean for part in parts]), torch.cat([part.spread for part in parts]), parts[0].basis
+        )
+
+    @property
+    def variance(self) -> Tensor:
+        return self.spread if self.basis is None else self.spread @ self.basis.square().T
+
+    def widened(self, variance: Tensor) -> "Latent":
+        """Add one independent variance to all outputs of each input, which is the same in every basis."""
+        return replace(self, spread=self.spread + variance[:, None])
+
+    def probit_logits(self) -> Tensor:
+        """The generalised probit: E softmax(f) ≈ softmax(m / √(1 + πv/8))."""
+        return as_logits(self.mean * (1 + math.pi / 8 * self.variance).rsqrt())
+
+    def monte_carlo(self, draws: int, seed: int) -> Tensor:
+        """The mean of softmax(f). All inputs share the normal draws, so none depends on its batch."""
+        require_count("draws", draws)
+        noise, parts = normal(seeded(seed), self.mean.shape[1], draws), []
+        rows = max(1, _LOGITS_AT_ONCE // noise.numel())
+        for mean, spread in zip(self.mean.split(rows), self.spread.split(rows), strict=True):
+            deviations = spread.sqrt()[:, :, None] * noise
+            logits = (deviations if self.basis is None else self.basis @ deviations).add_(mean[:, :, None])
+            parts.append(as_logits(logits.mT).mT.softmax(1).mean(2))
+        return torch.cat(parts)
+
+    def negative_log_likelihood(self, y: Tensor, noise_variance: float | None) -> Tensor:
+        """The mean over inputs: by the probit for classes, or exact for Gaussian noise of this variance."""
+        if noise_variance is None:
+            logits = self.probit_logits()
+            return torch.nn.functional.cross_entropy(logits, as_classes(y, logits.shape[1]))
+        if y.numel() != self.mean.numel():
+            raise InputError(f"y has shape {tuple(y.shape)}, but the outputs have shape {tuple(self.mean.shape)}")
+        variance = self.variance + noise_variance
+        return (
+            (((y.view_as(self.mean) - self.mean).square() / variance + (2 * math.pi * variance).log()) / 2)
+            .sum(1)
+            .mean()
+        )
+
+
+def as_classes(y: Tensor, classes: int) -> Tensor:
+    labels = y.squeeze(1) if y.ndim == 2 else y
+    if classes == 2 and (labels.double().abs() == 1).all():
+        labels = labels > 0
+    labels = labels.double()
+    if labels.ndim != 1 or (labels != labels.round()).any() or labels.min() < 0 or labels.max() >= classes:
+        raise InputError(
+            f"y must be a vector of class indices from 0 to {classes - 1}; for regression, pass likelihood=Gaussian(…)"
+        )
+    return labels.long()
+
+
+def joined_targets(targets: Sequence[Tensor | None]) -> Tensor:
+    if any(y is None for y in targets):
+        raise InputError("validation data need targets: pass an (x, y) pair or a DataLoader of pairs")
+    return torch.cat([y.cpu() for y in targets if y is not None])
+
+
+class LatentModel(ABC):
+    """Methods take an array of inputs or a DataLoader. `noise_variance` is None for classification."""
+
+    noise_variance: float | None
+
+    @abstractmethod
+    def latent_of_batch(self, x: Tensor) -> Latent: ...
+
+    def latent(self, x: Any) -> Latent:
+        return Latent.join([self.latent_of_batch(batch) for batch, _ in batches(x)])
+
+    def predict(self, x: Any) -> Predictive:
+        """Moments of the outputs, or of the logits. The score is their mean variance."""
+        latent = self.latent(x)
+        variance = latent.variance
+        return Predictive(latent.mean.squeeze(1), variance.squeeze(1), variance.mean(1))
+
+    def probabilities(self, x: Any, *, method: str = "probit", draws: int = 100, seed: int = 0) -> Tensor:
+        """Class probabilities of shape (inputs, classes), by `probit` or `monte_carlo`."""
+        require_choice("method", method, ["probit", "monte_carlo"])
+        if self.noise_variance is not None:
+            raise InputError("a regression model has no class probabilities; use predict")
+        latent = self.latent(x)
+        return latent.probit_logits().softmax(1) if method == "probit" else latent.monte_carlo(draws, seed)

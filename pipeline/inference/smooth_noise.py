@@ -1,0 +1,19 @@
+"""Synthetic outliers for tuning, made from in-distribution images."""
+
+import numpy as np
+import torch
+from scipy.ndimage import gaussian_filter
+from torch import Tensor
+
+from pipeline.errors import InputError
+
+
+def smooth_noise(images: Tensor, seed: int = 0) -> Tensor:
+    """Permute the pixels, blur with sd ~ U(1, 2.5), and apply sigmoid(γ(x − ½)) with γ ~ U(5, 30)."""
+    if images.ndim not in (3, 4) or images.min() < 0 or images.max() > 1:
+        raise InputError("smooth noise needs images with pixels in [0, 1]; for other inputs, pass outliers of your own")
+    random, pixels = np.random.default_rng(seed), images.detach().cpu().float().numpy()
+    permuted = random.permuted(pixels.reshape(len(pixels), -1), axis=1).reshape(pixels.shape)
+    blurred = np.stack([gaussian_filter(image, random.uniform(1, 2.5), axes=(-2, -1)) for image in permuted])
+    contrast = random.uniform(5, 30, (len(pixels), *[1] * (pixels.ndim - 1)))
+    return torch.from_numpy(contrast * (blurred - 0.5)).sigmoid().to(images.dtype)

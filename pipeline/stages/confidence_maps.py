@@ -1,0 +1,62 @@
+"""A trained classifier's confidence over the plane, without and with RGPR."""
+
+from pipeline.analysis.calibration import classification_quality, doubt
+from pipeline.analysis.scaling import confidence_curves, probit_probabilities
+from pipeline.errors import InputError
+from pipeline.inference.laplace import last_layer_laplace
+from pipeline.inference.rgpr import rgpr
+from pipeline.inference.training import Recipe, train, trained_network
+from pipeline.models.classifiers import as_architecture
+from pipeline.plots.fields import draw_field, draw_training_points
+from pipeline.plots.grid import panel_grid, set_titles, shared_legend
+from pipeline.stages.context import Context
+from pipeline.stages.evaluation import OOD_METRICS, detection_rows, labelled, rows
+from pipeline.stages.maps import map_bounds, map_grid
+from pipeline.stages.scaling import LABELS, scaling_result
+from pipeline.types import Picture, StageResult, Table
+
+
+def confidence_maps(context: Context, recipe: Recipe, residual_variance: float, grid: int, name: str) -> StageResult:
+    """Nothing is tuned: on separable classes, validation NLL would remove all uncertainty.
+
+    The prior precision is the one that the weight decay implies, and every σₗ² is `residual_variance`.
+    """
+    (model, given), dataset = context.only_model(), context.dataset()
+    classes, y = dataset.y_train.unique(return_inverse=True)
+    if dataset.dimension != 2 or not set(dataset.y_test.tolist()) <= set(classes.tolist()):
+        raise InputError("confidence maps need a two-dimensional dataset with class labels")
+    architecture, x = as_architecture(given), dataset.x_train
+    trained = context.cache.call(
+        train, architecture, x, y, len(classes), recipe, context.cache.seed(architecture, x), context.device
+    )
+    network = trained_network(architecture, [2], len(classes), trained, context.device)
+    fit = rgpr(
+        last_layer_laplace(network, x, prior_precision=recipe.weight_decay * len(x)), x, variances=residual_variance
+    )
+    sets = {"grid": map_grid(dataset, grid), "test": dataset.x_test}
+    grid_values, test = (probit_probabilities(fit, fit.variances[0], points) for points in sets.values())
+    outside = {region: probit_probabilities(fit, fit.variances[0], points) for region, points in dataset.ood.items()}
+
+    figure, axes = panel_grid([2, 2])
+    tables = {
+        name: Table("OOD detection by confidence.", OOD_METRICS, ("inference", "ood_set")),
+        "quality": Table(
+            "Predictions on held-out points.", ["test_accuracy", "nll", "ece", "confidence"], ("inference",)
+        ),
+    }
+    result = StageResult(tables=tables, curves={"training_loss": trained["loss"].tolist()})
+    y_test = (dataset.y_test[:, None] == classes).long().argmax(1)
+    for ax, method in zip(axes, LABELS, strict=True):
+        result.arrays[f"{method}_map"] = confidence = grid_values[method].amax(1)
+        draw_field(ax, confidence, map_bounds(dataset) * 2, "confidence", vmin=1 / len(classes), vmax=1, cmap="mako_r")
+        draw_training_points(ax, dataset)
+        found = rows(classification_quality(test[method], y_test))
+        found += detection_rows(
+            doubt(test[method]), {region: doubt(values[method]) for region, values in outside.items()}
+        )
+        result.metrics += labelled(found, model=model, inference=method)
+    set_titles(axes, list(LABELS.values()))
+    shared_legend(figure)
+    result.figures[name] = Picture(figure, "The largest class probability of a trained ReLU network, by the probit.")
+    result.add(scaling_result(confidence_curves(fit, fit.variances[0], dataset.x_test), len(classes), model))
+    return result

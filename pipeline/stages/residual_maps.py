@@ -1,0 +1,29 @@
+"""An exact or sampled posterior's σ, without and with RGPR on the input."""
+
+from pipeline.inference.rgpr import rgpr
+from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend
+from pipeline.stages.context import Context, describe_fit
+from pipeline.stages.evaluation import evaluate, is_converged, labelled
+from pipeline.stages.maps import draw_panel, map_grid
+from pipeline.types import Picture, StageResult, Table
+
+
+def residual_maps(context: Context, residual_variance: float, grid: int, name: str) -> StageResult:
+    (model, network), dataset = context.only_model(), context.dataset()
+    points, base = map_grid(dataset, grid), context.fit(network, dataset)
+    extended = rgpr(base, dataset.x_train, variances=residual_variance)  # type: ignore[arg-type]
+    figure, axes = panel_grid([2])
+    result = StageResult(tables={name: Table("AUROC of the posterior variance.", ["auroc"], ("inference",), None)})
+    for ax, suffix, posterior in zip(axes, ("", "_rgpr"), (base, extended), strict=True):
+        draw_panel(ax, dataset, points, context.predict(posterior, points), "std")
+        if not is_converged(base):
+            mark_unconverged(ax)
+        found = evaluate(context, posterior, dataset)
+        result.metrics += labelled(
+            found, model=model, inference=context.inference + suffix, converged=is_converged(base)
+        )
+    title = describe_fit(network, base, context.inference)
+    set_titles(axes, [title, f"{title} + RGPR"])
+    shared_legend(figure)
+    result.figures[name] = Picture(figure, "The posterior's standard deviation, without and with RGPR on the input.")
+    return result
