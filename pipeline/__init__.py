@@ -29,6 +29,12 @@ _HOMES = {
     "ConvergenceWarning": "errors",
     "ood_metrics": "analysis.metrics",
     "pac_bayes": "analysis.pac",
+    "image_plane": "analysis.planes",
+    "rejection_sample": "analysis.sampling",
+    "langevin_sample": "analysis.sampling",
+    "mmd_test": "analysis.mmd",
+    "reverse_test": "analysis.reverse_test",
+    "replay": "analysis.continual",
 }
 __all__ = list(_HOMES)
 

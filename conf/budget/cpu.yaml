@@ -11,6 +11,7 @@ hmc: {protocol: adaptive, chains: 4, warmup: 100, draws: 250, thin: 1, max_doubl
 nuts: {chains: 4, warmup: 100, draws: 250, max_tree_depth: 8}
 widths: [5, 20, 100, 500]
 prior_draws: 500
+langevin_steps: 600
 mlp_epochs: 300
 # `images` limits the training set; null takes it all.
 convnet: {channels: [16, 32], hidden: 256, epochs: 3, padding: 0, members: 5, images: null}

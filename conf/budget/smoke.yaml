@@ -10,6 +10,7 @@ hmc: {chains: 2, warmup: 6, draws: 8, max_doublings: 0, max_steps: 4}
 nuts: {chains: 2, warmup: 6, draws: 8, max_tree_depth: 3}
 widths: [5, 500]
 prior_draws: 10
+langevin_steps: 6
 mlp_epochs: 20
 convnet: {channels: [4, 8], hidden: 16, epochs: 1, members: 2, images: 600}
 resnet: {width: 2, epochs: 1, images: 200, cifar10_images: 200}

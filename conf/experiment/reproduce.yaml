@@ -6,8 +6,11 @@ experiments:
   - fig3
   - fig4
   - fig5
+  - fig6
   - fig7
   - table1
+  - fig8
+  - reverse_test
   - density_link
   - fig_s1
   - fig_s2
@@ -16,6 +19,9 @@ experiments:
   - fig_s5
   - rings_auroc
   - fig_s6
+  - fig_s7
+  - fig_s8
+  - fig_s9
   - table_s1
   - width_limit
   - nuts_vs_hmc

@@ -1,7 +1,10 @@
 _target_: pipeline.stages.confidence_maps.confidence_maps
 name: confidence_maps
 grid: ${budget.grid}
-residual_variance: 1.0
+# Both are set for a legible picture. The weight decay implies a precision of 0.1, under which
+# Laplace is unsure even of its training points.
+prior_precision: 10.0
+residual_variance: 10.0
 recipe:
   _target_: pipeline.inference.training.Recipe
   epochs: ${budget.mlp_epochs}

@@ -38,7 +38,7 @@ def diverging(values: Tensor, centre: float = 0.0) -> dict[str, Any]:
 
 def draw_training_points(ax: Axes, dataset: Dataset) -> None:
     x, y = dataset.x_train, dataset.y_train
-    style: dict[str, Any] = {"s": 11, "edgecolors": "black", "linewidths": 0.4}
+    style: dict[str, Any] = {"s": 11 if len(x) <= 100 else 6, "edgecolors": "black", "linewidths": 0.4}
     if dataset.has_labels:
         ax.scatter(*x[y < 0].T.numpy(), color="white", marker="o", label="training point, y = −1", **style)
         ax.scatter(*x[y > 0].T.numpy(), color="#ff9d5c", marker="^", label="training point, y = +1", **style)

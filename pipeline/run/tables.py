@@ -20,6 +20,8 @@ _HEADINGS = {
     "ess": "ESS",
     "r_hat": "R-hat",
     "mmd": "MMD²",
+    "p_value": "p-value",
+    "first_task_mse": "first task's MSE",
     "ood_set": "OOD set",
 }
 _LATEX_SPECIALS = {character: f"\\{character}" for character in "&%$#_{}"} | {

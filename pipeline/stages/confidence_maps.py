@@ -16,10 +16,12 @@ from pipeline.stages.scaling import LABELS, scaling_result
 from pipeline.types import Picture, StageResult, Table
 
 
-def confidence_maps(context: Context, recipe: Recipe, residual_variance: float, grid: int, name: str) -> StageResult:
+def confidence_maps(
+    context: Context, recipe: Recipe, prior_precision: float, residual_variance: float, grid: int, name: str
+) -> StageResult:
     """Nothing is tuned: on separable classes, validation NLL would remove all uncertainty.
 
-    The prior precision is the one that the weight decay implies, and every σₗ² is `residual_variance`.
+    So the prior precision is given, and every σₗ² is `residual_variance`.
     """
     (model, given), dataset = context.only_model(), context.dataset()
     classes, y = dataset.y_train.unique(return_inverse=True)
@@ -30,9 +32,7 @@ def confidence_maps(context: Context, recipe: Recipe, residual_variance: float, 
         train, architecture, x, y, len(classes), recipe, context.cache.seed(architecture, x), context.device
     )
     network = trained_network(architecture, [2], len(classes), trained, context.device)
-    fit = rgpr(
-        last_layer_laplace(network, x, prior_precision=recipe.weight_decay * len(x)), x, variances=residual_variance
-    )
+    fit = rgpr(last_layer_laplace(network, x, prior_precision=prior_precision), x, variances=residual_variance)
     sets = {"grid": map_grid(dataset, grid), "test": dataset.x_test}
     grid_values, test = (probit_probabilities(fit, fit.variances[0], points) for points in sets.values())
     outside = {region: probit_probabilities(fit, fit.variances[0], points) for region, points in dataset.ood.items()}

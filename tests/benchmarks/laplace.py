@@ -1,0 +1,80 @@
+"""Last-layer Laplace against laplace-torch, and RGPR against a plain forward pass."""
+
+import sys
+import warnings
+from unittest import mock
+
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+
+import pipeline as bo
+from pipeline.datasets.images import load_images
+from pipeline.files import packaged
+from pipeline.inference.batches import BATCH_SIZE
+from pipeline.inference.training import Recipe, train, trained_network
+from pipeline.models.classifiers import ConvNet
+from tests.benchmarks.measure import Finding, best_seconds, in_new_process
+
+
+def peer_class():
+    # One of its back ends imports torchvision, which a CPU build of torch may not load. It is not the one used here.
+    for name in ("torchvision", "torchvision.models", "torchvision.models.resnet", "torchvision.ops"):
+        sys.modules[name] = mock.MagicMock()
+    from laplace import KronLLLaplace
+
+    return KronLLLaplace
+
+
+def prepare_wide_head(features, classes):
+    network = nn.Sequential(nn.Linear(20, features), nn.ReLU(), nn.Linear(features, classes))
+    data = torch.randn(2000, 20), torch.randint(classes, (2000,))
+
+    def work():
+        fit = bo.rgpr(bo.last_layer_laplace(network, data, validation=data), data, validation=data)
+        fit.probabilities(data[0]), fit.probabilities(data[0][:20], method="monte_carlo")
+
+    return work
+
+
+def findings():
+    warnings.simplefilter("ignore")
+    images = load_images("mnist", "train", packaged("data/sample"))
+    x, y, architecture = images.pixels / 255, images.labels, ConvNet((16, 32), 256)
+    network = trained_network(architecture, x.shape[1:], 10, train(architecture, x, y, 10, Recipe(1), 0))
+    # laplace-torch gives the bias a Kronecker block of its own, so the two match only without one.
+    network[-1].bias = None
+    loader, peer = (
+        DataLoader(TensorDataset(x, y), BATCH_SIZE),
+        peer_class()(network, "classification", prior_precision=1.0),
+    )
+
+    own, theirs = best_seconds(lambda: bo.last_layer_laplace(network, loader), lambda: peer.fit(loader))
+    yield Finding("Laplace fit, speed over laplace-torch", f"{own:.2f} s and {theirs:.2f} s", theirs / own, at_least=1)
+    laplace = bo.last_layer_laplace(network, loader)
+    latent, (mean, covariance) = laplace.latent(x[:200]), peer._glm_predictive_distribution(x[:200])
+    ours = latent.basis @ latent.spread.diag_embed() @ latent.basis.T
+    error = max(float((ours - covariance).norm() / ours.norm()), float((latent.mean - mean).norm() / mean.norm()))
+    yield Finding("Laplace moments, relative distance from laplace-torch", "float32 in the peer", error, at_most=1e-3)
+    own, theirs = best_seconds(lambda: laplace.probabilities(x), lambda: [peer(batch) for batch in x.split(BATCH_SIZE)])
+    yield Finding(
+        "Laplace prediction, speed over laplace-torch", f"{own:.2f} s and {theirs:.2f} s", theirs / own, at_least=1
+    )
+
+    fit = bo.rgpr(laplace, loader)
+    with torch.no_grad():
+        plain, probit, sampled = best_seconds(
+            lambda: [network(batch) for batch in x.split(BATCH_SIZE)],
+            lambda: fit.probabilities(x),
+            lambda: fit.probabilities(x, method="monte_carlo"),
+            repeats=9,
+        )
+    for name, own in (("the probit", probit), ("100 draws", sampled)):
+        yield Finding(
+            f"RGPR by {name}, time over a forward pass", f"{own:.2f} s and {plain:.2f} s", own / plain, at_most=1.5
+        )
+    for shape in ((128, 3000), (3000, 128)):
+        _, added, peak = in_new_process(prepare_wide_head, *shape)
+        yield Finding(
+            f"peak MB with {shape[0]} features and {shape[1]} classes", f"{added:.0f} MB added", peak, at_most=1000
+        )

@@ -1,0 +1,39 @@
+import pytest
+import torch
+
+from pipeline.inference import training
+from pipeline.inference.residual_gp import residual_gp
+from pipeline.inference.training import Recipe, train
+from pipeline.models.classifiers import ConvNet, ResNet18
+from pipeline.tensors import normal, seeded, uniform
+
+X, Y = uniform(seeded(0), 33, 1, 8, 8).float(), torch.arange(33) % 3
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_resumed_run_equals_an_unbroken_one(optimizer, tmp_path, monkeypatch):
+    arguments = (ConvNet((2, 3), 5), X, Y, 3, Recipe(4, optimizer, 0.01, batch_size=16, padding=1, flip=True), 7)
+    unbroken, save, saved = train(*arguments), training.save_tensors, []
+
+    def save_and_stop(*entry):
+        save(*entry)
+        saved.append(len(entry[-1]))
+        if saved == [1, 2]:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "save_tensors", save_and_stop)
+    with pytest.raises(KeyboardInterrupt):
+        train(*arguments, checkpoint=tmp_path / "state")
+    torch.testing.assert_close(train(*arguments, checkpoint=tmp_path / "state"), unbroken, rtol=0, atol=0)
+    assert saved == [1, 2, 3, 4]
+
+
+def test_resnet_18_has_its_known_size():
+    assert sum(parameter.numel() for parameter in ResNet18().build((3, 32, 32), 10).parameters()) == 11_173_962
+
+
+def test_residual_gp_learns_what_the_logits_miss():
+    x = 2 * normal(seeded(0), 400, 2).float()
+    y, logits = (x[:, 0] > 0).long(), torch.zeros(400, 2).double()
+    latent = residual_gp(x, logits, y, inducing=16, steps=100, seed=0).latent(x, logits)
+    assert (latent.mean.argmax(1) == y).double().mean() > 0.85

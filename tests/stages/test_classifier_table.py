@@ -1,0 +1,87 @@
+import gzip
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from scipy.io import savemat
+
+import pipeline as bo
+from pipeline.datasets.image_task import image_task
+from pipeline.datasets.images import load_images
+from pipeline.run.folder import Record, read_frame
+from tests.helpers import all_runs, mlflow_client
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (60, 3, 32, 32), np.uint8)
+LABELS = (np.arange(60) % 10).astype(np.uint8)
+
+
+def idx(array):
+    return gzip.compress(bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes() + array.tobytes())
+
+
+@pytest.fixture
+def data(tmp_path):
+    """Small files in the official formats."""
+    root = tmp_path / "data"
+    for folder in ("SVHN", "cifar-100-binary", "cifar-10-batches-bin", "LSUN/classroom", "EMNIST/raw"):
+        (root / folder).mkdir(parents=True)
+    for split in ("train", "test"):
+        savemat(
+            root / f"SVHN/{split}_32x32.mat",
+            {"X": PIXELS.transpose(2, 3, 1, 0), "y": np.where(LABELS, LABELS, 10)[:, None]},
+        )
+        np.column_stack([LABELS, LABELS + 90, PIXELS.reshape(60, -1)]).tofile(root / f"cifar-100-binary/{split}.bin")
+    for name in ("data_batch_1", "test_batch"):
+        np.column_stack([LABELS, PIXELS.reshape(60, -1)]).tofile(root / f"cifar-10-batches-bin/{name}.bin")
+    Image.new("RGB", (80, 50), (255, 0, 0)).save(root / "LSUN/classroom/a.PNG")
+    Image.new("L", (40, 90), 7).save(root / "LSUN/classroom/b.jpg")
+    (root / "LSUN/classroom/._a.png").write_bytes(b"left by macOS")
+    (root / "EMNIST/raw/emnist-letters-test-images-idx3-ubyte.gz").write_bytes(
+        idx(PIXELS[:, 0, :28, :28].swapaxes(1, 2))
+    )
+    (root / "EMNIST/raw/emnist-letters-test-labels-idx1-ubyte.gz").write_bytes(idx(LABELS + 17))
+    return root
+
+
+def test_loaders_undo_each_formats_layout(data):
+    for name, offset in (("svhn", 0), ("cifar10", 0), ("cifar100", 90)):
+        images = load_images(name, "train", data, limit=60)
+        np.testing.assert_array_equal(images.pixels, PIXELS)
+        np.testing.assert_array_equal(images.labels, LABELS + offset)
+    np.testing.assert_array_equal(load_images("emnist", "test", data).pixels, PIXELS[:, :1, :28, :28])
+    assert load_images("lsun", "test", data).pixels[:, :, 9, 9].tolist() == [[255, 0, 0], [7, 7, 7]]
+    with pytest.raises(bo.InputError, match="data_batch_5"):
+        load_images("cifar10", "train", data)
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [("svhn", "SVHN/test_32x32.mat"), ("cifar100", "cifar-100-binary/test.bin"), ("lsun", "LSUN/classroom/a.PNG")],
+)
+@pytest.mark.parametrize("length", [0, 70])
+def test_truncated_files_are_named(data, name, file, length):
+    (data / file).write_bytes((data / file).read_bytes()[:length])
+    with pytest.raises(bo.InputError, match=file):
+        load_images(name, "test", data)
+
+
+def test_validation_and_test_share_no_image_and_absent_sets_are_named(data):
+    task = image_task("svhn", data, ["cifar10", "kmnist"])
+    assert (
+        len(torch.cat([task.validation[0], task.test[0]]).unique(dim=0))
+        == len(task.validation[0]) + len(task.test[0])
+        == 60
+    )
+    assert (task.provenance.absent, task.published_sets) == (["kmnist"], ["cifar10", "uniform"])
+
+
+@pytest.mark.parametrize("name", ["svhn", "cifar100"])
+def test_column_runs_on_official_formats(cli, tmp_path, data, name):
+    assert cli(f"experiment=rgpr_{name}", "budget=smoke", "budget.test_images=60", "hydra.run.dir=run")[0] == 0
+    metrics = read_frame(tmp_path / "run/metrics.csv")
+    auroc = metrics[metrics["metric"] == "auroc"].pivot(index="inference", columns="ood_set", values="value")
+    assert auroc.shape == (11, 8)
+    np.testing.assert_allclose(auroc["mean"], auroc.drop(columns=["mean", "paper_mean", "far_away"]).mean(axis=1))
+    assert "Absent OOD sets: none" in Record.read(tmp_path / "run").tables["rgpr_table"]["caption"]
+    assert "training_loss/network_2" in all_runs(mlflow_client(tmp_path / "outputs"))[0].data.metrics
