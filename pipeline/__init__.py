@@ -35,6 +35,8 @@ _HOMES = {
     "mmd_test": "analysis.mmd",
     "reverse_test": "analysis.reverse_test",
     "replay": "analysis.continual",
+    "OODDetector": "analysis.detection.estimator",
+    "load_detector": "analysis.detection.estimator",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,12 @@
+ood_more_certain:
+  source: Fig. S7
+  statement: The RBF kernel is less certain of a test image than of an OOD image
+  select: {metric: std_at_gamma, setting: test image}
+  versus: {setting: OOD image}
+  above: 0
+no_length_scale_separates:
+  source: Section E.2
+  statement: That OOD image lies nearer to the training images than that test image
+  select: {metric: distance_to_training, setting: OOD image}
+  versus: {setting: test image}
+  below: 0

@@ -1,0 +1,50 @@
+"""A kernel two-sample test."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from pipeline.errors import InputError, require_count
+from pipeline.kernels.standard import squared_distances
+from pipeline.tensors import as_inputs, seeded, uniform
+
+# Shares of the median distance. The median alone would miss fine structure, such as a ring.
+_BANDWIDTHS = (1 / 8, 1 / 4, 1 / 2, 1)
+
+
+@dataclass(frozen=True)
+class MMDTest:
+    """`mmd` is the unbiased estimate of MMD², and so may be negative. A small `p_value` means the sets differ."""
+
+    mmd: float
+    p_value: float
+
+
+def mmd_test(first: Any, second: Any, *, permutations: int = 999, seed: int = 0) -> MMDTest:
+    """MMD² = E k(x, x′) + E k(y, y′) − 2 E k(x, y), with k a mean of Gaussian kernels.
+
+    The bandwidths come from the pooled points, so permuting them gives an exact p-value.
+    """
+    require_count("permutations", permutations)
+    x = as_inputs(first).detach()
+    y = as_inputs(second, x.shape[1]).detach()
+    m, n, pooled = len(x), len(y), torch.cat([x, y])
+    if min(m, n) < 2:
+        raise InputError("the MMD test needs at least two points in each set")
+    distances = squared_distances(pooled, pooled).fill_diagonal_(0)
+    median = float(distances[distances > 0].median().nan_to_num(1))
+    kernel = torch.zeros_like(distances)
+    for share in _BANDWIDTHS:
+        kernel += torch.exp(-distances / (2 * median * share**2)) / len(_BANDWIDTHS)
+    kernel.fill_diagonal_(0)
+
+    ranks = torch.cat([torch.arange(m + n)[None], uniform(seeded(seed), permutations, m + n).argsort(1)])
+    in_first = (ranks < m).double()
+    to_first = in_first @ kernel
+    within_first = (to_first * in_first).sum(1)
+    between = to_first.sum(1) - within_first
+    within_second = kernel.sum() - within_first - 2 * between
+    values = within_first / (m * (m - 1)) + within_second / (n * (n - 1)) - 2 * between / (m * n)
+    # Ties, up to rounding, count against a difference.
+    return MMDTest(float(values[0]), float((values >= values[0] - 1e-12).double().mean()))

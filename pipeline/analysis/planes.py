@@ -1,0 +1,87 @@
+"""A posterior on the plane through three images (Section 6)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pipeline.errors import InputError, require_choice, require_count, require_positive
+from pipeline.inference.linalg import predict_in_chunks
+from pipeline.tensors import as_inputs, seeded
+from pipeline.types import Posterior, Predictive
+
+
+@dataclass(frozen=True)
+class Plane:
+    """`images`, `positions` and `at_images` hold α, β, γ and δ in this order.
+
+    `predictive` covers a square grid over `extent` (left, right, bottom, top), rows from the bottom up.
+    Distances on the plane are Euclidean distances between images.
+    """
+
+    images: Tensor
+    positions: Tensor
+    at_images: Predictive
+    extent: tuple[float, float, float, float]
+    predictive: Predictive
+
+
+def _nearest_spanning_pair(gamma: Tensor, x_train: Tensor) -> Tensor:
+    """The two nearest training images, passing over any that would leave the three on one line."""
+    offsets = x_train - gamma
+    lengths = offsets.norm(dim=1)
+    order = lengths.argsort()[int((lengths == 0).sum()) :]
+    if len(order):
+        direction = offsets[order[0]] / lengths[order[0]]
+        across = (offsets - torch.outer(offsets @ direction, direction)).norm(dim=1)
+        if len(others := order[(across > 1e-8 * lengths)[order]]):
+            return x_train[torch.stack([order[0], others[0]])]
+    raise InputError("the training inputs and γ lie on one line, and so span no plane")
+
+
+def image_plane(
+    posterior: Posterior,
+    x_train: Any,
+    candidates: Any,
+    *,
+    gamma: str = "most_uncertain",
+    delta: str = "least_uncertain",
+    grid: int = 101,
+    margin: float = 0.5,
+    seed: int = 0,
+) -> Plane:
+    """γ is the `most_uncertain` or `least_uncertain` candidate, and α and β are its nearest training images.
+
+    δ is the plane's `least_uncertain` point, or a `random` one. The map reaches beyond the triangle by
+    `margin` times its size.
+    """
+    require_choice("gamma", gamma, ["most_uncertain", "least_uncertain"])
+    require_choice("delta", delta, ["least_uncertain", "random"])
+    require_count("grid", grid, 2)
+    require_positive("margin", margin, or_zero=True)
+    x_train = as_inputs(x_train)
+    candidates = as_inputs(candidates, x_train.shape[1])
+    if len(candidates) == 0:
+        raise InputError("there are no candidates for γ")
+    scores = posterior.predict(candidates).score
+    chosen = candidates[scores.argmax() if gamma == "most_uncertain" else scores.argmin()]
+    corners = torch.cat([_nearest_spanning_pair(chosen, x_train), chosen[None]])
+
+    origin = corners[0]
+    basis, triangle = torch.linalg.qr((corners[1:] - origin).T)
+    basis = basis * triangle.diagonal().sign()
+    positions = (corners - origin) @ basis
+    low, high = positions.amin(0), positions.amax(0)
+    reach = (0.5 + margin) * float((high - low).max())
+    across, up = (torch.linspace(c - reach, c + reach, grid, dtype=torch.float64) for c in ((low + high) / 2).tolist())
+    points = torch.cartesian_prod(up, across).flip(-1)
+    predictive = predict_in_chunks(lambda chunk: posterior.predict(origin + chunk @ basis.T), points, 2048)
+
+    if delta == "random":
+        place = points[torch.randint(len(points), (), generator=seeded(seed))]
+    else:
+        place = points[predictive.score.argmin()]
+    images = torch.cat([corners, (origin + basis @ place)[None]])
+    extent = (float(across[0]), float(across[-1]), float(up[0]), float(up[-1]))
+    return Plane(images, torch.cat([positions, place[None]]), posterior.predict(images), extent, predictive)

@@ -1,0 +1,108 @@
+"""Tasks learned in turn by replay, against joint training and no replay."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from matplotlib.axes import Axes
+from torch import Tensor
+
+from pipeline.analysis.continual import ReplayStep, replay
+from pipeline.errors import InputError
+from pipeline.plots.fields import draw_bands, draw_regression_data
+from pipeline.plots.grid import ORANGE, mark_unconverged, panel_grid, set_titles, shared_legend
+from pipeline.stages.certain_regions import describe_energy
+from pipeline.stages.context import Context, describe_fit
+from pipeline.stages.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, rows
+from pipeline.stages.maps import map_grid
+from pipeline.types import Dataset, Picture, Posterior, StageResult, Table
+
+
+def _task_of(x: Tensor, cuts: Sequence[float]) -> Tensor:
+    return torch.bucketize(x[:, 0].contiguous(), x.new_tensor(sorted(cuts)))
+
+
+def _draw_replayed(ax: Axes, step: ReplayStep) -> None:
+    points = step.x_replayed[:, 0].numpy(), step.y_replayed.numpy()
+    ax.scatter(
+        *points, color=ORANGE, marker="D", s=16, edgecolors="black", linewidths=0.4, zorder=4, label="replayed point"
+    )
+
+
+def _errors(context: Context, posterior: Posterior, dataset: Dataset, cuts: Sequence[float]) -> dict[str, float]:
+    truth = dataset.function(dataset.x_test) if dataset.function else dataset.y_test
+    errors = (context.predict(posterior, dataset.x_test).mean - truth).square()
+    return {
+        "first_task_mse": float(errors[_task_of(dataset.x_test, cuts) == 0].mean()),
+        "test_mse": float(errors.mean()),
+    }
+
+
+def continual(
+    context: Context,
+    cuts: Sequence[float],
+    proposals: Sequence[float],
+    per_task: int,
+    settings: dict[str, dict[str, Any]],
+    grid: int,
+    name: str,
+) -> StageResult:
+    """`cuts` divide the inputs into tasks, learned from left to right. Each inference method gets a column."""
+    (model, given), dataset = context.only_model(), context.dataset()
+    membership, last = _task_of(dataset.x_train, cuts), len(cuts)
+    if dataset.dimension != 1 or not cuts or len(membership.unique()) != last + 1:
+        raise InputError("replay needs a one-dimensional dataset, and cuts that leave training points in every task")
+    for inference in context.inferences:
+        context.check(given, inference)
+    tasks = [(dataset.x_train[membership == task], dataset.y_train[membership == task]) for task in range(last + 1)]
+    points, columns = map_grid(dataset, grid), len(context.inferences)
+    figure, axes = panel_grid([columns] * (3 + len(settings)), (5.2, 2.5))
+    table = Table("Squared error after the last task.", ["first_task_mse", "test_mse"], ("inference", "setting"))
+    result, titles = StageResult(tables={name: table, "convergence": CONVERGENCE}), [""] * len(axes)
+
+    def fit_with(inference: str, x: Tensor, y: Tensor) -> Posterior:
+        return context.fit(given, replace(dataset, x_train=x, y_train=y), inference)
+
+    for column, inference in enumerate(context.inferences):
+        fit, seed = partial(fit_with, inference), context.cache.seed(name, inference)
+        runs = {
+            setting: replay(fit, tasks, [proposals], per_task=per_task, seed=seed, **options)
+            for setting, options in settings.items()
+        }
+        first = next(iter(runs.values()))
+        # Each panel: its setting, its title, the posteriors it rests on, the tasks seen, and the points replayed.
+        panels = [
+            ("joint", "all tasks at once", [fit(dataset.x_train, dataset.y_train)], membership >= 0, None),
+            ("", "the first task, and what it replays", [first[0].posterior], membership == 0, first[1]),
+            ("no replay", "the last task, without replay", [fit(*tasks[last])], membership == last, None),
+        ]
+        for setting, steps in runs.items():
+            title, chain = f"replay with {describe_energy(**settings[setting])}", [step.posterior for step in steps]
+            panels.append((f"replay, {setting}", title, chain, membership == last, steps[-1]))
+        for row, (setting, title, chain, seen, step) in enumerate(panels):
+            ax, converged = axes[row * columns + column], all(map(is_converged, chain))
+            draw_bands(ax, points, context.predict(chain[-1], points))
+            draw_regression_data(ax, points, dataset, seen)
+            for cut in cuts:
+                ax.axvline(cut, color="black", linewidth=1, label="task boundary")
+            if step is not None:
+                _draw_replayed(ax, step)
+            if not converged:
+                mark_unconverged(ax)
+            method = describe_fit(given, chain[-1], inference).replace("\n", ", ")
+            titles[row * columns + column] = f"{method}\n{title}"
+            if setting:
+                found = rows(_errors(context, chain[-1], dataset, cuts), converged=converged)
+                found += convergence_rows(chain[-1])
+                result.metrics += labelled(found, model=model, inference=inference, setting=setting)
+    limits = torch.tensor([ax.get_ylim() for ax in axes])
+    for ax in axes:
+        ax.set_ylim(float(limits.min()), float(limits.max()))
+    set_titles(axes, titles)
+    shared_legend(figure, 3)
+    result.figures[name] = Picture(
+        figure, "Continual learning by replay. A finite network keeps only its weight draws."
+    )
+    return result

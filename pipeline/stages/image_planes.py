@@ -1,0 +1,88 @@
+"""The posterior on planes through an uncertain test image and through a trusted OOD image."""
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+
+from pipeline.analysis.planes import Plane, image_plane
+from pipeline.errors import require_choice
+from pipeline.plots.fields import diverging, draw_field
+from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend
+from pipeline.plots.images import draw_images, image_side
+from pipeline.stages.context import Context
+from pipeline.stages.evaluation import convergence_rows, is_converged, labelled, rows
+from pipeline.types import Picture, StageResult, Table
+
+_LETTERS = "αβγδ"
+_MARKS = [("o", "white", "α, β: nearest training images")] * 2 + [("^", "#ff9d5c", "γ"), ("X", "#f0e442", "δ")]
+# α and δ may all but coincide, so their letters go to opposite sides.
+_OFFSETS = [(-12, -11), (5, -11), (5, 5), (4, 6)]
+_TITLES = {"mean": "posterior mean", "std": "posterior σ", "images": "the four images"}
+
+
+def _draw_map(ax: Axes, plane: Plane, quantity: str) -> None:
+    if quantity == "mean":
+        draw_field(ax, plane.predictive.mean, plane.extent, r"mean of $f_*$", **diverging(plane.predictive.mean))
+    else:
+        draw_field(ax, plane.predictive.std, plane.extent, r"$\sigma(f_*)$")
+    halo = [withStroke(linewidth=2.5, foreground="white")]
+    for letter, place, (marker, colour, label), offset in zip(
+        _LETTERS, plane.positions.tolist(), _MARKS, _OFFSETS, strict=True
+    ):
+        ax.scatter(*place, marker=marker, color=colour, edgecolors="black", s=36, label=label, clip_on=False)
+        ax.annotate(letter, place, offset, textcoords="offset points", path_effects=halo)
+    ax.set(xlabel="distance along β − α", ylabel="distance across")
+
+
+def _draw_pictures(ax: Axes, plane: Plane) -> None:
+    ax.set_axis_off()
+    for index, (letter, image, std) in enumerate(zip(_LETTERS, plane.images, plane.at_images.std, strict=True)):
+        inset = ax.inset_axes((0.5 * (index % 2), 0.5 - 0.55 * (index // 2), 0.48, 0.45))
+        draw_images(inset, image[None])
+        inset.set_xlabel(f"{letter}: σ = {std:.3f}", fontsize=9, labelpad=2)
+
+
+def image_planes(
+    context: Context, panels: Sequence[str], delta: str, ood_set: str, grid: int, name: str, caption: str
+) -> StageResult:
+    """`panels` are among mean, std and images. Each is drawn for both planes."""
+    (model, given), dataset = context.only_model(), context.dataset()
+    for panel in panels:
+        require_choice("panel", panel, _TITLES)
+    require_choice("ood_set", ood_set, dataset.ood)
+    image_side(dataset.dimension)
+    posterior = context.fit(given, dataset)
+    choices = {"test image": (dataset.x_test, "most_uncertain"), "OOD image": (dataset.ood[ood_set], "least_uncertain")}
+    columns = ["std_at_gamma", "distance_to_training", "std_at_delta", "least_std_at_training_images"]
+    result = StageResult(tables={name: Table("σ at the marked images, and γ's distance from α.", columns)})
+    figure, axes = panel_grid([2] if len(panels) == 1 else [len(panels)] * 2, (3.9, 3.4))
+    cells, titles, found = iter(axes), [], convergence_rows(posterior)
+    for setting, (candidates, gamma) in choices.items():
+        plane = image_plane(
+            posterior,
+            dataset.x_train,
+            candidates,
+            gamma=gamma,
+            delta=delta,
+            grid=grid,
+            seed=context.cache.seed(setting),
+        )
+        std = plane.at_images.std
+        values = [std[2], (plane.images[2] - plane.images[0]).norm(), std[3], std[:2].min()]
+        found += rows(dict(zip(columns, values, strict=True)), setting=setting, converged=is_converged(posterior))
+        arrays = {"images": plane.images, "mean": plane.predictive.mean, "std": plane.predictive.std}
+        result.arrays |= {f"{setting}_{key}": array for key, array in arrays.items()}
+        for panel, ax in zip(panels, cells, strict=False):
+            titles.append(f"{_TITLES[panel]}\nγ: the {gamma.replace('_', ' ')} {setting}")
+            if panel == "images":
+                _draw_pictures(ax, plane)
+            else:
+                _draw_map(ax, plane, panel)
+            if not is_converged(posterior):
+                mark_unconverged(ax)
+    set_titles(axes, titles)
+    shared_legend(figure)
+    result.metrics = labelled(found, model=model, inference=context.inference)
+    result.figures[name] = Picture(figure, caption)
+    return result
