@@ -5,6 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -58,3 +59,12 @@ def section(prefix: str, tensors: Tensors) -> Tensors:
     """The inverse of `prefixed`."""
     start = f"{prefix}/"
     return {name.removeprefix(start): tensor for name, tensor in tensors.items() if name.startswith(start)}
+
+
+def json_tensor(value: Any) -> Tensor:
+    """Plain values as bytes, so that they can travel among tensors."""
+    return torch.frombuffer(bytearray(json.dumps(value).encode()), dtype=torch.uint8)
+
+
+def from_json_tensor(tensor: Tensor) -> Any:
+    return json.loads(tensor.numpy().tobytes())

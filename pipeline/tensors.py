@@ -66,6 +66,11 @@ def uniform(generator: torch.Generator, *shape: int) -> Tensor:
     return torch.rand(shape, generator=generator, dtype=torch.float64)
 
 
+def random_rows(count: int, limit: int, seed: int) -> Tensor:
+    """Up to `limit` of the indices below `count`, in random order."""
+    return torch.randperm(count, generator=seeded(seed))[:limit]
+
+
 def sample_normal(covariance: Tensor, draws: int, generator: torch.Generator) -> Tensor:
     """Centred normal draws. The symmetric root needs no jitter where the covariance is singular."""
     values, vectors = torch.linalg.eigh(covariance)

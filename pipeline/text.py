@@ -1,6 +1,8 @@
 """Keep users' text as text when it is written out."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -20,3 +22,28 @@ def write_csv(frame: pd.DataFrame, target: Any, *, header: bool = True) -> None:
 
 def file_name(text: str) -> str:
     return re.sub(r"[^\w.=-]+", "_", text)
+
+
+def name_key(name: object) -> str:
+    """What stays of a name when its case, spacing and underscores are retyped."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", str(name)).casefold()).strip()
+
+
+def find_names(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """The place of each wanted name: its exact match, or else the only other one with its key."""
+    exact, taken = {name: place for place, name in enumerate(names)}, set(wanted)
+    loose: dict[str, int | None] = {}
+    for place, name in enumerate(names):
+        if name not in taken:
+            loose[name_key(name)] = None if name_key(name) in loose else place
+    return [exact.get(name, loose.get(name_key(name))) for name in wanted]
+
+
+def listed(items: Sequence[object], limit: int = 8) -> str:
+    more = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(map(repr, items[:limit])) + more
+
+
+def as_label(value: object) -> str:
+    """A category as text, so that 1, 1.0 and "1" are one label. A missing one is empty."""
+    return "" if pd.isna(value) else re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", str(value).strip())

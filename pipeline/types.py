@@ -126,7 +126,10 @@ class Picture:
 
 @dataclass
 class StageResult:
-    """What a stage found. `folders` maps a folder of the run to the function that writes it."""
+    """What a stage found. `folders` maps a folder of the run to the function that writes it.
+
+    `summary` is the answer in plain words, where the stage has one.
+    """
 
     metrics: list[Metric] = field(default_factory=list)
     tables: dict[str, Table] = field(default_factory=dict)
@@ -135,8 +138,10 @@ class StageResult:
     curves: dict[str, list[float]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     folders: dict[str, Callable[[Path], None]] = field(default_factory=dict)
+    summary: str = ""
 
     def add(self, other: "StageResult") -> None:
+        self.summary = f"{self.summary} {other.summary}".strip()
         self.metrics += other.metrics
         self.tables |= other.tables
         self.figures |= other.figures

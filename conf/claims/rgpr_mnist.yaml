@@ -31,19 +31,31 @@ accurate:
   at_least: 0.99
 few_false_positives:
   source: RGPR's table
-  statement: RGPR's mean FPR@95 is at most 5%
-  select: {inference: [rgpr, rgpr_noise], metric: fpr95_id_positive, ood_set: mean}
+  statement: Tuned with smooth noise, RGPR's mean FPR@95 is at most 5%
+  select: {inference: rgpr_noise, metric: fpr95_id_positive, ood_set: mean}
   at_most: 0.05
 beats_laplace:
   source: RGPR's table
-  statement: RGPR's mean FPR@95 is at most a quarter of Laplace's
-  select: {inference: [rgpr, rgpr_noise], metric: fpr95_id_positive, ood_set: mean}
+  statement: Tuned with smooth noise, RGPR's mean FPR@95 is at most a quarter of Laplace's
+  select: {inference: rgpr_noise, metric: fpr95_id_positive, ood_set: mean}
+  versus: {inference: laplace}
+  ratio: true
+  at_most: 0.25
+few_false_positives_on_nll:
+  source: RGPR's table
+  statement: Tuned on NLL alone, RGPR's mean FPR@95 is at most 5%
+  select: {inference: rgpr, metric: fpr95_id_positive, ood_set: mean}
+  at_most: 0.05
+beats_laplace_on_nll:
+  source: RGPR's table
+  statement: Tuned on NLL alone, RGPR's mean FPR@95 is at most a quarter of Laplace's
+  select: {inference: rgpr, metric: fpr95_id_positive, ood_set: mean}
   versus: {inference: laplace}
   ratio: true
   at_most: 0.25
 keeps_accuracy:
   source: RGPR
   statement: RGPR keeps the network's accuracy
-  select: {inference: rgpr, metric: test_accuracy}
+  select: {inference: [rgpr, rgpr_noise], metric: test_accuracy}
   versus: {inference: map}
   within: 0.001

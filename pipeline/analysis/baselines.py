@@ -31,8 +31,11 @@ class Mahalanobis:
         )
         return cls(means, (vectors * values.clamp_min(1e-10 * (float(values.max()) or 1)).rsqrt()).contiguous())
 
+    def distances(self, x: Tensor) -> Tensor:
+        return squared_distances(x @ self.whitening, self.means @ self.whitening)
+
     def score(self, x: Tensor) -> Tensor:
-        return squared_distances(x @ self.whitening, self.means @ self.whitening).amin(1)
+        return self.distances(x).amin(1)
 
 
 class NearestNeighbours:

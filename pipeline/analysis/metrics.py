@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import auc, average_precision_score, roc_curve
+from sklearn.metrics import average_precision_score, roc_curve
 
 from pipeline.errors import InputError
 from pipeline.tensors import as_float64
@@ -37,14 +37,34 @@ def labelled_scores(in_scores: Any, out_scores: Any) -> tuple[np.ndarray, np.nda
     return np.arange(len(inside) + len(outside)) >= len(inside), np.concatenate([inside, outside])
 
 
+def _from_curves(false_alarms: np.ndarray, detections: np.ndarray) -> dict[str, np.ndarray]:
+    """ROC curves run along the last axis."""
+    rounding = 1e-12
+    return {
+        "auroc": np.trapezoid(detections, false_alarms).clip(0, 1),
+        "fpr95_id_positive": 1 - np.where(false_alarms <= 0.05 + rounding, detections, 0).max(-1),
+        "fpr95_ood_positive": np.where(detections >= 0.95 - rounding, false_alarms, 1).min(-1),
+    }
+
+
 def ood_metrics(in_scores: Any, out_scores: Any) -> OODMetrics:
     """Scores must rise with outlyingness."""
     is_ood, scores = labelled_scores(in_scores, out_scores)
     false_alarms, detections, _ = roc_curve(is_ood, scores, drop_intermediate=False)
-    rounding = 1e-12
-    return OODMetrics(
-        auroc=float(auc(false_alarms, detections)),
-        aupr=float(average_precision_score(is_ood, scores)),
-        fpr95_id_positive=float(1 - detections[false_alarms <= 0.05 + rounding].max()),
-        fpr95_ood_positive=float(false_alarms[detections >= 0.95 - rounding].min()),
-    )
+    values = {name: float(value) for name, value in _from_curves(false_alarms, detections).items()}
+    return OODMetrics(aupr=float(average_precision_score(is_ood, scores)), **values)
+
+
+def bootstrap_intervals(
+    in_scores: Any, out_scores: Any, resamples: int = 1000, seed: int = 0
+) -> dict[str, tuple[float, float]]:
+    """95% percentile intervals of AUROC and both FPR@95 figures. Each set is resampled on its own."""
+    is_ood, scores = labelled_scores(in_scores, out_scores)
+    levels, ranks = np.unique(-scores, return_inverse=True)
+    random, curves = np.random.default_rng(seed), []
+    # A resample is a count of each distinct score, so all ROC curves come from two cumulative sums.
+    for members in (ranks[~is_ood], ranks[is_ood]):
+        shares = np.bincount(members + 1, minlength=len(levels) + 1) / len(members)
+        curves.append(random.multinomial(len(members), shares, resamples).cumsum(1) / len(members))
+    values = _from_curves(*curves)
+    return {name: tuple(np.quantile(value, [0.025, 0.975]).tolist()) for name, value in values.items()}

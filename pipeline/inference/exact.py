@@ -12,6 +12,7 @@ from pipeline.errors import InputError, require_count
 from pipeline.inference.linalg import cholesky, flush, predict_in_chunks
 from pipeline.kernels.far_field import decaying_part, log_correlation
 from pipeline.kernels.standard import gram, squared_norms
+from pipeline.memory import require_memory
 from pipeline.models.likelihoods import Gaussian, Likelihood
 from pipeline.models.network import Model, as_kernel
 from pipeline.tensors import as_inputs, as_training_data, sample_normal, seeded
@@ -109,6 +110,10 @@ def require_gaussian(likelihood: Likelihood) -> Gaussian:
     return likelihood
 
 
+def require_room(rows: int, matrices: int, way_out: str) -> None:
+    require_memory(8 * matrices * rows**2, f"exact inference on {rows:,} rows", way_out)
+
+
 def exact_gp(model: Model, x: Any, y: Any, likelihood: Likelihood) -> ExactPosterior:
     """Condition a kernel, or a network's infinite-width limit, on data.
 
@@ -116,6 +121,7 @@ def exact_gp(model: Model, x: Any, y: Any, likelihood: Likelihood) -> ExactPoste
     """
     noise, kernel = require_gaussian(likelihood).variance, as_kernel(model)
     x, y = as_training_data(x, y, several_outputs=True)
+    require_room(len(x), 2, "Use fewer rows, or OODDetector, which turns to inducing points.")
     # Row blocks keep a deep kernel's temporaries small.
     matrix = x.new_empty(len(x), len(x))
     for rows, block in zip(x.split(rows_at_once(x)), matrix.split(rows_at_once(x)), strict=True):

@@ -22,7 +22,7 @@ from pipeline.inference.sampled import SampledPosterior
 from pipeline.inference.smooth_noise import smooth_noise
 from pipeline.kernels.dscs import dscs_diagonal
 from pipeline.models.likelihoods import Gaussian
-from pipeline.storage import load_tensors, save_tensors
+from pipeline.storage import Tensors, load_tensors, save_tensors
 from pipeline.tensors import as_float64
 
 Base = LastLayerLaplace | SampledPosterior | ExactPosterior
@@ -121,14 +121,17 @@ class RGPR(LatentModel):
         best = minimize(objective, np.zeros(len(limits)), jac=True, method="L-BFGS-B", bounds=limits)
         return replace(self, variances=torch.from_numpy(best.x).exp())
 
-    def save(self, path: str | Path) -> None:
-        """One safetensors file, with the network's weights. `load_posterior` reads it."""
+    def state(self) -> tuple[Tensors, dict[str, Any]]:
         if not isinstance(self.base, LastLayerLaplace):
             raise InputError("only RGPR around last_layer_laplace can be saved")
         tensors, header = self.base.state()
         for index, (mean, scale) in enumerate(self.statistics.values()):
             tensors |= {f"mean/{index}": mean, f"scale/{index}": scale}
-        save_tensors(path, KIND, tensors | {"variances": self.variances}, header | {"taps": list(self.statistics)})
+        return tensors | {"variances": self.variances}, header | {"taps": list(self.statistics)}
+
+    def save(self, path: str | Path) -> None:
+        """One safetensors file, with the network's weights. `load_posterior` reads it."""
+        save_tensors(path, KIND, *self.state())
 
 
 def _statistics(base: Base, stream: Any, taps: list[Tap], floor: float) -> dict[Tap, tuple[Tensor, Tensor]]:
@@ -211,7 +214,10 @@ def rgpr(
 
 def load_posterior(path: str | Path, network: nn.Module) -> LastLayerLaplace | RGPR:
     """Read what `save` wrote. `network` gives the architecture; the saved weights go into a copy of it."""
-    tensors, header = load_tensors(path, KIND)
+    return posterior_from_state(*load_tensors(path, KIND), network)
+
+
+def posterior_from_state(tensors: Tensors, header: dict[str, Any], network: nn.Module) -> LastLayerLaplace | RGPR:
     laplace = LastLayerLaplace.from_state(tensors, header, network)
     if "taps" not in header:
         return laplace

@@ -25,6 +25,8 @@ _TEXT_KEYS = (
     "dataset.path",
     "dataset.ood_path",
     "dataset.target",
+    "dataset.sheet",
+    "dataset.delimiter",
 )
 
 
@@ -102,7 +104,39 @@ def _dashboard(words: list[str]) -> None:
     open_dashboard(arguments.outputs, arguments.port)
 
 
-_COMMANDS = {"dashboard": _dashboard}
+def _score(words: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        "bayes-ood score", description="Write each row's prediction, score, p_value and flag as CSV."
+    )
+    parser.add_argument("detector", type=Path, help="a saved detector, or the folder of an audit")
+    parser.add_argument("file", type=Path, help="CSV, TSV, Parquet, xlsx, NPZ or NPY")
+    parser.add_argument("--out", type=Path, metavar="CSV", help="default: standard output")
+    parser.add_argument("--false-alarm-rate", type=float, metavar="RATE", help="default: the detector's own")
+    parser.add_argument("--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may repeat")
+    parser.add_argument("--model", metavar="MODULE.FUNCTION", help="builds the detector's model, if it is your own")
+    parser.add_argument("--array", metavar="NAME", help="of an NPZ file; default: x, or the only one")
+    reading = parser.add_argument_group("reading a table (each is worked out unless given)")
+    reading.add_argument("--decimal", choices=["point", "comma"])
+    for name in ("--delimiter", "--encoding", "--sheet"):
+        reading.add_argument(name)
+    reading.add_argument("--header-row", type=int, metavar="N")
+    given = parser.parse_args(words)
+    from pipeline.datasets.tables.cells import ReadOptions
+    from pipeline.run.score import load, score_file
+
+    options = ReadOptions(given.decimal, given.delimiter, given.encoding, given.sheet, given.header_row)
+    score_file(
+        load(given.detector, given.model),
+        given.file,
+        given.out,
+        false_alarm_rate=given.false_alarm_rate,
+        keep=given.keep,
+        array=given.array,
+        options=options,
+    )
+
+
+_COMMANDS = {"dashboard": _dashboard, "score": _score}
 
 
 def _interrupt(number: int, frame: Any) -> None:
@@ -122,5 +156,9 @@ def main() -> None:
         sys.exit(128 + (interrupt.args[0] if interrupt.args else signal.SIGINT))
     except (HydraException, OmegaConfBaseException) as error:
         sys.exit(f"error: {str(error).partition('Config search path')[0].strip() or error.__cause__}")
+    except BrokenPipeError:
+        # The reader, such as head, has all it wants. Python would try the pipe again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except (InputError, OSError) as error:
         sys.exit(f"error: {explain(error)}")

@@ -54,7 +54,7 @@ def run_experiment(request: Request, folder: Path, parent_id: str | None = None)
 
         provenance = plan.context.provenance
         record.data_hashes, record.embedded_sample = provenance.hashes, provenance.is_sample
-        record.notes = result.notes + provenance.notes
+        record.summary, record.notes = result.summary, result.notes + provenance.notes
         for note in result.notes:
             log.info("%s", note)
         metrics = metrics_frame(result.metrics)

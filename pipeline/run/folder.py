@@ -33,6 +33,7 @@ class Record:
     format_version: int = FORMAT_VERSION
     status: str = "RUNNING"
     error: str = ""
+    summary: str = ""
     started: str = ""
     seconds: float = 0.0
     peak_memory_mb: float = 0.0

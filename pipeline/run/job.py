@@ -34,6 +34,8 @@ def announce(folder: Path, record: Record) -> None:
             print((folder / "tables" / f"{name}.md").read_text(encoding="utf-8"))
     if record.status == "FINISHED" or (folder / "metrics.csv").exists():
         print(verdict_summary(read_frame(folder / "claims.csv")))
+    if record.summary:
+        print(record.summary)
     if record.children:
         print(*record.notes, sep="\n")
     print(f"{'Outputs' if record.status == 'FINISHED' else 'Failed. Log and outputs'}: {folder}")

@@ -21,6 +21,8 @@ _HEADINGS = {
     "r_hat": "R-hat",
     "mmd": "MMD²",
     "p_value": "p-value",
+    "control_p_value": "control's p-value",
+    "selection_auroc": "selection AUROC",
     "first_task_mse": "first task's MSE",
     "ood_set": "OOD set",
 }
@@ -98,7 +100,7 @@ def fill(table: Table, metrics: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFram
 
 
 def _markdown(text: object) -> str:
-    return re.sub(r"([\\`*<>|$\[&]|(?<!\w)_)", r"\\\1", str(text)).replace("\n", " ")
+    return re.sub(r"([\\`*<>|$&]|(?<!\w)_|(?<=\])\()", r"\\\1", str(text)).replace("\n", " ")
 
 
 def _latex(text: object) -> str:

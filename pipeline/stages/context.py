@@ -11,6 +11,7 @@ import torch
 from gpytorch.kernels import PeriodicKernel, RBFKernel
 from torch import Tensor
 
+from pipeline.datasets.user_data import UserData
 from pipeline.errors import InputError, require_choice
 from pipeline.inference.exact import ExactPosterior, exact_gp, require_gaussian
 from pipeline.inference.hmc import hmc
@@ -67,7 +68,12 @@ class Context:
             raise InputError(f"this stage varies the dataset's {', '.join(unknown)}, and this dataset has none")
         data = self.make_dataset(**overrides)
         if not isinstance(data, kind):
-            raise InputError(f"this stage needs a dataset that gives {kind.__name__}, not {type(data).__name__}")
+            advice = (
+                "; dataset=table and dataset=arrays go with experiment=audit" if UserData in (kind, type(data)) else ""
+            )
+            raise InputError(
+                f"this stage needs a dataset that gives {kind.__name__}, not {type(data).__name__}{advice}"
+            )
         self._record(data.provenance)
         return data
 

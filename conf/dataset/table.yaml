@@ -1,0 +1,21 @@
+_target_: pipeline.datasets.user_data.table
+path: ???
+target: null
+# A table of rows known to be OOD.
+ood_path: null
+# Classes of the target that count as OOD, and that the detector never sees.
+held_out: []
+# auto, regression or classification
+task: auto
+# column, shared or none
+scaling: column
+# Columns to leave out, to use although they look like dates or identifiers, and to read as categories.
+ignore: []
+keep: []
+categorical: []
+# Each is worked out from the file unless given. decimal is point or comma.
+decimal: null
+delimiter: null
+encoding: null
+sheet: null
+header_row: null

@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - /model@models.rbf: rbf
+  - /model@models.relu: relu
+  - /model@models.erf: erf
+  - /model@models.cosine: cosine
+  - override /dataset: table
+  - override /stage: audit
+  - _self_
+
+title: Audit of your data
+likelihood: {variance: 0.1}

@@ -1,0 +1,1 @@
+"""A detector to keep: preprocessing, a score, and its conformal calibration."""

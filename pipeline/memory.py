@@ -1,0 +1,27 @@
+"""Refuse work that cannot fit in memory, before the system kills it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from pipeline.errors import InputError
+
+
+def available_bytes() -> float:
+    """The machine's free memory, or what a container's or a batch job's limit leaves of it."""
+    limits, root = [psutil.virtual_memory().available], Path("/sys/fs/cgroup")
+    files = [root / "memory/memory.limit_in_bytes"]
+    with suppress(OSError):
+        own = Path(Path("/proc/self/cgroup").read_text().split()[-1].partition("::/")[2])
+        files += [root / group / "memory.max" for group in (own, *own.parents)]
+    for file in files:
+        with suppress(OSError, ValueError):
+            limits.append(int(file.read_text()) - psutil.Process().memory_info().rss)
+    return min(limits)
+
+
+def require_memory(size: float, work: str, way_out: str) -> None:
+    # Small jobs are many, and not worth a look at the system.
+    if size > 2**26 and size > (available := available_bytes()):
+        raise InputError(f"{work} needs about {size / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB are free. {way_out}")

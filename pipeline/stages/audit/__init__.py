@@ -1,0 +1,1 @@
+"""Which prior can be trusted on a user's own data."""
