@@ -30,6 +30,8 @@ experiments: []
 
 hydra:
   output_subdir: null
+  callbacks:
+    sweep: {_target_: pipeline.run.sweep_hook.SweepHook}
   job:
     name: bayes-ood
   run:

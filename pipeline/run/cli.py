@@ -16,6 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pipeline.errors import InputError
 from pipeline.files import packaged
 from pipeline.run.failures import explain
+from pipeline.run.sweep_hook import OPEN_SWEEP
 
 _TEXT_KEYS = (
     "paths.data",
@@ -79,13 +80,30 @@ def _run_hydra(words: list[str]) -> None:
     sys.argv[1:] = [*overrides, *options]
     # Errors then reach `main`, which reports them briefly.
     os.environ["HYDRA_FULL_ERROR"] = "1"
-    hydra.main(str(packaged("conf")), "config", version_base="1.3")(_task)()
+    with OPEN_SWEEP:
+        hydra.main(str(packaged("conf")), "config", version_base="1.3")(_task)()
 
 
 def _outputs_folder(setting: str) -> Path:
     if not setting.startswith("paths.outputs="):
         raise argparse.ArgumentTypeError(f"expected paths.outputs=DIR, not {setting!r}")
     return Path(setting.partition("=")[2].strip("'\"")).expanduser().resolve()
+
+
+def _report(words: list[str]) -> None:
+    parser = argparse.ArgumentParser("bayes-ood report", description="Rebuild report.html from a run's folder.")
+    parser.add_argument(
+        "place",
+        nargs="?",
+        default="paths.outputs=outputs",
+        metavar="RUN_FOLDER | paths.outputs=DIR",
+        help="default: the latest reproduction under outputs, or else the latest run",
+    )
+    place = parser.parse_args(words).place
+    from pipeline.run.report import latest_run, write_report
+
+    folder = latest_run(_outputs_folder(place)) if place.startswith("paths.outputs=") else Path(place)
+    print(f"Report: {write_report(folder)}")
 
 
 def _dashboard(words: list[str]) -> None:
@@ -136,7 +154,7 @@ def _score(words: list[str]) -> None:
     )
 
 
-_COMMANDS = {"dashboard": _dashboard, "score": _score}
+_COMMANDS = {"dashboard": _dashboard, "report": _report, "score": _score}
 
 
 def _interrupt(number: int, frame: Any) -> None:
@@ -154,11 +172,9 @@ def main() -> None:
     except KeyboardInterrupt as interrupt:
         print(explain(interrupt), file=sys.stderr)
         sys.exit(128 + (interrupt.args[0] if interrupt.args else signal.SIGINT))
-    except (HydraException, OmegaConfBaseException) as error:
-        sys.exit(f"error: {str(error).partition('Config search path')[0].strip() or error.__cause__}")
     except BrokenPipeError:
         # The reader, such as head, has all it wants. Python would try the pipe again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
-    except (InputError, OSError) as error:
+    except (InputError, OSError, HydraException, OmegaConfBaseException) as error:
         sys.exit(f"error: {explain(error)}")

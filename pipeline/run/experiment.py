@@ -16,8 +16,8 @@ from pipeline.types import StageResult
 log = logging.getLogger(__name__)
 
 
-def new_record(request: Request) -> Record:
-    return Record(request.name, request.config.title, request.command, overrides=request.overrides)
+def new_record(request: Request, kind: str = "experiment") -> Record:
+    return Record(request.name, request.config.title, request.command, kind=kind, overrides=request.overrides)
 
 
 def log_config(run: Run, request: Request) -> None:
@@ -39,9 +39,9 @@ def write_claims(run: Run, claims: pd.DataFrame) -> None:
     run.tracker.log_series({f"claims/{verdict}": [count] for verdict, count in counts.items()})
 
 
-def run_experiment(request: Request, folder: Path, parent_id: str | None = None) -> Record:
+def run_experiment(request: Request, folder: Path, parent: Record | None = None) -> Record:
     record = new_record(request)
-    with open_run(folder, record, request.outputs, parent_id) as run:
+    with open_run(folder, record, request.outputs, parent) as run:
         log_config(run, request)
         # These stand if the run goes no further.
         write_csv(

@@ -2,6 +2,9 @@
 
 import errno
 
+from hydra.errors import HydraException
+from omegaconf.errors import OmegaConfBaseException
+
 from pipeline.errors import InputError
 
 _DISK_ADVICE = {
@@ -19,6 +22,8 @@ _DISK_ADVICE = {
 def explain(error: BaseException) -> str:
     if isinstance(error, InputError):
         return str(error)
+    if isinstance(error, HydraException | OmegaConfBaseException):
+        return str(error).partition("Config search path")[0].strip() or str(error.__cause__)
     if isinstance(error, KeyboardInterrupt):
         return "interrupted; the same command goes on from the finished fits"
     if isinstance(error, OSError) and error.errno in _DISK_ADVICE:

@@ -19,24 +19,29 @@ FORMAT_VERSION = 1
 RECORD = "run.json"
 LABELS = ["model", "inference", "setting", "ood_set", "metric"]
 _METRIC_COLUMNS = [*LABELS, "value", "spread", "low", "high", "converged"]
-_WRITTEN = [RECORD, "run.log", "config.yaml", "metrics.csv", "claims.csv", "report.html"]
+_WRITTEN = [RECORD, "run.log", "config.yaml", "metrics.csv", "claims.csv", "jobs.csv", "report.html"]
 _FOLDERS = ["figures", "tables", "arrays", "detector"]
 
 
 @dataclass
 class Record:
-    """run.json. `children` are the folders of a reproduction's or sweep's runs; `status` is as in MLflow."""
+    """run.json. `kind` is experiment, reproduction or sweep, and `status` is as in MLflow.
+
+    `children` are the folders of a reproduction's or sweep's runs. A sweep's `threads` are those of each job.
+    """
 
     name: str
     title: str
     command: str
     format_version: int = FORMAT_VERSION
+    kind: str = "experiment"
     status: str = "RUNNING"
     error: str = ""
     summary: str = ""
     started: str = ""
     seconds: float = 0.0
     peak_memory_mb: float = 0.0
+    threads: int = 0
     code_version: str = ""
     mlflow_run_id: str | None = None
     overrides: list[str] = field(default_factory=list)
@@ -46,6 +51,11 @@ class Record:
     figures: dict[str, str] = field(default_factory=dict)
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)
     children: list[str] = field(default_factory=list)
+
+    @property
+    def failure(self) -> str:
+        """Empty for a finished run. A killed process leaves its record RUNNING."""
+        return "" if self.status == "FINISHED" else self.error or "did not finish: it was killed, or is still running"
 
     def write(self, folder: Path) -> None:
         with atomic_write(folder / RECORD) as scratch:

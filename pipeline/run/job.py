@@ -1,18 +1,22 @@
 """What Hydra calls for a run, or for each job of a sweep."""
 
+import logging
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from pipeline.errors import InputError
 from pipeline.files import packaged
-from pipeline.run.claims import verdict_summary
+from pipeline.run.announce import announce
 from pipeline.run.experiment import run_experiment
-from pipeline.run.folder import Record, read_frame
 from pipeline.run.lifecycle import log_to_console
 from pipeline.run.plan import Request
 from pipeline.run.reproduction import run_reproduction
+from pipeline.run.sweep import joined
+
+log = logging.getLogger(__name__)
 
 
 def _request(config: DictConfig) -> Request:
@@ -27,24 +31,14 @@ def _request(config: DictConfig) -> Request:
     return Request(config, choices, list(hydra.overrides.task), folders)
 
 
-def announce(folder: Path, record: Record) -> None:
-    """The last words of a command."""
-    if record.status == "FINISHED" and not record.children:
-        for name in record.tables:
-            print((folder / "tables" / f"{name}.md").read_text(encoding="utf-8"))
-    if record.status == "FINISHED" or (folder / "metrics.csv").exists():
-        print(verdict_summary(read_frame(folder / "claims.csv")))
-    if record.summary:
-        print(record.summary)
-    if record.children:
-        print(*record.notes, sep="\n")
-    print(f"{'Outputs' if record.status == 'FINISHED' else 'Failed. Log and outputs'}: {folder}")
-
-
 def run_job(config: DictConfig) -> None:
     log_to_console()
-    request, folder = _request(config), Path(HydraConfig.get().runtime.output_dir)
-    record = (run_reproduction if config.experiments else run_experiment)(request, folder)
-    announce(folder, record)
-    if record.status != "FINISHED":
-        raise SystemExit(1)
+    hydra, run = HydraConfig.get(), run_reproduction if config.experiments else run_experiment
+    request, folder = _request(config), Path(hydra.runtime.output_dir)
+    if hydra.mode != RunMode.MULTIRUN:
+        announce(folder, run(request, folder))
+        return
+    # A job's failure stays in its record: raising it would stop the jobs after it.
+    with joined(Path(hydra.sweep.dir).absolute(), hydra.job.num, folder) as sweep:
+        log.info("Job %d: %s", hydra.job.num, " ".join(request.overrides))
+        run(request, folder, sweep)

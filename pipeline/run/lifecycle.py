@@ -11,9 +11,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+import torch
+
+from pipeline.errors import InputError
 from pipeline.run.failures import explain
 from pipeline.run.folder import Record, make_room, results_in
 from pipeline.run.identity import code_version
+from pipeline.run.report import write_report
 from pipeline.run.tracking import Tracker
 
 log = logging.getLogger("pipeline")
@@ -41,8 +45,11 @@ def _peak_memory_mb() -> float:
 
 
 @contextmanager
-def open_run(folder: Path, record: Record, outputs: Path, parent_id: str | None = None) -> Iterator[Run]:
-    """An error in the block is logged and recorded as FAILED, and goes no further. An interrupt goes on up."""
+def open_run(folder: Path, record: Record, outputs: Path, parent: Record | None = None) -> Iterator[Run]:
+    """An error in the block is logged and recorded as FAILED, and goes no further. An interrupt goes on up.
+
+    A run without a parent ends by writing its report.
+    """
     make_room(folder)
     handler = logging.FileHandler(folder / "run.log", encoding="utf-8")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
@@ -51,7 +58,8 @@ def open_run(folder: Path, record: Record, outputs: Path, parent_id: str | None 
         datetime.now().astimezone().isoformat(timespec="seconds"),
         code_version(),
     )
-    tracker = Tracker(outputs, record.name, parent_id)
+    tracker = Tracker(outputs, record.name, parent.mlflow_run_id if parent else None)
+    record.threads = record.threads or torch.get_num_threads()
     log.addHandler(handler)
     try:
         record.mlflow_run_id = tracker.run_id
@@ -70,18 +78,21 @@ def open_run(folder: Path, record: Record, outputs: Path, parent_id: str | None 
         log.removeHandler(handler)
         with suppress(OSError):
             handler.close()
-        _close(folder, record, tracker)
+        _close(folder, record, tracker, with_report=parent is None)
 
 
-def _close(folder: Path, record: Record, tracker: Tracker) -> None:
+def _close(folder: Path, record: Record, tracker: Tracker, *, with_report: bool) -> None:
     try:
         record.write(folder)
+        if with_report:
+            write_report(folder)
         tags = {"data": record.data_hashes, "embedded_sample": record.embedded_sample}
         tracker.log_tags(
-            tags | {"mlflow.note.content": "\n\n".join([record.title, *record.notes, record.error]).strip()}
+            tags
+            | {"mlflow.note.content": "\n\n".join([record.title, record.summary, *record.notes, record.error]).strip()}
         )
         tracker.log_files(results_in(folder))
-    except OSError as error:
+    except (OSError, InputError) as error:
         record.status, record.error = "FAILED", record.error or explain(error)
         log.error("error: %s", explain(error))
     finally:

@@ -36,6 +36,10 @@ def override_key(override: str) -> str:
     return override.lstrip("+~").partition("=")[0]
 
 
+def outputs_of(config: DictConfig) -> Path:
+    return Path(str(config.paths.outputs)).expanduser().resolve()
+
+
 @dataclass(frozen=True)
 class Request:
     """A composed config, with the group choices, overrides and config folders that gave it."""
@@ -59,7 +63,7 @@ class Request:
 
     @property
     def outputs(self) -> Path:
-        return Path(str(self.config.paths.outputs)).expanduser().resolve()
+        return outputs_of(self.config)
 
     @property
     def altered(self) -> list[str]:

@@ -10,10 +10,11 @@ from hydra import compose
 from hydra.errors import HydraException
 
 from pipeline.errors import InputError
-from pipeline.run.claims import COLUMNS, not_run
+from pipeline.run.children import absorb, gather
+from pipeline.run.claims import not_run
 from pipeline.run.experiment import log_config, new_record, run_experiment, write_claims
-from pipeline.run.folder import Record, read_frame
-from pipeline.run.lifecycle import Run, open_run
+from pipeline.run.folder import Record
+from pipeline.run.lifecycle import open_run
 from pipeline.run.plan import Request, make_plan, override_key
 from pipeline.text import write_csv
 
@@ -30,34 +31,9 @@ def _child(parent: Request, experiment: str) -> Request:
         raise InputError(f"{experiment}: {str(error).splitlines()[0]}") from error
 
 
-def gather(run: Run, name: str, labels: dict[str, dict[str, str]]) -> pd.DataFrame:
-    """The children's files of this name as one frame. `labels` maps each child to the columns that mark it."""
-    frames = {child: read_frame(run.folder / child / name) for child in labels}
-    marked = [
-        frame.assign(**labels[child])[list(labels[child] | dict.fromkeys(frame))]
-        for child, frame in frames.items()
-        if len(frame)
-    ]
-    return (
-        pd.concat(marked, ignore_index=True)
-        if marked
-        else pd.DataFrame(columns=COLUMNS if name == "claims.csv" else [])
-    )
-
-
-def absorb(record: Record, children: dict[str, Record]) -> None:
-    """A parent rests on all its children's data, and fails if one of them did."""
-    for child in children.values():
-        record.data_hashes |= child.data_hashes
-        record.embedded_sample |= child.embedded_sample
-    if failed := [name for name, child in children.items() if child.status != "FINISHED"]:
-        record.error = f"{len(failed)} of {len(children)} runs failed"
-        record.notes += [f"{name} failed: {children[name].error}" for name in failed]
-
-
-def run_reproduction(request: Request, folder: Path, parent_id: str | None = None) -> Record:
-    record = new_record(request)
-    with open_run(folder, record, request.outputs, parent_id) as run:
+def run_reproduction(request: Request, folder: Path, parent: Record | None = None) -> Record:
+    record = new_record(request, "reproduction")
+    with open_run(folder, record, request.outputs, parent) as run:
         log_config(run, request)
         names = list(dict.fromkeys(request.config.experiments))
         children = {name: _child(request, name) for name in names}
@@ -71,7 +47,7 @@ def run_reproduction(request: Request, folder: Path, parent_id: str | None = Non
         records = {}
         for number, name in enumerate(record.children, 1):
             log.info("[%d/%d] %s: %s", number, len(record.children), name, children[name].config.title)
-            records[name] = run_experiment(children[name], folder / name, run.tracker.run_id)
+            records[name] = run_experiment(children[name], folder / name, record)
             gc.collect()
 
         labels = {name: {"experiment": name} for name in records}

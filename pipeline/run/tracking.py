@@ -164,6 +164,12 @@ class Tracker:
                     else:
                         self.client.log_artifact(self.run_id, str(path))
 
+    def close_dead_runs(self) -> None:
+        """For a parent whose workers may have been killed."""
+        if self.run_id and not self.problem:
+            with self._guarded():
+                tidy_store(self.outputs)
+
     def close(self, status: str) -> None:
         if self.run_id is None:
             return

@@ -71,8 +71,8 @@ class Bench:
         return values
 
     def _reverse(self, detector: Detector) -> dict[str, float]:
-        free, train = detector.encoder.continuous, self.splits.rows["train"]
-        if detector.about["kind"] not in _HAVE_GRADIENTS or not free:
+        train = self.splits.rows["train"]
+        if detector.about["kind"] not in _HAVE_GRADIENTS or not detector.encoder.continuous:
             return {}
         if len(train) > SIDE_ROWS:
             detector = self._fit(detector.method, train := train[:SIDE_ROWS])

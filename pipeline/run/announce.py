@@ -1,0 +1,25 @@
+"""The last words of a command."""
+
+import textwrap
+from pathlib import Path
+
+from pipeline.run.claims import verdict_summary
+from pipeline.run.folder import Record, read_frame
+
+
+def announce(folder: Path, record: Record) -> None:
+    """Exits with an error unless the run has finished."""
+    texts = [(folder / "tables" / f"{name}.md").read_text(encoding="utf-8") for name in list(record.tables)[:1]]
+    if (folder / "metrics.csv").exists():
+        texts.append(verdict_summary(read_frame(folder / "claims.csv")))
+    texts.append(textwrap.fill(record.summary, 110))
+    if record.kind != "experiment":
+        texts += record.notes
+    texts.append(f"{'Failed. Log and outputs' if record.failure else 'Outputs'}: {folder}")
+    if not record.failure or record.children:
+        texts.append(f"Report: {folder / 'report.html'}")
+    if (folder / "detector").exists():
+        texts.append(f"Detector: {folder / 'detector'}")
+    print(*filter(None, texts), sep="\n")
+    if record.failure:
+        raise SystemExit(1)
