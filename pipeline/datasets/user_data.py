@@ -148,10 +148,11 @@ def arrays(
 ) -> UserData:
     """`features` and `target` name arrays of an NPZ file. By default they are x, and y if there is one."""
     file = Path(str(path)).expanduser()
-    x, y = pd.concat(feature_frames(file, features, copies=_COPIES)), None
+    x = pd.concat(feature_frames(file, features, copies=_COPIES))
     if target == "auto":
         target = None if find_names(["y"], array_names(file)) == [None] else "y"
-    if target is not None and len(y := read_targets(file, target)) != len(x):
+    y = None if target is None else read_targets(file, target)
+    if y is not None and len(y) != len(x):
         raise InputError(f"{file} has {len(x)} inputs, but {len(y)} targets in {target!r}")
     data = UserData(x, y, needs_shifts=ood_path is None, task=task, scaling=scaling)
     _record(data, "data", file)

@@ -82,7 +82,7 @@ class LastLayerLaplace(LatentModel):
             network.load_state_dict(section("network", tensors))
         except RuntimeError as error:
             raise InputError(f"this network is not of the saved architecture: {error}") from error
-        values = {name: tensors[name] for name in _FACTORS} | {
+        values: dict[str, Any] = {name: tensors[name] for name in _FACTORS} | {
             key: header[key] for key in ("prior_precision", "noise_variance")
         }
         return cls(Probe(network, header["head"]), **values)

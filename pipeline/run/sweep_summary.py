@@ -49,6 +49,7 @@ def _plot(metrics: pd.DataFrame, keys: list[str]) -> Picture:
         if not rows["converged"].all():
             mark_unconverged(ax)
         ax.set(xlabel=plain(along), ylabel=heading(metric))
+        ax.ticklabel_format(axis="y", useOffset=False)
         ax.grid(alpha=0.25)
     set_titles(axes, [f"{heading(metric)}, {ood_set}".removesuffix(", ") for (metric, ood_set), _ in panels])
     shared_legend(figure, 4)
@@ -66,7 +67,8 @@ def summarise_sweep(metrics: pd.DataFrame, swept: list[str]) -> tuple[StageResul
     own = [key for key in ("experiment", "model", "inference", "setting") if key in metrics]
     twins = [f"swept {key}" for key in own if f"swept {key}" in swept and metrics[f"swept {key}"].equals(metrics[key])]
     keys = [key for key in (*swept, *own) if key not in ("seed", *twins)]
-    metrics = metrics.fillna(dict.fromkeys(keys, ""))
+    # Two stages of one job may report the same number, which would shrink the spread.
+    metrics = metrics.fillna(dict.fromkeys(keys, "")).drop_duplicates(["job", *keys, "ood_set", "metric"])
     groups = metrics.groupby([*keys, "ood_set", "metric"], sort=False)
     averaged = groups.agg(value=("value", "mean"), spread=("value", "std"), converged=("converged", "all"))
     averaged = averaged.reset_index().assign(low=None, high=None, published=None)

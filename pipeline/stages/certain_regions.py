@@ -46,10 +46,9 @@ def certain_regions(
             found += rows(values, setting=setting, converged=is_converged(posterior))
             result.arrays[f"{model}_{setting}_samples"] = samples.x
             draw_field(ax, std, bounds * 2, r"$\sigma(f_*)$", vmin=0)
-            ax.scatter(
-                *dataset.x_train.T.numpy(), s=7, marker="^", color="#ff9d5c", linewidths=0, label="training point"
-            )
-            ax.scatter(*samples.x.T.numpy(), s=9, color="black", edgecolors="white", linewidths=0.5, label="sample")
+            data, drawn = dataset.x_train.T, samples.x.T
+            ax.scatter(data[0], data[1], s=7, marker="^", color="#ff9d5c", linewidths=0, label="training point")
+            ax.scatter(drawn[0], drawn[1], s=9, color="black", edgecolors="white", linewidths=0.5, label="sample")
             titles[row * columns + column] = f"{describe(given)}\n{describe_energy(**options)}: {share:.0%} inside"
             if not is_converged(posterior):
                 mark_unconverged(ax)

@@ -27,11 +27,11 @@ def _draw_map(ax: Axes, plane: Plane, quantity: str) -> None:
     else:
         draw_field(ax, plane.predictive.std, plane.extent, r"$\sigma(f_*)$")
     halo = [withStroke(linewidth=2.5, foreground="white")]
-    for letter, place, (marker, colour, label), offset in zip(
+    for letter, (x, y), (marker, colour, label), offset in zip(
         _LETTERS, plane.positions.tolist(), _MARKS, _OFFSETS, strict=True
     ):
-        ax.scatter(*place, marker=marker, color=colour, edgecolors="black", s=36, label=label, clip_on=False)
-        ax.annotate(letter, place, offset, textcoords="offset points", path_effects=halo)
+        ax.scatter(x, y, marker=marker, color=colour, edgecolors="black", s=36, label=label, clip_on=False)
+        ax.annotate(letter, (x, y), offset, textcoords="offset points", path_effects=halo)
     ax.set(xlabel="distance along β − α", ylabel="distance across")
 
 
@@ -69,7 +69,7 @@ def image_planes(
             seed=context.cache.seed(setting),
         )
         std = plane.at_images.std
-        values = [std[2], (plane.images[2] - plane.images[0]).norm(), std[3], std[:2].min()]
+        values = map(float, [std[2], (plane.images[2] - plane.images[0]).norm(), std[3], std[:2].min()])
         found += rows(dict(zip(columns, values, strict=True)), setting=setting, converged=is_converged(posterior))
         arrays = {"images": plane.images, "mean": plane.predictive.mean, "std": plane.predictive.std}
         result.arrays |= {f"{setting}_{key}": array for key, array in arrays.items()}

@@ -1,17 +1,19 @@
 """An exact or sampled posterior's σ, without and with RGPR on the input."""
 
+from typing import cast
+
 from pipeline.inference.rgpr import rgpr
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend
 from pipeline.stages.context import Context, describe_fit
 from pipeline.stages.evaluation import evaluate, is_converged, labelled
 from pipeline.stages.maps import draw_panel, map_grid
-from pipeline.types import Picture, StageResult, Table
+from pipeline.types import Picture, Posterior, StageResult, Table
 
 
 def residual_maps(context: Context, residual_variance: float, grid: int, name: str) -> StageResult:
     (model, network), dataset = context.only_model(), context.dataset()
     points, base = map_grid(dataset, grid), context.fit(network, dataset)
-    extended = rgpr(base, dataset.x_train, variances=residual_variance)  # type: ignore[arg-type]
+    extended = cast(Posterior, rgpr(base, dataset.x_train, variances=residual_variance))  # type: ignore[arg-type]
     figure, axes = panel_grid([2])
     result = StageResult(tables={name: Table("AUROC of the posterior variance.", ["auroc"], ("inference",), None)})
     for ax, suffix, posterior in zip(axes, ("", "_rgpr"), (base, extended), strict=True):

@@ -51,7 +51,7 @@ def sampler_agreement(context: Context, likelihoods: dict[str, Likelihood], grid
             titles.append(f"{describe(network)}\n{setting}, {sampler.upper()}")
             result.metrics += labelled(convergence_rows(posterior), model=model, inference=sampler, setting=setting)
         ax = axes[3 * row + 2]
-        ax.scatter(*maps, s=4, color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
+        ax.scatter(maps[0], maps[1], s=4, color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
         ax.axline((0, 0), slope=1, color="grey", linewidth=0.8)
         ax.set(xlabel=f"σ, {samplers[0].upper()}", ylabel=f"σ, {samplers[1].upper()}")
         titles.append(f"point by point\n{setting}")

@@ -1,6 +1,6 @@
 """Turn rows of numbers and categories into scaled features."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -122,8 +122,8 @@ class Encoder:
         numbers = [column for column in columns if isinstance(column, NumberColumn)]
         shared = float(np.sqrt(np.mean([column.scale**2 for column in numbers] or [0]))) or 1.0
         if scaling != "column":
-            change = {"scale": shared} if scaling == "shared" else {"scale": 1.0, "centre": 0.0}
-            columns = [NumberColumn(**vars(c) | change) if isinstance(c, NumberColumn) else c for c in columns]
+            change: dict[str, Any] = {"scale": shared} if scaling == "shared" else {"scale": 1.0, "centre": 0.0}
+            columns = [replace(c, **change) if isinstance(c, NumberColumn) else c for c in columns]
         groups = {
             "Encoded as categories": [c.name for c in columns if isinstance(c, CategoryColumn)],
             "Missing cells take the median, and are marked": [c.name for c in numbers if c.has_gaps],

@@ -99,7 +99,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
     def _adopt(self, detector: Detector) -> "OODDetector":
         self._detector, names = detector, list(detector.encoder.numeric)
         self.n_features_in_, self.is_approximate_ = len(names), detector.about["kind"] == "inducing"
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names != list(map(str, range(len(names)))):
             self.feature_names_in_ = np.array(names, dtype=object)
         if shortage := detector.shortage(self.false_alarm_rate):

@@ -96,7 +96,7 @@ def _fit_network(model: Any, inference: Callable[..., Any], x: Tensor, y: Tensor
     # The samplers take one output at a time.
     is_trained = "recipe" in inspect.signature(inference).parameters
     fits = [inference(model, x, part, Gaussian(noise), **options) for part in ([y] if is_trained else y.T)]
-    about = {"noise_variance": noise, "features": x.shape[1], "outputs": y.shape[1]}
+    about: dict[str, Any] = {"noise_variance": noise, "features": x.shape[1], "outputs": y.shape[1]}
     if isinstance(fits[0], LastLayerLaplace | RGPR):
         tensors, header = fits[0].state()
         return about | {"kind": "laplace", "header": header}, tensors
