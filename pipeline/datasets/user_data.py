@@ -1,7 +1,7 @@
 """A user's own table or arrays, as features, a target and any known OOD rows."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,6 +47,10 @@ def _record(data: UserData, role: str, path: Path) -> None:
         data.provenance.hashes[f"{role}: {path.name}"] = hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _letters(label: str) -> str:
+    return name_key(label).rstrip(".")
+
+
 def _settle_rows(data: UserData, held_out: Any) -> UserData:
     """Leave out the rows without a target, and move the `held_out` classes to the OOD sets."""
     if data.y is None:
@@ -58,6 +62,9 @@ def _settle_rows(data: UserData, held_out: Any) -> UserData:
     if not keep.all():
         rows = listed(labels.index[~keep].tolist())
         data.provenance.notes.append(f"Left out {(~keep).sum()} row(s) without a target: {rows}.")
+    spellings = Counter(map(_letters, classes))
+    if alike := [name for name in classes if _letters(name) and spellings[_letters(name)] > 1]:
+        data.provenance.notes.append(f"These labels look alike, but count as separate classes: {listed(alike)}.")
     wanted = [as_label(name) for name in _names(held_out)]
     for name, place in zip(wanted, find_names(wanted, classes), strict=True):
         if place is None:

@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -164,6 +165,9 @@ def _interrupt(number: int, frame: Any) -> None:
 def main() -> None:
     words = sys.argv[1:] or ["--help"]
     signal.signal(signal.SIGTERM, _interrupt)
+    # Tables and scored rows hold any character, whatever the locale.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         if words[0] in _COMMANDS:
             _COMMANDS[words[0]](words[1:])

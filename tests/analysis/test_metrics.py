@@ -5,8 +5,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import pipeline as bo
+from pipeline.analysis.metrics import bootstrap_intervals
 from pipeline.datasets.synthetic import periodic
 
 SCORES = st.lists(st.integers(0, 12), min_size=1, max_size=60)
@@ -45,3 +47,16 @@ def test_pac_bayes_risk_matches_sampling_and_the_bound_its_formula():
     assert result.bound == pytest.approx(
         (1 - math.exp(-2 * result.risk - (result.kl + math.log(20)) / 35)) / (1 - math.exp(-2))
     )
+
+
+def test_bootstrap_interval_is_scipys():
+    inside, outside = np.random.default_rng(0).normal([[0], [1]], size=(2, 80))
+    peer = stats.bootstrap(
+        (inside, outside),
+        lambda a, b, axis: stats.mannwhitneyu(b, a, axis=axis).statistic / 80**2,
+        n_resamples=4000,
+        method="percentile",
+        random_state=np.random.default_rng(1),
+    )
+    interval = bootstrap_intervals(inside, outside, 4000)["auroc"]
+    assert interval == pytest.approx(tuple(peer.confidence_interval), abs=0.008)

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ["exact", "samplers", "laplace"]
+NAMES = ["exact", "samplers", "laplace", "detector"]
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

@@ -22,6 +22,7 @@ _ONLY = {
     "point": re.compile(f"^(?!{_COMMA}$){_POINT}$", re.MULTILINE),
     "comma": re.compile(f"^(?!{_POINT}$){_COMMA}$", re.MULTILINE),
 }
+_FULL_WIDTH = {code + 0xFEE0: code for code in map(ord, "0123456789.,+-%")}
 _DRESS = [
     (re.compile(r"^[−–](?=.)", re.MULTILINE), "-"),
     (re.compile(r"[ \xa0]?[$€£¥][ \xa0]?|(?<=\d)[ \xa0\u202f\u2009'’](?=\d{3}(?!\d)|%)|^'", re.MULTILINE), ""),
@@ -36,6 +37,7 @@ def undressed(cells: Sequence[str]) -> str:
     if text.count("\n") >= len(cells):
         text = "\n".join(cell.replace("\n", " ") for cell in cells)
     if re.search(r"[^0-9.,eE+\n-]|-\n|-$", text):
+        text = text.translate(_FULL_WIDTH)
         for pattern, replacement in _DRESS:
             text = pattern.sub(replacement, text)
     return text

@@ -1,0 +1,32 @@
+import re
+import shutil
+
+from tests.helpers import all_runs, mlflow_client
+
+
+def test_the_report_opens_with_differences_needs_no_network_and_is_rebuilt_from_the_folders(cli, tmp_path):
+    assert cli("reproduce", "experiments=[table1,density_link]")[0] == 0
+    (path,) = tmp_path.glob("outputs/runs/*/report.html")
+    page = path.read_text()
+    assert re.search(r'<td><span class="badge (\w+)', page)[1] == "differs"
+    assert page.index("Verdicts") < page.index("<figure>")
+    assert set(re.findall(r'(?:src|href)="(#|data:|[^"]*)', page)) == {"#", "data:"}
+    for text in ("data:image/png", "bayes-ood experiment=table1", "(8.849)", "SHA-256"):
+        assert text in page
+    client = mlflow_client(tmp_path / "outputs")
+    (parent,) = (run for run in all_runs(client) if run.info.run_name == "reproduce")
+    assert "report.html" in [file.path for file in client.list_artifacts(parent.info.run_id)]
+
+    path.unlink()
+    assert cli("report")[0] == 0
+    assert path.read_text() == page
+    shutil.rmtree(path.parent / "table1")
+    assert cli("report", path.parent)[0] == 0
+    assert "its folder is gone" in path.read_text()
+
+
+def test_without_runs_there_is_advice(cli):
+    for command in ("report", "dashboard"):
+        code, printed = cli(command)
+        assert code == 1
+        assert "holds no runs yet" in printed

@@ -1,0 +1,59 @@
+import subprocess
+
+import joblib
+import pandas as pd
+import pytest
+from omegaconf import OmegaConf
+
+from pipeline.run.folder import Record, read_frame
+from tests.helpers import COMMAND, ROOT, all_runs, mlflow_client
+
+SWEEP = ["-m", "budget=smoke", "stage=scores", "stage.repeats=1", "inference=nuts", "model=cosine", "model.width=5"]
+
+
+def test_all_launchers_give_the_same_numbers_under_one_parent(cli, tmp_path):
+    found = {}
+    for launcher in ("basic", "joblib", "submitit_local"):
+        words = [f"hydra/launcher={launcher}", f"paths.outputs={launcher}", f"hydra.sweep.dir={launcher}/sweep"]
+        if launcher == "basic":
+            assert cli(*SWEEP, "seed=0,1", *words)[0] == 0
+        else:
+            # The chains run in processes of their own, inside the sweep's workers.
+            subprocess.run([COMMAND, *SWEEP, "seed=0,1", "inference.workers=2", *words], check=True)
+        found[launcher] = read_frame(tmp_path / launcher / "sweep/metrics.csv")
+        runs, parent = all_runs(mlflow_client(tmp_path / launcher)), Record.read(tmp_path / launcher / "sweep")
+        assert [run.info.status for run in runs] == ["FINISHED"] * 3
+        assert [run.data.tags.get("mlflow.parentRunId") for run in runs].count(parent.mlflow_run_id) == 2
+        if launcher != "basic":
+            assert Record.read(tmp_path / launcher / "sweep/1").threads == max(1, joblib.cpu_count() // 2)
+        pd.testing.assert_frame_equal(found[launcher], found["basic"], rtol=1e-7)
+
+
+def test_a_failed_job_stops_no_other_and_the_table_has_the_spread_over_seeds(cli, tmp_path):
+    code, printed = cli("experiment=sweep_lengthscale", "model.lengthscale=-1,1,2", "seed=0,1", "hydra.sweep.dir=sweep")
+    assert code == 1
+    assert "model.lengthscale=-1 seed=1 failed: model: lengthscale must be a positive number" in printed
+    assert pd.read_csv("sweep/jobs.csv")["status"].tolist() == ["FAILED"] * 2 + ["FINISHED"] * 4
+    assert "Traceback" in (tmp_path / "sweep/0/run.log").read_text()
+    statuses = sorted(run.info.status for run in all_runs(mlflow_client(tmp_path / "outputs")))
+    assert statuses == ["FAILED"] * 3 + ["FINISHED"] * 4
+    jobs = [read_frame(tmp_path / f"sweep/{job}/metrics.csv").query("metric == 'test_accuracy'") for job in (2, 3)]
+    values, row = pd.Series([job["value"].iloc[0] for job in jobs]), pd.read_csv("sweep/tables/sweep.csv").iloc[0]
+    assert (row["test_accuracy"], row["test_accuracy_spread"]) == pytest.approx((values.mean(), values.std()))
+    assert (tmp_path / "sweep/figures/sweep.png").exists()
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "conf/experiment").glob("sweep_*")))
+def test_ready_sweeps_run(cli, name):
+    keys = OmegaConf.load(ROOT / f"conf/experiment/{name}.yaml").hydra.sweeper.params
+    first = [f"{key}={values.split(',')[0]}" for key, values in keys.items()]
+    assert cli(f"experiment={name}", *first, "budget=smoke", "hydra.sweep.dir=sweep")[0] == 0
+    assert {"test_accuracy"} < set(pd.read_csv("sweep/tables/sweep.csv"))
+
+
+def test_the_slurm_config_fits_its_launcher(cli):
+    code, printed = cli(
+        "hydra/launcher=slurm", "hydra.launcher.partition=short", "--cfg", "hydra", "-p", "hydra.launcher"
+    )
+    launcher = OmegaConf.create(printed)
+    assert (code, launcher._target_.rpartition(".")[2], launcher.partition) == (0, "SlurmLauncher", "short")
