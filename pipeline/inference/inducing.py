@@ -7,6 +7,7 @@ from typing import Any
 import gpytorch
 import torch
 from gpytorch.kernels import InducingPointKernel, Kernel
+from linear_operator import to_linear_operator
 from torch import Tensor
 
 from pipeline.inference.exact import rows_at_once
@@ -64,8 +65,9 @@ def inducing_gp(
 ) -> InducingPosterior:
     """Takes up to `count` points from a random subset: each time, the one that the others explain least."""
     candidates = x[random_rows(len(x), _CANDIDATES_PER_POINT * count, seed)]
-    matrix = gram(kernel, candidates, candidates)
-    root, order = gpytorch.pivoted_cholesky(matrix, min(count, len(matrix)), error_tol=1e-6, return_pivots=True)
+    # The function gpytorch.pivoted_cholesky drops its tolerance; the operator's method keeps it.
+    matrix = to_linear_operator(gram(kernel, candidates, candidates))
+    root, order = matrix.pivoted_cholesky(min(count, len(candidates)), error_tol=1e-6, return_pivots=True)
     points = candidates[order[: root.shape[1]]]
     features_of, size = _Features(kernel, points), rows_at_once(points)
     precision, pull = torch.eye(len(points), dtype=x.dtype), x.new_zeros(len(points), y.shape[1])

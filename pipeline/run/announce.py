@@ -15,8 +15,10 @@ def announce(folder: Path, record: Record) -> None:
     texts.append(textwrap.fill(record.summary, 110))
     if record.kind != "experiment":
         texts += record.notes
+    if record.failure and record.children:
+        texts.append(f"error: {record.failure}")
     texts.append(f"{'Failed. Log and outputs' if record.failure else 'Outputs'}: {folder}")
-    if not record.failure or record.children:
+    if (folder / "report.html").exists() and (record.children or not record.failure):
         texts.append(f"Report: {folder / 'report.html'}")
     if (folder / "detector").exists():
         texts.append(f"Detector: {folder / 'detector'}")

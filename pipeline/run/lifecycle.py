@@ -61,16 +61,18 @@ def open_run(folder: Path, record: Record, outputs: Path, parent: Record | None 
     tracker = Tracker(outputs, record.name, parent.mlflow_run_id if parent else None)
     record.threads = record.threads or torch.get_num_threads()
     log.addHandler(handler)
+    is_open = False
     try:
         record.mlflow_run_id = tracker.run_id
         record.write(folder)
         tracker.log_tags({"code_version": record.code_version, "command": record.command, "folder": folder})
+        is_open = True
         yield Run(folder, record, tracker)
         record.status = "FAILED" if record.error else "FINISHED"
     except BaseException as error:
         record.status, record.error = "FAILED" if isinstance(error, Exception) else "KILLED", explain(error)
         handler.emit(logging.makeLogRecord({"msg": traceback.format_exc(), "levelname": "ERROR"}))
-        if not isinstance(error, Exception):
+        if not (is_open and isinstance(error, Exception)):
             raise
         log.error("error: %s: %s", record.name, record.error)
     finally:
@@ -93,8 +95,9 @@ def _close(folder: Path, record: Record, tracker: Tracker, *, with_report: bool)
         )
         tracker.log_files(results_in(folder))
     except (OSError, InputError) as error:
+        if explain(error) != record.error:
+            log.error("error: %s", explain(error))
         record.status, record.error = "FAILED", record.error or explain(error)
-        log.error("error: %s", explain(error))
     finally:
         tracker.close(record.status)
     if tracker.problem and record.status != "FAILED":

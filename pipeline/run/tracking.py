@@ -42,6 +42,13 @@ def _store_key(outputs: Path) -> str:
     return "local" if uri == store.local_uri(outputs) else hashlib.sha256(uri.encode()).hexdigest()
 
 
+def _first_cause(error: BaseException) -> str:
+    """MLflow wraps a refused connection or a full disk in several layers of its own."""
+    while (cause := error.__cause__ or error.__context__) is not None:
+        error = cause
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+
+
 def _forget(marker: Path) -> None:
     marker.unlink(missing_ok=True)
     marker.with_suffix(".lock").unlink(missing_ok=True)
@@ -103,9 +110,9 @@ class Tracker:
             yield
         except Exception as error:
             # The address may hold a password, and MLflow's messages repeat it.
-            cause = re.sub(r"//[^/@\s]*@", "//", f"{self.uri} failed ({str(error).strip().splitlines()[0][:200]})")
+            cause = re.sub(r"//[^/@\s]*@", "//", f"{self.uri} failed ({_first_cause(error)})")
             if not self.problem:
-                self.problem = f"MLflow at {cause}. The results are on disk, but MLflow's record is incomplete."
+                self.problem = f"MLflow at {cause}. Its record is incomplete; results still go to the run's folder."
                 log.warning("%s", self.problem)
 
     def _experiment(self, outputs: Path) -> str:

@@ -54,12 +54,13 @@ def test_a_failed_experiment_stops_no_other(cli, tmp_path):
     assert set(read_frame(tmp_path / "run/claims.csv").query("experiment == 'table_s1'")["verdict"]) == {"not run"}
 
 
+@pytest.mark.parametrize("writer", [(Figure, "savefig"), (Record, "write")])
 @pytest.mark.parametrize(("number", "message"), [(errno.ENOSPC, "the disk is full"), (errno.EROFS, "read-only")])
-def test_a_disk_that_refuses_gets_a_clear_error(cli, tmp_path, monkeypatch, number, message):
-    def refuse(figure, path, **options):
+def test_a_disk_that_refuses_gets_a_clear_error(cli, tmp_path, monkeypatch, writer, number, message):
+    def refuse(content, path, **options):
         raise OSError(number, "refused", str(path))
 
-    monkeypatch.setattr(Figure, "savefig", refuse)
+    monkeypatch.setattr(*writer, refuse)
     code, printed = cli("budget=smoke")
     assert code == 1
     assert message in printed

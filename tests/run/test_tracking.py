@@ -58,7 +58,7 @@ def test_a_server_gets_everything_and_its_loss_costs_no_result(cli, tmp_path, mo
         for folder in ("goes away", "is down"):
             code, printed = cli("budget=smoke", f"hydra.run.dir={folder}")
             assert code == 0
-            assert "The results are on disk" in printed
+            assert "results still go to the run's folder" in printed
             assert (tmp_path / folder / "figures/map.png").exists()
             assert address in Record.read(tmp_path / folder).notes[-1]
 
