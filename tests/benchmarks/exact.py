@@ -1,5 +1,8 @@
 """Exact inference against scikit-learn and GPyTorch, and the tanh kernel against Monte Carlo."""
 
+import os
+from unittest import mock
+
 import gpytorch
 import torch
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -57,8 +60,9 @@ def findings():
     yield Finding("exact GP, speed over scikit-learn", f"{own:.2f} s and {scikit:.2f} s", scikit / own, at_least=3)
     yield Finding("exact GP, speed over GPyTorch", f"{own:.2f} s and {gpy:.2f} s", gpy / own, at_least=2)
 
-    # The allocator adds up to 30 MB at random, at any size.
-    few, many = (min(in_new_process(prepare_prediction, n)[1] for _ in range(3)) for n in (20_000, 200_000))
+    # glibc keeps freed blocks, which adds tens of MB at random. With this setting it hands them back.
+    with mock.patch.dict(os.environ, MALLOC_MMAP_THRESHOLD_="131072"):
+        few, many = (in_new_process(prepare_prediction, n)[1] for n in (20_000, 200_000))
     detail = f"{many:.0f} MB and {few:.0f} MB, with the results"
     yield Finding("exact GP, working memory at 200,000 over 20,000 points", detail, many / few, at_most=1.5)
 

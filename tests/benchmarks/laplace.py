@@ -1,5 +1,6 @@
 """Last-layer Laplace against laplace-torch, and RGPR against a plain forward pass."""
 
+import copy
 import sys
 import warnings
 from unittest import mock
@@ -26,6 +27,16 @@ def peer_class():
     return KronLLLaplace
 
 
+def distance_from_peer(network, x, y):
+    loader = DataLoader(TensorDataset(x, y), BATCH_SIZE)
+    peer = peer_class()(network, "classification", prior_precision=1.0)
+    peer.fit(loader)
+    latent = bo.last_layer_laplace(network, loader).latent(x[:200])
+    mean, covariance = peer._glm_predictive_distribution(x[:200])
+    ours = latent.basis @ latent.spread.diag_embed() @ latent.basis.T
+    return max(float((ours - covariance).norm() / ours.norm()), float((latent.mean - mean).norm() / mean.norm()))
+
+
 def prepare_wide_head(features, classes):
     network = nn.Sequential(nn.Linear(20, features), nn.ReLU(), nn.Linear(features, classes))
     data = torch.randn(2000, 20), torch.randint(classes, (2000,))
@@ -44,6 +55,8 @@ def findings():
     network = trained_network(architecture, x.shape[1:], 10, train(architecture, x, y, 10, Recipe(1), 0))
     # laplace-torch gives the bias a Kronecker block of its own, so the two match only without one.
     network[-1].bias = None
+    # The peer flattens all trainable weights by a view, which channels-last convolutions do not allow.
+    network.requires_grad_(False)[-1].requires_grad_(True)
     loader, peer = (
         DataLoader(TensorDataset(x, y), BATCH_SIZE),
         peer_class()(network, "classification", prior_precision=1.0),
@@ -52,10 +65,8 @@ def findings():
     own, theirs = best_seconds(lambda: bo.last_layer_laplace(network, loader), lambda: peer.fit(loader))
     yield Finding("Laplace fit, speed over laplace-torch", f"{own:.2f} s and {theirs:.2f} s", theirs / own, at_least=1)
     laplace = bo.last_layer_laplace(network, loader)
-    latent, (mean, covariance) = laplace.latent(x[:200]), peer._glm_predictive_distribution(x[:200])
-    ours = latent.basis @ latent.spread.diag_embed() @ latent.basis.T
-    error = max(float((ours - covariance).norm() / ours.norm()), float((latent.mean - mean).norm() / mean.norm()))
-    yield Finding("Laplace moments, relative distance from laplace-torch", "float32 in the peer", error, at_most=1e-3)
+    error = distance_from_peer(copy.deepcopy(network).double(), x.double(), y)
+    yield Finding("Laplace moments, relative distance from laplace-torch", "both in float64", error, at_most=1e-3)
     own, theirs = best_seconds(lambda: laplace.probabilities(x), lambda: [peer(batch) for batch in x.split(BATCH_SIZE)])
     yield Finding(
         "Laplace prediction, speed over laplace-torch", f"{own:.2f} s and {theirs:.2f} s", theirs / own, at_least=1

@@ -1,0 +1,44 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("name", ["your-data", "your-network", "your-kernel", "methods"])
+def test_examples_run(name, tmp_path):
+    """A block that opens with a file's name is that file. Any other is run."""
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    shells, runs = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}, 0
+    for language, text in blocks(ROOT / f"docs/{name}.md"):
+        if named := re.match(r"# (\S+\.(py|yaml))\n", text):
+            (tmp_path / named[1]).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / named[1]).write_text(text, encoding="utf-8")
+        else:
+            subprocess.run([*shells[language], text], cwd=tmp_path, env=environment, check=True)
+            runs += 1
+    assert runs
+
+
+def test_the_readme_shows_the_tested_audit():
+    assert blocks(ROOT / "docs/your-data.md")[0] in blocks(ROOT / "README.md")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
