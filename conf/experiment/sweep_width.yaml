@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - override /dataset: gmm
+  - override /dataset: rings
   - override /model: relu
   - override /inference: hmc
   - override /stage: scores

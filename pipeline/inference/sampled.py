@@ -143,7 +143,7 @@ def draw_tensors(sampler: Callable[..., SampledPosterior], *problem: Any) -> Ten
     }
 
 
-def predictive_tensors(posterior: SampledPosterior, x: Tensor, transform: Callable[[Tensor], Tensor] | None) -> Tensors:
+def predictive_tensors(posterior: Any, x: Tensor, transform: Callable[[Tensor], Tensor] | None) -> Tensors:
     return asdict(posterior.predict(x) if transform is None else posterior.moments_of(transform, x))
 
 

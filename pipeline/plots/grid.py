@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 PALETTE = sns.color_palette("colorblind")
-BLUE, ORANGE, GREEN, RED = PALETTE[:4]
+BLUE, ORANGE, _, RED = PALETTE[:4]
 MARKERS = "osD^vP*Xph"
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import hydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
@@ -17,40 +16,8 @@ from omegaconf.errors import OmegaConfBaseException
 from pipeline.errors import InputError
 from pipeline.files import packaged
 from pipeline.run.failures import explain
+from pipeline.run.overrides import quoted
 from pipeline.run.sweep_hook import OPEN_SWEEP
-
-_TEXT_KEYS = (
-    "paths.data",
-    "paths.outputs",
-    "hydra.run.dir",
-    "hydra.sweep.dir",
-    "dataset.path",
-    "dataset.ood_path",
-    "dataset.target",
-    "dataset.sheet",
-    "dataset.delimiter",
-)
-
-
-def _quoted(word: str, is_sweep: bool) -> str:
-    """Hydra's grammar trips over accents, brackets and commas in paths and column names."""
-    key, equals, value = word.partition("=")
-    if not equals or word.startswith("-") or value.startswith(("'", '"')):
-        return word
-    if key.lstrip("+") not in _TEXT_KEYS or value == "null":
-        try:
-            OverridesParser.create().parse_override(word)
-            return word
-        except HydraException:
-            if value.isascii():
-                return word
-    if value.startswith("[") and key.lstrip("+") not in _TEXT_KEYS:
-        return f"{key}=[{','.join(_quote(item.strip()) for item in value[1:-1].split(','))}]"
-    return f"{key}={','.join(map(_quote, value.split(',') if is_sweep else [value]))}"
-
-
-def _quote(value: str) -> str:
-    return "'" + value.replace("'", "\\'") + "'"
 
 
 def _task(config: DictConfig) -> None:
@@ -75,7 +42,7 @@ def _run_hydra(words: list[str]) -> None:
             "--package",
             "-p",
         )
-        (options if is_option else overrides).append(word if is_option else _quoted(word, is_sweep))
+        (options if is_option else overrides).append(word if is_option else quoted(word, is_sweep))
     if stray := [word for word in overrides if "=" not in word and not word.startswith("~")]:
         raise InputError(f"{stray[0]!r} is neither a command nor a KEY=VALUE override; see bayes-ood --help")
     sys.argv[1:] = [*overrides, *options]

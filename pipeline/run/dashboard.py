@@ -17,10 +17,12 @@ def open_dashboard(outputs: Path, port: int) -> None:
         raise InputError(f"{outputs} holds no runs yet; run bayes-ood reproduce first, or set paths.outputs")
     from pipeline.run.tracking import tidy_store
 
-    tidy_store(outputs)
+    experiment = tidy_store(outputs)
+    # MLflow's front page leads to a view for language-model traces, which shows no runs.
+    page = f"/#/experiments/{experiment}/runs?workflowType=machine_learning" if experiment else ""
     # Job execution would start several more processes, and take 1.9 GB instead of 0.4.
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    print(f"Dashboard: http://127.0.0.1:{port} (Ctrl-C stops it)", flush=True)
+    print(f"Dashboard: http://127.0.0.1:{port}{page} (Ctrl-C stops it)", flush=True)
     options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     artifacts = ["--artifacts-destination", store.artifact_root(outputs)]
     os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", *options, *artifacts])

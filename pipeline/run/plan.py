@@ -1,7 +1,6 @@
 """From a composed config to live objects. All that can be refused without data is refused here."""
 
 import inspect
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from pipeline.errors import InputError, require_count
 from pipeline.run.cache import DiskCache
 from pipeline.run.claims import Claim, parse_claims
+from pipeline.run.overrides import command_line, override_key
 from pipeline.stages.context import Context
 from pipeline.types import StageResult
 
@@ -30,10 +30,6 @@ _NEUTRAL_KEYS = {
     "claims",
     "hydra",
 }
-
-
-def override_key(override: str) -> str:
-    return override.lstrip("+~").partition("=")[0]
 
 
 def outputs_of(config: DictConfig) -> Path:
@@ -58,8 +54,7 @@ class Request:
     @property
     def command(self) -> str:
         folders = [word for folder in self.config_folders for word in ("--config-dir", folder)]
-        words = ["reproduce" if word == "experiment=reproduce" else word for word in self.overrides]
-        return shlex.join(["bayes-ood", *words, *folders])
+        return command_line([*self.overrides, *folders])
 
     @property
     def outputs(self) -> Path:

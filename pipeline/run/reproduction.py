@@ -15,7 +15,8 @@ from pipeline.run.claims import not_run
 from pipeline.run.experiment import log_config, new_record, run_experiment, write_claims
 from pipeline.run.folder import Record
 from pipeline.run.lifecycle import open_run
-from pipeline.run.plan import Request, make_plan, override_key
+from pipeline.run.overrides import override_key
+from pipeline.run.plan import Request, make_plan
 from pipeline.text import write_csv
 
 log = logging.getLogger(__name__)

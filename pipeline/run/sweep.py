@@ -1,7 +1,6 @@
 """A sweep as one parent run. Its jobs may be in other processes, so they meet it through its folder."""
 
 import math
-import shlex
 import shutil
 import sys
 from collections.abc import Iterator
@@ -20,7 +19,8 @@ from pipeline.run.children import absorb, gather
 from pipeline.run.experiment import write_claims
 from pipeline.run.folder import LABELS, RECORD, Record, write_result
 from pipeline.run.lifecycle import Run, log_to_console, open_run
-from pipeline.run.plan import outputs_of, override_key
+from pipeline.run.overrides import command_line, override_key
+from pipeline.run.plan import outputs_of
 from pipeline.run.sweep_summary import summarise_sweep
 from pipeline.text import write_csv
 
@@ -101,7 +101,7 @@ def sweep_run(config: DictConfig) -> Iterator[None]:
     name, title = (
         (experiment, config.title) if is_ready_made else ("sweep", f"Sweep over {', '.join(swept) or 'one job'}")
     )
-    record = Record(name, title, shlex.join(["bayes-ood", *sys.argv[1:]]), kind="sweep")
+    record = Record(name, title, command_line(sys.argv[1:]), kind="sweep")
     record.overrides, record.threads = list(hydra.overrides.task), _threads_a_job(hydra.launcher, jobs)
     with open_run(folder, record, outputs_of(config)) as run:
         shutil.rmtree(folder / _JOBS, ignore_errors=True)

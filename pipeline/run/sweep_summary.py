@@ -49,6 +49,9 @@ def _plot(metrics: pd.DataFrame, keys: list[str]) -> Picture:
         if not rows["converged"].all():
             mark_unconverged(ax)
         ax.set(xlabel=plain(along), ylabel=heading(metric))
+        if metric in ("auroc", "test_accuracy"):
+            low, high = ax.get_ylim()
+            ax.set_ylim(top=min(high, 1 + (1 - low) / 20))
         ax.ticklabel_format(axis="y", useOffset=False)
         ax.grid(alpha=0.25)
     set_titles(axes, [f"{heading(metric)}, {ood_set}".removesuffix(", ") for (metric, ood_set), _ in panels])

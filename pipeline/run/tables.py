@@ -47,7 +47,8 @@ def _is_percentage(metric: str) -> bool:
 
 
 def heading(name: str) -> str:
-    return _HEADINGS.get(name, name.replace("_", " "))
+    # A swept config key, such as model.weight_variance, stays as it is typed.
+    return _HEADINGS.get(name, name if "." in name else name.replace("_", " "))
 
 
 def _number(metric: str, value: float) -> str:

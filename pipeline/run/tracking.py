@@ -75,10 +75,12 @@ def _open_store(outputs: Path) -> MlflowClient:
     return client
 
 
-def tidy_store(outputs: Path) -> None:
+def tidy_store(outputs: Path) -> str | None:
+    """Returns the id of our experiment, if the store has it."""
     outputs.mkdir(parents=True, exist_ok=True)
     with FileLock(outputs / "mlflow.lock"):
-        _open_store(outputs)
+        experiment = _open_store(outputs).get_experiment_by_name(store.EXPERIMENT)
+    return experiment.experiment_id if experiment else None
 
 
 class Tracker:

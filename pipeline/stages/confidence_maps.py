@@ -39,7 +39,7 @@ def confidence_maps(
 
     figure, axes = panel_grid([2, 2])
     tables = {
-        name: Table("OOD detection by confidence.", OOD_METRICS, ("inference", "ood_set")),
+        name: Table("OOD detection. The setting names the score.", OOD_METRICS, ("inference", "setting", "ood_set")),
         "quality": Table(
             "Predictions on held-out points.", ["test_accuracy", "nll", "ece", "confidence"], ("inference",)
         ),
@@ -54,7 +54,7 @@ def confidence_maps(
         found += detection_rows(
             doubt(test[method]), {region: doubt(values[method]) for region, values in outside.items()}
         )
-        result.metrics += labelled(found, model=model, inference=method)
+        result.metrics += labelled(found, model=model, inference=method, setting="confidence")
     set_titles(axes, list(LABELS.values()))
     shared_legend(figure)
     result.figures[name] = Picture(figure, "The largest class probability of a trained ReLU network, by the probit.")

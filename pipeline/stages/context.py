@@ -16,6 +16,7 @@ from pipeline.errors import InputError, require_choice
 from pipeline.inference.exact import ExactPosterior, exact_gp, require_gaussian
 from pipeline.inference.hmc import hmc
 from pipeline.inference.nuts import nuts
+from pipeline.inference.rgpr import RGPR
 from pipeline.inference.sampled import (
     SampledPosterior,
     convergence_problem,
@@ -124,11 +125,11 @@ class Context:
     def predict(
         self, posterior: Posterior, x: Tensor, transform: Callable[[Tensor], Tensor] | None = None
     ) -> Predictive:
-        """Moments of f or of transform(f). From a thousand networks they are costly, and so cached."""
-        if isinstance(posterior, SampledPosterior):
-            return Predictive(**self.cache.call(predictive_tensors, posterior, x, transform))
-        if transform is not None:
+        """Moments of f or of transform(f). Costly ones are cached."""
+        if transform is not None and not isinstance(posterior, SampledPosterior):
             raise InputError("class probabilities need a sampled posterior: use inference=hmc or inference=nuts")
+        if _is_costly(posterior, x):
+            return Predictive(**self.cache.call(predictive_tensors, posterior, x, transform))
         return posterior.predict(x)
 
     def note(self, text: str) -> None:
@@ -139,6 +140,12 @@ class Context:
             if note not in self.provenance.notes:
                 log.warning("%s", note)
         self.provenance.add(provenance)
+
+
+def _is_costly(posterior: Any, x: Tensor) -> bool:
+    """Whether predicting takes longer than hashing the posterior and the inputs."""
+    base = posterior.base if isinstance(posterior, RGPR) else posterior
+    return isinstance(base, SampledPosterior) or (isinstance(base, ExactPosterior) and len(base.x) * x.numel() > 1e9)
 
 
 def probes_for(dataset: Dataset) -> Tensor:

@@ -15,14 +15,16 @@ def residual_maps(context: Context, residual_variance: float, grid: int, name: s
     points, base = map_grid(dataset, grid), context.fit(network, dataset)
     extended = cast(Posterior, rgpr(base, dataset.x_train, variances=residual_variance))  # type: ignore[arg-type]
     figure, axes = panel_grid([2])
-    result = StageResult(tables={name: Table("AUROC of the posterior variance.", ["auroc"], ("inference",), None)})
+    result = StageResult(
+        tables={name: Table("AUROC. The setting names the score.", ["auroc"], ("inference", "setting"))}
+    )
     for ax, suffix, posterior in zip(axes, ("", "_rgpr"), (base, extended), strict=True):
         draw_panel(ax, dataset, points, context.predict(posterior, points), "std")
         if not is_converged(base):
             mark_unconverged(ax)
         found = evaluate(context, posterior, dataset)
         result.metrics += labelled(
-            found, model=model, inference=context.inference + suffix, converged=is_converged(base)
+            found, model=model, inference=context.inference + suffix, setting="variance", converged=is_converged(base)
         )
     title = describe_fit(network, base, context.inference)
     set_titles(axes, [title, f"{title} + RGPR"])

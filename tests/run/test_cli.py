@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 
@@ -5,6 +6,7 @@ import pandas as pd
 import pytest
 
 from pipeline.run.folder import Record, read_frame
+from pipeline.run.overrides import command_line, quoted
 from tests.helpers import all_runs, mlflow_client, write_config
 
 
@@ -87,3 +89,9 @@ def test_light_imports(code, absent):
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "pipeline.errors" in loaded
     assert not absent & loaded
+
+
+def test_the_recorded_command_is_the_one_that_was_typed():
+    typed = ["reproduce", "paths.outputs=mes résultats", "dataset.target=mass (kg)", "seed=1"]
+    overrides = ["experiment=reproduce", *(quoted(word, False) for word in typed[1:])]
+    assert shlex.split(command_line(overrides)) == ["bayes-ood", *typed]

@@ -1,6 +1,7 @@
 """The whole reproduction, from a built wheel, offline and in an empty folder."""
 
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -30,3 +31,21 @@ def test_every_experiment_finishes_and_no_claim_is_judged(reproduction):
     assert set(claims["experiment"]) == set(listed)
     assert set(claims[claims["experiment"].isin(children)]["verdict"]) == {"not comparable"}
     assert read_frame(reproduction / "metrics.csv")["value"].notna().all()
+
+
+def test_the_docs_map_every_figure_and_table_to_an_output(reproduction):
+    page = (ROOT / "docs/reproduction.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (.+?) \|.*\| `bayes-ood experiment=(\w+)` \| (.+) \|$", page, re.MULTILINE)
+    published = [f"Fig. {number}" for number in (*range(1, 9), *(f"S{number}" for number in range(1, 10)))]
+    slides = ["kernel", "confidence", "table, MNIST", "table, CIFAR-10", "table, SVHN", "table, CIFAR-100"]
+    assert {*published, "Table 1", "Table S1", *(f"RGPR: {name}" for name in slides)} <= {row[0] for row in rows}
+    assert {row[1] for row in rows} == set(OmegaConf.load(ROOT / "conf/experiment/reproduce.yaml").experiments)
+    ran = Record.read(reproduction).children
+    for _, experiment, files in rows:
+        # The columns that the budget leaves out write the files of the MNIST column.
+        folder, listed = (
+            reproduction / (experiment if experiment in ran else "rgpr_mnist"),
+            re.findall("`(.+?)`", files),
+        )
+        assert listed
+        assert [name for name in listed if not (folder / name).exists()] == []

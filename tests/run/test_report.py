@@ -1,7 +1,7 @@
 import re
 import shutil
 
-from tests.helpers import all_runs, mlflow_client
+from tests.helpers import ROOT, all_runs, mlflow_client
 
 
 def test_the_report_opens_with_differences_needs_no_network_and_is_rebuilt_from_the_folders(cli, tmp_path):
@@ -30,3 +30,11 @@ def test_without_runs_there_is_advice(cli):
         code, printed = cli(command)
         assert code == 1
         assert "holds no runs yet" in printed
+
+
+def test_a_run_folder_of_format_version_1_opens(cli, tmp_path):
+    shutil.copytree(ROOT / "tests/fixtures/run-v1", tmp_path / "run")
+    assert cli("report", "run")[0] == 0
+    page = (tmp_path / "run/report.html").read_text()
+    for text in ("Table 1: PAC-Bayes bounds", "(8.849)", "badge agrees", "bayes-ood experiment=table1"):
+        assert text in page
