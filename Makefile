@@ -12,7 +12,7 @@ dashboard: install
 	$(BIN)/bayes-ood dashboard $(ARGS)
 
 test: lint
-	BAYES_OOD_OFFLINE=1 $(BIN)/pytest -q $(ARGS)
+	BAYES_OOD_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

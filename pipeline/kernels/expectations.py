@@ -15,7 +15,8 @@ from pipeline.tensors import normal, seeded
 Function = Callable[[Tensor], Tensor]
 Expectation = Callable[[Tensor, Tensor, Tensor], Tensor]
 
-_EVALUATIONS_AT_ONCE = 2**19
+# Small enough to stay in the processor's cache.
+_EVALUATIONS_AT_ONCE = 2**17
 _ALMOST_ONE = 1 - 1e-15
 
 

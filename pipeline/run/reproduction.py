@@ -37,12 +37,14 @@ def run_reproduction(request: Request, folder: Path, parent: Record | None = Non
     with open_run(folder, record, request.outputs, parent) as run:
         log_config(run, request)
         names = list(dict.fromkeys(request.config.experiments))
-        children = {name: _child(request, name) for name in names}
         is_chosen = any(override_key(word) == "experiments" for word in request.overrides)
         skipped = [] if is_chosen else [name for name in names if name in request.config.budget.skip]
         record.children = [name for name in names if name not in skipped]
-        for name in record.children:
-            make_plan(children[name])
+        children = {}
+        for name in names:
+            children[name] = _child(request, name)
+            if name not in skipped:
+                make_plan(children[name])
         record.write(folder)
 
         records = {}

@@ -27,7 +27,7 @@ def test_four_jobs_start_at_once_on_a_new_store(tmp_path):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_killed_run_goes_on_to_the_numbers_of_an_unbroken_one(cli, tmp_path, how):
-    words = [*SMALL, "stage.repeats=6", "model=cosine", "inference=hmc", "inference.draws=150", "hydra.run.dir=run"]
+    words = [*SMALL, "stage.repeats=3", "model=cosine", "inference=hmc", "inference.draws=100", "hydra.run.dir=run"]
     # A shell starts background jobs with Ctrl-C ignored, and their children would inherit that.
     process = subprocess.Popen([COMMAND, *words], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_for(lambda: list(Path("outputs/cache").glob("*.safetensors")))

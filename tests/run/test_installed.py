@@ -12,6 +12,9 @@ from omegaconf import OmegaConf
 from pipeline.run.folder import Record, read_frame
 from tests.helpers import ROOT
 
+# One worker runs all of these, so that they share the reproduction.
+pytestmark = pytest.mark.xdist_group("installed")
+
 
 @pytest.fixture(scope="module")
 def reproduction(tmp_path_factory):

@@ -18,8 +18,9 @@ def test_all_launchers_give_the_same_numbers_under_one_parent(cli, tmp_path):
         if launcher == "basic":
             assert cli(*SWEEP, "seed=0,1", *words)[0] == 0
         else:
-            # The chains run in processes of their own, inside the sweep's workers.
-            subprocess.run([COMMAND, *SWEEP, "seed=0,1", "inference.workers=2", *words], check=True)
+            # Under joblib, the chains run in processes of their own inside the sweep's workers.
+            workers = f"inference.workers={2 if launcher == 'joblib' else 1}"
+            subprocess.run([COMMAND, *SWEEP, "seed=0,1", workers, *words], check=True)
         found[launcher] = read_frame(tmp_path / launcher / "sweep/metrics.csv")
         runs, parent = all_runs(mlflow_client(tmp_path / launcher)), Record.read(tmp_path / launcher / "sweep")
         assert [run.info.status for run in runs] == ["FINISHED"] * 3
