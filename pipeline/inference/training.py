@@ -74,7 +74,13 @@ def build_network(
 ) -> nn.Module:
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
-        return architecture.build(shape, outputs).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network = architecture.build(shape, outputs).to(device)
+    # Channels-last is faster, but torch 2.13 then crashes in the gradient of a narrow, strided 1 × 1 convolution.
+    if any(
+        isinstance(part, nn.Conv2d) and part.stride != (1, 1) and part.in_channels < 16 for part in network.modules()
+    ):
+        return network
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def _resume(checkpoint: Path | None, network: nn.Module, optimizer: torch.optim.Optimizer) -> list[float]:
