@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Hydra overrides, as in: make reproduce ARGS="budget=smoke"
 ARGS ?=
 
-.PHONY: reproduce dashboard test lint bench install lock
+.PHONY: reproduce dashboard test pytest lint bench install lock
 
 reproduce: install
 	$(BIN)/bayes-ood reproduce $(ARGS)
@@ -11,7 +11,9 @@ reproduce: install
 dashboard: install
 	$(BIN)/bayes-ood dashboard $(ARGS)
 
-test: lint
+test: lint pytest
+
+pytest: install
 	BAYES_OOD_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
 
 lint: install
