@@ -5,6 +5,8 @@ defaults:
   - model: rbf
   - likelihood: gaussian
   - inference: exact
+  - scorer@scorers.knn: knn
+  - scorer@scorers.mahalanobis: mahalanobis
   - stage: maps
   - experiment: single
   - optional claims: ${experiment}
@@ -25,6 +27,8 @@ paths:
 models: {}
 inferences: {}
 more_stages: {}
+# What an audit and the classifier table compare, beside their own methods.
+scorers: {}
 # If this is not empty, the run is a reproduction of these experiments.
 experiments: []
 

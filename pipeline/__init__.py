@@ -4,8 +4,11 @@ The names in `__all__` are the public API. Each loads on first use, so that the 
 without torch.
 """
 
+import sys
 from importlib import import_module
 from typing import Any
+
+from pipeline.moved import MovedModules
 
 __version__ = "0.1.0"
 
@@ -20,12 +23,12 @@ _HOMES = {
     "RBFNetwork": "models.rbf_network",
     "Gaussian": "models.likelihoods",
     "Bernoulli": "models.likelihoods",
-    "exact_gp": "inference.exact",
-    "hmc": "inference.hmc",
-    "nuts": "inference.nuts",
-    "last_layer_laplace": "inference.laplace",
-    "rgpr": "inference.rgpr",
-    "load_posterior": "inference.rgpr",
+    "exact_gp": "inference.gp.exact",
+    "hmc": "inference.mcmc.hmc",
+    "nuts": "inference.mcmc.nuts",
+    "last_layer_laplace": "inference.trained.laplace",
+    "rgpr": "inference.trained.rgpr",
+    "load_posterior": "inference.trained.rgpr",
     "ConvergenceWarning": "errors",
     "ood_metrics": "analysis.metrics",
     "pac_bayes": "analysis.pac",
@@ -34,11 +37,19 @@ _HOMES = {
     "langevin_sample": "analysis.sampling",
     "mmd_test": "analysis.mmd",
     "reverse_test": "analysis.reverse_test",
-    "replay": "analysis.continual",
-    "OODDetector": "analysis.detection.estimator",
-    "load_detector": "analysis.detection.estimator",
+    "replay": "analysis.replay",
+    "Model": "models.model",
+    "InferenceMethod": "inference.method",
+    "Posterior": "inference.posterior",
+    "Diagnostics": "inference.posterior",
+    "Predictive": "types",
+    "Scorer": "detection.scorers.scorer",
+    "OODDetector": "detection.estimator",
+    "load_detector": "detection.estimator",
 }
 __all__ = list(_HOMES)
+
+sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:

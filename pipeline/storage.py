@@ -1,6 +1,8 @@
 """The one file format of fitted things: tensors and a JSON header, versioned and free of pickle."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -8,26 +10,31 @@ from typing import Any
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline.errors import InputError
 from pipeline.files import atomic_write
 from pipeline.tensors import content_hash
+from pipeline.types import Metric
 
-FORMAT_VERSION = 1
 Tensors = dict[str, Tensor]
+
+
+def _to_json(value: Any) -> str:
+    # Settings may be NumPy's numbers.
+    return json.dumps(value, default=lambda number: number.item())
 
 
 def _checksum(tensors: Tensors, header: str) -> str:
     return sha256((content_hash(*(tensors[name] for name in sorted(tensors))) + header).encode()).hexdigest()
 
 
-def save_tensors(path: str | Path, kind: str, tensors: Tensors, header: Any = None) -> None:
+def save_tensors(path: str | Path, kind: str, tensors: Tensors, header: Any = None, version: int = 1) -> None:
     tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    text = json.dumps(header)
+    text = _to_json(header)
     metadata = {
         "kind": kind,
-        "version": str(FORMAT_VERSION),
+        "version": str(version),
         "header": text,
         "checksum": _checksum(tensors, text),
     }
@@ -36,6 +43,11 @@ def save_tensors(path: str | Path, kind: str, tensors: Tensors, header: Any = No
 
 
 def load_tensors(path: str | Path, kind: str) -> tuple[Tensors, Any]:
+    return load_versioned(path, kind, 1)[:2]
+
+
+def load_versioned(path: str | Path, kind: str, newest: int) -> tuple[Tensors, Any, int]:
+    """The tensors, the header and the format's version. Each kind of file counts its own versions."""
     try:
         with safe_open(str(path), framework="pt") as file:
             metadata = file.metadata() or {}
@@ -44,11 +56,11 @@ def load_tensors(path: str | Path, kind: str) -> tuple[Tensors, Any]:
         raise InputError(f"cannot read {path} as a saved {kind}: {error}") from error
     if metadata.get("kind") != kind:
         raise InputError(f"{path} is not a saved {kind}")
-    if metadata.get("version") != str(FORMAT_VERSION):
+    if metadata.get("version") not in [str(version) for version in range(1, newest + 1)]:
         raise InputError(f"{path} has format version {metadata.get('version')}; upgrade bayes-ood to open it")
     if metadata.get("checksum") != _checksum(tensors, metadata.get("header", "")):
         raise InputError(f"{path} is damaged: its content does not match its checksum")
-    return tensors, json.loads(metadata["header"])
+    return tensors, json.loads(metadata["header"]), int(metadata["version"])
 
 
 def prefixed(prefix: str, tensors: Tensors) -> Tensors:
@@ -63,8 +75,23 @@ def section(prefix: str, tensors: Tensors) -> Tensors:
 
 def json_tensor(value: Any) -> Tensor:
     """Plain values as bytes, so that they can travel among tensors."""
-    return torch.frombuffer(bytearray(json.dumps(value).encode()), dtype=torch.uint8)
+    return torch.frombuffer(bytearray(_to_json(value).encode()), dtype=torch.uint8)
 
 
 def from_json_tensor(tensor: Tensor) -> Any:
     return json.loads(tensor.numpy().tobytes())
+
+
+def load_parameters(module: nn.Module, tensors: Tensors, complaint: str) -> None:
+    try:
+        module.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise InputError(f"{complaint}: {error}") from error
+
+
+def metrics_tensor(metrics: Iterable[Metric]) -> Tensor:
+    return json_tensor(list(map(asdict, metrics)))
+
+
+def from_metrics_tensor(tensor: Tensor) -> list[Metric]:
+    return [Metric(**entry) for entry in from_json_tensor(tensor)]

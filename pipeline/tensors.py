@@ -1,13 +1,17 @@
 """Turn users' arrays into checked tensors."""
 
 import hashlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pipeline.errors import InputError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def as_float64(name: str, values: Any) -> Tensor:
@@ -53,9 +57,14 @@ def as_training_data(x: Any, y: Any, *, several_outputs: bool = False) -> tuple[
     return inputs.detach().clone(), targets.detach().clone()
 
 
+def with_gradients(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Let a function use autograd, even if its caller is in `no_grad` or `inference_mode`."""
+    return torch.inference_mode(False)(torch.enable_grad()(function))
+
+
 def seeded(seed: int) -> torch.Generator:
     """A generator of its own, which leaves the global one alone."""
-    return torch.Generator().manual_seed(seed)
+    return torch.Generator().manual_seed(int(seed))
 
 
 def normal(generator: torch.Generator, *shape: int) -> Tensor:

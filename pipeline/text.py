@@ -1,12 +1,17 @@
-"""Keep users' text as text when it is written out."""
+"""Users' text: what counts as the same name or label, and keeping it text when it is written out."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import pandas as pd
 
+MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "--", "–", "—", "."}
+FLAGS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai"], 1) | dict.fromkeys(
+    ["false", "f", "no", "n", "falsch", "faux"], 0
+)
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
 
 
@@ -29,14 +34,25 @@ def name_key(name: object) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", str(name)).casefold()).strip()
 
 
+def value_key(value: object, mark: str = ".") -> str:
+    """What stays of a name or a label in any format: 001, 1 and 1.0000 have one key, as have a day and its midnight."""
+    key = name_key(value).removesuffix(" 00:00:00").removesuffix("t00:00:00")
+    digits = key.replace(",."[mark == ","], "").replace(mark, ".") if re.search(r"\d[.,]\d{3}(\D|$)", key) else key
+    if not re.fullmatch(r"[+-]?\d+([.,]\d*)?(e[+-]?\d\d?)?", digits) or len(digits) > 60:
+        return key
+    number = Decimal(digits.replace(",", "."))
+    # Seven digits are what float32 keeps.
+    return str(int(number)) if number == int(number) else f"{float(number):.7g}"
+
+
 def find_names(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     """The place of each wanted name: its exact match, or else the only other one with its key."""
     exact, taken = {name: place for place, name in enumerate(names)}, set(wanted)
     loose: dict[str, int | None] = {}
     for place, name in enumerate(names):
         if name not in taken:
-            loose[name_key(name)] = None if name_key(name) in loose else place
-    return [exact.get(name, loose.get(name_key(name))) for name in wanted]
+            loose[value_key(name)] = None if value_key(name) in loose else place
+    return [exact[name] if name in exact else loose.get(value_key(name)) for name in wanted]
 
 
 def listed(items: Sequence[object], limit: int = 8) -> str:
@@ -46,4 +62,6 @@ def listed(items: Sequence[object], limit: int = 8) -> str:
 
 def as_label(value: object) -> str:
     """A category as text, so that 1, 1.0 and "1" are one label. A missing one is empty."""
-    return "" if pd.isna(value) else re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", str(value).strip())
+    if pd.isna(value):
+        return ""
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", unicodedata.normalize("NFC", " ".join(str(value).split())))

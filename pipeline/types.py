@@ -84,12 +84,8 @@ class Predictive:
         return self.variance.sqrt()
 
 
-class Posterior(Protocol):
+class Predictor(Protocol):
     def predict(self, x: Any) -> Predictive: ...
-
-    def sample(self, x: Any, draws: int, seed: int = 0) -> Tensor:
-        """Joint draws of the latent function, of shape (draws, points)."""
-        ...
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.run.store import local_uri
-from pipeline.run.tracking import MlflowClient
+from pipeline.run.tracking.store import local_uri
+from pipeline.run.tracking.tracker import MlflowClient
 
 ROOT = Path(__file__).parents[1]
 COMMAND = str(Path(sys.executable).with_name("bayes-ood"))

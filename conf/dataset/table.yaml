@@ -13,6 +13,8 @@ scaling: column
 ignore: []
 keep: []
 categorical: []
+# Categories that are spelled like a missing cell, as in [NA].
+not_missing: []
 # Each is worked out from the file unless given. decimal is point or comma.
 decimal: null
 delimiter: null

@@ -1,5 +1,6 @@
 _target_: pipeline.stages.audit.stage.audit
-baselines: [knn, mahalanobis]
+# Which of the scorers to compare. Null takes them all.
+baselines: null
 # The model that inference=hmc, nuts, laplace or rgpr fits as a finite network.
 network: relu
 # The method to save: a model, a baseline or that inference. Null takes the best on the selection rows.

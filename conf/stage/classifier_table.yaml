@@ -2,7 +2,7 @@ _target_: pipeline.stages.classifier_table.classifier_table
 name: rgpr_table
 members: ${budget.resnet.members}
 recipe:
-  _target_: pipeline.inference.training.Recipe
+  _target_: pipeline.inference.trained.training.Recipe
   epochs: ${budget.resnet.epochs}
   optimizer: sgd
   learning_rate: 0.1
@@ -12,7 +12,7 @@ recipe:
   padding: 4
   flip: true
 settings:
-  _target_: pipeline.analysis.classifier_methods.Settings
+  _target_: pipeline.detection.contenders.ComparisonSettings
   runs: 5
   draws: 100
   # A unit's standard deviation counts as at least this share of its layer's mean.

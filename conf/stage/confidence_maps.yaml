@@ -6,7 +6,7 @@ grid: ${budget.grid}
 prior_precision: 10.0
 residual_variance: 10.0
 recipe:
-  _target_: pipeline.inference.training.Recipe
+  _target_: pipeline.inference.trained.training.Recipe
   epochs: ${budget.mlp_epochs}
   learning_rate: 0.01
   weight_decay: 5.0e-4

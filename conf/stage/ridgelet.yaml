@@ -1,4 +1,4 @@
-_target_: pipeline.stages.ridgelet.ridgelet
+_target_: pipeline.stages.ridgelet_draws.ridgelet
 name: ridgelet
 draws: ${budget.prior_draws}
 prior:

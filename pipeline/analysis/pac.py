@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
-from pipeline.errors import InputError, require_fraction, require_positive
-from pipeline.inference.exact import ExactPosterior
+from pipeline.errors import require_fraction, require_positive
+from pipeline.inference.posterior import Posterior, as_posterior
 
 
 @dataclass(frozen=True)
@@ -19,18 +19,16 @@ class PACBayes:
     bound: float
 
 
-def pac_bayes(posterior: ExactPosterior, *, delta: float = 0.05, beta: float = 2.0) -> PACBayes:
+def pac_bayes(posterior: Posterior, *, delta: float = 0.05, beta: float = 2.0) -> PACBayes:
     """R(q) ≤ (1 − exp(−β R_D(q) − (KL + log(1/δ))/N)) / (1 − exp(−β)), with probability 1 − δ.
 
     For f ~ N(m, v) the expected loss is 1 − exp(−(m − y)²/(1 + 2v)) / √(1 + 2v).
     """
     require_fraction("delta", delta)
     require_positive("beta", beta)
-    if not isinstance(posterior, ExactPosterior) or posterior.y.ndim > 1:
-        raise InputError("the PAC-Bayes bound needs an exact GP with one output, whose KL has a closed form")
-    fit = posterior.predict(posterior.x)
-    error, widening = (fit.mean - posterior.y).square(), 1 + 2 * fit.variance
+    x, y, kl = as_posterior(posterior).pac_bayes_terms()
+    fit = posterior.predict(x)
+    error, widening = (fit.mean - y).square(), 1 + 2 * fit.variance
     risk = float((1 - torch.exp(-error / widening) / widening.sqrt()).mean())
-    kl = posterior.kl_from_prior
     bound = math.expm1(-beta * risk - (kl - math.log(delta)) / len(error)) / math.expm1(-beta)
     return PACBayes(risk, float((1 - torch.exp(-error)).mean()), kl, bound)

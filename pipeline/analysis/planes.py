@@ -9,7 +9,7 @@ from torch import Tensor
 from pipeline.errors import InputError, require_choice, require_count, require_positive
 from pipeline.inference.linalg import predict_in_chunks
 from pipeline.tensors import as_inputs, seeded
-from pipeline.types import Posterior, Predictive
+from pipeline.types import Predictive, Predictor
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def _nearest_spanning_pair(gamma: Tensor, x_train: Tensor) -> Tensor:
 
 
 def image_plane(
-    posterior: Posterior,
+    posterior: Predictor,
     x_train: Any,
     candidates: Any,
     *,

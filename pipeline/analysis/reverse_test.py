@@ -10,8 +10,8 @@ from torch import Tensor
 from pipeline.analysis.mmd import MMDTest, mmd_test
 from pipeline.analysis.sampling import Samples, as_energy, langevin_sample
 from pipeline.errors import InputError, require_count
-from pipeline.tensors import as_inputs, seeded
-from pipeline.types import Posterior
+from pipeline.tensors import as_inputs, seeded, with_gradients
+from pipeline.types import Predictor
 
 _HELD_OUT_LIMIT = 1000
 
@@ -39,8 +39,9 @@ def _spread_over(x: Tensor, count: int) -> Tensor:
     return x[order[((torch.arange(count) + 0.5) * len(x) / count).long()].sort().values]
 
 
+@with_gradients
 def reverse_test(
-    posterior: Posterior,
+    posterior: Predictor,
     x_train: Any,
     held_out: Any,
     bounds: Any,

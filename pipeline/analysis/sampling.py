@@ -11,8 +11,8 @@ from torch.nn.functional import logsigmoid
 
 from pipeline.errors import InputError, require_choice, require_count, require_positive
 from pipeline.progress import progress
-from pipeline.tensors import as_float64, as_inputs, normal, seeded, uniform
-from pipeline.types import Posterior
+from pipeline.tensors import as_float64, as_inputs, normal, seeded, uniform, with_gradients
+from pipeline.types import Predictor
 
 Energy = Callable[[Tensor], Tensor]
 
@@ -22,6 +22,7 @@ ENERGIES: dict[str, Energy] = {
     "variance": lambda variance: variance,
     "log_density": lambda variance: -torch.log1p(-variance.clamp_max(1)),
 }
+_FORMULAS = {"std": "σ", "variance": "σ²", "log_density": "−log(1 − σ²)"}
 _PROPOSALS_AT_ONCE = 2048
 _PROPOSALS_TO_JUDGE = 20_000
 # The best rate for Langevin proposals in many dimensions (Roberts and Rosenthal, 1998).
@@ -37,13 +38,17 @@ class Samples:
     acceptance: float
 
 
-def as_energy(source: Posterior | Energy, energy: str) -> Energy:
+def as_energy(source: Predictor | Energy, energy: str) -> Energy:
     require_choice("energy", energy, ENERGIES)
     if hasattr(source, "predict"):
         return lambda x: ENERGIES[energy](source.predict(x).variance.reshape(len(x), -1).mean(1))
     if not callable(source):
         raise InputError(f"sampling needs a posterior or an energy function, not a {type(source).__name__}")
     return source
+
+
+def describe_energy(energy: str, temperature: float) -> str:
+    return f"E = {_FORMULAS[energy]}, T = {temperature:g}"
 
 
 def _as_box(bounds: Any) -> tuple[Tensor, Tensor]:
@@ -62,7 +67,7 @@ def _evaluate(energy: Energy, x: Tensor) -> Tensor:
 
 @torch.no_grad()
 def rejection_sample(
-    source: Posterior | Energy,
+    source: Predictor | Energy,
     bounds: Any,
     count: int = 100,
     *,
@@ -105,9 +110,10 @@ def rejection_sample(
     return Samples(torch.cat(kept)[:count], torch.cat(energies)[:count], accepted / proposed)
 
 
+@with_gradients
 @torch.no_grad()
 def langevin_sample(
-    source: Posterior | Energy,
+    source: Predictor | Energy,
     bounds: Any,
     start: Any,
     *,

@@ -3,23 +3,22 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pipeline.datasets.array_files import array_names, feature_frames, read_targets
-from pipeline.datasets.tables import columns
-from pipeline.datasets.tables.cells import ReadOptions
-from pipeline.datasets.tables.reader import TableReader
+from pipeline.datasets import roles
+from pipeline.datasets.rows.opening import open_rows
+from pipeline.datasets.rows.source import ReadOptions, RowSource
+from pipeline.datasets.rows.typed import load_arrays, pick_array
+from pipeline.datasets.schema import Schema, are_positions
 from pipeline.errors import InputError
-from pipeline.memory import require_memory
 from pipeline.text import as_label, find_names, listed, name_key
 from pipeline.types import Provenance
 
-# The table itself, its splits, and their encoded forms.
-_COPIES = 5
+_KEEP_MISSING = "If a class is spelled like a missing cell, set dataset.not_missing=[NA]."
 
 
 @dataclass
@@ -30,7 +29,8 @@ class UserData:
     """
 
     x: pd.DataFrame
-    y: pd.Series | None = None
+    y: pd.Series | None
+    schema: Schema
     ood: dict[str, pd.DataFrame] = field(default_factory=dict)
     needs_shifts: bool = True
     task: str = "auto"
@@ -42,9 +42,18 @@ def _names(given: Any) -> list[str]:
     return [] if given is None else [str(name) for name in (given if isinstance(given, list | tuple) else [given])]
 
 
-def _record(data: UserData, role: str, path: Path) -> None:
+def _record(data: UserData, role: str, path: Path, source: RowSource) -> None:
     with path.open("rb") as file:
         data.provenance.hashes[f"{role}: {path.name}"] = hashlib.file_digest(file, "sha256").hexdigest()
+    data.provenance.notes += [source.note] * bool(source.remarks)
+
+
+def _add_outliers(data: UserData, given: str | Path | None, options: ReadOptions) -> None:
+    if given is not None:
+        path = Path(str(given)).expanduser()
+        with open_rows(path, options, data.schema.names, not are_positions(data.schema.names)) as source:
+            data.ood[path.name], data.needs_shifts = source.read(data.schema), False
+        _record(data, "OOD", path, source)
 
 
 def _letters(label: str) -> str:
@@ -57,11 +66,11 @@ def _settle_rows(data: UserData, held_out: Any) -> UserData:
         if _names(held_out):
             raise InputError("dataset.held_out names classes, and so needs dataset.target")
         return data
-    labels = data.y.map(as_label)
-    keep, classes = labels != "", sorted(set(labels) - {""})
+    given = data.y.map(as_label)
+    keep, classes = given != "", sorted(set(given) - {""})
     if not keep.all():
-        rows = listed(labels.index[~keep].tolist())
-        data.provenance.notes.append(f"Left out {(~keep).sum()} row(s) without a target: {rows}.")
+        rows = listed(given.index[~keep].tolist())
+        data.provenance.notes.append(f"Left out {(~keep).sum()} row(s) without a target: {rows}. {_KEEP_MISSING}")
     spellings = Counter(map(_letters, classes))
     if alike := [name for name in classes if _letters(name) and spellings[_letters(name)] > 1]:
         data.provenance.notes.append(f"These labels look alike, but count as separate classes: {listed(alike)}.")
@@ -69,10 +78,32 @@ def _settle_rows(data: UserData, held_out: Any) -> UserData:
     for name, place in zip(wanted, find_names(wanted, classes), strict=True):
         if place is None:
             raise InputError(f"dataset.held_out: the target has no class {name!r}; it has {listed(classes)}")
-        data.ood[f"class {classes[place]}"] = data.x[labels == classes[place]]
-        keep &= labels != classes[place]
+        data.ood[f"class {classes[place]}"] = data.x[given == classes[place]]
+        keep &= given != classes[place]
     data.x, data.y = data.x[keep], data.y[keep]
     return data
+
+
+def _choose_columns(source: RowSource, task: str, *given: Any) -> tuple[Schema, list[str], dict[str, list[str]]]:
+    """The schema of the target and of all that may be features, the target's name, and what is left out and why."""
+    targets, ignored, kept, categories = ([source.names[at] for at in source.locate(_names(names))] for names in given)
+    schema, left_out = Schema([], delimiter=source.delimiter), defaultdict(list)
+    for name, found in zip(source.names, roles.surveys(source), strict=True):
+        reason = "on request" if name in ignored else roles.reason_before_reading(name, found)
+        if reason and name not in targets + kept + categories:
+            left_out[reason].append(name)
+            continue
+        schema.names.append(name)
+        if name in targets:
+            is_text = task == "classification" or (task == "auto" and roles.are_named_classes(found))
+        else:
+            is_text = name in categories or roles.is_code(name, found, name in kept)
+        way_out = "dataset.task=classification" if name in targets else "dataset.categorical to this column"
+        if found.vector_length and name not in targets:
+            schema.vectors[name] = found.vector_length
+        elif not is_text and (unit := found.number_unit(way_out)) is not None:
+            schema.units[name] = unit
+    return schema, targets, left_out
 
 
 def table(
@@ -85,62 +116,36 @@ def table(
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    not_missing: Sequence[str] = (),
     **options: Any,
 ) -> UserData:
-    """`ignore`, `keep` and `categorical` overrule the policy on columns. `options` are `ReadOptions`."""
-    read_options = ReadOptions(**options)
-    reader = TableReader(str(path), read_options, _names(target))
-    targets, ignored, kept, categories = (
-        [reader.names[place] for place in reader.locate(_names(names))] for names in (target, ignore, keep, categorical)
-    )
-    surveys, rows = columns.survey(reader)
-    require_memory(8 * _COPIES * rows * len(surveys), f"reading {reader.path}", "Use fewer rows or columns.")
-    chosen, numeric, left_out = targets + kept + categories, {}, defaultdict(list)
-    for place, (name, found) in enumerate(zip(reader.names, surveys, strict=True)):
-        reason = (
-            "" if name in chosen else "on request" if name in ignored else columns.reason_before_reading(name, found)
-        )
-        if reason and rows:
-            left_out[reason].append(name)
-        elif name in targets:
-            numeric[name] = task != "classification" and columns.is_numeric(
-                reader, place, found, "dataset.task=classification"
-            )
-        else:
-            is_text = name in categories or (columns.has_identifier_name(name) and found.first_text is not None)
-            numeric[name] = not is_text and columns.is_numeric(
-                reader, place, found, "dataset.categorical to this column"
-            )
-    frame = reader.read(numeric)
-    features = []
-    # Sorted, so that the order of a file's columns changes nothing.
-    for name in sorted(set(numeric) - set(targets), key=lambda name: (name_key(name), name)):
-        if name not in chosen and columns.is_identifier(name, frame[name]):
-            left_out["identifiers or free text"].append(name)
-            continue
-        features.append(name)
-        if columns.is_code(name, frame[name], kept):
-            frame[name], numeric[name] = frame[name].map(as_label).astype(object), False
-    notes = reader.notes + [f"Columns left out ({reason}): {listed(names, 30)}." for reason, names in left_out.items()]
+    """`ignore`, `keep`, `categorical` and `not_missing` overrule the policy. `options` are `ReadOptions`."""
+    file, read_options = Path(str(path)).expanduser(), ReadOptions(**options)
+    with open_rows(file, read_options, _names(target)) as source:
+        schema, targets, left_out = _choose_columns(source, task, target, ignore, keep, categorical)
+        frame = source.read(schema := replace(schema, not_missing=_names(not_missing)))
+    frame = frame[(frame.notna() & (frame != "")).any(axis=1)]
+    chosen = {
+        *targets,
+        *schema.vectors,
+        *(source.names[at] for at in source.locate(_names(keep) + _names(categorical))),
+    }
+    unfit = [name for name in schema.names if name not in chosen and roles.is_identifier(name, frame[name])]
+    left_out["identifiers or free text"], features = unfit, [n for n in schema.names if n not in targets + unfit]
+    notes = [f"Columns left out ({reason}): {listed(names, 30)}." for reason, names in left_out.items() if names]
     if not features:
-        raise InputError(" ".join([f"{reader.path} has no feature columns.", *notes, "dataset.keep keeps a column."]))
-    y = frame[targets[0]] if targets else None
-    data = UserData(
-        frame[features],
-        y,
-        needs_shifts=ood_path is None,
-        task=task,
-        scaling=scaling,
-        provenance=Provenance(notes=notes),
-    )
-    _record(data, "data", reader.path)
-    if ood_path is not None:
-        # The header's row and the sheet belong to one file.
-        shared = ReadOptions(read_options.decimal, read_options.delimiter, read_options.encoding)
-        other = TableReader(str(ood_path), shared, features)
-        data.ood[other.path.name] = other.read({name: numeric[name] for name in features})
-        data.provenance.notes += other.notes
-        _record(data, "OOD", other.path)
+        raise InputError(" ".join([f"{file} has no feature columns.", *notes, "dataset.keep keeps a column."]))
+    # Sorted, so that the order of a file's columns changes nothing.
+    names = features if are_positions(features) else sorted(features, key=lambda name: (name_key(name), name))
+    marks, units = set(source.marks.values()), {name: schema.units[name] for name in names if name in schema.units}
+    mark = source.given_mark or (marks.pop() if len(marks) == 1 else None)
+    schema = replace(schema, names=names, units=units, mark=mark, was_sorted=names != features)
+    x = frame[[feature for name in names for feature in schema.features(name)]]
+    data = UserData(x, frame[targets[0]] if targets else None, schema, task=task, scaling=scaling)
+    _record(data, "data", file, source)
+    data.provenance.notes += notes
+    # The header's row and the sheet belong to one file.
+    _add_outliers(data, ood_path, read_options._replace(sheet=None, header_row=None))
     return _settle_rows(data, held_out)
 
 
@@ -154,20 +159,20 @@ def arrays(
     scaling: str = "shared",
 ) -> UserData:
     """`features` and `target` name arrays of an NPZ file. By default they are x, and y if there is one."""
-    file = Path(str(path)).expanduser()
-    x = pd.concat(feature_frames(file, features, copies=_COPIES))
-    if target == "auto":
-        target = None if find_names(["y"], array_names(file)) == [None] else "y"
-    y = None if target is None else read_targets(file, target)
+    file, y = Path(str(path)).expanduser(), None
+    with open_rows(file, ReadOptions(array=features), (), as_table=False) as source:
+        found = load_arrays(file)
+        if target not in (None, "auto") or (target and find_names(["y"], list(found)) != [None]):
+            values = pick_array(file, found, target := "y" if target == "auto" else target)
+            y = pd.Series(values.ravel().astype(str) if values.dtype.kind == "S" else values.ravel())
+        x = source.read(schema := Schema(source.names, dict.fromkeys(source.names, "")))
     if y is not None and len(y) != len(x):
         raise InputError(f"{file} has {len(x)} inputs, but {len(y)} targets in {target!r}")
-    data = UserData(x, y, needs_shifts=ood_path is None, task=task, scaling=scaling)
-    _record(data, "data", file)
-    if ood_path is not None:
-        other = Path(str(ood_path)).expanduser()
-        name = features if len(array_names(other)) > 1 else None
-        data.ood[other.name] = outside = pd.concat(feature_frames(other, name, copies=_COPIES))
-        if outside.shape[1] != x.shape[1]:
-            raise InputError(f"{other} has {outside.shape[1]} features, but {file} has {x.shape[1]}")
-        _record(data, "OOD", other)
+    if len(found) > 1 + (y is not None):
+        source.remarks["arrays"] = (
+            f"of {listed(list(found))}, {features or 'x'} alone gave features (see dataset=table)"
+        )
+    data = UserData(x, y, schema, task=task, scaling=scaling)
+    _record(data, "data", file, source)
+    _add_outliers(data, ood_path, ReadOptions(array=features))
     return _settle_rows(data, held_out)

@@ -1,1 +1,1 @@
-"""Functions that return a fitted posterior."""
+"""The contracts of posteriors and inference methods, and the methods that keep them."""

@@ -1,18 +1,14 @@
 """Gaussian beliefs about a network's outputs, and the class probabilities that follow from them."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError, require_choice, require_count
-from pipeline.inference.batches import batches
+from pipeline.errors import InputError, require_count
 from pipeline.tensors import normal, seeded
-from pipeline.types import Predictive
 
 _LOGITS_AT_ONCE = 2**17
 
@@ -90,29 +86,3 @@ def joined_targets(targets: Sequence[Tensor | None]) -> Tensor:
     if any(y is None for y in targets):
         raise InputError("validation data need targets: pass an (x, y) pair or a DataLoader of pairs")
     return torch.cat([y.cpu() for y in targets if y is not None])
-
-
-class LatentModel(ABC):
-    """Methods take an array of inputs or a DataLoader. `noise_variance` is None for classification."""
-
-    noise_variance: float | None
-
-    @abstractmethod
-    def latent_of_batch(self, x: Tensor) -> Latent: ...
-
-    def latent(self, x: Any) -> Latent:
-        return Latent.join([self.latent_of_batch(batch) for batch, _ in batches(x)])
-
-    def predict(self, x: Any) -> Predictive:
-        """Moments of the outputs, or of the logits. The score is their mean variance."""
-        latent = self.latent(x)
-        variance = latent.variance
-        return Predictive(latent.mean.squeeze(1), variance.squeeze(1), variance.mean(1))
-
-    def probabilities(self, x: Any, *, method: str = "probit", draws: int = 100, seed: int = 0) -> Tensor:
-        """Class probabilities of shape (inputs, classes), by `probit` or `monte_carlo`."""
-        require_choice("method", method, ["probit", "monte_carlo"])
-        if self.noise_variance is not None:
-            raise InputError("a regression model has no class probabilities; use predict")
-        latent = self.latent(x)
-        return latent.probit_logits().softmax(1) if method == "probit" else latent.monte_carlo(draws, seed)

@@ -1,12 +1,8 @@
 """Forms of a kernel that keep their digits far from the data, where the kernel itself has rounded."""
 
-import torch
 from gpytorch.kernels import Kernel, RBFKernel, ScaleKernel
 from torch import Tensor
 
-from pipeline.kernels import expectations
-from pipeline.kernels.nngp import NNGPKernel
-from pipeline.kernels.rbf_network import RBFNetworkKernel
 from pipeline.kernels.standard import squared_distances
 
 
@@ -26,10 +22,4 @@ def log_correlation(kernel: Kernel, x1: Tensor, x2: Tensor) -> Tensor | None:
 
 def decaying_part(kernel: Kernel, x1: Tensor, x2: Tensor) -> tuple[float, Tensor, Tensor] | None:
     """For a kernel c + r(x, x′) whose r decays: c, r(x1, x2), and k(x1, x1) less its far-field limit."""
-    if isinstance(kernel, RBFNetworkKernel):
-        return kernel.bias_variance, kernel.without_bias(x1, x2), kernel.without_bias(x1, x1, diag=True)
-    if isinstance(kernel, NNGPKernel) and kernel.expectation is expectations.cosine and kernel.depth == 1:
-        p, q, g = kernel.input_layer(x1, x2)
-        excess = kernel.weight_variance * torch.exp(-2 * p[:, 0]) / 2
-        return float(kernel.bias_variance), kernel.weight_variance * expectations.cosine(p, q, g), excess
-    return None
+    return kernel.decaying_part(x1, x2) if hasattr(kernel, "decaying_part") else None

@@ -6,12 +6,15 @@ import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor, nn
 
-from pipeline.kernels.expectations import Expectation
+from pipeline.kernels.expectations import Expectation, cosine
 from pipeline.kernels.standard import squared_norms
 
 
 class NNGPKernel(Kernel):
     """k⁰ = σb² + σw² xᵀx′/d, and kˡ = σb² + σw² E[h(u) h(v)] with (u, v) ~ N(0, Kˡ⁻¹) (Eq. 4)."""
+
+    # Its parameters are logarithms, which a search must keep within reason.
+    largest_parameter = 8.0
 
     def __init__(self, expectation: Expectation, depth: int, weight_variance: float, bias_variance: float) -> None:
         super().__init__()
@@ -45,6 +48,13 @@ class NNGPKernel(Kernel):
             self._linear_layer(q / dimension),
             self._linear_layer(g / dimension),
         )
+
+    def decaying_part(self, x1: Tensor, x2: Tensor) -> tuple[float, Tensor, Tensor] | None:
+        if self.expectation is not cosine or self.depth != 1:
+            return None
+        p, q, g = self.input_layer(x1, x2)
+        excess = self.weight_variance * torch.exp(-2 * p[:, 0]) / 2
+        return float(self.bias_variance), self.weight_variance * cosine(p, q, g), excess
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         p, q, g = self.input_layer(x1, x2, diag)

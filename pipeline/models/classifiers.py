@@ -1,26 +1,34 @@
 """Architectures that are trained to a point estimate. Each is a sequence of blocks and a linear head."""
 
-import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import torch
+from gpytorch.kernels import Kernel
 from torch import Tensor, nn
 
 from pipeline.errors import InputError, require_count
 from pipeline.kernels.expectations import Function
-from pipeline.models.activations import as_activation
-from pipeline.models.mlp import MLP
+from pipeline.models.model import Architecture, Model
 
 
-class Architecture(Protocol):
-    def build(self, shape: Sequence[int], outputs: int) -> nn.Module:
-        """A freshly initialised module for inputs of this shape."""
-        ...
+class _Classifier(Model):
+    """It has no prior over its weights, and so is only ever trained."""
+
+    def kernel(self) -> Kernel:
+        raise InputError(
+            f"{self.label} has no kernel; it goes with stage=classifier_table, as in experiment=rgpr_mnist"
+        )
+
+    @abstractmethod
+    def build(self, shape: Sequence[int], outputs: int) -> nn.Module: ...
+
+    def architecture(self) -> Architecture:
+        return self
 
 
-class _Dense(nn.Module):
+class Dense(nn.Module):
     def __init__(self, inputs: int, outputs: int, activation: Function) -> None:
         super().__init__()
         self.linear, self.activation = nn.Linear(inputs, outputs), activation
@@ -30,20 +38,10 @@ class _Dense(nn.Module):
 
 
 @dataclass(frozen=True)
-class TrainedMLP:
-    """The depth, width and activation of an `MLP`. Weight decay takes the place of its prior."""
-
-    model: MLP
-
-    def build(self, shape: Sequence[int], outputs: int) -> nn.Module:
-        function, width = as_activation(self.model.activation).function, self.model.width
-        layers = [_Dense(fan_in, width, function) for fan_in in [math.prod(shape), *[width] * (self.model.depth - 1)]]
-        return nn.Sequential(*layers, nn.Linear(width, outputs))
-
-
-@dataclass(frozen=True)
-class ConvNet:
+class ConvNet(_Classifier):
     """The MNIST network: 5 × 5 convolutions, each with batch norm, ReLU and max-pooling, then a dense layer."""
+
+    stable_name = label = "ConvNet"
 
     channels: Sequence[int] = (32, 64)
     hidden: int = 1024
@@ -59,7 +57,7 @@ class ConvNet:
             # Pooling commutes with ReLU, and leaves it a quarter of the work.
             blocks.append(nn.Sequential(convolution, nn.BatchNorm2d(channels), nn.MaxPool2d(2), nn.ReLU()))
             depth, height, width = channels, height // 2, width // 2
-        dense = _Dense(depth * height * width, self.hidden, torch.relu)
+        dense = Dense(depth * height * width, self.hidden, torch.relu)
         return nn.Sequential(*blocks, dense, nn.Linear(self.hidden, outputs))
 
 
@@ -79,8 +77,10 @@ class _Residual(nn.Module):
 
 
 @dataclass(frozen=True)
-class ResNet18:
+class ResNet18(_Classifier):
     """The form for small images: a 3 × 3 stem, and four stages of `width` × 1, 2, 4 and 8 channels."""
+
+    stable_name, label = "ResNet18", "ResNet-18"
 
     width: int = 64
 
@@ -96,13 +96,3 @@ class ResNet18:
             depth *= stride
         stem = _normalised_convolution(shape[0], self.width, 3).append(nn.ReLU())
         return nn.Sequential(stem, *stages, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(depth, outputs))
-
-
-def as_architecture(model: object) -> Architecture:
-    if isinstance(model, MLP):
-        return TrainedMLP(model)
-    if not hasattr(model, "build"):
-        raise InputError(
-            f"a {type(model).__name__} cannot be trained; use an MLP such as model=relu, convnet or resnet18"
-        )
-    return model  # type: ignore[return-value]

@@ -7,16 +7,23 @@ import torch
 from torch import Tensor
 
 from pipeline.errors import InputError, require_positive
+from pipeline.naming import StablyNamed
 
 
 @dataclass(frozen=True)
-class Gaussian:
+class Gaussian(StablyNamed):
     """y ~ N(f, variance)."""
+
+    stable_name = "Gaussian"
 
     variance: float = 0.02
 
     def __post_init__(self) -> None:
         require_positive("the likelihood's variance", self.variance)
+
+    @property
+    def noise_variance(self) -> float:
+        return self.variance
 
     def targets(self, y: Tensor) -> Tensor:
         return y
@@ -26,8 +33,11 @@ class Gaussian:
 
 
 @dataclass(frozen=True)
-class Bernoulli:
+class Bernoulli(StablyNamed):
     """p(y | f) = s(yf), with s the logistic function. Labels are ±1, or 0 and 1."""
+
+    stable_name = "Bernoulli"
+    noise_variance = None
 
     def targets(self, y: Tensor) -> Tensor:
         labels = set(y.unique().tolist())

@@ -1,16 +1,22 @@
 """A fully connected network with Gaussian weights."""
 
-from dataclasses import KW_ONLY, dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from typing import Any
 
 import torch
 from gpytorch.kernels import Kernel
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline.errors import InputError, require_choice, require_count, require_positive
 from pipeline.kernels.expectations import Function
 from pipeline.kernels.nngp import NNGPKernel
 from pipeline.models.activations import Activation, as_activation
+from pipeline.models.classifiers import Dense
+from pipeline.models.model import Architecture
 from pipeline.models.network import Network
+from pipeline.naming import StablyNamed
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,8 @@ class MLP(Network):
     Weights are N(0, σw²/fan-in) under the `width_aware` prior, and N(0, σw²) under the `standard` one.
     `activation` is relu, erf, cosine, tanh, sigmoid, or an elementwise torch function.
     """
+
+    stable_name = "MLP"
 
     activation: str | Function | Activation = "relu"
     depth: int = 1
@@ -55,6 +63,24 @@ class MLP(Network):
         expectation = as_activation(self.activation).expectation
         return NNGPKernel(expectation, self.depth, self.weight_variance, self.bias_variance)
 
+    def architecture(self) -> Architecture:
+        return TrainedMLP(self)
+
+    def with_estimated_kernel(self, draws: int, seed: int) -> "MLP":
+        return replace(self, activation=as_activation(self.activation).by_monte_carlo(draws, seed))
+
+    def started(self, kernel: Kernel, lengthscale: float, dimension: int) -> Kernel:
+        """The 1-layer cosine kernel has l² = d/σw². The others have no length scale."""
+        if (self.activation, self.depth) == ("cosine", 1):
+            kernel.log_weight_variance.data.fill_(math.log(dimension / lengthscale**2))
+        return kernel
+
+    def hyperparameters(self, kernel: Kernel) -> dict[str, float]:
+        return {"weight_variance": float(kernel.weight_variance), "bias_variance": float(kernel.bias_variance)}
+
+    def arguments(self) -> dict[str, Any] | None:
+        return asdict(self) if isinstance(self.activation, str) else None
+
     def _fan_ins(self, dimension: int) -> list[int]:
         return [dimension] + [self.width] * (self.depth - 1)
 
@@ -83,3 +109,17 @@ class MLP(Network):
                 torch.baddbmm(bias[:, None], units, matrix, beta=bias_scale, alpha=self._weight_scale(fan_in))
             )
         return torch.nn.functional.pad(units * self._weight_scale(self.width), (0, 1), value=bias_scale)
+
+
+@dataclass(frozen=True)
+class TrainedMLP(StablyNamed):
+    """The depth, width and activation of an `MLP`. Weight decay takes the place of its prior."""
+
+    stable_name = "TrainedMLP"
+
+    model: MLP
+
+    def build(self, shape: Sequence[int], outputs: int) -> nn.Module:
+        function, width = as_activation(self.model.activation).function, self.model.width
+        layers = [Dense(fan_in, width, function) for fan_in in self.model._fan_ins(math.prod(shape))]
+        return nn.Sequential(*layers, nn.Linear(width, outputs))

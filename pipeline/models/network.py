@@ -1,26 +1,28 @@
 """What the finite and the infinite form of an architecture share."""
 
-import copy
-from abc import ABC, abstractmethod
-from typing import TypeAlias
+from abc import abstractmethod
 
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
-from pipeline.errors import InputError
+from pipeline.models.model import Model
 
 
-class Network(ABC):
+class Network(Model):
     """f(x) = φ(x; z)ᵀv, where the hidden weights z and the output weights v are N(0, I) a priori.
 
     The prior's scales are part of the features φ, whose last entry is σb, for the output bias.
     """
 
     width: int
+    limit_label = "infinite width"
 
     @property
-    @abstractmethod
-    def label(self) -> str: ...
+    def size_label(self) -> str:
+        return f"width {self.width}"
+
+    def network(self) -> "Network":
+        return self
 
     @abstractmethod
     def kernel(self) -> Kernel:
@@ -45,14 +47,3 @@ class Network(ABC):
         """f, of shape (draws, points). Each row of `weights` holds z and then v."""
         hidden, output = weights.split([self.hidden_size(x.shape[-1]), self.width + 1], -1)
         return (self.features(hidden, x) @ output[..., None])[..., 0]
-
-
-Model: TypeAlias = Network | Kernel
-
-
-def as_kernel(model: Model) -> Kernel:
-    """A frozen float64 kernel of the caller's own."""
-    if not isinstance(model, Network | Kernel):
-        raise InputError(f"a model must be an MLP, an RBFNetwork or a GPyTorch kernel, not {type(model).__name__}")
-    kernel = model.kernel() if isinstance(model, Network) else copy.deepcopy(model)
-    return kernel.to("cpu").double().requires_grad_(False)

@@ -1,14 +1,15 @@
 """A network of radial basis functions with Gaussian centres."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
 from pipeline.errors import require_count, require_positive
-from pipeline.kernels.rbf_network import RBFNetworkKernel
+from pipeline.kernels.rbf_limit import RBFNetworkKernel
 from pipeline.models.network import Network
 
 # Keeps products of far units out of the slow denormal range.
@@ -21,6 +22,8 @@ class RBFNetwork(Network):
 
     σg² is `unit_variance` and σμ² is `centre_variance`.
     """
+
+    stable_name = "RBFNetwork"
 
     width: int = 500
     unit_variance: float = 1.0
@@ -40,6 +43,9 @@ class RBFNetwork(Network):
 
     def kernel(self) -> Kernel:
         return RBFNetworkKernel(self.unit_variance, self.centre_variance, self.weight_variance, self.bias_variance)
+
+    def arguments(self) -> dict[str, Any]:
+        return asdict(self)
 
     def hidden_size(self, dimension: int) -> int:
         return dimension * self.width

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pipeline.errors import require_count, require_positive
 from pipeline.kernels.standard import gram
+from pipeline.naming import StablyNamed
 from pipeline.tensors import normal, sample_normal, seeded
 
 
@@ -20,11 +21,13 @@ def psi(z: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class RidgeletPrior:
+class RidgeletPrior(StablyNamed):
     """f(x) = Σᵢ (Ψg)ᵢ tanh(wᵢx + bᵢ), with g a draw of the target GP on D nodes xⱼ of [−S, S], and
 
     Ψᵢⱼ = (√(2π) σw σb / N) (2S/D) ψ(wᵢxⱼ + bᵢ), wᵢ ~ N(0, σw²), bᵢ ~ N(0, σb²). S is `reach`.
     """
+
+    stable_name = "RidgeletPrior"
 
     width: int = 3000
     reach: float = 6.0

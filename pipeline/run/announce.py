@@ -3,8 +3,8 @@
 import textwrap
 from pathlib import Path
 
-from pipeline.run.claims import verdict_summary
-from pipeline.run.folder import Record, read_frame
+from pipeline.run.results.claims import verdict_summary
+from pipeline.run.results.folder import Record, read_frame
 
 
 def announce(folder: Path, record: Record) -> None:

@@ -21,7 +21,7 @@ from pipeline.run.sweep_hook import OPEN_SWEEP
 
 
 def _task(config: DictConfig) -> None:
-    from pipeline.run.job import run_job
+    from pipeline.run.jobs.job import run_job
 
     run_job(config)
 
@@ -68,7 +68,7 @@ def _report(words: list[str]) -> None:
         help="default: the latest reproduction under outputs, or else the latest run",
     )
     place = parser.parse_args(words).place
-    from pipeline.run.report import latest_run, write_report
+    from pipeline.run.results.report import latest_run, write_report
 
     folder = latest_run(_outputs_folder(place)) if place.startswith("paths.outputs=") else Path(place)
     print(f"Report: {write_report(folder)}")
@@ -100,6 +100,8 @@ def _score(words: list[str]) -> None:
     parser.add_argument("--false-alarm-rate", type=float, metavar="RATE", help="default: the detector's own")
     parser.add_argument("--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may repeat")
     parser.add_argument("--model", metavar="MODULE.FUNCTION", help="builds the detector's model, if it is your own")
+    own = "defines a scorer or posterior of your own; may repeat"
+    parser.add_argument("--import", dest="modules", action="append", default=[], metavar="MODULE", help=own)
     parser.add_argument("--array", metavar="NAME", help="of an NPZ file; default: x, or the only one")
     reading = parser.add_argument_group("reading a table (each is worked out unless given)")
     reading.add_argument("--decimal", choices=["point", "comma"])
@@ -107,17 +109,16 @@ def _score(words: list[str]) -> None:
         reading.add_argument(name)
     reading.add_argument("--header-row", type=int, metavar="N")
     given = parser.parse_args(words)
-    from pipeline.datasets.tables.cells import ReadOptions
+    from pipeline.datasets.rows.source import ReadOptions
     from pipeline.run.score import load, score_file
 
-    options = ReadOptions(given.decimal, given.delimiter, given.encoding, given.sheet, given.header_row)
+    options = ReadOptions(given.decimal, given.delimiter, given.encoding, given.sheet, given.header_row, given.array)
     score_file(
-        load(given.detector, given.model),
+        load(given.detector, given.model, given.modules),
         given.file,
         given.out,
         false_alarm_rate=given.false_alarm_rate,
         keep=given.keep,
-        array=given.array,
         options=options,
     )
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from pipeline.errors import InputError
-from pipeline.run import store
+from pipeline.run.tracking import store
 
 
 def open_dashboard(outputs: Path, port: int) -> None:
@@ -15,7 +15,7 @@ def open_dashboard(outputs: Path, port: int) -> None:
         return
     if uri == store.local_uri(outputs) and not (outputs / "mlflow.db").exists():
         raise InputError(f"{outputs} holds no runs yet; run bayes-ood reproduce first, or set paths.outputs")
-    from pipeline.run.tracking import tidy_store
+    from pipeline.run.tracking.tracker import tidy_store
 
     experiment = tidy_store(outputs)
     # MLflow's front page leads to a view for language-model traces, which shows no runs.

@@ -14,7 +14,7 @@ OPEN_SWEEP = ExitStack()
 
 class SweepHook(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        from pipeline.run.sweep import sweep_run
+        from pipeline.run.jobs.sweep import sweep_run
 
         try:
             OPEN_SWEEP.enter_context(sweep_run(config))

@@ -4,20 +4,14 @@ from dataclasses import asdict
 from typing import Any
 
 from pipeline.analysis.mmd import mmd_test
-from pipeline.analysis.sampling import rejection_sample
+from pipeline.analysis.sampling import describe_energy, rejection_sample
 from pipeline.errors import InputError
 from pipeline.plots.fields import draw_field
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend
-from pipeline.stages.context import Context, describe
-from pipeline.stages.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, rows
-from pipeline.stages.maps import map_bounds, map_grid
+from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, rows
+from pipeline.stages.common.map_panels import map_bounds, map_grid
 from pipeline.types import Picture, StageResult, Table
-
-_FORMULAS = {"std": "σ", "variance": "σ²", "log_density": "−log(1 − σ²)"}
-
-
-def describe_energy(energy: str, temperature: float) -> str:
-    return f"E = {_FORMULAS[energy]}, T = {temperature:g}"
 
 
 def certain_regions(
@@ -27,8 +21,7 @@ def certain_regions(
     dataset = context.dataset()
     if dataset.dimension != 2 or dataset.contains is None:
         raise InputError("this stage needs a two-dimensional dataset whose support is known, such as rings or gmm")
-    for model in context.models.values():
-        context.check(model, context.inference)
+    context.check_models()
     bounds, points, columns = map_bounds(dataset), map_grid(dataset, grid), len(context.models)
     figure, axes = panel_grid([columns] * len(settings))
     caption = "Samples within the data's support, the acceptance rate, and the reverse test against held-out points."
@@ -49,7 +42,7 @@ def certain_regions(
             data, drawn = dataset.x_train.T, samples.x.T
             ax.scatter(data[0], data[1], s=7, marker="^", color="#ff9d5c", linewidths=0, label="training point")
             ax.scatter(drawn[0], drawn[1], s=9, color="black", edgecolors="white", linewidths=0.5, label="sample")
-            titles[row * columns + column] = f"{describe(given)}\n{describe_energy(**options)}: {share:.0%} inside"
+            titles[row * columns + column] = f"{given.label}\n{describe_energy(**options)}: {share:.0%} inside"
             if not is_converged(posterior):
                 mark_unconverged(ax)
         result.metrics += labelled(found, model=model, inference=context.inference)

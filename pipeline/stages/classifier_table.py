@@ -1,51 +1,38 @@
 """A column of RGPR's table: train an ensemble, and compare all methods on it."""
 
 import logging
+from collections import defaultdict
+from dataclasses import replace
+from statistics import fmean
 
-import torch
-
-from pipeline.analysis.classifier_methods import Settings
-from pipeline.analysis.classifier_table import evaluate_methods
 from pipeline.datasets.image_task import FAR_AWAY, ImageTask
-from pipeline.errors import require_count
-from pipeline.inference.training import Recipe, train
-from pipeline.models.classifiers import as_architecture
-from pipeline.stages.context import Context
-from pipeline.stages.evaluation import OOD_METRICS, summarise
-from pipeline.stages.scaling import scaling_result
-from pipeline.storage import Tensors, section
+from pipeline.detection.comparison import compare_on_classifier
+from pipeline.detection.contenders import OWN_ROWS, ComparisonSettings
+from pipeline.errors import InputError, require_count
+from pipeline.inference.trained.training import Recipe, train
+from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import labelled, summarise
+from pipeline.stages.common.scale_curves import scaling_result
+from pipeline.storage import from_metrics_tensor, section
 from pipeline.types import Metric, StageResult, Table
 
 log = logging.getLogger(__name__)
 
-_METHODS = [
-    "map",
-    "temperature",
-    "ensemble",
-    "gp_dscs",
-    "laplace",
-    "rgpr_input",
-    "rgpr",
-    "rgpr_noise",
-    "energy",
-    "mahalanobis",
-    "knn",
-]
 _QUALITY = ["test_accuracy", "nll", "ece", "confidence"]
 
 
-def _method_rows(runs: Tensors, task: ImageTask, averages: dict[str, list[str]], **labels: str) -> list[Metric]:
+def _summarised(runs: list[Metric], averages: dict[str, list[str]]) -> list[Metric]:
     """Sets are averaged within each prediction run, so that every spread is over runs."""
-    values = {(metric, ""): runs[f"/{metric}"] for metric in _QUALITY if f"/{metric}" in runs}
-    for metric in (*OOD_METRICS, "confidence"):
-        if f"{FAR_AWAY}/{metric}" in runs:
-            for name, sets in (averages | {name: [name] for name in task.ood}).items():
-                values[metric, name] = torch.stack([runs[f"{member}/{metric}"] for member in sets]).mean(0)
-    return summarise(
-        Metric(metric, float(value), ood_set=ood_set, model=labels["model"], inference=labels["inference"])
-        for (metric, ood_set), series in values.items()
-        for value in series
-    )
+    series: dict[str, dict[str, list[Metric]]] = defaultdict(lambda: defaultdict(list))
+    for row in runs:
+        series[row.metric if row.ood_set else ""][row.ood_set].append(row)
+    found = series.pop("", {}).get("", [])
+    for by_set in series.values():
+        for name, sets in averages.items():
+            for run in zip(*(by_set[member] for member in sets), strict=True):
+                found.append(replace(run[0], value=fmean(row.value for row in run), ood_set=name))
+        found += [row for own in by_set.values() for row in own]
+    return summarise(found)
 
 
 def _tables(name: str, task: ImageTask, averages: dict[str, list[str]], members: int, runs: int) -> dict[str, Table]:
@@ -73,10 +60,14 @@ def _tables(name: str, task: ImageTask, averages: dict[str, list[str]], members:
     return tables
 
 
-def classifier_table(context: Context, recipe: Recipe, members: int, settings: Settings, name: str) -> StageResult:
+def classifier_table(
+    context: Context, recipe: Recipe, members: int, settings: ComparisonSettings, name: str
+) -> StageResult:
     require_count("members", members)
+    if taken := set(context.scorers) & set(OWN_ROWS):
+        raise InputError(f"scorers.{taken.pop()} has the name of one of the table's own rows; rename it")
     model, given = context.only_model()
-    architecture, task = as_architecture(given), context.load(ImageTask)
+    architecture, task = given.architecture(), context.load(ImageTask)
     trained = []
     for member in range(members):
         log.info("Network %d of %d", member + 1, members)
@@ -89,16 +80,24 @@ def classifier_table(context: Context, recipe: Recipe, members: int, settings: S
     log.info("Fitting and evaluating the methods")
     splits, seed = (task.train, task.validation, task.test), context.cache.seed(task.name)
     found = context.cache.call(
-        evaluate_methods, architecture, trained, task.classes, splits, task.ood, settings, seed, context.device
+        compare_on_classifier,
+        architecture,
+        trained,
+        task.classes,
+        splits,
+        task.ood,
+        context.scorers,
+        settings,
+        seed,
+        context.device,
     )
 
     averages = {"mean": [other for other in task.ood if other != FAR_AWAY], "paper_mean": task.published_sets}
     result = StageResult(tables=_tables(name, task, averages, members, settings.runs))
-    for method in _METHODS:
-        result.metrics += _method_rows(section(f"runs/{method}", found), task, averages, model=model, inference=method)
-        for key, value in sorted(section(f"tuned/{method}", found).items()):
-            layer, metric = key.rsplit("/", 1)
-            result.metrics.append(Metric(metric, float(value), model=model, inference=method, setting=layer))
+    runs, tuned = from_metrics_tensor(found["runs"]), from_metrics_tensor(found["tuned"])
+    for method in (*OWN_ROWS, *context.scorers):
+        own, chosen = ([row for row in metrics if row.inference == method] for metrics in (runs, tuned))
+        result.metrics += labelled(_summarised(own, averages) + chosen, model=model)
     result.curves = {
         f"training_loss/network_{index + 1}": member["loss"].tolist() for index, member in enumerate(trained)
     }

@@ -1,18 +1,17 @@
 """A trained classifier's confidence over the plane, without and with RGPR."""
 
-from pipeline.analysis.calibration import classification_quality, doubt
-from pipeline.analysis.scaling import confidence_curves, probit_probabilities
+from pipeline.analysis.class_quality import classification_quality, doubt
+from pipeline.analysis.far_confidence import confidence_curves, probit_probabilities
 from pipeline.errors import InputError
-from pipeline.inference.laplace import last_layer_laplace
-from pipeline.inference.rgpr import rgpr
-from pipeline.inference.training import Recipe, train, trained_network
-from pipeline.models.classifiers import as_architecture
+from pipeline.inference.trained.laplace import last_layer_laplace
+from pipeline.inference.trained.rgpr import rgpr
+from pipeline.inference.trained.training import Recipe, train, trained_network
 from pipeline.plots.fields import draw_field, draw_training_points
 from pipeline.plots.grid import panel_grid, set_titles, shared_legend
-from pipeline.stages.context import Context
-from pipeline.stages.evaluation import OOD_METRICS, detection_rows, labelled, rows
-from pipeline.stages.maps import map_bounds, map_grid
-from pipeline.stages.scaling import LABELS, scaling_result
+from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import OOD_METRICS, detection_rows, labelled, rows
+from pipeline.stages.common.map_panels import map_bounds, map_grid
+from pipeline.stages.common.scale_curves import LABELS, scaling_result
 from pipeline.types import Picture, StageResult, Table
 
 
@@ -27,7 +26,7 @@ def confidence_maps(
     classes, y = dataset.y_train.unique(return_inverse=True)
     if dataset.dimension != 2 or not set(dataset.y_test.tolist()) <= set(classes.tolist()):
         raise InputError("confidence maps need a two-dimensional dataset with class labels")
-    architecture, x = as_architecture(given), dataset.x_train
+    architecture, x = given.architecture(), dataset.x_train
     trained = context.cache.call(
         train, architecture, x, y, len(classes), recipe, context.cache.seed(architecture, x), context.device
     )

@@ -9,15 +9,16 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from pipeline.analysis.continual import ReplayStep, replay
+from pipeline.analysis.replay import ReplayStep, replay
+from pipeline.analysis.sampling import describe_energy
 from pipeline.errors import InputError
+from pipeline.inference.posterior import Posterior
 from pipeline.plots.fields import draw_bands, draw_regression_data
 from pipeline.plots.grid import ORANGE, mark_unconverged, panel_grid, set_titles, shared_legend
-from pipeline.stages.certain_regions import describe_energy
-from pipeline.stages.context import Context, describe_fit
-from pipeline.stages.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, rows
-from pipeline.stages.maps import map_grid
-from pipeline.types import Dataset, Picture, Posterior, StageResult, Table
+from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, rows
+from pipeline.stages.common.map_panels import map_grid
+from pipeline.types import Dataset, Picture, StageResult, Table
 
 
 def _task_of(x: Tensor, cuts: Sequence[float]) -> Tensor:
@@ -91,7 +92,7 @@ def continual(
                 _draw_replayed(ax, step)
             if not converged:
                 mark_unconverged(ax)
-            method = describe_fit(given, chain[-1], inference).replace("\n", ", ")
+            method = context.title(given, inference).replace("\n", ", ")
             titles[row * columns + column] = f"{method}\n{title}"
             if setting:
                 found = rows(_errors(context, chain[-1], dataset, cuts), converged=converged)

@@ -5,12 +5,12 @@ from scipy.stats import spearmanr
 from sklearn.neighbors import KernelDensity
 
 from pipeline.errors import require_positive
-from pipeline.inference.exact import exact_gp
+from pipeline.inference.gp.exact import exact_gp
 from pipeline.kernels.standard import gram
 from pipeline.plots.grid import BLUE, panel_grid, set_titles, wrapped
-from pipeline.stages.context import Context, describe
-from pipeline.stages.evaluation import rows
-from pipeline.stages.maps import map_grid
+from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import rows
+from pipeline.stages.common.map_panels import map_grid
 from pipeline.types import Picture, StageResult, Table
 
 
@@ -34,7 +34,7 @@ def density_link(context: Context, grid: int, bandwidth: float, name: str) -> St
         density = torch.from_numpy(log_density).exp()
         ax.scatter(density, predictive.variance, s=5, color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
         ax.set(xlabel="kernel density estimate of $p(x_*)$", ylabel=r"$\sigma^2(f_*)$")
-        titles.append(f"{describe(prior)}\nrank correlation {correlation:.2f}")
+        titles.append(f"{prior.label}\nrank correlation {correlation:.2f}")
     set_titles(axes, titles)
     result.figures[name] = Picture(figure, "Posterior variance against a Gaussian kernel density estimate.")
     return result

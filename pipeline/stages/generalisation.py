@@ -4,15 +4,14 @@ from dataclasses import asdict
 
 from pipeline.analysis.pac import pac_bayes
 from pipeline.errors import InputError
-from pipeline.inference.exact import exact_gp
-from pipeline.stages.context import Context
-from pipeline.stages.evaluation import labelled, quality_metrics, quality_rows, rows, summarise
-from pipeline.stages.scores import repeated
+from pipeline.inference.gp.exact import exact_gp
+from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import labelled, quality_metrics, quality_rows, repeated, rows, summarise
 from pipeline.types import StageResult, Table
 
 
 def generalisation(context: Context, repeats: int, delta: float, beta: float, name: str) -> StageResult:
-    if context.inference != "exact":
+    if not context.method().is_exact:
         raise InputError("the PAC-Bayes bound needs inference=exact, whose KL has a closed form")
     metrics = []
     for dataset in repeated(context, "seed", repeats):

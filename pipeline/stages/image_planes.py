@@ -9,9 +9,9 @@ from pipeline.analysis.planes import Plane, image_plane
 from pipeline.errors import require_choice
 from pipeline.plots.fields import diverging, draw_field
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend
-from pipeline.plots.images import draw_images, image_side
-from pipeline.stages.context import Context
-from pipeline.stages.evaluation import convergence_rows, is_converged, labelled, rows
+from pipeline.plots.pictures import draw_images, image_side
+from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import convergence_rows, is_converged, labelled, rows
 from pipeline.types import Picture, StageResult, Table
 
 _LETTERS = "αβγδ"

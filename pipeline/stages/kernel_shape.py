@@ -5,11 +5,11 @@ from scipy.stats import spearmanr
 
 from pipeline.errors import InputError
 from pipeline.kernels.standard import gram
-from pipeline.models.network import as_kernel
+from pipeline.models.kernel_models import as_kernel
 from pipeline.plots.fields import draw_field
 from pipeline.plots.grid import BLUE, panel_grid, set_titles, wrapped
-from pipeline.stages.context import Context, describe
-from pipeline.stages.maps import map_bounds, map_grid
+from pipeline.stages.common.context import Context
+from pipeline.stages.common.map_panels import map_bounds, map_grid
 from pipeline.types import Metric, Picture, StageResult, Table
 
 
@@ -26,7 +26,7 @@ def prior_spread(context: Context, grid: int, name: str) -> StageResult:
         draw_field(ax, std, map_bounds(dataset) * 2, r"$\sqrt{k(x_*, x_*)}$")
         result.metrics.append(Metric("prior_std_ratio", float(std.max() / std.min()), model=model))
         result.arrays[f"{model}_prior_std"] = std
-    set_titles(axes, [describe(prior) for prior in context.models.values()])
+    set_titles(axes, [prior.label for prior in context.models.values()])
     result.figures[name] = Picture(figure, "The prior's standard deviation. Each colour bar has its own scale.")
     return result
 
@@ -44,7 +44,7 @@ def kernel_against_distance(context: Context, name: str) -> StageResult:
         correlation = float(spearmanr(distances, values).statistic)
         ax.scatter(distances, values, s=8, color=BLUE, alpha=0.6, linewidths=0)
         ax.set(xlabel=r"$\|x_q - x_p\|$", ylabel="$k(x_q, x_p)$")
-        titles.append(f"{describe(prior)}\nrank correlation {correlation:.2f}")
+        titles.append(f"{prior.label}\nrank correlation {correlation:.2f}")
         result.metrics.append(Metric("rank_correlation", correlation, model=model))
     set_titles(axes, titles)
     result.figures[name] = Picture(figure, "Kernel values of pairs of training points against their distance.")

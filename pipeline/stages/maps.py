@@ -2,26 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
-from matplotlib.axes import Axes
 from scipy.stats import spearmanr
-from torch import Tensor
 
-from pipeline.errors import InputError, require_choice, require_count
-from pipeline.plots.fields import (
-    diverging,
-    draw_bands,
-    draw_field,
-    draw_regression_data,
-    draw_training_points,
-    grid_points,
-)
+from pipeline.errors import require_choice
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend, wrapped
 from pipeline.progress import progress
-from pipeline.stages.context import Context, describe_fit
-from pipeline.stages.evaluation import (
+from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import (
     CONVERGENCE,
     OOD_METRICS,
     evaluate,
@@ -31,14 +20,8 @@ from pipeline.stages.evaluation import (
     relative_distance,
     rows,
 )
-from pipeline.types import Dataset, Picture, Predictive, StageResult, Table
-
-_QUANTITIES = {
-    "std": r"$\sigma(f_*)$",
-    "mean": r"mean of $f_*$",
-    "probability_std": r"$\sigma(s(f_*))$",
-    "probability_mean": r"mean of $s(f_*)$",
-}
+from pipeline.stages.common.map_panels import QUANTITIES, draw_panel, map_grid
+from pipeline.types import Picture, StageResult, Table
 
 
 @dataclass(frozen=True)
@@ -53,34 +36,9 @@ def _parse(cell: str, context: Context) -> _Panel:
     fit, _, quantity = cell.partition(":")
     model, _, inference = fit.partition("/")
     panel = _Panel(model, inference or context.inference, quantity or "std")
-    require_choice("quantity", panel.quantity, _QUANTITIES)
+    require_choice("quantity", panel.quantity, QUANTITIES)
     context.check(context.model(model), panel.inference)
     return panel
-
-
-def map_bounds(dataset: Dataset) -> tuple[float, float]:
-    if dataset.dimension > 2 or dataset.bounds is None:
-        raise InputError(f"a map needs a dataset of one or two dimensions with bounds, and {dataset.name} is not one")
-    return dataset.bounds
-
-
-def map_grid(dataset: Dataset, size: int) -> Tensor:
-    require_count("grid", size, 2)
-    return grid_points(map_bounds(dataset), dataset.dimension, size * (4 if dataset.dimension == 1 else 1))
-
-
-def draw_panel(ax: Axes, dataset: Dataset, points: Tensor, predictive: Predictive, quantity: str) -> Tensor:
-    values = predictive.std if quantity.endswith("std") else predictive.mean
-    if dataset.dimension == 1:
-        draw_bands(ax, points, predictive)
-        draw_regression_data(ax, points, dataset)
-        return values
-    style: dict[str, Any] = {"vmin": 0}
-    if quantity.endswith("mean"):
-        style = diverging(values) if quantity == "mean" else diverging(torch.tensor([0, 1]), 0.5)
-    draw_field(ax, values, map_bounds(dataset) * 2, _QUANTITIES[quantity], **style)
-    draw_training_points(ax, dataset)
-    return values
 
 
 def maps(
@@ -107,11 +65,11 @@ def maps(
     figure, axes = panel_grid([len(row) for row in layout] if layout else wrapped(len(cells), 3), size)
     fits = dict.fromkeys((panel.model, panel.inference) for panel in panels)
     titles, limits = {}, {}
-    for model, inference in progress(sorted(fits, key=lambda fit: fit[1] != "exact"), name):
+    for model, inference in progress(sorted(fits, key=lambda fit: not context.method(fit[1]).is_exact), name):
         posterior = context.fit(context.model(model), dataset, inference)
         metrics = evaluate(context, posterior, dataset)
         result.metrics += labelled(metrics, model=model, inference=inference)
-        titles[model, inference] = describe_fit(context.model(model), posterior, inference)
+        titles[model, inference] = context.title(context.model(model), inference)
         if points is None:
             continue
         for ax, panel in zip(axes, panels, strict=True):
@@ -125,7 +83,7 @@ def maps(
                 if not is_converged(posterior):
                     mark_unconverged(ax)
         std = context.predict(posterior, points).std
-        if inference == "exact":
+        if context.method(inference).is_exact:
             limits[model] = std
         elif model in limits:
             correlation = float(spearmanr(std, limits[model]).statistic)

@@ -1,33 +1,26 @@
 """The error of estimating an NNGP kernel by sampling, and what it does to the posterior."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
 
-from pipeline.errors import InputError, require_count
-from pipeline.inference.exact import exact_gp
-from pipeline.models.activations import as_activation
-from pipeline.models.mlp import MLP
-from pipeline.models.network import as_kernel
+from pipeline.errors import require_count
+from pipeline.inference.gp.exact import exact_gp
+from pipeline.models.kernel_models import as_kernel
 from pipeline.plots.grid import draw_line, panel_grid, set_titles, shared_legend
 from pipeline.progress import progress
-from pipeline.stages.context import Context
-from pipeline.stages.maps import map_grid
+from pipeline.stages.common.context import Context
+from pipeline.stages.common.map_panels import map_grid
 from pipeline.types import Metric, Picture, StageResult, Table
-
-
-def _estimated(model: MLP, draws: int, seed: int) -> MLP:
-    return replace(model, activation=as_activation(model.activation).by_monte_carlo(draws, seed))
 
 
 def monte_carlo_error(context: Context, draws: Sequence[int], repeats: int, name: str) -> StageResult:
     """Relative error of k(x, x) for each number of draws, and of the posterior's σ for the largest."""
     require_count("the number of entries in draws", len(draws), 2)
     require_count("repeats", repeats, 2)
-    if not all(isinstance(model, MLP) for model in context.models.values()):
-        raise InputError("the Monte Carlo estimator needs MLP models")
+    for model in context.models.values():
+        model.with_estimated_kernel(min(draws), 0)
     dataset = context.dataset()
     points = map_grid(dataset, 7)
     figure, axes = panel_grid([2], (4.6, 3.6))
@@ -42,7 +35,7 @@ def monte_carlo_error(context: Context, draws: Sequence[int], repeats: int, name
         errors = torch.zeros(len(draws), repeats)
         for row, count in enumerate(draws):
             for repeat in range(repeats):
-                estimate = as_kernel(_estimated(model, count, context.cache.seed(model, count, repeat)))
+                estimate = as_kernel(model.with_estimated_kernel(count, context.cache.seed(model, count, repeat)))
                 errors[row, repeat] = (estimate(points, diag=True) / exact - 1).abs().mean()
             mean, spread = float(errors[row].mean()), float(errors[row].std())
             result.metrics.append(Metric("kernel_error", mean, spread, label, setting=f"{count} draws"))
@@ -50,7 +43,7 @@ def monte_carlo_error(context: Context, draws: Sequence[int], repeats: int, name
 
         std, estimated_std = (
             exact_gp(prior, dataset.x_train, dataset.y_train, context.likelihood).predict(points).std
-            for prior in (model, _estimated(model, max(draws), context.cache.seed(model)))
+            for prior in (model, model.with_estimated_kernel(max(draws), context.cache.seed(model)))
         )
         draw_line(axes[1], index, std, estimated_std, model.label)
         axes[1].lines[-1].set_linestyle("none")

@@ -1,19 +1,17 @@
 """An exact or sampled posterior's σ, without and with RGPR on the input."""
 
-from typing import cast
-
-from pipeline.inference.rgpr import rgpr
+from pipeline.inference.trained.rgpr import rgpr
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend
-from pipeline.stages.context import Context, describe_fit
-from pipeline.stages.evaluation import evaluate, is_converged, labelled
-from pipeline.stages.maps import draw_panel, map_grid
-from pipeline.types import Picture, Posterior, StageResult, Table
+from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import evaluate, is_converged, labelled
+from pipeline.stages.common.map_panels import draw_panel, map_grid
+from pipeline.types import Picture, StageResult, Table
 
 
 def residual_maps(context: Context, residual_variance: float, grid: int, name: str) -> StageResult:
     (model, network), dataset = context.only_model(), context.dataset()
     points, base = map_grid(dataset, grid), context.fit(network, dataset)
-    extended = cast(Posterior, rgpr(base, dataset.x_train, variances=residual_variance))  # type: ignore[arg-type]
+    extended = rgpr(base, dataset.x_train, variances=residual_variance)
     figure, axes = panel_grid([2])
     result = StageResult(
         tables={name: Table("AUROC. The setting names the score.", ["auroc"], ("inference", "setting"))}
@@ -23,10 +21,8 @@ def residual_maps(context: Context, residual_variance: float, grid: int, name: s
         if not is_converged(base):
             mark_unconverged(ax)
         found = evaluate(context, posterior, dataset)
-        result.metrics += labelled(
-            found, model=model, inference=context.inference + suffix, setting="variance", converged=is_converged(base)
-        )
-    title = describe_fit(network, base, context.inference)
+        result.metrics += labelled(found, model=model, inference=context.inference + suffix, setting="variance")
+    title = context.title(network)
     set_titles(axes, [title, f"{title} + RGPR"])
     shared_legend(figure)
     result.figures[name] = Picture(figure, "The posterior's standard deviation, without and with RGPR on the input.")

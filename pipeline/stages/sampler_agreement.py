@@ -6,25 +6,32 @@ import torch
 from torch import Tensor
 
 from pipeline.errors import InputError
-from pipeline.inference.diagnostics import ess
-from pipeline.inference.sampled import SampledPosterior, function_values
+from pipeline.inference.mcmc.convergence import ess
+from pipeline.inference.posterior import Posterior
 from pipeline.models.likelihoods import Likelihood
 from pipeline.plots.fields import draw_field, draw_training_points
 from pipeline.plots.grid import BLUE, mark_unconverged, panel_grid, set_titles, shared_legend
-from pipeline.stages.context import Context, describe, probes_for
-from pipeline.stages.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, relative_distance, rows
-from pipeline.stages.maps import map_bounds, map_grid
+from pipeline.stages.common.context import Context, probes_for
+from pipeline.stages.common.evaluation import (
+    CONVERGENCE,
+    convergence_rows,
+    is_converged,
+    labelled,
+    relative_distance,
+    rows,
+)
+from pipeline.stages.common.map_panels import map_bounds, map_grid
 from pipeline.types import Picture, StageResult, Table
 
 
-def _estimates(posterior: SampledPosterior, probes: Tensor) -> tuple[Tensor, Tensor]:
+def _estimates(posterior: Posterior, probes: Tensor) -> tuple[Tensor, Tensor]:
     """The mean and variance of f at each probe, and their squared Monte Carlo errors."""
-    f = function_values(posterior.model, posterior.weights, probes)
+    f = posterior.function_draws(probes)
     values = torch.cat([f, (f - f.mean((0, 1))).square()], -1)
     return values.mean((0, 1)), values.var((0, 1)) / ess(values)
 
 
-def largest_z(first: SampledPosterior, second: SampledPosterior, probes: Tensor) -> float:
+def largest_z(first: Posterior, second: Posterior, probes: Tensor) -> float:
     """The largest difference of a mean or a variance, in Monte Carlo standard errors."""
     (a, a_error), (b, b_error) = _estimates(first, probes), _estimates(second, probes)
     return float(((a - b).abs() / (a_error + b_error).sqrt()).max())
@@ -32,7 +39,7 @@ def largest_z(first: SampledPosterior, second: SampledPosterior, probes: Tensor)
 
 def sampler_agreement(context: Context, likelihoods: dict[str, Likelihood], grid: int, name: str) -> StageResult:
     dataset, samplers = context.dataset(), list(context.inferences)
-    if len(samplers) != 2 or "exact" in samplers or dataset.dimension != 2:
+    if len(samplers) != 2 or any(context.method(name).is_exact for name in samplers) or dataset.dimension != 2:
         raise InputError("this stage compares two different samplers on a two-dimensional dataset")
     model, network = context.only_model()
     points, titles = map_grid(dataset, grid), []
@@ -40,7 +47,7 @@ def sampler_agreement(context: Context, likelihoods: dict[str, Likelihood], grid
     caption = "Largest difference of a mean or variance in standard errors, and relative distance of the σ maps."
     result = StageResult(tables={name: Table(caption, ["largest_z", "distance"]), "convergence": CONVERGENCE})
     for row, (setting, likelihood) in enumerate(likelihoods.items()):
-        fits: list = [replace(context, likelihood=likelihood).fit(network, dataset, sampler) for sampler in samplers]
+        fits = [replace(context, likelihood=likelihood).fit(network, dataset, sampler) for sampler in samplers]
         maps = [context.predict(posterior, points).std for posterior in fits]
         top = float(torch.stack(maps).max())
         for ax, sampler, posterior, std in zip(axes[3 * row :], samplers, fits, maps, strict=False):
@@ -48,7 +55,7 @@ def sampler_agreement(context: Context, likelihoods: dict[str, Likelihood], grid
             draw_training_points(ax, dataset)
             if not is_converged(posterior):
                 mark_unconverged(ax)
-            titles.append(f"{describe(network)}\n{setting}, {sampler.upper()}")
+            titles.append(f"{network.label}\n{setting}, {sampler.upper()}")
             result.metrics += labelled(convergence_rows(posterior), model=model, inference=sampler, setting=setting)
         ax = axes[3 * row + 2]
         ax.scatter(maps[0], maps[1], s=4, color=BLUE, alpha=0.4, linewidths=0, rasterized=True)

@@ -7,7 +7,7 @@ from pipeline.kernels.dscs import DSCSKernel
 from pipeline.kernels.standard import gram
 from pipeline.plots.fields import draw_field, grid_points
 from pipeline.plots.grid import BLUE, ORANGE, panel_grid, set_titles
-from pipeline.stages.context import Context
+from pipeline.stages.common.context import Context
 from pipeline.tensors import sample_normal, seeded
 from pipeline.types import Metric, Picture, StageResult
 

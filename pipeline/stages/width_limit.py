@@ -5,22 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 from pipeline.errors import InputError
-from pipeline.inference.exact import exact_gp
-from pipeline.inference.target import require_network
+from pipeline.inference.gp.exact import exact_gp
 from pipeline.plots.grid import RED, draw_line, panel_grid, shared_legend
-from pipeline.stages.context import Context
-from pipeline.stages.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, relative_distance
-from pipeline.stages.maps import map_grid
+from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, relative_distance
+from pipeline.stages.common.map_panels import map_grid
 from pipeline.types import Metric, Picture, StageResult, Table
 
 
 def width_limit(context: Context, widths: Sequence[int], grid: int, name: str) -> StageResult:
     """The distance is ‖σ_finite − σ_kernel‖ / ‖σ_kernel‖ over the map's grid."""
-    if context.inference == "exact":
+    if context.method().is_exact:
         raise InputError("finite widths need inference=hmc or inference=nuts")
-    networks: dict[str, Any] = context.models
-    for network in networks.values():
-        require_network(network)
+    networks: dict[str, Any] = {key: model.network() for key, model in context.models.items()}
     dataset = context.dataset()
     points = map_grid(dataset, grid)
     figure, (ax,) = panel_grid([1], (5.6, 4.0))

@@ -13,7 +13,7 @@ import pipeline as bo
 from pipeline.datasets.images import load_images
 from pipeline.files import packaged
 from pipeline.inference.batches import BATCH_SIZE
-from pipeline.inference.training import Recipe, train, trained_network
+from pipeline.inference.trained.training import Recipe, train, trained_network
 from pipeline.models.classifiers import ConvNet
 from tests.benchmarks.measure import Finding, best_seconds, in_new_process
 

@@ -12,9 +12,9 @@ import torch
 
 import pipeline as bo
 from pipeline.datasets.synthetic import gaussian_mixture
-from pipeline.inference.diagnostics import Diagnostics, r_hat_and_ess
-from pipeline.inference.sampled import SampledPosterior, function_values
-from pipeline.inference.target import Target, one_thread
+from pipeline.inference.mcmc.convergence import judge_chains, r_hat_and_ess
+from pipeline.inference.mcmc.density import Density, one_thread
+from pipeline.inference.mcmc.sampled import SampledPosterior, function_values
 from pipeline.plots.fields import grid_points
 from pipeline.tensors import normal, seeded
 from tests.benchmarks.measure import Finding, in_new_process
@@ -86,9 +86,9 @@ def with_plain_pyro(model):
 
 def prepare_wide_prediction():
     model = bo.RBFNetwork(width=500)
-    target = Target.of(model, DATA.x_train, DATA.y_train, bo.Gaussian(NOISE), True)
+    target = Density.of(model, DATA.x_train, DATA.y_train, bo.Gaussian(NOISE), True)
     posterior = SampledPosterior(
-        model, target.likelihood, 2, normal(seeded(0), 4, 250, model.weight_count(2)), Diagnostics(1, 0, 0, 0), target
+        model, target.likelihood, 2, normal(seeded(0), 4, 250, model.weight_count(2)), judge_chains(1, 0, 0, 0), target
     )
     return lambda: posterior.predict(grid_points((-10, 10), 2, 200))
 

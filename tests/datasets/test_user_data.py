@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import InputError
-from pipeline.datasets.tables import numbers
+from pipeline.datasets.spelled_numbers import read_numbers
 from pipeline.datasets.user_data import arrays, table
 from pipeline.text import name_key
 from tests.helpers import mixed_table
@@ -78,8 +78,7 @@ def test_the_decimal_option_settles_a_doubt(tmp_path, decimal, expected):
 def test_numbers_survive_their_spelling(cents, mark, group):
     text = f"{cents / 100:,.2f}".replace(",", group)
     text = text.translate(str.maketrans(".,", ",.")) if mark == "comma" else text
-    values, bad = numbers.parse(numbers.undressed([text, "−１２", "n/a"]), mark)
-    assert bad is None
+    values = read_numbers(np.array([text, "−１２", "n/a"], object)).values[".,"[mark == "comma"]]
     np.testing.assert_array_equal(values, [cents / 100, -12, np.nan])
 
 
@@ -88,7 +87,8 @@ def test_no_row_or_label_changes_silently(tmp_path):
     data = table(tmp_path / "t.csv", "label", held_out="bad")
     assert (data.x["a"].tolist(), data.ood["class bad"]["a"].tolist()) == ([1.5, 3.5], [4.5])
     assert data.provenance.notes == [
-        "Left out 1 row(s) without a target: 3.",
+        "Left out 1 row(s) without a target: 3. "
+        "If a class is spelled like a missing cell, set dataset.not_missing=[NA].",
         "These labels look alike, but count as separate classes: 'Good', 'good'.",
     ]
 
@@ -107,7 +107,11 @@ def test_bad_arrays_are_refused(tmp_path):
     np.savez(tmp_path / "short.npz", x=np.ones((3, 2)), y=np.ones(2))
     np.save(tmp_path / "whole.npy", np.ones((30, 2)))
     (tmp_path / "cut.npy").write_bytes((tmp_path / "whole.npy").read_bytes()[:-16])
-    cases = {"objects.npz": "must hold numbers", "short.npz": "3 inputs, but 2 targets", "cut.npy": "cannot be read"}
+    cases = {
+        "objects.npz": "Object arrays cannot be loaded",
+        "short.npz": "3 inputs, but 2 targets",
+        "cut.npy": "cannot be read",
+    }
     for name, message in cases.items():
         with pytest.raises(InputError, match=message):
             arrays(tmp_path / name)

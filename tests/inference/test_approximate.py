@@ -7,8 +7,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 import pipeline as bo
-from pipeline.inference.hyperparameters import maximise_evidence
-from pipeline.inference.inducing import inducing_gp
+from pipeline.inference.gp.hyperparameters import maximise_evidence
+from pipeline.inference.gp.inducing import inducing_gp
 
 random = np.random.default_rng(0)
 X, NEW = random.uniform(-3, 3, (300, 2)), random.uniform(-5, 5, (50, 2))

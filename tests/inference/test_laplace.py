@@ -9,9 +9,10 @@ from torch.utils.data import DataLoader, TensorDataset
 import pipeline as bo
 from pipeline.datasets.synthetic import blobs, regression_1d
 from pipeline.inference.latent import Latent
-from pipeline.inference.smooth_noise import smooth_noise
-from pipeline.inference.training import Recipe, build_network, train, trained_network
-from pipeline.models.classifiers import ConvNet, ResNet18, TrainedMLP
+from pipeline.inference.trained.smooth_noise import smooth_noise
+from pipeline.inference.trained.training import Recipe, build_network, train, trained_network
+from pipeline.models.classifiers import ConvNet, ResNet18
+from pipeline.models.mlp import TrainedMLP
 from pipeline.tensors import normal, seeded, uniform
 from tests.helpers import ROOT
 

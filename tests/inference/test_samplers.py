@@ -6,9 +6,9 @@ import torch
 
 import pipeline as bo
 from pipeline.datasets.synthetic import gaussian_mixture
-from pipeline.inference.diagnostics import ess, r_hat_and_ess
-from pipeline.inference.output_layer import LogMarginal, OutputLayer
-from pipeline.inference.sampled import function_values
+from pipeline.inference.mcmc.convergence import ess, r_hat_and_ess
+from pipeline.inference.mcmc.output_layer import LogMarginal, OutputLayer
+from pipeline.inference.mcmc.sampled import function_values
 from pipeline.models.network import Network
 from pipeline.stages.sampler_agreement import largest_z
 from pipeline.tensors import normal, seeded

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from pipeline.inference import training
-from pipeline.inference.residual_gp import residual_gp
-from pipeline.inference.training import Recipe, train
+from pipeline.inference.trained import training
+from pipeline.inference.trained.residual_gp import residual_gp
+from pipeline.inference.trained.training import Recipe, train
 from pipeline.models.classifiers import ConvNet, ResNet18
 from pipeline.tensors import normal, seeded, uniform
 

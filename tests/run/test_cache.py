@@ -5,10 +5,10 @@ import pytest
 import torch
 
 import pipeline as bo
-from pipeline.inference import hmc
-from pipeline.run import identity
-from pipeline.run.cache import DiskCache
-from pipeline.run.folder import Record, read_frame
+from pipeline.inference.mcmc import hmc
+from pipeline.run.jobs import identity
+from pipeline.run.jobs.cache import DiskCache
+from pipeline.run.results.folder import Record, read_frame
 
 
 def noise(model):

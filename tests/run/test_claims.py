@@ -1,8 +1,8 @@
 import pytest
 
 import pipeline as bo
-from pipeline.run.claims import judge, parse_claims
-from pipeline.run.folder import metrics_frame
+from pipeline.run.results.claims import judge, parse_claims
+from pipeline.run.results.folder import metrics_frame
 from pipeline.types import Metric, Provenance
 
 METRICS = metrics_frame(

@@ -5,8 +5,8 @@ import sys
 import pandas as pd
 import pytest
 
-from pipeline.run.folder import Record, read_frame
 from pipeline.run.overrides import command_line, quoted
+from pipeline.run.results.folder import Record, read_frame
 from tests.helpers import all_runs, mlflow_client, write_config
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from pipeline.run.folder import Record, read_frame
+from pipeline.run.results.folder import Record, read_frame
 from tests.helpers import COMMAND, all_runs, mlflow_client, wait_for
 
 SMALL = ["budget=smoke", "stage=scores", "stage.repeats=1"]

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 from omegaconf import OmegaConf
 
-from pipeline.run.folder import Record, read_frame
+from pipeline.run.results.folder import Record, read_frame
 from tests.helpers import ROOT
 
 # One worker runs all of these, so that they share the reproduction.

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from omegaconf import OmegaConf
 
-from pipeline.run.folder import Record, read_frame
+from pipeline.run.results.folder import Record, read_frame
 from tests.helpers import COMMAND, ROOT, all_runs, mlflow_client
 
 SWEEP = ["-m", "budget=smoke", "stage=scores", "stage.repeats=1", "inference=nuts", "model=cosine", "model.width=5"]

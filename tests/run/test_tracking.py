@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.request import urlopen
 
-from pipeline.run import experiment
-from pipeline.run.folder import Record
-from pipeline.run.tracking import MlflowClient
+from pipeline.run.jobs import experiment
+from pipeline.run.results.folder import Record
+from pipeline.run.tracking.tracker import MlflowClient
 from tests.helpers import COMMAND, all_runs, mlflow_client, wait_for
 
 

@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 import pipeline as bo
+from pipeline.datasets.schema import Schema
 from pipeline.datasets.user_data import UserData
-from pipeline.run.folder import Record, read_frame
+from pipeline.run.results.folder import Record, read_frame
 from pipeline.stages.audit.splits import split
 from tests.helpers import COMMAND, mixed_table
 
@@ -16,7 +17,9 @@ AUDIT = ["experiment=audit", "budget=smoke", "stage.resamples=50", "hydra.run.di
 
 def test_the_parts_share_no_row_and_a_held_out_class_is_never_trained_on():
     y = pd.Series(np.arange(300) % 4)
-    splits = split(UserData(pd.DataFrame({"a": np.arange(300.0)}), y), "classification", 0.05, 3, seed=0)
+    splits = split(
+        UserData(pd.DataFrame({"a": np.arange(300.0)}), y, Schema(["a"], {"a": ""})), "classification", 0.05, 3, seed=0
+    )
     assert sorted(np.concatenate(list(splits.rows.values()))) == list(range(300))
     assert len(splits.folds) == 3
     for name, fold in splits.folds.items():
@@ -75,6 +78,6 @@ def test_users_text_stays_text(cli, tmp_path):
     page = (tmp_path / "run/report.html").read_text()
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
-    assert r"\$\textbackslash{}bad\_\{50\%\}\$ \& co" in (tmp_path / "run/tables/audit.tex").read_text()
+    assert r"\$\textbackslash bad\_\{50\%\}\$ \& co" in (tmp_path / "run/tables/audit.tex").read_text()
     assert cli("score", "run", "t.csv", "--out", "scores.csv")[0] == 0
     assert set(pd.read_csv("scores.csv")["prediction"]) == {"'=1+1", *names[1:]}

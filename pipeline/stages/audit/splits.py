@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pipeline.analysis.detection.detector import rows_to_flag
-from pipeline.analysis.detection.encoding import is_numeric
 from pipeline.datasets.user_data import UserData
+from pipeline.detection.calibration import rows_to_flag
+from pipeline.detection.encoding import is_numeric
 from pipeline.errors import InputError
 from pipeline.text import as_label
 

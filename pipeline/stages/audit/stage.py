@@ -1,28 +1,29 @@
 """Compare priors and baselines on a user's data, and keep the detector that does best."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pipeline.analysis.detection.detector import FILE_NAME, Detector, Method
-from pipeline.analysis.detection.model_names import BASELINES, model_spec
-from pipeline.analysis.detection.scorers import Settings
-from pipeline.analysis.detection.targets import task_of
 from pipeline.datasets.user_data import UserData
+from pipeline.detection.detector import FILE_NAME, Detector
+from pipeline.detection.scorers.gaussian_process import GPScorer
+from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.scorers.uncertainty import PosteriorScorer
+from pipeline.detection.targets import task_of
 from pipeline.errors import InputError, require_choice, require_count
-from pipeline.inference.exact import require_gaussian
-from pipeline.models.network import as_kernel
+from pipeline.inference.gp.exact import require_gaussian
 from pipeline.stages.audit.figures import roc_curves, score_histograms
 from pipeline.stages.audit.splits import split
 from pipeline.stages.audit.trial import SIDE_ROWS, Bench, Trial
 from pipeline.stages.audit.verdict import verdict
-from pipeline.stages.context import Context
+from pipeline.stages.common.context import Context
 from pipeline.types import StageResult, Table
 
 log = logging.getLogger(__name__)
 
+_UNSAVED = "is compared but never saved, since that would take pickle."
 _BY_METHOD = ("model", "inference")
 _TABLES = {
     "audit": Table(
@@ -43,96 +44,98 @@ _TABLES = {
         ["mmd", "p_value", "control_p_value"],
         _BY_METHOD,
     ),
-    "hyperparameters": Table(
-        "Hyperparameters, for scaled inputs.",
-        ["lengthscale", "weight_variance", "bias_variance", "noise_variance"],
-        _BY_METHOD,
-    ),
 }
 
 
-def _methods(
-    context: Context, baselines: Sequence[str], network: str, settings: Settings
-) -> dict[tuple[str, str], Method]:
-    for baseline in baselines:
-        require_choice("baseline", baseline, BASELINES)
-    for model in context.models.values():
-        as_kernel(model)
-    methods = {(name, "exact"): Method(model, None, settings) for name, model in context.models.items()}
-    if context.inference != "exact":
-        context.check(context.model(network), context.inference)
-        inference = context.inferences[context.inference]
-        methods[network, context.inference] = Method(context.model(network), inference, settings)
-    return methods | {(name, "baseline"): Method(name, None, settings) for name in baselines}
+class _Entry(NamedTuple):
+    """A scorer, and its labels in the tables."""
+
+    name: str
+    inference: str
+    scorer: Scorer
 
 
-def _notes(bench: Bench, chosen: Detector, priors: dict[str, Any], settings: Settings) -> list[str]:
-    rows, notes = len(bench.splits.rows["train"]), [*bench.splits.notes, *chosen.encoder.notes]
+def _entries(context: Context, baselines: Sequence[str] | None, network: str, **options: Any) -> dict[str, _Entry]:
+    """Each under the name that `choose` takes."""
+    noise = require_gaussian(context.likelihood).variance
+    entries = [(name, _Entry(name, "exact", GPScorer(own, noise, **options))) for name, own in context.models.items()]
+    if not context.method().is_exact:
+        context.check(context.model(network))
+        scorer = PosteriorScorer(context.model(network), noise, context.method())
+        entries.append((context.inference, _Entry(network, context.inference, scorer)))
+    for name in context.scorers if baselines is None else dict.fromkeys(baselines):
+        require_choice("baseline", name, context.scorers)
+        entries.append((name, _Entry(name, "baseline", context.scorers[name])))
+    if twice := [name for name, count in Counter(name for name, _ in entries).items() if count > 1]:
+        raise InputError(f"more than one of the models, scorers and inference methods is named {twice[0]}; rename one")
+    return dict(entries)
+
+
+def _notes(bench: Bench, chosen: Detector, scorers_notes: list[str]) -> list[str]:
+    notes = [*bench.splits.notes, *chosen.encoder.notes]
     task = "none, as there is no target" if bench.task == "none" else bench.task
     notes.append(f"Task: {task}. Scaling ({bench.data.scaling}) was learned from the training rows alone.")
-    how = {
-        "fixed": "fixed as configured",
-        "heuristic": "set by a heuristic: the length scale is the median distance to the √n-th nearest row",
-        "marginal likelihood": "fitted by marginal likelihood, on at most 1,000 training rows",
-    }
-    notes.append(f"The GPs' hyperparameters were {how[priors['hyperparameters']]}.")
-    if priors["kind"] == "inducing":
-        notes.append(
-            f"The GPs are approximate: {rows:,} training rows exceed max_exact_rows, "
-            f"so each uses up to {settings.inducing_points} inducing points."
-        )
-    if rows > SIDE_ROWS:
+    notes += dict.fromkeys(scorers_notes)
+    if len(bench.splits.rows["train"]) > SIDE_ROWS:
         notes.append(f"The reverse test, and any fit without a class, use {SIDE_ROWS:,} of the training rows.")
-    if shortage := chosen.shortage(bench.false_alarm_rate):
+    if shortage := chosen.calibration.shortage(bench.false_alarm_rate):
         notes.append(f"With the saved detector, {shortage}")
-    if model_spec(chosen.method.model)["name"] == "own":
+    if chosen.scorer.needs_own_model:
         notes.append("The saved detector uses a model of your own: pass it to bayes-ood score with --model.")
     return notes
 
 
 def audit(
     context: Context,
-    baselines: Sequence[str],
+    baselines: Sequence[str] | None,
     network: str,
     choose: str | None,
     false_alarm_rate: float,
     class_folds: int,
     resamples: int,
     langevin_steps: int,
+    neighbours: int = 5,
     **options: Any,
 ) -> StageResult:
     """Each model is tried as a GP. Any inference but `exact` adds the model `network`, fitted that way.
 
-    The best mean AUROC on the selection rows wins, unless `choose` names a method. `options` are `Settings`.
+    The best mean AUROC on the selection rows wins, unless `choose` names a method. `options` are `GPScorer`'s.
+    The scorer knn reads `neighbours` from the config.
     """
     require_count("class_folds", class_folds, 0)
     require_count("resamples", resamples)
-    settings = Settings(noise_variance=require_gaussian(context.likelihood).variance, **options)
-    methods = _methods(context, baselines, network, settings)
-    handles = {key: key[0] if key[1] in ("exact", "baseline") else key[1] for key in methods}
+    entries = _entries(context, baselines, network, **options)
     if choose is not None:
-        require_choice("stage.choose", choose, list(handles.values()))
+        require_choice("stage.choose", choose, entries)
+        if not entries[choose].scorer.can_be_saved:
+            raise InputError(f"stage.choose={choose} {_UNSAVED} Choose another, or leave stage.choose out.")
     data = context.load(UserData)
     task = task_of(data.y, data.task)
-    if task == "none" and context.inference != "exact":
+    if task == "none" and not context.method().is_exact:
         raise InputError(f"inference={context.inference} fits a network, which needs dataset.target")
     splits = split(data, task, false_alarm_rate, class_folds, context.cache.seed("splits"))
-    # The best detector so far stays in memory while the next is fitted.
-    settings.require_room(len(splits.rows["train"]), posteriors=2)
+    for entry in entries.values():
+        # The best detector so far stays in memory while the next is fitted.
+        entry.scorer.require_room(len(splits.rows["train"]), others=1)
     bench = Bench(context, data, task, splits, false_alarm_rate, resamples, langevin_steps)
 
     trials: list[Trial] = []
     kept: list[tuple[tuple[bool, bool, float], Trial, Detector]] = []
-    abouts = []
-    for key, method in methods.items():
-        log.info("Trying %s", handles[key])
-        trial, detector = bench.run(*key, replace(method, scaling=data.scaling))
+    notes: list[str] = []
+    reported: dict[str, float] = {}
+    for handle, entry in entries.items():
+        log.info("Trying %s", handle)
+        trial, detector = bench.run(*entry)
         trials.append(trial)
-        abouts.append(detector.about)
+        notes += detector.scorer.notes()
+        reported |= detector.scorer.reported()
         if not trial.converged:
-            context.note(f"{trial.name} has not converged. Raise inference.warmup, inference.draws or inference.thin.")
-        rank = (handles[key] == choose, trial.converged, trial.selection_auroc)
-        kept = [max([*kept, (rank, trial, detector)], key=lambda entry: entry[0])]
+            context.note(f"{trial.name} {detector.scorer.diagnostics.warning or 'has not converged without a class'}.")
+        if entry.scorer.can_be_saved:
+            rank = (handle == choose, trial.converged, trial.selection_auroc)
+            kept = [max([*kept, (rank, trial, detector)], key=lambda candidate: candidate[0])]
+        else:
+            notes.append(f"{handle} {_UNSAVED}")
         del detector
     ((_, chosen_trial, chosen),) = kept
 
@@ -141,9 +144,9 @@ def audit(
 
     return StageResult(
         metrics=[row for trial in trials for row in trial.metrics],
-        tables=dict(_TABLES),
+        tables=_TABLES | {"hyperparameters": Table("Hyperparameters, for scaled inputs.", list(reported), _BY_METHOD)},
         figures={"roc_curves": roc_curves(trials), "score_histograms": score_histograms(trials)},
-        notes=_notes(bench, chosen, abouts[0], settings),
+        notes=_notes(bench, chosen, notes),
         folders={"detector": save},
         summary=verdict(trials, chosen_trial),
     )

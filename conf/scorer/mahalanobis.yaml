@@ -1,0 +1,1 @@
+_target_: pipeline.detection.scorers.mahalanobis.Mahalanobis

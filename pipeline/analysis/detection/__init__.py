@@ -1,1 +1,0 @@
-"""A detector to keep: preprocessing, a score, and its conformal calibration."""

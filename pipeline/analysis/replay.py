@@ -1,0 +1,57 @@
+"""Continual learning by replay from a posterior's own certainty (Section E.3)."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pipeline.analysis.sampling import rejection_sample
+from pipeline.errors import InputError, require_count
+from pipeline.inference.posterior import Posterior, as_posterior
+from pipeline.tensors import as_training_data
+
+
+@dataclass(frozen=True)
+class ReplayStep:
+    """The posterior after a task, and the points that stood in for the tasks before it."""
+
+    posterior: Posterior
+    x_replayed: Tensor
+    y_replayed: Tensor
+
+
+def replay(
+    fit: Callable[[Tensor, Tensor], Posterior],
+    tasks: Iterable[tuple[Any, Any]],
+    bounds: Any,
+    *,
+    per_task: int = 20,
+    energy: str = "variance",
+    temperature: float = 0.01,
+    seed: int = 0,
+) -> list[ReplayStep]:
+    """Learn (x, y) tasks in turn. `fit(x, y)` sees the new task and `per_task` points for each earlier one.
+
+    Those are drawn by `rejection_sample` from the last posterior, and labelled with its mean. A sampled
+    posterior keeps its weight draws alone, so no data outlive their task.
+    """
+    require_count("per_task", per_task)
+    steps: list[ReplayStep] = []
+    for index, task in enumerate(tasks):
+        x, y = as_training_data(*task)
+        x_replayed, y_replayed = x[:0], y[:0]
+        if steps:
+            last, count = steps[-1].posterior, per_task * index
+            x_replayed = rejection_sample(
+                last, bounds, count, energy=energy, temperature=temperature, seed=seed + index
+            ).x
+            y_replayed = last.predict(x_replayed).mean
+            if x.shape[1] != x_replayed.shape[1]:
+                raise InputError(f"task {index + 1} has {x.shape[1]} features, not {x_replayed.shape[1]}")
+        posterior = as_posterior(fit(torch.cat([x_replayed, x]), torch.cat([y_replayed, y])))
+        steps.append(ReplayStep(posterior.without_data(), x_replayed, y_replayed))
+    if not steps:
+        raise InputError("replay needs at least one task")
+    return steps

@@ -1,0 +1,1 @@
+"""Users' rows, from files as people save them and from memory, read one way."""

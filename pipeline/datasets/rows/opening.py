@@ -1,0 +1,55 @@
+"""Open a file of rows by its content, whatever its name."""
+
+import gzip
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pyarrow import ArrowException
+
+from pipeline.datasets.rows.grids import TextRows, workbook_rows
+from pipeline.datasets.rows.source import ReadOptions, RowSource, unpacking_limit
+from pipeline.datasets.rows.typed import ParquetRows, array_rows
+from pipeline.errors import InputError, require_choice, require_count
+
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, ArrowException, SyntaxError, LookupError)
+
+
+def _open(path: Path, options: ReadOptions, wanted: Sequence[str], as_table: bool) -> RowSource:
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic == b"\xd0\xcf\x11\xe0":
+        raise InputError(f"{path} is an old or encrypted Excel file; save it as plain xlsx or CSV")
+    if magic == b"PK\x03\x04":
+        with zipfile.ZipFile(path) as archive:
+            unpacking_limit(path, sum(member.file_size for member in archive.infolist()))
+            if not archive.namelist()[0].endswith(".npy"):
+                return workbook_rows(path, options, wanted)
+    if magic in (b"PK\x03\x04", b"\x93NUM"):
+        return array_rows(path, options.array, as_table)
+    if magic == b"PAR1":
+        return ParquetRows(path, options)
+    if magic[:2] != b"\x1f\x8b":
+        return TextRows(path, lambda: path.open("rb"), options, wanted)
+    with gzip.open(path) as packed:
+        unpacking_limit(path, packed.seek(unpacking_limit(path) + 1))
+    return TextRows(path, lambda: gzip.open(path), options, wanted)
+
+
+@contextmanager
+def open_rows(path: Path, options: ReadOptions, wanted: Sequence[str], as_table: bool = True) -> Iterator[RowSource]:
+    """`wanted` are columns that the file should have. They help to find the sheet and the header."""
+    require_choice("decimal", options.decimal or "point", ["point", "comma"])
+    require_count("header_row", 1 if options.header_row is None else options.header_row)
+    if options.delimiter is not None and len(options.delimiter) != 1:
+        raise InputError(f"the delimiter must be one character, not {options.delimiter!r}")
+    if not path.is_file():
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
+    try:
+        yield _open(path, options, wanted, as_table)
+    except InputError:
+        raise
+    except (*_DAMAGE, ValueError, MemoryError) as error:
+        raise InputError(f"{path} cannot be read: {error}") from error

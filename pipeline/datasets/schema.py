@@ -1,0 +1,25 @@
+"""How the training rows were read, and so how new ones are."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Schema:
+    """`units` has the columns of numbers, and `vectors` their lengths. Other `names` hold categories."""
+
+    names: list[str]
+    units: dict[str, str] = field(default_factory=dict)
+    vectors: dict[str, int] = field(default_factory=dict)
+    # Categories that are spelled like a missing cell, such as NA.
+    not_missing: list[str] = field(default_factory=list)
+    mark: str | None = None
+    delimiter: str = ""
+    was_sorted: bool = False
+
+    def features(self, name: str) -> list[str]:
+        return [f"{name}[{index}]" for index in range(self.vectors[name])] if name in self.vectors else [name]
+
+
+def are_positions(names: list[str]) -> bool:
+    """Whether columns came without names."""
+    return names == list(map(str, range(len(names))))

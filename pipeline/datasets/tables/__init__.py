@@ -1,1 +1,0 @@
-"""Tables as people save them: CSV, TSV, Parquet and xlsx."""

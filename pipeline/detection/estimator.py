@@ -1,0 +1,183 @@
+"""The detector under scikit-learn's conventions."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from pipeline.datasets.rows.typed import FrameRows
+from pipeline.datasets.schema import are_positions
+from pipeline.detection.detector import Detector
+from pipeline.detection.given_rows import as_frame, schema_of
+from pipeline.detection.loading import open_detector
+from pipeline.detection.scorers.gaussian_process import GPScorer
+from pipeline.detection.scorers.mahalanobis import Mahalanobis
+from pipeline.detection.scorers.neighbours import NearestNeighbours
+from pipeline.detection.scorers.scikit import as_scorer
+from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.scorers.uncertainty import PosteriorScorer
+from pipeline.detection.targets import task_of
+from pipeline.errors import InputError, require_choice, require_count, require_fraction
+from pipeline.inference.method import as_method
+from pipeline.kernels.standard import rbf_kernel
+from pipeline.models.kernel_models import as_model
+from pipeline.models.mlp import MLP
+from pipeline.tensors import random_rows, with_gradients
+from pipeline.text import find_names, listed
+
+_MOST_CALIBRATION_ROWS = 5000
+_ACTIVATIONS = ["relu", "erf", "cosine", "tanh", "sigmoid"]
+
+
+class OODDetector(OutlierMixin, BaseEstimator):
+    """Flags rows on which a posterior is uncertain, at a chosen false-alarm rate.
+
+    `model` is rbf, relu, erf, cosine, tanh, sigmoid, knn or mahalanobis, or an `MLP`, an `RBFNetwork` or
+    a GPyTorch kernel, or a `Scorer`. A model stands for its GP, unless `inference` is a method such as
+    `hmc` or `nuts`. Beyond `max_exact_rows` training rows, the GP is approximated on inducing points.
+
+    `assess` gives the full answer. `predict`, `score_samples` and `decision_function` have the signs of
+    scikit-learn's outlier detectors, where low means outlying.
+    """
+
+    def __init__(
+        self,
+        model: Any = "rbf",
+        *,
+        inference: Callable[..., Any] | None = None,
+        task: str = "auto",
+        false_alarm_rate: float = 0.05,
+        calibration_share: float = 0.25,
+        scaling: str = "column",
+        hyperparameters: str = "fit",
+        noise_variance: float = 0.1,
+        max_exact_rows: int = 10_000,
+        inducing_points: int = 512,
+        neighbours: int = 5,
+        seed: int = 0,
+    ) -> None:
+        self.model = model
+        self.inference = inference
+        self.task = task
+        self.false_alarm_rate = false_alarm_rate
+        self.calibration_share = calibration_share
+        self.scaling = scaling
+        self.hyperparameters = hyperparameters
+        self.noise_variance = noise_variance
+        self.max_exact_rows = max_exact_rows
+        self.inducing_points = inducing_points
+        self.neighbours = neighbours
+        self.seed = seed
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _scorer(self) -> Scorer:
+        model = self.model
+        if isinstance(model, str):
+            named = {"rbf": rbf_kernel(), **{name: MLP(name) for name in _ACTIVATIONS}}
+            named |= {"knn": NearestNeighbours(self.neighbours), "mahalanobis": Mahalanobis()}
+            require_choice("model", model, named)
+            model = named[model]
+        if isinstance(model, Scorer | BaseEstimator):
+            return as_scorer(model)
+        if self.inference is not None:
+            return PosteriorScorer(as_model(model), self.noise_variance, as_method(self.inference))
+        limits = self.max_exact_rows, self.inducing_points
+        return GPScorer(as_model(model), self.noise_variance, self.hyperparameters, *limits)
+
+    @with_gradients
+    def fit(self, X: Any, y: Any = None) -> "OODDetector":
+        """A random `calibration_share` of the rows, at most 5,000, is kept from training to calibrate on."""
+        require_fraction("calibration_share", self.calibration_share)
+        require_fraction("false_alarm_rate", self.false_alarm_rate)
+        require_count("seed", self.seed, 0)
+        scorer, frame = self._scorer(), as_frame(X)
+        x = FrameRows(frame).read(schema := schema_of(frame))
+        if y is not None:
+            y = np.asarray(y)
+            if y.shape not in ((len(x),), (len(x), 1)):
+                raise InputError(f"X has {len(x)} rows, but y has shape {y.shape}")
+            y = pd.Series(y.ravel()).infer_objects()
+        count = min(math.ceil(self.calibration_share * len(x)), _MOST_CALIBRATION_ROWS)
+        if len(x) - count < 2:
+            raise InputError(f"X has {len(x)} sample(s), which leaves fewer than two to train on")
+        calibration, train = np.split(random_rows(len(x), len(x), self.seed).numpy(), [count])
+        task, y = task_of(y, self.task), None if y is None else y.iloc[train]
+        detector = Detector.fit(scorer, schema, x.iloc[train], y, task=task, scaling=self.scaling, seed=int(self.seed))
+        return self._adopt(detector.calibrated(x.iloc[calibration], self.false_alarm_rate))
+
+    def _adopt(self, detector: Detector) -> "OODDetector":
+        self._detector, names = detector, detector.schema.names
+        self.n_features_in_, self.is_approximate_ = len(names), detector.scorer.is_approximate
+        self.__dict__.pop("feature_names_in_", None)
+        if not are_positions(names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        if shortage := detector.calibration.shortage(self.false_alarm_rate):
+            warnings.warn(shortage, stacklevel=5)
+        return self
+
+    def assess(self, X: Any) -> pd.DataFrame:
+        """Each row's prediction, score, p_value and flag. The score rises with outlyingness.
+
+        A DataFrame's columns are matched by name, and an array's by position, as in `feature_names_in_`.
+        """
+        check_is_fitted(self)
+        frame, schema = as_frame(X), self._detector.schema
+        names = list(map(str, frame.columns))
+        has_names = not are_positions(names) or isinstance(X, pd.DataFrame)
+        if not has_names or (are_positions(schema.names) and None in find_names(schema.names, names)):
+            frame = self._by_position(frame)
+        frames = [self._detector.assess(x, self.false_alarm_rate) for x, _ in FrameRows(frame).frames(schema)]
+        return pd.concat(frames) if frames else self._detector.assess(frame, self.false_alarm_rate)
+
+    def _by_position(self, frame: pd.DataFrame) -> pd.DataFrame:
+        schema = self._detector.schema
+        if frame.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {frame.shape[1]} features, but OODDetector is expecting {self.n_features_in_} features as input"
+            )
+        if schema.was_sorted:
+            order = f"{listed(schema.names)}, which is not the audited file's order"
+            warnings.warn(f"X has no column names, so its columns are taken as {order}", stacklevel=3)
+        return frame.set_axis(schema.names, axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """−1 for a flagged row, and +1 for any other."""
+        return np.where(self.assess(X)["flag"], -1, 1)
+
+    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        """Training rows look more familiar than new ones, so fewer than `false_alarm_rate` are flagged."""
+        return self.fit(X, y).predict(X)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        return -self.assess(X)["score"].to_numpy()
+
+    @property
+    def offset_(self) -> float:
+        return -self._detector.calibration.threshold(self.false_alarm_rate)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Negative for a flagged row."""
+        return self.score_samples(X) - self.offset_
+
+    def save(self, path: str | Path) -> None:
+        """One safetensors file, which `load_detector` and `bayes-ood score` read."""
+        check_is_fitted(self)
+        replace(self._detector, false_alarm_rate=self.false_alarm_rate).save(path)
+
+
+def load_detector(path: str | Path, model: Any = None) -> OODDetector:
+    """Read a saved detector, or an audit's. `model` is needed only if it was a kernel or activation of your own."""
+    detector = open_detector(path, model)
+    options: dict[str, Any] = {"false_alarm_rate": detector.false_alarm_rate, "scaling": detector.encoder.scaling}
+    return OODDetector(**options, **detector.scorer.estimator_arguments())._adopt(detector)

@@ -1,0 +1,1 @@
+"""Ways to score rows by their outlyingness, one a file."""

@@ -1,0 +1,99 @@
+"""A GP's uncertainty, with its hyperparameters fitted."""
+
+from dataclasses import dataclass
+
+from gpytorch.kernels import Kernel
+from torch import Tensor
+
+from pipeline.detection.scorers.uncertainty import PriorScorer
+from pipeline.detection.targets import regression_outputs
+from pipeline.errors import InputError, require_choice, require_count
+from pipeline.inference.gp.exact import ExactPosterior, exact_state, fitted_kernel, require_room
+from pipeline.inference.gp.hyperparameters import maximise_evidence, started_kernel
+from pipeline.inference.gp.inducing import inducing_gp
+from pipeline.inference.posterior import Posterior, packed, packed_state, unpacked
+from pipeline.memory import require_memory
+from pipeline.models.kernel_models import as_kernel
+from pipeline.storage import Tensors, from_json_tensor, json_tensor
+from pipeline.tensors import random_rows
+
+_ROWS_FOR_HYPERPARAMETERS = 1000
+_HOW = {
+    "fixed": "fixed as configured",
+    "heuristic": "set by a heuristic: the length scale is the median distance to the √n-th nearest row",
+    "marginal likelihood": "fitted by marginal likelihood, on at most 1,000 training rows",
+}
+
+
+@dataclass
+class GPScorer(PriorScorer):
+    """The tie-free form of the posterior variance. Beyond `max_exact_rows`, it uses inducing points.
+
+    `hyperparameters` is `fit` or `fixed`. `noise_variance` holds wherever the noise is not fitted.
+    """
+
+    stable_name = "gp"
+
+    hyperparameters: str = "fit"
+    max_exact_rows: int = 10_000
+    inducing_points: int = 512
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.model.kernel()
+        require_choice("hyperparameters", self.hyperparameters, ["fit", "fixed"])
+        require_count("max_exact_rows", self.max_exact_rows, 0)
+        require_count("inducing_points", self.inducing_points)
+
+    def require_room(self, rows: int, others: int = 0) -> None:
+        if rows <= self.max_exact_rows:
+            require_room(rows, others + 2, "Set max_exact_rows below that number, to use inducing points.")
+        else:
+            size = 40 * min(rows, 6 * self.inducing_points) ** 2
+            require_memory(size, f"choosing {self.inducing_points:,} inducing points", "Lower inducing_points.")
+
+    def _chosen(self, x: Tensor, y: Tensor, seed: int) -> tuple[Kernel, float, str]:
+        kernel, rows = as_kernel(self.model), random_rows(len(x), _ROWS_FOR_HYPERPARAMETERS, seed)
+        try:
+            kernel(x[:2]).to_dense()
+        except (RuntimeError, IndexError) as error:
+            raise InputError(
+                f"the kernel cannot take {x.shape[1]} features: one for each number, category, and column with "
+                f"missing cells. {error}"
+            ) from error
+        if self.hyperparameters == "fixed":
+            return kernel, self.noise_variance, "fixed"
+        kernel = started_kernel(self.model, x[rows])
+        if (y[rows] == y[rows[0]]).all():
+            return kernel, self.noise_variance, "heuristic"
+        return *maximise_evidence(kernel, x[rows], y[rows]), "marginal likelihood"
+
+    def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
+        self.require_room(len(features))
+        outputs, dimension = regression_outputs(y, len(features)), features.shape[1]
+        kernel, noise, how = self._chosen(features, outputs, seed)
+        if len(features) <= self.max_exact_rows:
+            state = packed_state(ExactPosterior, exact_state(kernel, features, outputs, noise), dimension)
+        else:
+            state = packed(inducing_gp(kernel, features, outputs, noise, self.inducing_points, seed), dimension)
+        return state | {"how": json_tensor(how)}
+
+    def prepare(self) -> None:
+        self.gp: Posterior = unpacked(self.state, self.model)
+        self.diagnostics, self.is_approximate = self.gp.diagnostics, self.gp.is_approximate
+
+    def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        found = self.gp.predict(features)
+        return found.mean.reshape(len(features), -1), found.score
+
+    def reported(self) -> dict[str, float]:
+        noise = from_json_tensor(self.state["header"])["noise_variance"]
+        return self.model.hyperparameters(fitted_kernel(self.model, self.state)) | {"noise_variance": noise}
+
+    def notes(self) -> list[str]:
+        approximate = (
+            f"The GPs are approximate: the training rows exceed max_exact_rows ({self.max_exact_rows:,}), "
+            f"so each uses up to {self.inducing_points} inducing points."
+        )
+        how = f"The GPs' hyperparameters were {_HOW[from_json_tensor(self.state['how'])]}."
+        return [how, approximate] if self.is_approximate else [how]

@@ -1,0 +1,47 @@
+"""The distance to the nearest class, under a Gaussian fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from sklearn.covariance import ledoit_wolf
+from torch import Tensor
+
+from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.targets import regression_outputs
+from pipeline.kernels.standard import squared_distances
+from pipeline.storage import Tensors
+
+
+@dataclass
+class Mahalanobis(Scorer):
+    """min_c (x − μ_c)ᵀ Σ⁻¹ (x − μ_c), with one Ledoit-Wolf covariance Σ for all classes.
+
+    The same Gaussians predict: by the nearest class, or by the target's mean given the input.
+    """
+
+    stable_name = "mahalanobis"
+
+    def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
+        has_classes, targets = y is not None and not y.is_floating_point(), regression_outputs(y, len(features))
+        groups = y.unique(return_inverse=True)[1] if has_classes else torch.zeros(len(features), dtype=torch.long)  # type: ignore[union-attr]
+        means, outputs = (
+            torch.stack([values[groups == group].mean(0) for group in groups.unique()])
+            for values in (features, targets)
+        )
+        centred = features - means[groups]
+        values, vectors = torch.linalg.eigh(torch.from_numpy(ledoit_wolf(centred.numpy(), assume_centered=True)[0]))
+        whitening = (vectors * values.clamp_min(1e-10 * (float(values.max()) or 1)).rsqrt()).contiguous()
+        slope = whitening @ (whitening.T @ (centred.T @ targets)) * (not has_classes) / len(features)
+        return {"means": means, "whitening": whitening, "outputs": outputs, "slope": slope}
+
+    def score(self, features: Tensor) -> Tensor:
+        return self.outputs(features)[1]
+
+    def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        means, whitening = self.state["means"], self.state["whitening"]
+        distances, nearest = squared_distances(features @ whitening, means @ whitening).min(1)
+        return self.state["outputs"][nearest] + (features - means[0]) @ self.state["slope"], distances
+
+    def estimator_arguments(self) -> dict[str, Any]:
+        return {"model": self.stable_name}

@@ -1,0 +1,53 @@
+"""The distance to a near training row."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+from sklearn.neighbors import NearestNeighbors
+from torch import Tensor
+
+from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.targets import regression_outputs
+from pipeline.errors import require_count
+from pipeline.storage import Tensors
+
+
+@dataclass
+class NearestNeighbours(Scorer):
+    """The Euclidean distance to the k-th nearest training row. It predicts the mean target of those k."""
+
+    stable_name = "knn"
+
+    neighbours: int = 5
+    unit_length: bool = False
+
+    def __post_init__(self) -> None:
+        require_count("neighbours", self.neighbours)
+
+    def _placed(self, features: Tensor) -> Tensor:
+        return torch.nn.functional.normalize(features).float() if self.unit_length else features
+
+    def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
+        return {"x": self._placed(features), "y": regression_outputs(y, len(features))}
+
+    def prepare(self) -> None:
+        x = self.state["x"]
+        self._index = NearestNeighbors(n_neighbors=min(self.neighbours, len(x))).fit(x.numpy())
+
+    def _search(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        distances, indices = self._index.kneighbors(self._placed(features).numpy())
+        return torch.from_numpy(distances[:, -1].copy()), torch.from_numpy(indices)
+
+    def score(self, features: Tensor) -> Tensor:
+        return self._search(features)[0]
+
+    def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        distances, indices = self._search(features)
+        return self.state["y"][indices].mean(1), distances
+
+    def on_embeddings(self) -> Self:
+        return replace(self, unit_length=True)
+
+    def estimator_arguments(self) -> dict[str, Any]:
+        return {"model": self} if self.unit_length else {"model": self.stable_name, "neighbours": self.neighbours}

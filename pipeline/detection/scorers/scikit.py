@@ -1,0 +1,51 @@
+"""Any of scikit-learn's outlier detectors."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from sklearn.base import clone
+from torch import Tensor
+
+from pipeline.detection.scorers.scorer import Call, Scorer, directly
+from pipeline.errors import InputError
+from pipeline.storage import Tensors
+
+
+@dataclass
+class ScikitScorer(Scorer):
+    """Minus its `score_samples`. Its fit has no form but pickle, so it is neither cached nor saved."""
+
+    stable_name = "scikit-learn"
+    can_be_saved = False
+
+    estimator: Any
+
+    def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
+        given = self.estimator.get_params()
+        # Without novelty, a local outlier factor scores its training rows alone.
+        changes: dict[str, Any] = {key: True for key in given if key.endswith("novelty")}
+        changes |= {key: seed for key, value in given.items() if key.endswith("random_state") and value is None}
+        try:
+            self.estimator = clone(self.estimator).set_params(**changes).fit(features.numpy())
+        except ValueError as error:
+            raise InputError(f"{type(self.estimator).__name__} cannot be fitted: {error}") from error
+        return {}
+
+    def fit(self, features: Tensor, y: Tensor | None = None, seed: int = 0, call: Call = directly) -> Self:
+        fitted = type(self)(self.estimator)
+        return fitted.with_state(fitted.learn(features, y, seed))
+
+    def score(self, features: Tensor) -> Tensor:
+        return -torch.tensor(self.estimator.score_samples(features.numpy()), dtype=torch.float64)
+
+
+def as_scorer(given: Any) -> Scorer:
+    if isinstance(given, Scorer):
+        return given
+    if not (hasattr(type(given), "score_samples") and hasattr(given, "get_params")):
+        raise InputError(
+            f"a {type(given).__name__} is no scorer: it must be a pipeline.Scorer, "
+            "or a scikit-learn estimator with score_samples"
+        )
+    return ScikitScorer(given)

@@ -1,0 +1,189 @@
+"""Exact Gaussian process regression, by a float64 Cholesky factor."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+from gpytorch.kernels import Kernel
+from torch import Tensor
+
+from pipeline.errors import InputError, require_count
+from pipeline.inference.linalg import cholesky, flush, predict_in_chunks
+from pipeline.inference.method import FLOPS, FunctionMethod, method_of
+from pipeline.inference.posterior import Diagnostics, Posterior, State
+from pipeline.kernels.far_field import decaying_part, log_correlation
+from pipeline.kernels.standard import gram, squared_norms
+from pipeline.memory import require_memory
+from pipeline.models.kernel_models import as_kernel
+from pipeline.models.likelihoods import Gaussian, Likelihood
+from pipeline.models.model import Model
+from pipeline.storage import Tensors, load_parameters, prefixed, section
+from pipeline.tensors import as_inputs, as_training_data, sample_normal, seeded, with_gradients
+from pipeline.types import Predictive
+
+_ENTRIES_AT_ONCE = 2**20
+
+
+def rows_at_once(x_train: Tensor) -> int:
+    return max(256, _ENTRIES_AT_ONCE // max(x_train.shape))
+
+
+@dataclass(frozen=True)
+class ExactPosterior(Posterior):
+    """f* ~ N(k*ᵀα, k** − k*ᵀA⁻¹k*), with A = K + σ²I = LLᵀ and α = A⁻¹y (Eq. 2).
+
+    `jitter` is what had to be added to σ², and is included in `noise_variance`.
+    """
+
+    stable_name = "exact"
+
+    kernel: Kernel
+    x: Tensor
+    y: Tensor
+    noise_variance: float = field()
+    jitter: float
+    factor: Tensor
+    alpha: Tensor
+
+    def predict(self, x: Any) -> Predictive:
+        """The mean and variance at each input. Gradients flow to inputs that ask for them."""
+        return predict_in_chunks(self._predict, as_inputs(x, self.x.shape[1]), rows_at_once(self.x))
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:  # type: ignore[override]
+        return Diagnostics(converged=True, warning=f"needed jitter {self.jitter:.1e}" if self.jitter else "")
+
+    def is_slow_on(self, x: Tensor) -> bool:
+        return len(self.x) * x.numel() > 1e9
+
+    def state(self) -> State:
+        return exact_state(self.kernel, self.x, self.y, self.noise_variance - self.jitter)
+
+    @classmethod
+    def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "ExactPosterior":
+        return exact_gp(fitted_kernel(model, tensors), tensors["x"], tensors["y"], Gaussian(header["noise_variance"]))
+
+    def pac_bayes_terms(self) -> tuple[Tensor, Tensor, float]:
+        return (self.x, self.y, self.kl_from_prior) if self.y.ndim == 1 else super().pac_bayes_terms()
+
+    def _whiten(self, cross: Tensor) -> Tensor:
+        """L⁻¹k*, for each row k* of `cross`."""
+        return torch.linalg.solve_triangular(self.factor, cross.mT, upper=False).mT
+
+    def _predict(self, x: Tensor) -> Predictive:
+        prior = self.kernel(x, diag=True)
+        if (log_cross := log_correlation(self.kernel, x, self.x)) is not None:
+            # Rows scaled to a peak of one cannot underflow. The score is −log(k*ᵀA⁻¹k* / k**).
+            peak = log_cross.detach().amax(-1)
+            scaled = (log_cross - peak[:, None]).clamp_min_(-200).exp_()
+            score = -2 * peak - (prior * squared_norms(self._whiten(scaled))).log()
+            mean = torch.einsum("i,i...->i...", prior * peak.exp(), scaled @ self.alpha)
+            return Predictive(mean, (-prior * torch.expm1(-score)).clamp_min(0), score)
+        if (parts := decaying_part(self.kernel, x, self.x)) is not None:
+            # The score is the variance less its far-field limit, so no constant swallows its digits.
+            constant, decaying, excess = parts
+            varying = self._whiten(flush(decaying))
+            fixed = self._whiten(torch.full_like(self.x[:, 0], constant)[None])[0]
+            pull = torch.linalg.solve_triangular(self.factor.mT, fixed[:, None], upper=True)[:, 0]
+            score = excess - 2 * (decaying @ pull) - squared_norms(varying)
+            variance = prior - squared_norms(varying + fixed)
+            return Predictive((decaying + constant) @ self.alpha, variance.clamp_min(0), score)
+        cross = flush(gram(self.kernel, x, self.x))
+        variance = prior - squared_norms(self._whiten(cross))
+        return Predictive(cross @ self.alpha, variance.clamp_min(0), variance)
+
+    def sample(self, x: Any, draws: int, seed: int = 0) -> Tensor:
+        """Joint draws of shape (draws, points)."""
+        require_count("draws", draws)
+        if self.y.ndim > 1:
+            raise InputError("joint samples need a single output")
+        x = as_inputs(x, self.x.shape[1])
+        cross = gram(self.kernel, x, self.x)
+        whitened = self._whiten(cross)
+        covariance = gram(self.kernel, x, x) - whitened @ whitened.mT
+        return cross @ self.alpha + sample_normal(covariance, draws, seeded(seed))
+
+    @property
+    def _outputs(self) -> int:
+        return self.y.numel() // len(self.y)
+
+    @property
+    def _log_determinant(self) -> float:
+        return 2 * float(self.factor.diagonal().log().sum())
+
+    @property
+    def log_evidence(self) -> float:
+        """log p(y) = −½ (yᵀα + log|A| + N log 2π)."""
+        normaliser = self._log_determinant + len(self.y) * math.log(2 * math.pi)
+        return -(float((self.y * self.alpha).sum()) + self._outputs * normaliser) / 2
+
+    @property
+    def kl_from_prior(self) -> float:
+        """½ (log|A| − N log σ² − tr(KA⁻¹) + αᵀKα). K = A − σ²I removes K, which may be singular."""
+        count, noise = len(self.y), self.noise_variance
+        trace = count - noise * float(torch.cholesky_inverse(self.factor).trace())
+        fit = float((self.alpha * (self.y - noise * self.alpha)).sum())
+        return (self._outputs * (self._log_determinant - count * math.log(noise) - trace) + fit) / 2
+
+
+def exact_state(kernel: Kernel, x: Tensor, y: Tensor, noise_variance: float) -> State:
+    """The factor is left out: it is larger than all else, and follows from it."""
+    return prefixed("kernel", kernel.state_dict()) | {"x": x, "y": y}, {"noise_variance": noise_variance}
+
+
+def fitted_kernel(model: Model, tensors: Tensors) -> Kernel:
+    kernel = as_kernel(model)
+    load_parameters(kernel, section("kernel", tensors), "this model is not the one that was fitted")
+    return kernel
+
+
+def require_gaussian(likelihood: Likelihood) -> Gaussian:
+    if not isinstance(likelihood, Gaussian):
+        raise InputError("exact inference needs the Gaussian likelihood; use hmc or nuts for any other")
+    return likelihood
+
+
+def require_room(rows: int, matrices: int, way_out: str) -> None:
+    require_memory(8 * matrices * rows**2, f"exact inference on {rows:,} rows", way_out)
+
+
+@with_gradients
+def exact_gp(model: Model | Kernel, x: Any, y: Any, likelihood: Likelihood) -> ExactPosterior:
+    """Condition a kernel, or a network's infinite-width limit, on data.
+
+    `y` has shape (points,), or (points, outputs) for independent outputs that share the kernel.
+    """
+    noise, kernel = require_gaussian(likelihood).variance, as_kernel(model)
+    x, y = as_training_data(x, y, several_outputs=True)
+    require_room(len(x), 2, "Use fewer rows, or OODDetector, which turns to inducing points.")
+    # Row blocks keep a deep kernel's temporaries small.
+    matrix = x.new_empty(len(x), len(x))
+    for rows, block in zip(x.split(rows_at_once(x)), matrix.split(rows_at_once(x)), strict=True):
+        block.copy_(flush(gram(kernel, rows, x)))
+    matrix.diagonal().copy_(kernel(x, diag=True) + noise)
+    factor, jitter = cholesky(matrix)
+    del matrix, block
+    factor = flush(factor)
+    alpha = torch.cholesky_solve(y.reshape(len(y), -1), factor).reshape(y.shape)
+    return ExactPosterior(kernel, x, y, noise + jitter, jitter, factor, alpha)
+
+
+@method_of(exact_gp)
+class ExactMethod(FunctionMethod):
+    stable_name = label = "exact"
+    is_exact = takes_several_outputs = True
+
+    def check(self, model: Model, likelihood: Likelihood) -> None:
+        model.kernel()
+        require_gaussian(likelihood)
+
+    def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
+        return {}
+
+    def seconds(self, model: Model, points: int, features: int) -> float:
+        return points**2 * (points / 3 + 2 * features + 300) / FLOPS
+
+    def title(self, model: Model) -> str:
+        return model.limit_label

@@ -1,0 +1,67 @@
+"""Choose a kernel's hyperparameters and the noise, by marginal likelihood or from the inputs alone."""
+
+import copy
+import math
+
+import numpy as np
+import torch
+from gpytorch.kernels import Kernel
+from scipy.optimize import minimize
+from torch import Tensor
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
+
+from pipeline.kernels.standard import gram
+from pipeline.models.kernel_models import as_kernel
+from pipeline.models.model import Model
+from pipeline.tensors import with_gradients
+
+_NOISE_LIMITS = (1e-5, 1e2)
+_RAW_LIMIT = 8.0
+_ITERATIONS = 30
+
+
+def started_kernel(model: Model, x: Tensor) -> Kernel:
+    """The model's kernel at its start values, for a length scale of the median distance to the √n-th nearest input."""
+    kernel, x = as_kernel(model), x.unique(dim=0)
+    if len(x) < 2:
+        return kernel
+    lengthscale = torch.cdist(x, x).kthvalue(math.isqrt(len(x)) + 1).values.median()
+    return model.started(kernel, float(lengthscale), x.shape[1])
+
+
+@with_gradients
+def maximise_evidence(kernel: Kernel, x: Tensor, y: Tensor) -> tuple[Kernel, float]:
+    """The kernel and the σ² that maximise log N(y | 0, s(K + σ²I)), for y of shape (points, outputs).
+
+    The best amplitude is s = yᵀ(K + σ²I)⁻¹y / N. It scales all variances alike, and so is not returned.
+    """
+    kernel = copy.deepcopy(kernel).requires_grad_(True)
+    log_noise = torch.tensor(math.log(0.1), dtype=torch.float64, requires_grad=True)
+    # A variance of zero has the logarithm −∞, and stays there.
+    parameters = [log_noise, *(value for value in kernel.parameters() if value.isfinite().all())]
+    start = parameters_to_vector(parameters).detach().tolist()
+
+    def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
+        vector_to_parameters(torch.tensor(values), parameters)
+        matrix = gram(kernel, x, x)
+        # Noise is measured against the kernel's own size, which keeps the matrix well conditioned.
+        matrix = matrix / matrix.diagonal().mean() + torch.diag(log_noise.exp().expand(len(x)))
+        factor, failed = torch.linalg.cholesky_ex(matrix.detach())
+        if failed:
+            return 1e6, np.zeros_like(values)
+        inverse = torch.cholesky_inverse(factor)
+        alpha = inverse @ y
+        misfit = (alpha * y).sum()
+        # The derivative in the matrix is known, and much cheaper than differentiating the factorisation.
+        slope = (inverse / len(x) - alpha @ alpha.T / misfit) / 2
+        gradients = torch.autograd.grad(matrix, parameters, slope, materialize_grads=True)
+        return float(misfit.log() / 2 + factor.diagonal().log().mean()), parameters_to_vector(gradients).numpy()
+
+    # GPyTorch stores a large length scale nearly as it is, so its upper limit must follow the start.
+    ceiling = getattr(kernel, "largest_parameter", 100 * max(1.0, *start))
+    limits = [tuple(map(math.log, _NOISE_LIMITS))] + [(min(-_RAW_LIMIT, raw), max(ceiling, raw)) for raw in start[1:]]
+    options = {"maxiter": _ITERATIONS, "ftol": 1e-6}
+    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=limits, options=options)
+    vector_to_parameters(torch.tensor(best.x), parameters)
+    kernel.requires_grad_(False)
+    return kernel, math.exp(best.x[0]) * float(kernel(x, diag=True).mean())

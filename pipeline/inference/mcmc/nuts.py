@@ -1,0 +1,93 @@
+"""Pyro's No-U-Turn sampler."""
+
+from typing import Any
+
+import pyro
+import torch
+from joblib import Parallel, delayed
+from pyro.infer import NUTS
+from torch import Tensor
+
+from pipeline.errors import require_count, require_fraction
+from pipeline.inference.mcmc.density import Density, one_thread
+from pipeline.inference.mcmc.sampled import (
+    SampledPosterior,
+    check_lengths,
+    diagnose,
+    probe_points,
+    warn_unless_converged,
+)
+from pipeline.inference.mcmc.sampler import Sampler
+from pipeline.inference.method import method_of
+from pipeline.models.likelihoods import Likelihood
+from pipeline.models.network import Network
+from pipeline.progress import progress
+from pipeline.tensors import seeded, with_gradients
+
+
+def _run_chain(
+    density: Density, seed: int, warmup: int, draws: int, thin: int, options: dict[str, Any]
+) -> tuple[Tensor, float, int]:
+    def potential(sites: dict[str, Tensor]) -> Tensor:
+        position = sites["weights"]
+        return position @ position / 2 - density.log_likelihood(position[None])[0]
+
+    # Pyro draws from the global generator, so that is borrowed and put back.
+    with one_thread(), torch.random.fork_rng([]), pyro.validation_enabled(False), torch.enable_grad():
+        torch.default_generator.manual_seed(seed)
+        # Whitening already sets the scales, and a short warm-up would estimate them worse.
+        kernel = NUTS(potential_fn=potential, step_size=0.1, adapt_mass_matrix=False, **options)
+        sites = kernel.initial_params = {"weights": torch.randn(density.size, dtype=torch.float64)}
+        kernel.setup(warmup)
+        weights = []
+        for iteration in progress(range(1 - warmup, draws * thin + 1), "NUTS"):
+            sites = kernel.sample(sites)
+            if iteration > 0 and iteration % thin == 0:
+                weights.append(density.all_weights(sites["weights"].detach()[None], torch.default_generator))
+        return torch.cat(weights), float(kernel.logging()["acc. prob"]), len(kernel.diagnostics()["divergences"])
+
+
+@with_gradients
+def nuts(
+    model: Network,
+    x: Any,
+    y: Any,
+    likelihood: Likelihood,
+    *,
+    chains: int = 4,
+    warmup: int = 200,
+    draws: int = 250,
+    thin: int = 1,
+    seed: int = 0,
+    integrate_output: bool = True,
+    target_acceptance: float = 0.8,
+    max_tree_depth: int = 8,
+    workers: int = 1,
+    probes: Any = None,
+) -> SampledPosterior:
+    """Sample a finite network's posterior, keeping `draws` draws of each chain, `thin` moves apart.
+
+    `workers` processes share the chains; the draws do not depend on their number. R-hat and ESS are
+    measured at `probes`.
+    """
+    check_lengths(chains, warmup, draws, thin, seed)
+    require_count("workers", workers)
+    require_count("max_tree_depth", max_tree_depth)
+    require_fraction("target_acceptance", target_acceptance)
+    density = Density.of(model, x, y, likelihood, integrate_output)
+    probes = probe_points(density, probes)
+    options = {"target_accept_prob": target_acceptance, "max_tree_depth": max_tree_depth}
+    seeds = torch.randint(2**31, (chains,), generator=seeded(seed)).tolist()
+    # Unlike Pyro's own chain processes, loky's can be started from inside a sweep's worker.
+    runs = Parallel(min(workers, chains), backend="loky")(
+        delayed(_run_chain)(density, chain_seed, warmup, draws, thin, options) for chain_seed in seeds
+    )
+    weights, acceptances, divergences = zip(*runs, strict=True)
+    return warn_unless_converged(
+        diagnose(density, torch.stack(weights), probes, sum(acceptances) / chains, sum(divergences))
+    )
+
+
+@method_of(nuts)
+class NUTSMethod(Sampler):
+    stable_name, label = "nuts", "NUTS"

@@ -1,0 +1,147 @@
+"""A posterior held as draws of a finite network's weights."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pipeline.errors import ConvergenceWarning, require_count
+from pipeline.inference.mcmc.convergence import ChainDiagnostics, default_probes, judge_chains, r_hat_and_ess
+from pipeline.inference.mcmc.density import Density
+from pipeline.inference.posterior import Posterior, State
+from pipeline.models.likelihoods import Bernoulli, Gaussian, Likelihood
+from pipeline.models.model import Model
+from pipeline.models.network import Network
+from pipeline.storage import Tensors
+from pipeline.tensors import as_inputs, seeded
+from pipeline.types import Predictive
+
+_DRAWS_AT_ONCE = 8
+_UNITS_AT_ONCE = 2**18
+
+
+def _blocks(count: int, size: int) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def _point_blocks(model: Network, x: Tensor) -> Iterator[slice]:
+    return _blocks(len(x), max(16, _UNITS_AT_ONCE // (_DRAWS_AT_ONCE * model.width)))
+
+
+def function_values(model: Network, weights: Tensor, x: Tensor) -> Tensor:
+    """f for weights of shape (…, weight count), as (…, points)."""
+    flat = weights.flatten(0, -2)
+    values = x.new_empty(len(flat), len(x))
+    for draws in _blocks(len(flat), _DRAWS_AT_ONCE):
+        for points in _point_blocks(model, x):
+            values[draws, points] = model.function(flat[draws], x[points])
+    return values.view(*weights.shape[:-1], len(x))
+
+
+@dataclass(frozen=True)
+class SampledPosterior(Posterior):
+    """`weights` are whitened, of shape (chains, draws, weight count).
+
+    With `density`, each draw contributes the exact mean and variance of f given its hidden weights:
+    Var f = E[Var(f | z)] + Var E[f | z]. That has less Monte Carlo error than the draws of f themselves.
+    """
+
+    stable_name = "sampled"
+
+    model: Network
+    likelihood: Likelihood
+    dimension: int
+    weights: Tensor
+    diagnostics: ChainDiagnostics = field()
+    density: Density | None
+
+    def predict(self, x: Any) -> Predictive:
+        x = as_inputs(x, self.dimension)
+        if self.density is None:
+            return self.moments_of(lambda f: f, x)
+        hidden = self.weights.flatten(0, 1)[:, : self.density.size]
+        first, second = x.new_zeros(len(x)), x.new_zeros(len(x))
+        for draws in hidden.split(_DRAWS_AT_ONCE):
+            layer = self.density.output_layer(draws)
+            for points in _point_blocks(self.model, x):
+                mean, variance = layer.moments(self.model.features(draws, x[points]))
+                first[points] += mean.sum(0) / len(hidden)
+                second[points] += (variance + mean.square()).sum(0) / len(hidden)
+        variance = (second - first.square()).clamp_min(0)
+        return Predictive(first, variance, variance)
+
+    def moments_of(self, transform: Callable[[Tensor], Tensor], x: Any) -> Predictive:
+        """The mean and variance of transform(f), such as the class probability under `torch.sigmoid`."""
+        x = as_inputs(x, self.dimension)
+        mean, variance = x.new_empty(len(x)), x.new_empty(len(x))
+        for points in _blocks(len(x), 2048):
+            values = transform(function_values(self.model, self.weights, x[points])).flatten(0, 1)
+            variance[points], mean[points] = torch.var_mean(values, dim=0)
+        return Predictive(mean, variance, variance)
+
+    def sample(self, x: Any, draws: int, seed: int = 0) -> Tensor:
+        """f under stored draws taken at random. None repeats until all are used."""
+        require_count("draws", draws)
+        weights = self.weights.flatten(0, 1)
+        order = torch.randperm(len(weights), generator=seeded(seed))
+        return function_values(
+            self.model, weights[order[torch.arange(draws) % len(order)]], as_inputs(x, self.dimension)
+        )
+
+    def without_data(self) -> "SampledPosterior":
+        """The same posterior from its weight draws alone."""
+        return replace(self, density=None)
+
+    @cached_property
+    def noise_variance(self) -> float | None:  # type: ignore[override]
+        return self.likelihood.noise_variance
+
+    def function_draws(self, x: Tensor) -> Tensor:
+        return function_values(self.model, self.weights, x)
+
+    def is_slow_on(self, x: Tensor) -> bool:
+        return True
+
+    def state(self) -> State:
+        data = {} if self.density is None else {"x": self.density.x, "y": self.density.y}
+        header = {"noise_variance": self.noise_variance, "diagnostics": asdict(self.diagnostics)}
+        return data | {"weights": self.weights}, header
+
+    @classmethod
+    def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "SampledPosterior":
+        likelihood = Bernoulli() if header["noise_variance"] is None else Gaussian(header["noise_variance"])
+        density = Density(model.network(), tensors["x"], tensors["y"], likelihood, True) if "x" in tensors else None
+        diagnostics = ChainDiagnostics(**header["diagnostics"])
+        return cls(model.network(), likelihood, header["features"], tensors["weights"], diagnostics, density)
+
+
+def check_lengths(chains: int, warmup: int, draws: int, thin: int, seed: int) -> None:
+    require_count("chains", chains)
+    require_count("warmup", warmup, 0)
+    require_count("draws", draws, 4)
+    require_count("thin", thin)
+    require_count("seed", seed, 0)
+
+
+def probe_points(density: Density, probes: Any) -> Tensor:
+    return default_probes(density.x) if probes is None else as_inputs(probes, density.x.shape[1])
+
+
+def diagnose(
+    density: Density, weights: Tensor, probes: Tensor, acceptance: float, divergences: int
+) -> SampledPosterior:
+    diagnostics = judge_chains(*r_hat_and_ess(function_values(density.model, weights, probes)), acceptance, divergences)
+    kept = density if density.collapsed else None
+    return SampledPosterior(density.model, density.likelihood, density.x.shape[1], weights, diagnostics, kept)
+
+
+def warn_unless_converged(posterior: SampledPosterior) -> SampledPosterior:
+    if warning := posterior.diagnostics.warning:
+        model = posterior.model
+        # Past the sampler and its two decorators, to the caller's line.
+        warnings.warn(f"{model.label}, {model.size_label}, {warning}.", ConvergenceWarning, stacklevel=5)
+    return posterior

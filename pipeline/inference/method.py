@@ -1,0 +1,96 @@
+"""The contract of an inference method, and plain functions as methods."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from torch import Tensor
+
+from pipeline.errors import InputError
+from pipeline.inference.posterior import Posterior, as_posterior
+from pipeline.models.likelihoods import Likelihood
+from pipeline.models.model import Model
+from pipeline.naming import StablyNamed
+
+# Of one ordinary core in float64, for estimates of time.
+FLOPS = 2e10
+
+
+class InferenceMethod(StablyNamed, ABC):
+    """Subclass it with a `label`, `check` and `fit`. Its attributes are its settings, and key its cached fits."""
+
+    label: str
+    # Whether it gives the GP's posterior in closed form.
+    is_exact = False
+    is_cached = True
+    # Whether y may have a column for each of several outputs.
+    takes_several_outputs = False
+
+    @abstractmethod
+    def check(self, model: Model, likelihood: Likelihood) -> None:
+        """Raise InputError for a pair that it cannot fit."""
+
+    @abstractmethod
+    def fit(
+        self, model: Model, x: Tensor, y: Tensor, likelihood: Likelihood, seed: int, probes: Tensor | None
+    ) -> Posterior:
+        """`probes` are inputs at which to measure convergence, if the caller has any."""
+
+    def seconds(self, model: Model, points: int, features: int) -> float:
+        """A rough estimate of a fit's time on one core."""
+        return 0.0
+
+    def title(self, model: Model) -> str:
+        return ", ".join(filter(None, [model.size_label, self.label]))
+
+
+@dataclass(frozen=True)
+class FunctionMethod(InferenceMethod):
+    """function(model, x, y, likelihood, **options). Nothing is known of a user's own, so it is never cached."""
+
+    stable_name = "function"
+    is_cached = False
+    function: Callable[..., Any]
+    options: dict[str, Any]
+
+    @property
+    def label(self) -> str:  # type: ignore[override]
+        return getattr(self.function, "__name__", type(self.function).__name__)
+
+    def check(self, model: Model, likelihood: Likelihood) -> None:
+        """The function refuses what it must, once it is called."""
+
+    def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
+        # A plain function cannot say in any other way that it wants a seed.
+        return {"seed": seed} if "seed" in inspect.signature(self.function).parameters else {}
+
+    def fit(
+        self, model: Model, x: Tensor, y: Tensor, likelihood: Likelihood, seed: int, probes: Tensor | None
+    ) -> Posterior:
+        options = self.options | self.run_options(seed, probes)
+        return as_posterior(self.function(model.as_given(), x, y, likelihood, **options))
+
+
+def method_of(function: Any) -> Callable[[type[FunctionMethod]], type[FunctionMethod]]:
+    """Declare the class that stands for one of our plain functions, wherever a config or a detector names it."""
+
+    def declare(kind: type[FunctionMethod]) -> type[FunctionMethod]:
+        function.method = kind
+        return kind
+
+    return declare
+
+
+def as_method(given: Any) -> InferenceMethod:
+    """A method, its class or a plain function. A `partial` of the last two brings their settings."""
+    if isinstance(given, InferenceMethod):
+        return given
+    function, options = (given.func, given.keywords) if isinstance(given, partial) and not given.args else (given, {})
+    if inspect.isclass(function) and issubclass(function, InferenceMethod):
+        return function(**options)
+    if not callable(function):
+        raise InputError(f"inference must be a function such as pipeline.hmc, not {given!r}")
+    return getattr(function, "method", FunctionMethod)(function, options)

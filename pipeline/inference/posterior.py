@@ -1,0 +1,127 @@
+"""The contract of a posterior, and its form as plain tensors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor
+
+from pipeline.errors import InputError
+from pipeline.inference.latent import Latent
+from pipeline.models.model import Model
+from pipeline.naming import StablyNamed, class_named
+from pipeline.storage import Tensors, from_json_tensor, json_tensor
+from pipeline.types import Predictive
+
+# Tensors, and a header of plain values.
+State = tuple[Tensors, dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnostics:
+    """Whether a fit can be trusted. A `warning` goes into the run's notes, and `measures` into its metrics."""
+
+    converged: bool
+    warning: str = field(default="", repr=False)
+    measures: dict[str, float] = field(default_factory=dict, repr=False)
+
+
+CLOSED_FORM = Diagnostics(converged=True)
+
+
+class Posterior(StablyNamed, ABC):
+    """Subclass it with `predict`, `state`, `restored` and `diagnostics`. `noise_variance` is None for classes."""
+
+    diagnostics = Diagnostics(converged=False, warning="gives no diagnostics, and so does not count as converged")
+    noise_variance: float | None = None
+    # Whether a sparse form stands in for a GP.
+    is_approximate = False
+
+    @abstractmethod
+    def predict(self, x: Any) -> Predictive: ...
+
+    @abstractmethod
+    def state(self) -> State:
+        """All that `restored` needs beside the model, for the cache and for saved detectors."""
+
+    @classmethod
+    @abstractmethod
+    def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "Posterior":
+        """The header also holds `features`, the inputs' dimension."""
+
+    def is_slow_on(self, x: Tensor) -> bool:
+        """Whether predicting takes longer than hashing the posterior and the inputs for the cache."""
+        return False
+
+    def without_data(self) -> "Posterior":
+        """The same posterior without its training data, if it can do without."""
+        return self
+
+    def moments_of(self, transform: Callable[[Tensor], Tensor], x: Any) -> Predictive:
+        raise InputError("class probabilities need a sampled posterior: use inference=hmc or inference=nuts")
+
+    def function_draws(self, x: Tensor) -> Tensor:
+        """f under each draw, as (chains, draws, points)."""
+        raise InputError("this needs a sampled posterior: use inference=hmc or inference=nuts")
+
+    def pac_bayes_terms(self) -> tuple[Tensor, Tensor, float]:
+        """The training inputs and targets, and the KL divergence from the prior."""
+        raise InputError("the PAC-Bayes bound needs an exact GP with one output, whose KL has a closed form")
+
+    def hidden_taps(self, layers: str | Sequence[str], example: Tensor) -> list[Any]:
+        """Where RGPR can read the hidden layers of these names, or "auto"."""
+        if list([layers] if isinstance(layers, str) else layers) not in (["auto"], ["input"], []):
+            raise InputError("a sampled or exact posterior has no single hidden layer to name; RGPR uses its input")
+        return []
+
+    def latent_of_batch(self, x: Tensor, taps: Sequence[Any] = (), visit: Any = None) -> Latent:
+        """The belief about the outputs. On the way, `visit` sees the activations at each of its `hidden_taps`."""
+        predictive = self.predict(x)
+        mean = predictive.mean.reshape(len(x), -1)
+        return Latent(mean, predictive.variance.reshape(len(x), -1).expand_as(mean))
+
+    def state_with_network(self) -> State:
+        """Its state, if a network of the same architecture is all that it takes to read it."""
+        raise InputError("only RGPR around last_layer_laplace can be saved")
+
+
+@dataclass(frozen=True)
+class _Foreign(Posterior):
+    """A user's object that has `predict` alone."""
+
+    given: Any
+
+    def predict(self, x: Any) -> Predictive:
+        return self.given.predict(x)
+
+    def state(self) -> State:
+        raise InputError(f"a {type(self.given).__name__} cannot be saved; make it a subclass of pipeline.Posterior")
+
+    @classmethod
+    def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> Posterior:
+        raise InputError("this posterior was never saved")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("given"), name)
+
+
+def as_posterior(given: Any) -> Posterior:
+    if isinstance(given, Posterior):
+        return given
+    if not hasattr(given, "predict"):
+        raise InputError(f"expected a fitted posterior, such as last_layer_laplace's, not a {type(given).__name__}")
+    return _Foreign(given)
+
+
+def packed(posterior: Posterior, features: int) -> Tensors:
+    return packed_state(type(posterior), posterior.state(), features)
+
+
+def packed_state(kind: type[Posterior], state: State, features: int) -> Tensors:
+    return state[0] | {"header": json_tensor(state[1] | {"posterior": kind.stable_name, "features": features})}
+
+
+def unpacked(tensors: Tensors, model: Model) -> Posterior:
+    header = from_json_tensor(tensors["header"])
+    return class_named(header["posterior"], Posterior).restored(tensors, header, model)

@@ -1,0 +1,1 @@
+"""Posteriors around a network that was trained to a point estimate."""

@@ -1,0 +1,153 @@
+"""A Kronecker-factored Laplace approximation of a network's last layer."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.errors import require_positive
+from pipeline.inference.batches import batches
+from pipeline.inference.latent import Latent, as_logits, joined_targets
+from pipeline.inference.posterior import CLOSED_FORM, State
+from pipeline.inference.trained.latent_posterior import LatentPosterior
+from pipeline.inference.trained.taps import Tap, TappedNetwork, Visit
+from pipeline.inference.trained.training import build_network
+from pipeline.models.likelihoods import Likelihood
+from pipeline.models.model import Model
+from pipeline.storage import Tensors, load_parameters, prefixed, save_tensors, section
+from pipeline.tensors import with_gradients
+
+KIND = "network posterior"
+_PRECISIONS = torch.logspace(-4, 5, 37, dtype=torch.float64).tolist()
+_FACTORS = ("feature_values", "feature_basis", "output_values", "output_basis")
+
+
+def _with_bias(tapped: TappedNetwork, features: Tensor) -> Tensor:
+    return torch.nn.functional.pad(features, (0, 1), value=1.0) if tapped.has_bias else features
+
+
+@dataclass(frozen=True, eq=False)
+class LastLayerLaplace(LatentPosterior):
+    """The head's weights have precision G ⊗ A + τI, with A = Σₙ φφᵀ and G the mean Hessian in the outputs.
+
+    With A = V diag(a) Vᵀ and G = U diag(g) Uᵀ, the outputs have covariance U diag(s) Uᵀ, where
+    sⱼ = Σᵢ (Vᵀφ)ᵢ² / (aᵢgⱼ + τ). No matrix larger than A or G is formed.
+    """
+
+    stable_name, diagnostics = "laplace", CLOSED_FORM
+
+    tapped: TappedNetwork
+    feature_values: Tensor
+    feature_basis: Tensor
+    output_values: Tensor
+    output_basis: Tensor
+    prior_precision: float
+    noise_variance: float | None = field()
+
+    def _project(self, x: Tensor, taps: Sequence[Tap] = (), visit: Visit | None = None) -> tuple[Tensor, Tensor]:
+        features, outputs = self.tapped.run(x, taps, visit)
+        return outputs, (_with_bias(self.tapped, features) @ self.feature_basis).square_()
+
+    def _latent(self, outputs: Tensor, projections: Tensor) -> Latent:
+        precisions = torch.outer(self.feature_values, self.output_values).add_(self.prior_precision)
+        return Latent(outputs, projections @ precisions.reciprocal_(), self.output_basis)
+
+    def latent_of_batch(self, x: Tensor, taps: Sequence[Tap] = (), visit: Visit | None = None) -> Latent:
+        return self._latent(*self._project(x, taps, visit))
+
+    def hidden_taps(self, layers: str | Sequence[str], example: Tensor) -> list[Tap]:
+        if layers == "auto":
+            return self.tapped.automatic_taps(example)
+        names = [layers] if isinstance(layers, str) else layers
+        return self.tapped.named_taps([name for name in names if name != "input"], example)
+
+    def tuned(self, validation: Any) -> "LastLayerLaplace":
+        """With the prior precision, on a logarithmic grid, that has the least validation NLL."""
+        parts = [(*self._project(x), y) for x, y in batches(validation)]
+        outputs, projections = torch.cat([part[0] for part in parts]), torch.cat([part[1] for part in parts])
+        y = joined_targets([part[2] for part in parts])
+        return min(
+            (replace(self, prior_precision=precision) for precision in _PRECISIONS),
+            key=lambda fit: float(fit._latent(outputs, projections).negative_log_likelihood(y, self.noise_variance)),
+        )
+
+    def state(self) -> State:
+        tensors = {name: getattr(self, name) for name in _FACTORS} | prefixed(
+            "network", self.tapped.network.state_dict()
+        )
+        dtype = str(next(self.tapped.network.parameters()).dtype).removeprefix("torch.")
+        return tensors, {
+            "head": self.tapped.head,
+            "dtype": dtype,
+            "prior_precision": self.prior_precision,
+            "noise_variance": self.noise_variance,
+        }
+
+    def state_with_network(self) -> State:
+        return self.state()
+
+    @classmethod
+    def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "LastLayerLaplace":
+        network = build_network(model.architecture(), [header["features"]], len(tensors["output_values"]), "cpu")
+        return cls.around(network, tensors, header)
+
+    @classmethod
+    def around(cls, network: nn.Module, tensors: Tensors, header: dict[str, Any]) -> "LastLayerLaplace":
+        network = copy.deepcopy(network).to(getattr(torch, header["dtype"]))
+        load_parameters(network, section("network", tensors), "this network is not of the saved architecture")
+        values: dict[str, Any] = {name: tensors[name] for name in _FACTORS} | {
+            key: header[key] for key in ("prior_precision", "noise_variance")
+        }
+        return cls(TappedNetwork(network, header["head"]), **values)
+
+    def save(self, path: str | Path) -> None:
+        """One safetensors file, with the network's weights. `load_posterior` reads it."""
+        save_tensors(path, KIND, *self.state())
+
+
+@with_gradients
+def last_layer_laplace(
+    network: nn.Module,
+    train: Any,
+    *,
+    validation: Any = None,
+    prior_precision: float | None = None,
+    likelihood: Likelihood | None = None,
+) -> LastLayerLaplace:
+    """Make the last linear layer of a trained network Bayesian. Data are (x, y) pairs or DataLoaders.
+
+    The network must return logits, unless `likelihood` is Gaussian. It is referred to, not copied: fit
+    again after training it further. The prior precision is as given, else tuned on `validation`, else 1.
+    """
+    if prior_precision is not None:
+        require_positive("prior_precision", prior_precision)
+    noise = getattr(likelihood, "noise_variance", None)
+    stream = batches(train)
+    first = next(stream)
+    tapped = TappedNetwork.of(network, first[0][:8])
+    features, outputs = tapped.run(first[0][:8])
+    size, classes, count = features.shape[1] + tapped.has_bias, outputs.shape[1], 0
+    feature_factor, output_factor = features.new_zeros(size, size), features.new_zeros(classes, classes)
+    for x, _ in chain([first], stream):
+        features, outputs = tapped.run(x)
+        features, count = _with_bias(tapped, features), count + len(x)
+        feature_factor.addmm_(features.T, features)
+        if noise is None:
+            # The softmax's Hessian is diag(p) − ppᵀ, whatever the label.
+            probabilities = as_logits(outputs).softmax(1)[:, -classes:]
+            output_factor.addmm_(probabilities.T, probabilities, alpha=-1).diagonal().add_(probabilities.sum(0))
+        else:
+            output_factor.diagonal().add_(len(x) / noise)
+    (a, feature_basis), (g, output_basis) = (
+        torch.linalg.eigh(feature_factor),
+        torch.linalg.eigh(output_factor.div_(count)),
+    )
+    # One layout, as after loading, gives the same rounding.
+    factors = (a.clamp_min(0), feature_basis.contiguous(), g.clamp_min(0), output_basis.contiguous())
+    fit = LastLayerLaplace(tapped, *factors, float(prior_precision or 1), noise)
+    return fit.tuned(validation) if validation is not None and prior_precision is None else fit

@@ -1,0 +1,218 @@
+"""ReLU-GP residual: add the variance that a finite ReLU network lacks far from its data."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from torch import Tensor, nn
+
+from pipeline.errors import InputError, require_choice, require_positive
+from pipeline.inference.batches import batches
+from pipeline.inference.latent import Latent, joined_targets
+from pipeline.inference.posterior import Diagnostics, Posterior, State, as_posterior
+from pipeline.inference.trained.laplace import KIND, LastLayerLaplace
+from pipeline.inference.trained.latent_posterior import LatentPosterior
+from pipeline.inference.trained.smooth_noise import smooth_noise
+from pipeline.inference.trained.taps import Tap, Visit
+from pipeline.kernels.dscs import dscs_diagonal
+from pipeline.models.model import Model
+from pipeline.naming import class_named
+from pipeline.storage import Tensors, load_tensors, save_tensors
+from pipeline.tensors import as_float64, with_gradients
+
+INPUT = Tap("", True)
+# The lower limit keeps the cubic growth, which in-distribution data alone would often tune away.
+_VARIANCE_LIMITS = (1e-4, 1e6)
+
+
+def _run(base: Posterior, x: Tensor, taps: Sequence[Tap], visit: Visit) -> Latent:
+    """The base's belief at x. On the way, `visit` sees the activations at each tap."""
+    if INPUT in taps:
+        visit(INPUT, x[:, None] if x.ndim == 1 else x)
+    return base.latent_of_batch(x, [tap for tap in taps if tap != INPUT], visit)
+
+
+def _kernel(activations: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
+    """k(z, z) of the standardised activations z. In float32 for speed, except where that overflows."""
+    if activations.shape[1:] != mean.shape:
+        raise InputError(
+            f"inputs give activations of shape {tuple(activations.shape[1:])}, not {tuple(mean.shape)} as in training"
+        )
+
+    def diagonal(h: Tensor) -> Tensor:
+        z = (h - mean.to(h)).mul_(scale.to(h))
+        # Units may be summed in any order, so take them as they lie in memory.
+        z = z.permute(0, *sorted(range(1, z.ndim), key=z.stride, reverse=True))
+        return dscs_diagonal(z.reshape(len(z), -1), overwrite=not z.requires_grad).to("cpu", torch.float64)
+
+    values = diagonal(activations if activations.dtype == torch.float64 else activations.float())
+    if (overflows := ~values.isfinite()).any():
+        values[overflows] = diagonal(activations.cpu()[overflows].double())
+        if not values.isfinite().all():
+            raise InputError("the inputs are so large that their cubes overflow float64")
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class RGPR(LatentPosterior):
+    """f̃(x) ~ N(E f(x), Var f(x) + Σₗ σₗ² k(hₗ(x), hₗ(x))), with k the DSCS kernel and h₀ the input.
+
+    Each unit is standardised as (h − mean) · scale. `variances` holds the σₗ², in the order of `layers`.
+    """
+
+    stable_name = "rgpr"
+
+    base: Posterior
+    statistics: dict[Tap, tuple[Tensor, Tensor]]
+    variances: Tensor
+
+    @cached_property
+    def noise_variance(self) -> float | None:  # type: ignore[override]
+        return self.base.noise_variance
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:  # type: ignore[override]
+        return self.base.diagnostics
+
+    def is_slow_on(self, x: Tensor) -> bool:
+        return self.base.is_slow_on(x)
+
+    @property
+    def layers(self) -> list[str]:
+        return ["input" if tap == INPUT else str(tap) for tap in self.statistics]
+
+    def _parts_of_batch(self, x: Tensor) -> tuple[Latent, Tensor]:
+        kernels: dict[Tap, Tensor] = {}
+        latent = _run(
+            self.base, x, list(self.statistics), lambda tap, h: kernels.update({tap: _kernel(h, *self.statistics[tap])})
+        )
+        return latent, torch.stack([kernels[tap] for tap in self.statistics], 1)
+
+    def latent_of_batch(self, x: Tensor, taps: Sequence[Any] = (), visit: Any = None) -> Latent:
+        latent, kernels = self._parts_of_batch(x)
+        return latent.widened(kernels @ self.variances)
+
+    def parts(self, data: Any) -> tuple[Latent, Tensor]:
+        """The base's belief, and each layer's kernel value, of shape (inputs, layers)."""
+        latents, kernels = zip(*(self._parts_of_batch(x) for x, _ in batches(data)), strict=True)
+        return Latent.join(latents), torch.cat(kernels)
+
+    def on_input_alone(self) -> "RGPR":
+        return replace(self, statistics={INPUT: self.statistics[INPUT]}, variances=self.variances[:1])
+
+    @with_gradients
+    def tuned(self, validation: Any, outliers: Any = None) -> "RGPR":
+        """With the σₗ² that minimise validation NLL, plus the cross-entropy to uniform on `outliers`."""
+        held_out = list(batches(validation))
+        y, (latent, kernels) = joined_targets([y for _, y in held_out]), self.parts(held_out)
+        if outliers is not None and self.noise_variance is not None:
+            raise InputError("tuning on outliers needs a classifier")
+        if isinstance(outliers, str):
+            require_choice("kind of outliers", outliers, ["smooth_noise"])
+            outliers = smooth_noise(torch.cat([x for x, _ in held_out]))
+        outside = None if outliers is None else self.parts(outliers)
+
+        def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
+            logs = torch.tensor(values, requires_grad=True)
+            loss = latent.widened(kernels @ logs.exp()).negative_log_likelihood(y, self.noise_variance)
+            if outside is not None:
+                loss = loss - outside[0].widened(outside[1] @ logs.exp()).probit_logits().log_softmax(1).mean()
+            return float(loss.detach()), torch.autograd.grad(loss, logs)[0].numpy()
+
+        limits = [tuple(map(math.log, _VARIANCE_LIMITS))] * len(self.statistics)
+        best = minimize(objective, np.zeros(len(limits)), jac=True, method="L-BFGS-B", bounds=limits)
+        return replace(self, variances=torch.from_numpy(best.x).exp())
+
+    def _beside(self, tensors: Tensors, header: dict[str, Any]) -> State:
+        for index, (mean, scale) in enumerate(self.statistics.values()):
+            tensors |= {f"mean/{index}": mean, f"scale/{index}": scale}
+        return tensors | {"variances": self.variances}, header | {"taps": list(self.statistics)}
+
+    def state(self) -> State:
+        tensors, header = self.base.state()
+        return self._beside(tensors, header | {"base": self.base.stable_name})
+
+    @classmethod
+    def around(cls, base: Posterior, tensors: Tensors, header: dict[str, Any]) -> "RGPR":
+        statistics = {Tap(*tap): (tensors[f"mean/{i}"], tensors[f"scale/{i}"]) for i, tap in enumerate(header["taps"])}
+        return cls(base, statistics, tensors["variances"])
+
+    @classmethod
+    def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "RGPR":
+        return cls.around(class_named(header["base"], Posterior).restored(tensors, header, model), tensors, header)
+
+    def save(self, path: str | Path) -> None:
+        """One safetensors file, with the network's weights. `load_posterior` reads it."""
+        save_tensors(path, KIND, *self._beside(*self.base.state_with_network()))
+
+
+def _statistics(base: Posterior, stream: Any, taps: list[Tap], floor: float) -> dict[Tap, tuple[Tensor, Tensor]]:
+    sums: dict[Tap, Tensor] = {}
+
+    def accumulate(tap: Tap, activations: Tensor) -> None:
+        h = activations.detach().to("cpu", torch.float64)
+        moments = torch.stack([torch.full_like(h[0], len(h)), h.sum(0), h.square().sum(0)])
+        if tap in sums and sums[tap].shape != moments.shape:
+            raise InputError(
+                f"the shape at {str(tap) or 'the input'} varies between batches; name layers of a fixed shape"
+            )
+        sums[tap] = sums.get(tap, 0) + moments
+
+    for x, _ in stream:
+        if taps == [INPUT]:
+            accumulate(INPUT, x[:, None] if x.ndim == 1 else x)
+        else:
+            _run(base, x, taps, accumulate)
+    statistics = {}
+    for tap in taps:
+        count, total, squares = sums[tap]
+        std = (squares / count - (total / count).square()).clamp_min(0).sqrt()
+        statistics[tap] = (total / count, 1 / std.clamp_min(floor * (float(std.mean()) or 1)))
+    return statistics
+
+
+@with_gradients
+def rgpr(
+    posterior: Posterior,
+    train: Any,
+    *,
+    validation: Any = None,
+    layers: str | Sequence[str] = "auto",
+    outliers: Any = None,
+    variances: float | Sequence[float] | None = None,
+    floor: float = 0.1,
+) -> RGPR:
+    """Wrap the result of `last_layer_laplace`, `hmc`, `nuts` or `exact_gp`. The predictive mean stays.
+
+    `layers` is "auto", "input", or names of modules whose outputs join the input. The σₗ² are
+    `variances`, else tuned on `validation`, else 1. `outliers` adds inputs to be uncertain on: an array,
+    a DataLoader or "smooth_noise". A unit's sd counts as at least `floor` times its layer's mean sd.
+    """
+    posterior = as_posterior(posterior)
+    if outliers is not None and (validation is None or variances is not None):
+        raise InputError("outliers are for tuning: give validation data too, and no variances")
+    require_positive("floor", floor)
+    stream = batches(train)
+    first = next(stream)
+    hidden = posterior.hidden_taps(layers, first[0][:7])
+    # Token indices have no size to measure.
+    taps = [INPUT, *hidden] if first[0].is_floating_point() or not hidden else hidden
+    given = as_float64("variances", 1.0 if variances is None else variances).flatten()
+    if len(given) not in (1, len(taps)) or (given < 0).any():
+        raise InputError(f"variances must be one number or {len(taps)}, one for each layer, and not negative")
+    fit = RGPR(posterior, _statistics(posterior, chain([first], stream), taps, floor), given.expand(len(taps)).clone())
+    return fit.tuned(validation, outliers) if validation is not None and variances is None else fit
+
+
+def load_posterior(path: str | Path, network: nn.Module) -> LastLayerLaplace | RGPR:
+    """Read what `save` wrote. `network` gives the architecture; the saved weights go into a copy of it."""
+    tensors, header = load_tensors(path, KIND)
+    laplace = LastLayerLaplace.around(network, tensors, header)
+    return RGPR.around(laplace, tensors, header) if "taps" in header else laplace

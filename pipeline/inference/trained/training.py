@@ -1,0 +1,161 @@
+"""Train a network to a point estimate, with a checkpoint after each epoch."""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pipeline.errors import InputError, require_choice, require_count, require_positive
+from pipeline.models.model import Architecture
+from pipeline.progress import progress
+from pipeline.storage import Tensors, load_tensors, prefixed, save_tensors, section
+from pipeline.tensors import seeded, with_gradients
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The rate falls tenfold at each of `milestones`, given as fractions of the run.
+
+    Images are shifted by up to `padding` pixels, and mirrored at random if `flip`.
+    """
+
+    epochs: int = 100
+    optimizer: str = "adam"
+    learning_rate: float = 1e-3
+    weight_decay: float = 5e-4
+    batch_size: int = 128
+    milestones: Sequence[float] = (0.5, 0.75, 0.9)
+    padding: int = 0
+    flip: bool = False
+
+    def __post_init__(self) -> None:
+        require_count("epochs", self.epochs)
+        require_count("batch_size", self.batch_size, 2)
+        require_count("padding", self.padding, 0)
+        require_choice("optimizer", self.optimizer, ["adam", "sgd"])
+        require_positive("learning_rate", self.learning_rate)
+        require_positive("weight_decay", self.weight_decay, or_zero=True)
+
+
+def _augment(x: Tensor, recipe: Recipe, generator: torch.Generator) -> Tensor:
+    if recipe.flip:
+        x = torch.where(torch.rand(len(x), 1, 1, 1, generator=generator) < 0.5, x.flip(-1), x)
+    if recipe.padding:
+        height, width = x.shape[-2:]
+        corners = torch.randint(2 * recipe.padding + 1, (len(x), 2), generator=generator).tolist()
+        padded = functional.pad(x, [recipe.padding] * 4)
+        x = torch.stack(
+            [
+                image[:, top : top + height, left : left + width]
+                for image, (top, left) in zip(padded, corners, strict=True)
+            ]
+        )
+    return x
+
+
+def _loss(outputs: Tensor, y: Tensor) -> Tensor:
+    if y.is_floating_point():
+        return functional.mse_loss(outputs, y.view_as(outputs).to(outputs))
+    if outputs.shape[1] == 1:
+        return functional.binary_cross_entropy_with_logits(outputs[:, 0], y.to(outputs))
+    return functional.cross_entropy(outputs, y)
+
+
+def build_network(
+    architecture: Architecture, shape: Sequence[int], outputs: int, device: str, seed: int = 0
+) -> nn.Module:
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(int(seed))
+        network = architecture.build(shape, outputs).to(device)
+    # Channels-last is faster, but torch 2.13 then crashes in the gradient of a narrow, strided 1 × 1 convolution.
+    if any(
+        isinstance(part, nn.Conv2d) and part.stride != (1, 1) and part.in_channels < 16 for part in network.modules()
+    ):
+        return network
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _resume(checkpoint: Path | None, network: nn.Module, optimizer: torch.optim.Optimizer) -> list[float]:
+    """Load the last finished epoch, if any, and return the losses up to it."""
+    if checkpoint is None or not checkpoint.exists():
+        return []
+    try:
+        tensors, losses = load_tensors(checkpoint, "checkpoint")
+    except InputError as error:
+        log.warning("Training afresh: %s", error)
+        return []
+    network.load_state_dict(section("weights", tensors))
+    state: dict[int, Tensors] = defaultdict(dict)
+    parameters = list(network.parameters())
+    for key, tensor in section("optimizer", tensors).items():
+        index, name = key.split("/")
+        # The fused optimiser needs its state laid out in memory as the parameter is.
+        state[int(index)][name] = torch.empty_like(parameters[int(index)]).copy_(tensor) if tensor.ndim else tensor
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(state)})
+    log.info("Resuming after epoch %d", len(losses))
+    return losses
+
+
+@with_gradients
+def train(
+    architecture: Architecture,
+    x: Tensor,
+    y: Tensor,
+    outputs: int,
+    recipe: Recipe,
+    seed: int,
+    device: str = "cpu",
+    checkpoint: Path | None = None,
+) -> Tensors:
+    """The weights, under `weights/`, and each epoch's mean `loss`.
+
+    Integer targets are classes; others get the squared error. A resumed run equals an unbroken one.
+    """
+    network = build_network(architecture, x.shape[1:], outputs, device, seed)
+    parameters, rate, decay = network.parameters(), recipe.learning_rate, recipe.weight_decay
+    if recipe.optimizer == "adam":
+        optimizer: torch.optim.Optimizer = torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
+    else:
+        optimizer = torch.optim.SGD(parameters, rate, momentum=0.9, weight_decay=decay)
+    losses = _resume(checkpoint, network, optimizer)
+    for epoch in range(len(losses), recipe.epochs):
+        generator, total = seeded(seed + epoch), torch.zeros((), device=device)
+        # Batches of nearly equal size: batch norm cannot take a last batch of one.
+        batches = torch.randperm(len(x), generator=generator).tensor_split(math.ceil(len(x) / recipe.batch_size))
+        for step, batch in enumerate(progress(batches, f"epoch {epoch + 1}/{recipe.epochs}")):
+            done = (epoch + step / len(batches)) / recipe.epochs
+            optimizer.param_groups[0]["lr"] = rate * 0.1 ** sum(done >= milestone for milestone in recipe.milestones)
+            inputs = _augment(x[batch], recipe, generator).to(device, torch.float32)
+            loss = _loss(network(inputs), y[batch].to(device))
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            total += loss.detach()
+        losses.append(float(total) / len(batches))
+        if not math.isfinite(losses[-1]):
+            raise InputError(f"training diverged in epoch {epoch + 1}; lower the learning rate, or scale the inputs")
+        if checkpoint is not None:
+            state = {
+                f"optimizer/{i}/{name}": tensor
+                for i, entry in optimizer.state_dict()["state"].items()
+                for name, tensor in entry.items()
+            }
+            save_tensors(checkpoint, "checkpoint", prefixed("weights", network.state_dict()) | state, losses)
+    weights = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
+    return prefixed("weights", weights) | {"loss": torch.tensor(losses)}
+
+
+def trained_network(
+    architecture: Architecture, shape: Sequence[int], outputs: int, trained: Tensors, device: str = "cpu"
+) -> nn.Module:
+    network = build_network(architecture, shape, outputs, device)
+    network.load_state_dict(section("weights", trained))
+    return network.eval()

@@ -1,0 +1,88 @@
+"""GPyTorch's kernels as models. They come from users as they are, so each gets a wrapper that knows it."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from gpytorch.kernels import Kernel, LinearKernel, PeriodicKernel, RBFKernel
+
+from pipeline.errors import InputError
+from pipeline.kernels.dscs import DSCSKernel
+from pipeline.models.model import Model
+from pipeline.naming import subclasses
+
+
+@dataclass(frozen=True)
+class KernelModel(Model):
+    """Any kernel. A subclass names the kernel class that it `wraps`, and can then be saved whole."""
+
+    stable_name = "kernel"
+    wraps: ClassVar[Any] = None
+    given: Kernel
+
+    @property
+    def label(self) -> str:
+        return type(self.given).__name__.replace("Kernel", " kernel")
+
+    def kernel(self) -> Kernel:
+        return copy.deepcopy(self.given)
+
+    def arguments(self) -> dict[str, Any] | None:
+        if self.wraps is None or self.given.active_dims is not None:
+            return None
+        return {"ard_num_dims": self.given.ard_num_dims} if self.given.ard_num_dims else {}
+
+    @classmethod
+    def rebuilt(cls, arguments: dict[str, Any]) -> Model:
+        return cls(cls.wraps(**arguments))
+
+    def as_given(self) -> Kernel:
+        return self.given
+
+
+class _RBF(KernelModel):
+    stable_name, wraps = "rbf", RBFKernel
+
+    @property
+    def label(self) -> str:
+        lengthscale = self.given.lengthscale
+        return f"RBF kernel, l = {lengthscale.item():.4g}" if lengthscale.numel() == 1 else "RBF kernel"
+
+    def started(self, kernel: Kernel, lengthscale: float, dimension: int) -> Kernel:
+        kernel.lengthscale = torch.tensor(lengthscale, dtype=torch.float64)
+        return kernel
+
+
+class _Periodic(KernelModel):
+    stable_name, wraps = "periodic", PeriodicKernel
+
+    @property
+    def label(self) -> str:
+        period = self.given.period_length
+        return f"periodic kernel, period {period.item():.4g}" if period.numel() == 1 else "periodic kernel"
+
+    def hyperparameters(self, kernel: Kernel) -> dict[str, float]:
+        # GPyTorch's lengthscale is the paper's l².
+        return {"lengthscale": float(kernel.lengthscale.sqrt().mean()), "period": float(kernel.period_length.mean())}
+
+
+class _Linear(KernelModel):
+    stable_name, wraps, label = "linear", LinearKernel, "linear kernel"
+
+
+class _Spline(KernelModel):
+    stable_name, wraps = "dscs", DSCSKernel
+
+
+def as_model(given: Model | Kernel) -> Model:
+    if isinstance(given, Model):
+        return given
+    if not isinstance(given, Kernel):
+        raise InputError(f"a model must be an MLP, an RBFNetwork or a GPyTorch kernel, not {type(given).__name__}")
+    return next((kind for kind in subclasses(KernelModel) if kind.wraps is type(given)), KernelModel)(given)
+
+
+def as_kernel(model: Model | Kernel) -> Kernel:
+    """A frozen float64 kernel of the caller's own."""
+    return as_model(model).kernel().to("cpu").double().requires_grad_(False)

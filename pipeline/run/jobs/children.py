@@ -1,0 +1,32 @@
+"""What a reproduction or a sweep takes from the runs under it."""
+
+import pandas as pd
+
+from pipeline.run.jobs.lifecycle import Run
+from pipeline.run.results.claims import COLUMNS
+from pipeline.run.results.folder import Record, read_frame
+
+
+def gather(run: Run, name: str, labels: dict[str, dict[str, str]]) -> pd.DataFrame:
+    """The children's files of this name as one frame. `labels` maps each child to the columns that mark it."""
+    frames = {child: read_frame(run.folder / child / name) for child in labels}
+    marked = [
+        frame.assign(**labels[child])[list(labels[child] | dict.fromkeys(frame))]
+        for child, frame in frames.items()
+        if len(frame)
+    ]
+    return (
+        pd.concat(marked, ignore_index=True)
+        if marked
+        else pd.DataFrame(columns=COLUMNS if name == "claims.csv" else [])
+    )
+
+
+def absorb(record: Record, children: dict[str, Record]) -> None:
+    """A parent rests on all its children's data, and fails if one of them did."""
+    for child in children.values():
+        record.data_hashes |= child.data_hashes
+        record.embedded_sample |= child.embedded_sample
+    if failed := [name for name, child in children.items() if child.failure]:
+        record.error = f"{len(failed)} of {len(children)} runs failed"
+        record.notes += [f"{name} failed: {children[name].failure}" for name in failed]

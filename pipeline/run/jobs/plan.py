@@ -1,0 +1,147 @@
+"""From a composed config to live objects. All that can be refused without data is refused here."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from pipeline.detection.scorers.scikit import as_scorer
+from pipeline.errors import InputError, require_count
+from pipeline.inference.method import as_method
+from pipeline.models.kernel_models import as_model
+from pipeline.run.jobs.cache import DiskCache
+from pipeline.run.overrides import command_line, override_key
+from pipeline.run.results.claims import Claim, parse_claims
+from pipeline.stages.common.context import Context
+from pipeline.types import StageResult
+
+_NEUTRAL_KEYS = {
+    "experiment",
+    "experiments",
+    "seed",
+    "device",
+    "budget",
+    "paths",
+    "require_full_data",
+    "claims",
+    "hydra",
+}
+
+
+def outputs_of(config: DictConfig) -> Path:
+    return Path(str(config.paths.outputs)).expanduser().resolve()
+
+
+@dataclass(frozen=True)
+class Request:
+    """A composed config, with the group choices, overrides and config folders that gave it."""
+
+    config: DictConfig
+    choices: dict[str, str]
+    overrides: list[str]
+    config_folders: list[str]
+
+    @property
+    def name(self) -> str:
+        if self.choices["experiment"] != "single":
+            return self.choices["experiment"]
+        return "-".join(self.choices[group] for group in ("dataset", "model", "inference"))
+
+    @property
+    def command(self) -> str:
+        folders = [word for folder in self.config_folders for word in ("--config-dir", folder)]
+        return command_line([*self.overrides, *folders])
+
+    @property
+    def outputs(self) -> Path:
+        return outputs_of(self.config)
+
+    @property
+    def altered(self) -> list[str]:
+        """The overrides that change what is computed."""
+        keys = {override: override_key(override) for override in self.overrides}
+        return [
+            word
+            for word, key in keys.items()
+            if key.startswith("budget.") or key.split(".")[0].split("/")[0] not in _NEUTRAL_KEYS
+        ]
+
+    def resolved(self) -> dict[str, Any]:
+        try:
+            return OmegaConf.to_container(self.config, resolve=True, throw_on_missing=True)  # type: ignore[return-value]
+        except MissingMandatoryValue as error:
+            raise InputError(f"{error.full_key} needs a value: add {error.full_key}=… to the command") from error
+        except OmegaConfBaseException as error:
+            raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+
+    def claims(self) -> list[Claim]:
+        return parse_claims(self.resolved().get("claims") or {})
+
+
+@dataclass(frozen=True)
+class Plan:
+    context: Context
+    stages: list[Callable[[Context], StageResult]]
+    claims: list[Claim]
+
+
+def _build(
+    key: str, node: DictConfig, convert: Callable[[Any], Any] = lambda built: built, *, as_function: bool = False
+) -> Any:
+    if not isinstance(node, DictConfig) or "_target_" not in node:
+        raise InputError(f"{key} needs a _target_")
+    try:
+        built = instantiate(node, _convert_="all", **({"_partial_": True} if as_function else {}))
+        if as_function:
+            inspect.signature(built.func).bind_partial(**built.keywords)
+        return convert(built)
+    except (InstantiationException, TypeError, InputError) as error:
+        raise InputError(f"{key}: {str(error.__cause__ or error).splitlines()[0]}") from error
+
+
+def _require_device(device: str) -> None:
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise InputError(f"device={device} cannot be used: {str(error).splitlines()[0][:200]}") from error
+
+
+def make_plan(request: Request) -> Plan:
+    config, choices = request.config, request.choices
+    claims = request.claims()
+    require_count("seed", config.seed, 0)
+    _require_device(config.device)
+    if config.models:
+        if any(override_key(word).split(".")[0] == "model" for word in request.overrides):
+            example = f"models.{next(iter(config.models))}"
+            raise InputError(
+                f"{request.name} names its own models ({', '.join(config.models)}): override {example}.KEY, not model"
+            )
+        models = {str(name): _build(f"models.{name}", node, as_model) for name, node in config.models.items()}
+    else:
+        models = {choices["model"]: _build("model", config.model, as_model)}
+    inferences = {choices["inference"]: config.inference, **config.inferences}
+    make_dataset = _build("dataset", config.dataset, as_function=True)
+    context = Context(
+        make_dataset=make_dataset,
+        dataset_keys=list(inspect.signature(make_dataset).parameters),
+        models=models,
+        inferences={
+            name: _build(f"inference {name}", node, as_method, as_function=True) for name, node in inferences.items()
+        },
+        inference=choices["inference"],
+        scorers={str(name): _build(f"scorers.{name}", node, as_scorer) for name, node in config.scorers.items()},
+        likelihood=_build("likelihood", config.likelihood),
+        seed=config.seed,
+        device=config.device,
+        cache=DiskCache(request.outputs / "cache", config.seed),
+    )
+    stages = [_build("stage", node, as_function=True) for node in (config.stage, *config.more_stages.values())]
+    return Plan(context, stages, claims)

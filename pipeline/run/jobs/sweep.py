@@ -1,0 +1,115 @@
+"""A sweep as one parent run. Its jobs may be in other processes, so they meet it through its folder."""
+
+import math
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import joblib
+import pandas as pd
+import torch
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import DictConfig
+from threadpoolctl import threadpool_limits
+
+from pipeline.run.announce import announce
+from pipeline.run.jobs.children import absorb, gather
+from pipeline.run.jobs.experiment import write_claims
+from pipeline.run.jobs.lifecycle import Run, log_to_console, open_run
+from pipeline.run.jobs.plan import outputs_of
+from pipeline.run.overrides import command_line, override_key
+from pipeline.run.results.folder import LABELS, RECORD, Record, write_result
+from pipeline.run.results.sweep_summary import summarise_sweep
+from pipeline.text import write_csv
+
+_JOBS = ".jobs"
+
+
+def _swept(hydra: DictConfig) -> dict[str, list[str]]:
+    """Each swept key's values. The command line overrules a config's own sweep."""
+    words = [f"{key}={values}" for key, values in (hydra.sweeper.get("params") or {}).items()]
+    overrides = OverridesParser.create().parse_overrides([*words, *hydra.overrides.task])
+    last = {override.get_key_element().lstrip("+~"): override for override in overrides}
+    return {key: list(word.sweep_string_iterator()) for key, word in last.items() if word.is_sweep_override()}
+
+
+def _threads_a_job(launcher: DictConfig, jobs: int) -> int:
+    kind, cores = launcher._target_.rpartition(".")[2], joblib.cpu_count()
+    if kind == "SlurmLauncher":
+        return launcher.cpus_per_task or 1
+    if kind == "JoblibLauncher":
+        return max(1, cores // min(jobs, joblib.effective_n_jobs(launcher.n_jobs)))
+    # Submitit's local launcher starts all jobs at once.
+    return max(1, cores // jobs) if kind == "LocalLauncher" else torch.get_num_threads()
+
+
+@contextmanager
+def joined(sweep: Path, number: int, folder: Path) -> Iterator[Record]:
+    """Tell the sweep where this job's results are, and keep to the job's share of the cores."""
+    parent, before = Record.read(sweep), torch.get_num_threads()
+    (sweep / _JOBS / str(number)).write_text(str(folder.resolve().relative_to(sweep.resolve())), encoding="utf-8")
+    torch.set_num_threads(parent.threads)
+    try:
+        with threadpool_limits(parent.threads):
+            yield parent
+    finally:
+        torch.set_num_threads(before)
+
+
+def _collect(run: Run, keys: list[str], jobs: int) -> None:
+    folder, record = run.folder, run.record
+    markers = sorted((folder / _JOBS).iterdir(), key=lambda marker: int(marker.name))
+    names = [marker.read_text(encoding="utf-8") for marker in markers]
+    children = {name: Record.read(folder / name) for name in names if name and (folder / name / RECORD).exists()}
+    record.children = list(children)
+    if not children:
+        return
+    # A swept key may have the name of one of the metrics' own columns.
+    columns = {key: f"swept {key}" if key in (*LABELS, "experiment") else key for key in keys}
+    labels = {}
+    for name, child in children.items():
+        given = {override_key(word): word.partition("=")[2].strip("'\"") for word in child.overrides}
+        labels[name] = {"job": name} | {column: given.get(key, "") for key, column in columns.items()}
+    states = [labels[name] | {"status": child.status, "error": child.failure} for name, child in children.items()]
+    write_csv(pd.DataFrame(states), folder / "jobs.csv")
+    titles = {
+        name: " ".join([f"job {name}", *(f"{key}={labels[name][columns[key]]}" for key in keys)]) for name in labels
+    }
+    absorb(record, {titles[name]: child for name, child in children.items()})
+    if len(children) < jobs:
+        record.error = f"{jobs - len(children)} of {jobs} jobs never started"
+        record.notes.append(f"{record.error}; the same command goes on from the finished fits.")
+
+    metrics = gather(run, "metrics.csv", labels)
+    write_csv(metrics, folder / "metrics.csv")
+    write_claims(run, gather(run, "claims.csv", labels))
+    if len(metrics):
+        result, averaged = summarise_sweep(metrics, list(columns.values()))
+        write_result(folder, record, result, averaged)
+
+
+@contextmanager
+def sweep_run(config: DictConfig) -> Iterator[None]:
+    """Whatever ends the sweep, it gathers the jobs that there are."""
+    log_to_console()
+    hydra = config.hydra
+    folder, swept, experiment = Path(hydra.sweep.dir).absolute(), _swept(hydra), hydra.runtime.choices.experiment
+    jobs = math.prod(map(len, swept.values()))
+    is_ready_made = bool(hydra.sweeper.get("params"))
+    name, title = (
+        (experiment, config.title) if is_ready_made else ("sweep", f"Sweep over {', '.join(swept) or 'one job'}")
+    )
+    record = Record(name, title, command_line(sys.argv[1:]), kind="sweep")
+    record.overrides, record.threads = list(hydra.overrides.task), _threads_a_job(hydra.launcher, jobs)
+    with open_run(folder, record, outputs_of(config)) as run:
+        shutil.rmtree(folder / _JOBS, ignore_errors=True)
+        (folder / _JOBS).mkdir()
+        run.tracker.log_parameters({"swept": {key: ",".join(values) for key, values in swept.items()}})
+        try:
+            yield
+        finally:
+            _collect(run, list(swept), jobs)
+            run.tracker.close_dead_runs()
+    announce(folder, record)

@@ -1,0 +1,1 @@
+"""A run's folder, and the claims, tables and report in it."""

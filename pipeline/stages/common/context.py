@@ -1,0 +1,140 @@
+"""What the runner hands to a stage."""
+
+import logging
+import warnings
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass, field
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from pipeline.datasets.user_data import UserData
+from pipeline.detection.scorers.scorer import Scorer
+from pipeline.errors import ConvergenceWarning, InputError, require_choice
+from pipeline.inference.method import InferenceMethod
+from pipeline.inference.posterior import Posterior, packed, unpacked
+from pipeline.models.likelihoods import Likelihood
+from pipeline.models.model import Model
+from pipeline.plots.fields import grid_points
+from pipeline.storage import Tensors
+from pipeline.types import Dataset, Predictive, Provenance
+
+log = logging.getLogger(__name__)
+
+Transform = Callable[[Tensor], Tensor]
+
+
+class Cache(Protocol):
+    def call(self, function: Callable[..., Tensors], *arguments: Any, resumable: bool = False) -> Tensors:
+        """function(*arguments), computed once. A resumable function also gets a `checkpoint` path."""
+        ...
+
+    def seed(self, *identity: Any) -> int:
+        """A seed that depends on the run's seed and on these values alone."""
+        ...
+
+
+def _packed_fit(method: InferenceMethod, model: Model, x: Tensor, *rest: Any) -> Tensors:
+    return packed(method.fit(model, x, *rest), x.shape[1])
+
+
+def _moments(posterior: Posterior, x: Tensor, transform: Transform | None) -> Tensors:
+    return asdict(posterior.predict(x) if transform is None else posterior.moments_of(transform, x))
+
+
+@dataclass
+class Context:
+    """`inference` names the run's chosen method among `inferences`. `dataset_keys` are what a stage may vary."""
+
+    make_dataset: Callable[..., Any]
+    dataset_keys: Collection[str]
+    models: dict[str, Model]
+    inferences: dict[str, InferenceMethod]
+    inference: str
+    scorers: dict[str, Scorer]
+    likelihood: Likelihood
+    seed: int
+    device: str
+    cache: Cache
+    provenance: Provenance = field(default_factory=Provenance)
+
+    def load(self, kind: type[Any], **overrides: Any) -> Any:
+        """The run's data, which must be of this kind. Its provenance goes on record."""
+        if unknown := set(overrides) - set(self.dataset_keys):
+            raise InputError(f"this stage varies the dataset's {', '.join(unknown)}, and this dataset has none")
+        data = self.make_dataset(**overrides)
+        if not isinstance(data, kind):
+            advice = (
+                "; dataset=table and dataset=arrays go with experiment=audit" if UserData in (kind, type(data)) else ""
+            )
+            raise InputError(
+                f"this stage needs a dataset that gives {kind.__name__}, not {type(data).__name__}{advice}"
+            )
+        self._record(data.provenance)
+        return data
+
+    def dataset(self, **overrides: Any) -> Dataset:
+        return self.load(Dataset, **overrides)
+
+    def model(self, name: str) -> Model:
+        require_choice("model", name, self.models)
+        return self.models[name]
+
+    def only_model(self) -> tuple[str, Model]:
+        if len(self.models) != 1:
+            raise InputError(f"this stage takes one model, not {len(self.models)}")
+        return next(iter(self.models.items()))
+
+    def method(self, inference: str | None = None) -> InferenceMethod:
+        require_choice("inference", inference or self.inference, self.inferences)
+        return self.inferences[inference or self.inference]
+
+    def check(self, model: Model, inference: str | None = None) -> None:
+        """Refuse an impossible pair, so that a stage can do so before its first fit."""
+        self.method(inference).check(model, self.likelihood)
+
+    def check_models(self) -> None:
+        for model in self.models.values():
+            self.check(model)
+
+    def title(self, model: Model, inference: str | None = None) -> str:
+        """Two lines: the model, and how it is fitted."""
+        return f"{model.label}\n{self.method(inference).title(model)}"
+
+    def fit(self, model: Model, dataset: Dataset, inference: str | None = None) -> Posterior:
+        self.check(model, inference)
+        method, problem = self.method(inference), (model, dataset.x_train, dataset.y_train, self.likelihood)
+        seed = 0 if method.is_exact else self.cache.seed(type(method), problem)
+        # The note below says the same, and for cached fits too.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            if method.is_cached:
+                posterior = unpacked(self.cache.call(_packed_fit, method, *problem, seed, probes_for(dataset)), model)
+            else:
+                posterior = method.fit(*problem, seed, probes_for(dataset))
+        if warning := posterior.diagnostics.warning:
+            self.note(f"{model.label} ({method.title(model)}) {warning}.")
+        return posterior
+
+    def predict(self, posterior: Posterior, x: Tensor, transform: Transform | None = None) -> Predictive:
+        """Moments of f or of transform(f). Slow ones are cached."""
+        if posterior.is_slow_on(x):
+            return Predictive(**self.cache.call(_moments, posterior, x, transform))
+        return posterior.predict(x) if transform is None else posterior.moments_of(transform, x)
+
+    def note(self, text: str) -> None:
+        self._record(Provenance(notes=[text]))
+
+    def _record(self, provenance: Provenance) -> None:
+        for note in provenance.notes:
+            if note not in self.provenance.notes:
+                log.warning("%s", note)
+        self.provenance.add(provenance)
+
+
+def probes_for(dataset: Dataset) -> Tensor:
+    """Where convergence is measured: a 7 × 7 grid of the map, and a few points of each evaluation set."""
+    points = [x[:10] for x in (dataset.x_test, *dataset.ood.values())]
+    if dataset.bounds and dataset.dimension <= 2:
+        points.append(grid_points(dataset.bounds, dataset.dimension, 7 if dataset.dimension == 2 else 49))
+    return torch.cat(points)

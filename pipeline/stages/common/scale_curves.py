@@ -1,0 +1,23 @@
+"""The figure and metrics of confidence against the scale α, which two stages share."""
+
+from pipeline.analysis.far_confidence import SCALES
+from pipeline.plots.grid import draw_line, panel_grid, shared_legend
+from pipeline.storage import Tensors
+from pipeline.types import Metric, Picture, StageResult, Table
+
+LABELS = {"map": "MAP", "laplace": "Laplace", "rgpr_input": "RGPR, input", "rgpr": "RGPR, input and hidden"}
+
+
+def scaling_result(curves: Tensors, classes: int, model: str) -> StageResult:
+    figure, (ax,) = panel_grid([1], (5.8, 4.0))
+    for index, (name, label) in enumerate(LABELS.items()):
+        draw_line(ax, index, SCALES, curves[name], label)
+    ax.axhline(1 / classes, color="black", linestyle=":", label="uniform, 1/C")
+    ax.set(xscale="log", xlabel="scale α of the test inputs", ylabel="mean confidence (probit)", ylim=(0, 1.04))
+    shared_legend(figure)
+    return StageResult(
+        metrics=[Metric("limit_confidence", float(curves[name][-1]), model=model, inference=name) for name in LABELS],
+        tables={"limit": Table("Mean confidence at α = 1e12, by the probit.", ["limit_confidence"], ("inference",))},
+        figures={"confidence_against_scale": Picture(figure, "Confidence at αx. With RGPR alone it tends to 1/C.")},
+        arrays={f"confidence_{name}": curves[name] for name in LABELS},
+    )

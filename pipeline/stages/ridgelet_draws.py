@@ -1,0 +1,48 @@
+"""Draws of a GP beside draws of the network whose ridgelet prior imitates it."""
+
+import torch
+
+from pipeline.errors import require_count
+from pipeline.kernels.standard import gram
+from pipeline.models.kernel_models import as_kernel
+from pipeline.models.ridgelet import RidgeletPrior
+from pipeline.plots.fields import grid_points
+from pipeline.plots.grid import draw_line, panel_grid, set_titles, shared_legend
+from pipeline.stages.common.context import Context
+from pipeline.tensors import sample_normal, seeded
+from pipeline.types import Metric, Picture, StageResult, Table
+
+
+def ridgelet(context: Context, prior: RidgeletPrior, draws: int, name: str) -> StageResult:
+    """Compares Var[f(x + 1) − f(x)], which ignores the random offset that finite width adds."""
+    require_count("draws", draws, 2)
+    model, target = context.only_model()
+    kernel, reach, seed = as_kernel(target), prior.reach, context.cache.seed(prior, target.as_given())
+    points = grid_points((-4 * reach, 4 * reach), 1, 600)
+    shown = {
+        f"target GP: {target.label}": sample_normal(gram(kernel, points, points), 4, seeded(seed)),
+        f"tanh network of width {prior.width}, ridgelet prior": prior.sample(kernel, points, 4, seed),
+    }
+    figure, axes = panel_grid([2], (5.2, 3.2))
+    for ax, functions in zip(axes, shown.values(), strict=True):
+        for index, function in enumerate(functions):
+            draw_line(ax, index, points[:, 0], function, "_draw", markers=False)
+            ax.lines[-1].set(linestyle="-", linewidth=1)
+        for edge in (-reach, reach):
+            ax.axvline(edge, color="black", linestyle=":", label="edge of the matched domain")
+        ax.set(xlabel="$x$", ylabel="$f(x)$", xlim=(-4 * reach, 4 * reach))
+    set_titles(axes, list(shown))
+    shared_legend(figure)
+
+    caption = "Variance of f(x + 1) − f(x): at x = 0, inside the domain, and at twice its edge."
+    result = StageResult(
+        tables={name: Table(caption, ["increment_variance"])},
+        figures={name: Picture(figure, "The ridgelet prior imitates the GP inside its domain, and goes flat outside.")},
+    )
+    pairs = torch.tensor([[0.0], [1.0], [2 * reach], [2 * reach + 1]], dtype=torch.float64)
+    covariances = {model: gram(kernel, pairs, pairs), "ridgelet": prior.sample(kernel, pairs, draws, seed).T.cov()}
+    for label, covariance in covariances.items():
+        for setting, at in (("inside", 0), ("outside", 2)):
+            variance = covariance[at, at] + covariance[at + 1, at + 1] - 2 * covariance[at, at + 1]
+            result.metrics.append(Metric("increment_variance", float(variance), model=label, setting=setting))
+    return result

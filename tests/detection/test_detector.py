@@ -1,0 +1,98 @@
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from gpytorch.kernels import MaternKernel
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+import pipeline as bo
+from tests.helpers import ROOT, mixed_table
+
+FEATURES = ["mass", "temp delta", "site"]
+TRAIN, NEW = mixed_table(), mixed_table(20, seed=1)
+
+
+def fitted(*arguments, **options):
+    return bo.OODDetector(*arguments, **options).fit(TRAIN[FEATURES], TRAIN["label"])
+
+
+@pytest.mark.parametrize("model", ["rbf", "relu", "knn", "mahalanobis"])
+def test_the_false_alarm_rate_holds_on_exchangeable_rows(model):
+    # With 39 calibration rows, the rate is exactly 4/40 on average over training sets.
+    random, rates = np.random.default_rng(0), []
+    for seed in range(60):
+        x = random.standard_t(4, (156 + 200, 3))
+        detector = bo.OODDetector(model, false_alarm_rate=0.1, seed=seed).fit(x[:156])
+        assessed = detector.assess(x[156:])
+        assert assessed["flag"].equals(assessed["p_value"] <= 0.1)
+        rates.append(assessed["flag"].mean())
+    assert abs(np.mean(rates) - 0.1) < 3 * np.std(rates) / np.sqrt(len(rates))
+    assert detector.assess(x[156:] + 50)["flag"].all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"model": "rbf"},
+        {"model": bo.MLP("erf", depth=2)},
+        {"model": "cosine", "max_exact_rows": 10, "inducing_points": 30},
+        {"model": "knn"},
+        {"model": "mahalanobis"},
+        {"model": bo.MLP("relu", width=8), "inference": partial(bo.hmc, warmup=20, draws=10, max_doublings=0)},
+    ],
+)
+@pytest.mark.filterwarnings("ignore::pipeline.errors.ConvergenceWarning")
+def test_each_kind_predicts_flags_the_unfamiliar_and_survives_saving(tmp_path, options):
+    detector = fitted(**options)
+    assessed = detector.assess(NEW)
+    assert (assessed["prediction"] == NEW["label"]).mean() >= 0.85
+    assert detector.is_approximate_ == ("max_exact_rows" in options)
+    assert detector.assess(NEW.assign(site="Lima"))["flag"].all()
+    detector.save(tmp_path / "saved")
+    retyped = NEW.iloc[:, ::-1].rename(columns=str.upper)
+    pd.testing.assert_frame_equal(bo.load_detector(tmp_path / "saved").assess(retyped), assessed, rtol=1e-9)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_saved_detector_gives_the_scores_it_gave(version):
+    rows = pd.read_csv(ROOT / f"tests/fixtures/detector-v{version}.csv")
+    assessed = bo.load_detector(ROOT / f"tests/fixtures/detector-v{version}.safetensors").assess(rows)
+    pd.testing.assert_frame_equal(assessed, rows[list(assessed)], rtol=1e-7)
+
+
+def test_a_kernel_of_ones_own_must_be_passed_again(tmp_path):
+    detector = fitted(MaternKernel(1.5))
+    detector.save(tmp_path / "saved")
+    with pytest.raises(bo.InputError, match="MaternKernel of your own"):
+        bo.load_detector(tmp_path / "saved")
+    pd.testing.assert_frame_equal(
+        bo.load_detector(tmp_path / "saved", MaternKernel(1.5)).assess(NEW), detector.assess(NEW)
+    )
+
+
+def test_a_damaged_detector_is_refused(tmp_path):
+    fitted("knn").save(path := tmp_path / "saved")
+    path.write_bytes(path.read_bytes()[:-4] + b"oops")
+    with pytest.raises(bo.InputError, match="damaged"):
+        bo.load_detector(path)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learn_accepts_the_estimator():
+    check_estimator(bo.OODDetector(hyperparameters="fixed", false_alarm_rate=0.2))
+    x = np.random.default_rng(0).normal(size=(200, 5))
+    steps = make_pipeline(PCA(3), bo.OODDetector()).fit(x, x[:, 0])
+    assert steps.predict(np.stack([x.mean(0), 30 * steps[0].components_[0]])).tolist() == [1, -1]
+
+
+def test_too_few_calibration_rows_are_reported():
+    with pytest.warns(UserWarning, match="takes 99 calibration rows"):
+        assert not fitted("knn", false_alarm_rate=0.01).assess(NEW.assign(mass=1e6))["flag"].any()
+
+
+def test_a_fit_too_large_for_memory_is_refused_with_the_way_out():
+    with pytest.raises(bo.InputError, match=r"needs about [\d,.]+ GB.*inducing points"):
+        bo.OODDetector(max_exact_rows=10**7).fit(np.arange(10.0**6)[:, None])

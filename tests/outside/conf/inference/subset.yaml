@@ -1,0 +1,2 @@
+_target_: tests.outside.subset.Subset
+rows: 10

@@ -1,0 +1,2 @@
+_target_: tests.outside.rational.RationalQuadratic
+lengthscale: 1.0

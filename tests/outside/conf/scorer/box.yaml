@@ -1,0 +1,2 @@
+_target_: tests.outside.box.Box
+quantile: 0.1
