@@ -31,6 +31,12 @@ more_stages: {}
 scorers: {}
 # If this is not empty, the run is a reproduction of these experiments.
 experiments: []
+# How many of them run at once. Null takes the cores, within the free memory.
+jobs: null
+# The threads of each. Null shares the cores out, but then trained networks depend on jobs.
+threads: ${oc.select:budget.threads,1}
+# Take an experiment whole from the cache, if its config, data and code are unchanged.
+reuse: true
 
 hydra:
   output_subdir: null
@@ -39,9 +45,9 @@ hydra:
   job:
     name: bayes-ood
   run:
-    dir: ${paths.outputs}/runs/${now:%Y-%m-%d_%H-%M-%S_%f}_${hydra:runtime.choices.experiment}
+    dir: ${expand_home:${paths.outputs}}/runs/${now:%Y-%m-%d_%H-%M-%S_%f}_${hydra:runtime.choices.experiment}
   sweep:
-    dir: ${paths.outputs}/runs/${now:%Y-%m-%d_%H-%M-%S_%f}_sweep
+    dir: ${expand_home:${paths.outputs}}/runs/${now:%Y-%m-%d_%H-%M-%S_%f}_sweep
     subdir: ${hydra.job.num}
   help:
     template: |
@@ -56,7 +62,7 @@ hydra:
         bayes-ood report [RUN_FOLDER]
         bayes-ood dashboard
 
-      Keys: seed, device, paths.data, paths.outputs, require_full_data.
+      Keys: seed, jobs, reuse, device, paths.data, paths.outputs, require_full_data.
       Add --cfg job to see all keys of a command, and --config-dir DIR for configs of your own.
 
       Groups, chosen with GROUP=OPTION:

@@ -1,5 +1,6 @@
 """Files that ship with the package, and writes that are whole or absent."""
 
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,11 +15,25 @@ def packaged(folder: str) -> Path:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` once the block has succeeded."""
+    """Yield a scratch path that replaces `path` once the block has succeeded.
+
+    A file keeps its mode and its links. A pipe or a device is written to as it is.
+    """
+    if path.exists() and not path.is_file():
+        yield path
+        return
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex}.part")
+    scratch = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex}.part")
     try:
+        if existed := path.exists():
+            scratch.touch(0o600)
         yield scratch
-        scratch.replace(path)
+        if existed and path.stat().st_nlink > 1:
+            shutil.copyfile(scratch, path)
+        else:
+            if existed:
+                shutil.copymode(path, scratch)
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
-"""Refuse work that cannot fit in memory, before the system kills it."""
+"""Refuse work that cannot fit in memory, before the system kills it, and tune the allocator."""
 
+import ctypes
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,3 +26,11 @@ def require_memory(size: float, work: str, way_out: str) -> None:
     # Small jobs are many, and not worth a look at the system.
     if size > 2**26 and size > (available := available_bytes()):
         raise InputError(f"{work} needs about {size / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB are free. {way_out}")
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse blocks of up to 32 MB. Handing them back costs a third of a training step in page faults."""
+    mmap_threshold, trim_threshold = -3, -1
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(mmap_threshold, 2**25)
+        mallopt(trim_threshold, 2**28)

@@ -1,12 +1,40 @@
-"""Progress bars, shown on a terminal for work that lasts."""
+"""Progress bars and estimates of time, for work that lasts."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from tqdm import tqdm
 
+log = logging.getLogger(__name__)
+
 Item = TypeVar("Item")
+_ARE_HIDDEN = ContextVar("bars are hidden", default=False)
+_SECONDS_WORTH_A_WORD = 120
 
 
 def progress(items: Iterable[Item], description: str) -> Iterable[Item]:
-    return tqdm(items, desc=description, delay=2, leave=False, disable=None)
+    """Shown on a terminal alone."""
+    return tqdm(items, desc=description, delay=2, leave=False, disable=_ARE_HIDDEN.get() or None)
+
+
+@contextmanager
+def hidden_bars() -> Iterator[None]:
+    token = _ARE_HIDDEN.set(True)
+    try:
+        yield
+    finally:
+        _ARE_HIDDEN.reset(token)
+
+
+def about(seconds: float) -> str:
+    if seconds < 60:
+        return "under a minute"
+    return f"about {seconds / 60:.0f} min" if seconds < 7200 else f"about {seconds / 3600:,.0f} h"
+
+
+def announce_time(work: str, seconds: float, caveat: str = "") -> None:
+    if seconds > _SECONDS_WORTH_A_WORD:
+        log.info("%s should take %s.", work, f"{about(seconds)} {caveat}".strip())

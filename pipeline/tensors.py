@@ -1,7 +1,8 @@
 """Turn users' arrays into checked tensors."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -14,12 +15,28 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
+def cpu_float64(tensor: Tensor) -> Tensor:
+    """Moved first: Apple's GPUs have no float64, and torch would convert on them."""
+    return tensor.cpu().double()
+
+
+@contextmanager
+def deterministic_kernels() -> Iterator[None]:
+    """Without this, cuDNN picks algorithms whose results differ from run to run."""
+    cudnn = torch.backends.cudnn
+    before, cudnn.deterministic, cudnn.benchmark = (cudnn.deterministic, cudnn.benchmark), True, False
+    try:
+        yield
+    finally:
+        cudnn.deterministic, cudnn.benchmark = before
+
+
 def as_float64(name: str, values: Any) -> Tensor:
     """A finite float64 tensor on the CPU. It may share memory with `values`."""
     try:
         if not isinstance(values, Tensor):
             values = torch.from_numpy(np.require(values, np.float64, ["C", "W"]))
-        tensor = values.to("cpu", torch.float64)
+        tensor = cpu_float64(values)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from error
     require_finite(name, tensor)
@@ -60,6 +77,17 @@ def as_training_data(x: Any, y: Any, *, several_outputs: bool = False) -> tuple[
 def with_gradients(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Let a function use autograd, even if its caller is in `no_grad` or `inference_mode`."""
     return torch.inference_mode(False)(torch.enable_grad()(function))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums round differently with the thread count, which chains and training amplify. Small tensors lose little."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def seeded(seed: int) -> torch.Generator:

@@ -122,7 +122,7 @@ class Picture:
 
 @dataclass
 class StageResult:
-    """What a stage found. `folders` maps a folder of the run to the function that writes it.
+    """What a stage found. `files` maps a path in the run's folder to the function that writes it.
 
     `summary` is the answer in plain words, where the stage has one.
     """
@@ -133,7 +133,7 @@ class StageResult:
     arrays: dict[str, Tensor] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    folders: dict[str, Callable[[Path], None]] = field(default_factory=dict)
+    files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
     summary: str = ""
 
     def add(self, other: "StageResult") -> None:
@@ -144,4 +144,4 @@ class StageResult:
         self.arrays |= other.arrays
         self.curves |= other.curves
         self.notes += other.notes
-        self.folders |= other.folders
+        self.files |= other.files

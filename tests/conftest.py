@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 os.environ["BAYES_OOD_OFFLINE"] = "1"
-for name in ("BAYES_OOD_DATA", "MLFLOW_TRACKING_URI"):
+for name in ("BAYES_OOD_DATA", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
     os.environ.pop(name, None)
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
@@ -24,6 +24,7 @@ def cli(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(*words):
+        monkeypatch.chdir(tmp_path)
         code, handler = 0, signal.getsignal(signal.SIGTERM)
         with mock.patch.object(sys, "argv", ["bayes-ood", *map(str, words)]), mock.patch.dict(os.environ):
             try:

@@ -7,7 +7,7 @@ data_sets: 200
 train_images: 1000
 test_images: null
 monte_carlo_draws: [100, 1000, 10000, 100000]
-hmc: {protocol: adaptive, chains: 4, warmup: 100, draws: 250, thin: 1, max_doublings: 5, max_steps: 128}
+hmc: {protocol: adaptive, chains: 8, warmup: 60, draws: 125, thin: 1, max_doublings: 5, max_steps: 128}
 nuts: {chains: 4, warmup: 100, draws: 250, max_tree_depth: 8}
 widths: [5, 20, 100, 500]
 prior_draws: 500
@@ -17,3 +17,23 @@ mlp_epochs: 300
 convnet: {channels: [16, 32], hidden: 256, epochs: 3, padding: 0, members: 5, images: null}
 resnet: {width: 16, epochs: 8, members: 2, images: null, cifar10_images: 20000}
 gp_steps: 300
+# The threads of each experiment in a reproduction.
+threads: 1
+# Rough seconds on one core, to start the longest first and to tell the time left. All are multiplied by time_factor.
+time_factor: 1
+seconds:
+  other: 4
+  rgpr_mnist: 450
+  fig_s5: 100
+  table_s1: 100
+  fig2: 70
+  reverse_test: 60
+  nuts_vs_hmc: 50
+  fig4: 40
+  fig_s6: 40
+  fig_s9: 15
+  rgpr_rings: 15
+  width_limit: 20
+  rgpr_cifar10: 1500
+  rgpr_cifar100: 3000
+  rgpr_svhn: 4000

@@ -9,3 +9,5 @@ nuts: {warmup: 500}
 convnet: {channels: [32, 64], hidden: 1024, epochs: 100, padding: 2}
 resnet: {width: 64, epochs: 100, members: 5, cifar10_images: null}
 gp_steps: 4000
+threads: null
+time_factor: 100

@@ -15,3 +15,4 @@ mlp_epochs: 20
 convnet: {channels: [4, 8], hidden: 16, epochs: 1, members: 2, images: 600}
 resnet: {width: 2, epochs: 1, images: 200, cifar10_images: 200}
 gp_steps: 3
+time_factor: 0.02

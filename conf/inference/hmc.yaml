@@ -11,3 +11,7 @@ integrate_output: true
 target_acceptance: 0.75
 # Null adapts it, or takes Section F's under the published protocol.
 step_size: null
+# A fit beyond any of these has not converged.
+max_r_hat: 1.05
+min_ess: 200
+max_divergences: 0

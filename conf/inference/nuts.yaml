@@ -9,3 +9,7 @@ integrate_output: true
 target_acceptance: 0.8
 # Processes that share the chains. The draws do not depend on it.
 workers: 1
+# A fit beyond any of these has not converged.
+max_r_hat: 1.05
+min_ess: 200
+max_divergences: 0

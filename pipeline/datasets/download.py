@@ -7,12 +7,14 @@ import sys
 import tarfile
 import tempfile
 import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pooch
 
-from pipeline.errors import DataUnavailableError
+from pipeline.errors import DataUnavailableError, InputError
 from pipeline.files import atomic_write
 
 log = logging.getLogger(__name__)
@@ -35,12 +37,20 @@ def is_offline() -> bool:
 
 
 def download(remotes: list[Remote], folder: Path) -> None:
-    """Put the files in `folder`. Nothing is written there until all have passed their checksums."""
-    if is_offline():
-        raise DataUnavailableError("downloads are off (BAYES_OOD_OFFLINE)")
-    with tempfile.TemporaryDirectory() as scratch:
-        files = [file for remote in remotes for file in _unpack(remote, _fetch(remote, Path(scratch)))]
-        for file in files:
+    """Put the files in `folder`, beside those that it has. Nothing is written there until all have passed their checks.
+
+    An archive that the user has put there, or beside it, is unpacked in place of a download.
+    """
+    with tempfile.TemporaryDirectory() as name:
+        scratch, files = Path(name), []
+        for remote in remotes:
+            placed = [
+                path for place in (folder, folder.parent) if remote.members and (path := place / remote.name).is_file()
+            ]
+            if not placed and is_offline():
+                raise DataUnavailableError("downloads are off (BAYES_OOD_OFFLINE)")
+            files += _unpack(remote, placed[0] if placed else _fetch(remote, scratch), scratch)
+        for file in (file for file in files if not (folder / file.name).exists()):
             with atomic_write(folder / file.name) as target:
                 shutil.copyfile(file, target)
 
@@ -61,13 +71,19 @@ def _fetch(remote: Remote, scratch: Path) -> Path:
     raise DataUnavailableError(f"the download failed ({'; '.join(failures)})")
 
 
-def _unpack(remote: Remote, archive: Path) -> list[Path]:
+def _unpack(remote: Remote, archive: Path, scratch: Path) -> list[Path]:
+    """Members are copied out under names of ours, so no path in an archive is ever followed."""
     if not remote.members:
         return [archive]
-    if zipfile.is_zipfile(archive):
-        with zipfile.ZipFile(archive) as zipped:
-            zipped.extractall(archive.parent, remote.members)
-    else:
-        with tarfile.open(archive) as tarred:
-            tarred.extractall(archive.parent, [tarred.getmember(name) for name in remote.members], filter="data")
-    return [archive.parent / member for member in remote.members]
+    files, is_zip = [scratch / Path(member).name for member in remote.members], zipfile.is_zipfile(archive)
+    try:
+        with zipfile.ZipFile(archive) if is_zip else tarfile.open(archive) as opened:
+            read: Any = getattr(opened, "open" if is_zip else "extractfile")
+            for member, file in zip(remote.members, files, strict=True):
+                with read(member) as source, file.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+    except (KeyError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError) as error:
+        raise InputError(
+            f"{archive} is damaged, or is another archive ({error}); delete it and fetch it again"
+        ) from error
+    return files

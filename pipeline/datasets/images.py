@@ -1,15 +1,20 @@
 """Load an image set from the data folder, from the web, or else from the embedded sample."""
 
 import math
+import os
+import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import torch
+from filelock import FileLock
 from torch import Tensor
 
 from pipeline.datasets.download import download
-from pipeline.datasets.formats import list_images
+from pipeline.datasets.formats import Labelled, list_images
 from pipeline.datasets.sources import SOURCES, Source
 from pipeline.errors import DataUnavailableError, InputError, require_choice, require_count
 from pipeline.files import packaged
@@ -40,7 +45,9 @@ def _find(source: Source, root: Path) -> list[Path]:
     """The source's files, or none if any is missing."""
     if not source.files:
         return list_images(root / source.folder)
-    paths = [path for name in source.files if (path := _locate(root / source.folder, name))]
+    # torchvision puts SVHN's files in the root itself, whose names no other set has.
+    folders = [root / source.folder, *[root] * (source.folder == "SVHN")]
+    paths = [path for name in source.files if (path := next(filter(None, (_locate(at, name) for at in folders)), None))]
     return paths if len(paths) == len(source.files) else []
 
 
@@ -51,11 +58,25 @@ def _obtain(name: str, source: Source, root: Path) -> list[Path]:
     try:
         if not source.remotes:
             raise DataUnavailableError("it has no download")
-        download([remote for remote in source.remotes if not _locate(folder, remote.name)], folder)
+        # Of two experiments that need one set, the second waits and then finds it.
+        with FileLock(Path(tempfile.gettempdir()) / f"bayes-ood-{os.getuid()}-{name}.lock"):
+            missing = [remote for remote in source.remotes if remote.members or not _locate(folder, remote.name)]
+            download([] if _find(source, root) else missing, folder)
     except DataUnavailableError as error:
         wanted = " and ".join(source.files) or "its pictures"
         raise DataUnavailableError(f"{name} is not on disk and {error}. Put {wanted} in {folder}.") from error
     return _find(source, root)
+
+
+@lru_cache(maxsize=3)
+def _read(read: Callable[[list[Path]], Labelled], files: tuple[tuple[Path, tuple[int, ...]], ...]) -> Labelled:
+    """Experiments in one process read the same files many times."""
+    return read([path for path, _ in files])
+
+
+def _stamped(path: Path) -> tuple[Path, tuple[int, ...]]:
+    found = path.stat()
+    return path, (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
 def load_images(
@@ -76,7 +97,7 @@ def load_images(
         if require_full or not paths:
             raise
         provenance = Provenance(is_sample=True, notes=[f"Using the embedded sample: {error}"])
-    images, labels = (array[:limit] for array in source.read(paths))
+    images, labels = (array[:limit] for array in _read(source.read, tuple(map(_stamped, paths))))
     if labels.min() < 0 or labels.max() >= source.classes:
         raise InputError(f"{paths[-1]} has label {labels.max()}, but {name} has {source.classes} classes")
     pixels, targets = torch.from_numpy(np.array(images, order="C")), torch.from_numpy(labels.astype(np.int64))

@@ -39,11 +39,13 @@ def _read_emnist(paths: list[Path]) -> Labelled:
     return images.swapaxes(-1, -2), labels - 1
 
 
-def _cifar(classes: int, folder: str, md5: str, files: list[str]) -> Source:
-    members = tuple(f"{folder}/{name}" for name in files)
+def _cifar(classes: int, folder: str, md5: str, train: list[str], test: str) -> dict[str, Source]:
+    """One archive holds both splits, so either fetches both."""
+    members = tuple(f"{folder}/{name}" for name in (*train, test))
     remote = Remote(("https://www.cs.toronto.edu/~kriz/",), f"cifar-{classes}-binary.tar.gz", md5, members)
     read = partial(formats.read_cifar, label_bytes=1 if classes == 10 else 2)
-    return Source(folder, files, partial(_each, read), [remote], classes)
+    splits = {"train": train, "test": [test]}
+    return {split: Source(folder, files, partial(_each, read), [remote], classes) for split, files in splits.items()}
 
 
 def _svhn(name: str, md5: str) -> Source:
@@ -105,11 +107,8 @@ SOURCES = {
         ),
     },
     "emnist": {"test": Source("EMNIST/raw", _EMNIST_FILES, _read_emnist, [_EMNIST], 26)},
-    "cifar10": {
-        "train": _cifar10([f"data_batch_{batch}.bin" for batch in range(1, 6)]),
-        "test": _cifar10(["test_batch.bin"]),
-    },
-    "cifar100": {"train": _cifar100(["train.bin"]), "test": _cifar100(["test.bin"])},
+    "cifar10": _cifar10([f"data_batch_{batch}.bin" for batch in range(1, 6)], "test_batch.bin"),
+    "cifar100": _cifar100(["train.bin"], "test.bin"),
     "svhn": {
         "train": _svhn("train_32x32.mat", "e26dedcc434d2e4c54c9b2d4a06d8373"),
         "test": _svhn("test_32x32.mat", "eb5a983be6a315427106f1b164d9cef3"),

@@ -18,7 +18,7 @@ from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.scorers.uncertainty import PosteriorScorer
 from pipeline.detection.targets import TargetCoding
-from pipeline.inference.mcmc.convergence import judge_chains
+from pipeline.inference.mcmc.convergence import Limits, judge_chains
 from pipeline.models.specs import model_from_spec
 from pipeline.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
 from pipeline.text import MISSING
@@ -30,7 +30,13 @@ def _posteriors(fit: Tensors, about: dict[str, Any]) -> list[tuple[Tensors, dict
     if about["kind"] == "laplace":
         return [(fit, about["header"] | {"posterior": "rgpr" if "taps" in about["header"] else "laplace"})]
     return [
-        ({"weights": weights}, {"posterior": "sampled", "diagnostics": asdict(judge_chains(*found))})
+        (
+            {"weights": weights},
+            {
+                "posterior": "sampled",
+                "diagnostics": asdict(judge_chains(found[0], found[1], found[2], found[3], Limits())),
+            },
+        )
         for weights, found in zip(fit["weights"], about["diagnostics"], strict=True)
     ]
 

@@ -14,6 +14,7 @@ from pipeline.inference.posterior import Posterior, as_posterior
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
 from pipeline.naming import StablyNamed
+from pipeline.progress import announce_time
 
 # Of one ordinary core in float64, for estimates of time.
 FLOPS = 2e10
@@ -42,6 +43,10 @@ class InferenceMethod(StablyNamed, ABC):
     def seconds(self, model: Model, points: int, features: int) -> float:
         """A rough estimate of a fit's time on one core."""
         return 0.0
+
+    def announced_fit(self, model: Model, x: Tensor, *rest: Any) -> Posterior:
+        announce_time(f"Fitting {model.label} ({self.title(model)})", self.seconds(model, *x.shape))
+        return self.fit(model, x, *rest)
 
     def title(self, model: Model) -> str:
         return ", ".join(filter(None, [model.size_label, self.label]))

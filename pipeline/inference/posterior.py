@@ -16,6 +16,7 @@ from pipeline.types import Predictive
 
 # Tensors, and a header of plain values.
 State = tuple[Tensors, dict[str, Any]]
+Transform = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,8 +59,12 @@ class Posterior(StablyNamed, ABC):
         """The same posterior without its training data, if it can do without."""
         return self
 
-    def moments_of(self, transform: Callable[[Tensor], Tensor], x: Any) -> Predictive:
+    def moments_of(self, transform: Transform, x: Any) -> Predictive:
         raise InputError("class probabilities need a sampled posterior: use inference=hmc or inference=nuts")
+
+    def sketch(self, x: Tensor, transform: Transform | None) -> Predictive:
+        """Moments of f or of transform(f) that are good enough to draw, though maybe not to rank inputs by."""
+        return self.predict(x) if transform is None else self.moments_of(transform, x)
 
     def function_draws(self, x: Tensor) -> Tensor:
         """f under each draw, as (chains, draws, points)."""

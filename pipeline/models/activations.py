@@ -1,9 +1,12 @@
 """Activation functions, each with the expectation that gives its NNGP kernel."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
+from torch import Tensor
 
 from pipeline.errors import require_choice, require_count
 from pipeline.kernels import expectations
@@ -15,6 +18,8 @@ class Activation:
     label: str
     function: Function
     expectation: Expectation
+    # gradient ⊙ h′(z), from the gradient, z and h(z). It may overwrite the first two. None leaves it to autograd.
+    pullback: Callable[[Tensor, Tensor, Tensor], Tensor] | None = None
 
     def by_monte_carlo(self, draws: int, seed: int = 0) -> "Activation":
         """The same activation, with the paper's sampled estimate of its expectation."""
@@ -22,12 +27,18 @@ class Activation:
         return replace(self, expectation=partial(expectations.by_monte_carlo, self.function, draws, seed))
 
 
+def _erf_pullback(gradient: Tensor, z: Tensor, h: Tensor) -> Tensor:
+    # The cap keeps the slope out of the slow denormal range.
+    return z.square_().clamp_max_(60).neg_().exp_().mul_(gradient).mul_(2 / math.sqrt(math.pi))
+
+
+_ATEN = torch.ops.aten
 _BUILT_IN = {
-    "relu": Activation("ReLU", torch.relu, expectations.relu),
-    "erf": Activation("erf", torch.erf, expectations.erf),
-    "cosine": Activation("cosine", torch.cos, expectations.cosine),
-    "tanh": Activation("tanh", torch.tanh, expectations.tanh),
-    "sigmoid": Activation("sigmoid", torch.sigmoid, expectations.sigmoid),
+    "relu": Activation("ReLU", torch.relu, expectations.relu, lambda g, z, h: _ATEN.threshold_backward(g, h, 0)),
+    "erf": Activation("erf", torch.erf, expectations.erf, _erf_pullback),
+    "cosine": Activation("cosine", torch.cos, expectations.cosine, lambda g, z, h: z.neg_().sin_().mul_(g)),
+    "tanh": Activation("tanh", torch.tanh, expectations.tanh, lambda g, z, h: _ATEN.tanh_backward(g, h)),
+    "sigmoid": Activation("sigmoid", torch.sigmoid, expectations.sigmoid, lambda g, z, h: _ATEN.sigmoid_backward(g, h)),
 }
 
 

@@ -31,6 +31,10 @@ class Gaussian(StablyNamed):
     def log_density(self, f: Tensor, y: Tensor) -> Tensor:
         return -((y - f).square() / self.variance + math.log(2 * math.pi * self.variance)) / 2
 
+    def slope(self, f: Tensor, y: Tensor) -> Tensor:
+        """∂ log p(y | f) / ∂f."""
+        return (y - f) / self.variance
+
 
 @dataclass(frozen=True)
 class Bernoulli(StablyNamed):
@@ -47,6 +51,9 @@ class Bernoulli(StablyNamed):
 
     def log_density(self, f: Tensor, y: Tensor) -> Tensor:
         return torch.nn.functional.logsigmoid(y * f)
+
+    def slope(self, f: Tensor, y: Tensor) -> Tensor:
+        return y * torch.sigmoid(-y * f)
 
 
 Likelihood = Gaussian | Bernoulli

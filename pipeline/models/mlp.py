@@ -1,7 +1,8 @@
 """A fully connected network with Gaussian weights."""
 
 import math
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from pipeline.kernels.nngp import NNGPKernel
 from pipeline.models.activations import Activation, as_activation
 from pipeline.models.classifiers import Dense
 from pipeline.models.model import Architecture
-from pipeline.models.network import Network
+from pipeline.models.network import Network, Pullback
 from pipeline.naming import StablyNamed
 
 
@@ -97,18 +98,50 @@ class MLP(Network):
             scales += [self._weight_scale(fan_in)] * (fan_in * units) + [self.bias_variance**0.5] * units
         return torch.tensor(scales, dtype=torch.float64)
 
-    def features(self, hidden: Tensor, x: Tensor) -> Tensor:
-        function, bias_scale = as_activation(self.activation).function, self.bias_variance**0.5
-        fan_ins = self._fan_ins(x.shape[-1])
+    def _layers(self, hidden: Tensor, x: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
+        """Each hidden layer's inputs, whitened weights, sums and activations."""
+        function, fan_ins = as_activation(self.activation).function, self._fan_ins(x.shape[-1])
         blocks = hidden.split([size for fan_in in fan_ins for size in (fan_in * self.width, self.width)], -1)
         units = x.expand(len(hidden), -1, -1)
         for fan_in, weights, bias in zip(fan_ins, blocks[::2], blocks[1::2], strict=True):
             matrix = weights.unflatten(-1, (fan_in, self.width))
             # With beta = 0, baddbmm skips the bias, which is what a zero variance means.
-            units = function(
-                torch.baddbmm(bias[:, None], units, matrix, beta=bias_scale, alpha=self._weight_scale(fan_in))
+            sums = torch.baddbmm(
+                bias[:, None], units, matrix, beta=self.bias_variance**0.5, alpha=self._weight_scale(fan_in)
             )
-        return torch.nn.functional.pad(units * self._weight_scale(self.width), (0, 1), value=bias_scale)
+            yield units, matrix, sums, (units := function(sums))
+
+    def _as_features(self, units: Tensor) -> Tensor:
+        return torch.nn.functional.pad(units * self._weight_scale(self.width), (0, 1), value=self.bias_variance**0.5)
+
+    def features(self, hidden: Tensor, x: Tensor) -> Tensor:
+        return self._as_features(deque(self._layers(hidden, x), maxlen=1)[0][-1])
+
+    def features_and_pullback(self, hidden: Tensor, x: Tensor) -> tuple[Tensor, Pullback]:
+        if (through := as_activation(self.activation).pullback) is None:
+            return super().features_and_pullback(hidden, x)
+        layers = list(self._layers(hidden, x))
+
+        def pullback(gradient: Tensor) -> Tensor:
+            # The weights' scales are carried along as one number, which spares passes over the units.
+            gradient, scale, parts = gradient[..., :-1], self._weight_scale(self.width), []
+            for depth, (inputs, matrix, sums, units) in reversed(list(enumerate(layers))):
+                gradient = through(gradient, sums, units)
+                parts.append(gradient.sum(1).mul_(scale * self.bias_variance**0.5))
+                scale *= self._weight_scale(inputs.shape[-1])
+                parts.append(torch.baddbmm(matrix, inputs.mT, gradient, beta=0, alpha=scale).flatten(1))
+                if depth:
+                    gradient = torch.bmm(gradient, matrix.mT)
+            return torch.cat(parts[::-1], 1)
+
+        return self._as_features(layers[-1][-1]), pullback
+
+    def in_span(self, x: Tensor) -> tuple[Tensor, Tensor] | None:
+        """With xᵀ = QR, the first layer sees the weights through QᵀW alone, and that is N(0, I) as W is."""
+        if len(x) >= x.shape[1]:
+            return None
+        basis, triangle = torch.linalg.qr(x.T)
+        return triangle.T * (self._weight_scale(x.shape[1]) / self._weight_scale(len(x))), basis
 
 
 @dataclass(frozen=True)

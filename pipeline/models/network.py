@@ -1,11 +1,16 @@
 """What the finite and the infinite form of an architecture share."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 
+import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
 from pipeline.models.model import Model
+from pipeline.tensors import with_gradients
+
+Pullback = Callable[[Tensor], Tensor]
 
 
 class Network(Model):
@@ -39,6 +44,21 @@ class Network(Model):
     @abstractmethod
     def weight_scales(self, dimension: int) -> Tensor:
         """The prior standard deviation of each raw weight, in the order of z and then v."""
+
+    def features_and_pullback(self, hidden: Tensor, x: Tensor) -> tuple[Tensor, Pullback]:
+        """φ, and the function that turns a gradient in φ, which it may overwrite, into one in z."""
+        # Samplers run in inference mode, whose tensors autograd takes only as copies.
+        with torch.inference_mode(False), torch.enable_grad():
+            hidden = hidden.detach().clone().requires_grad_()
+            features = self.features(hidden, x.clone())
+        return features.detach(), with_gradients(lambda pull: torch.autograd.grad(features, hidden, pull.clone())[0])
+
+    def in_span(self, x: Tensor) -> tuple[Tensor, Tensor] | None:
+        """Inputs of fewer dimensions that give f the same prior, and the orthonormal basis of their span.
+
+        A network that offers them starts z with a (dimension, width) matrix that multiplies the inputs.
+        """
+        return None
 
     def weight_count(self, dimension: int) -> int:
         return self.hidden_size(dimension) + self.width + 1

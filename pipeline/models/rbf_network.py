@@ -10,10 +10,10 @@ from torch import Tensor
 
 from pipeline.errors import require_count, require_positive
 from pipeline.kernels.rbf_limit import RBFNetworkKernel
-from pipeline.models.network import Network
+from pipeline.models.network import Network, Pullback
 
 # Keeps products of far units out of the slow denormal range.
-_FLOOR = -200.0
+_FLOORS = {torch.float64: -200.0, torch.float32: -30.0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,10 +65,22 @@ class RBFNetwork(Network):
         ones = torch.ones_like(centres[:, :1])
         offsets = (math.log(self.weight_variance / self.width) - centres.square().sum(-2, keepdim=True)) / 2
         bias = centres.new_zeros(len(centres), x.shape[-1] + 2, 1)
-        bias[:, -2] = math.log(self.bias_variance) / 2 if self.bias_variance else _FLOOR
+        bias[:, -2] = math.log(self.bias_variance) / 2 if self.bias_variance else _FLOORS[x.dtype]
         left = torch.cat([x, torch.ones_like(x[:, :1]), -x.square().sum(-1, keepdim=True) / 2], -1)
         exponents = torch.bmm(
             left.expand(len(centres), -1, -1), torch.cat([torch.cat([centres, offsets, ones], -2), bias], -1)
         )
-        exponents.detach().clamp_min_(_FLOOR)
+        exponents.detach().clamp_min_(_FLOORS[x.dtype])
         return exponents.exp_()
+
+    def features_and_pullback(self, hidden: Tensor, x: Tensor) -> tuple[Tensor, Pullback]:
+        """∂φⱼ/∂μⱼ = φⱼ (x − μⱼ)/σg², and μ = σμ z."""
+        features, spread = self.features(hidden, x), self.centre_variance**0.5
+
+        def pullback(gradient: Tensor) -> Tensor:
+            extended = torch.nn.functional.pad(x, (0, 1), value=1.0).T.expand(len(hidden), -1, -1)
+            sums = torch.bmm(extended, gradient.mul_(features))[..., :-1]
+            pull = torch.addcmul(sums[:, :-1], sums[:, -1:], hidden.unflatten(-1, (-1, self.width)), value=-spread)
+            return pull.mul_(spread / self.unit_variance).flatten(1)
+
+        return features, pullback

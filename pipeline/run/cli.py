@@ -6,18 +6,18 @@ import signal
 import sys
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Any
 
 import hydra
 from hydra.errors import HydraException
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.errors import InputError
 from pipeline.files import packaged
-from pipeline.run.failures import explain
+from pipeline.run.failures import explain, raise_interrupt
 from pipeline.run.overrides import quoted
 from pipeline.run.sweep_hook import OPEN_SWEEP
+from pipeline.run.tracking import store
 
 
 def _task(config: DictConfig) -> None:
@@ -48,6 +48,8 @@ def _run_hydra(words: list[str]) -> None:
     sys.argv[1:] = [*overrides, *options]
     # Errors then reach `main`, which reports them briefly.
     os.environ["HYDRA_FULL_ERROR"] = "1"
+    OmegaConf.register_new_resolver("expand_home", os.path.expanduser, replace=True)
+    store.fix_uri()
     with OPEN_SWEEP:
         hydra.main(str(packaged("conf")), "config", version_base="1.3")(_task)()
 
@@ -70,7 +72,7 @@ def _report(words: list[str]) -> None:
     place = parser.parse_args(words).place
     from pipeline.run.results.report import latest_run, write_report
 
-    folder = latest_run(_outputs_folder(place)) if place.startswith("paths.outputs=") else Path(place)
+    folder = latest_run(_outputs_folder(place)) if place.startswith("paths.outputs=") else _path(place)
     print(f"Report: {write_report(folder)}")
 
 
@@ -90,13 +92,17 @@ def _dashboard(words: list[str]) -> None:
     open_dashboard(arguments.outputs, arguments.port)
 
 
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
 def _score(words: list[str]) -> None:
     parser = argparse.ArgumentParser(
         "bayes-ood score", description="Write each row's prediction, score, p_value and flag as CSV."
     )
     parser.add_argument("detector", type=Path, help="a saved detector, or the folder of an audit")
-    parser.add_argument("file", type=Path, help="CSV, TSV, Parquet, xlsx, NPZ or NPY")
-    parser.add_argument("--out", type=Path, metavar="CSV", help="default: standard output")
+    parser.add_argument("file", type=_path, help="CSV, TSV, Parquet, xlsx, NPZ or NPY")
+    parser.add_argument("--out", type=_path, metavar="CSV", help="default: standard output")
     parser.add_argument("--false-alarm-rate", type=float, metavar="RATE", help="default: the detector's own")
     parser.add_argument("--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may repeat")
     parser.add_argument("--model", metavar="MODULE.FUNCTION", help="builds the detector's model, if it is your own")
@@ -110,8 +116,10 @@ def _score(words: list[str]) -> None:
     reading.add_argument("--header-row", type=int, metavar="N")
     given = parser.parse_args(words)
     from pipeline.datasets.rows.source import ReadOptions
-    from pipeline.run.score import load, score_file
+    from pipeline.detection.loading import detector_file
+    from pipeline.run.score import load, require_other_file, score_file
 
+    require_other_file(given.out, detector_file(given.detector), "the detector")
     options = ReadOptions(given.decimal, given.delimiter, given.encoding, given.sheet, given.header_row, given.array)
     score_file(
         load(given.detector, given.model, given.modules),
@@ -126,13 +134,9 @@ def _score(words: list[str]) -> None:
 _COMMANDS = {"dashboard": _dashboard, "report": _report, "score": _score}
 
 
-def _interrupt(number: int, frame: Any) -> None:
-    raise KeyboardInterrupt(number)
-
-
 def main() -> None:
     words = sys.argv[1:] or ["--help"]
-    signal.signal(signal.SIGTERM, _interrupt)
+    signal.signal(signal.SIGTERM, raise_interrupt)
     # Tables and scored rows hold any character, whatever the locale.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

@@ -15,6 +15,7 @@ _DISK_ADVICE = {
     errno.EACCES: "permission is denied",
     errno.EPERM: "permission is denied",
     errno.ENOTDIR: "a part of the path is a file, not a folder",
+    errno.EISDIR: "it is a folder",
     errno.EEXIST: "a file is in the way",
 }
 
@@ -24,9 +25,14 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, HydraException | OmegaConfBaseException):
         return str(error).partition("Config search path")[0].strip() or str(error.__cause__)
-    if isinstance(error, KeyboardInterrupt):
+    if isinstance(error, KeyboardInterrupt | SystemExit):
         return "interrupted; the same command goes on from the finished fits"
     if isinstance(error, OSError) and error.errno in _DISK_ADVICE:
         target = error.filename or "a file"
         return f"cannot write or open {target}: {_DISK_ADVICE[error.errno]}. Mend that, or choose another folder."
     return f"{type(error).__name__}: {error}"
+
+
+def raise_interrupt(number: int, frame: object) -> None:
+    """As a signal's handler, it makes that signal end a run as Ctrl-C does."""
+    raise KeyboardInterrupt(number)

@@ -3,26 +3,24 @@
 import re
 import shlex
 from collections.abc import Iterable
+from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-_TEXT_KEYS = (
-    "paths.data",
-    "paths.outputs",
-    "hydra.run.dir",
-    "hydra.sweep.dir",
-    "dataset.path",
-    "dataset.ood_path",
-    "dataset.target",
-    "dataset.sheet",
-    "dataset.delimiter",
-)
+from pipeline.run.tracking.store import without_passwords
+
+PATH_KEYS = ("paths.data", "paths.outputs", "dataset.path", "dataset.ood_path")
+_FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
+_TEXT_KEYS = (*PATH_KEYS, *_FOLDER_KEYS, "dataset.target", "dataset.sheet", "dataset.delimiter")
 
 
 def quoted(word: str, is_sweep: bool) -> str:
     """Hydra's grammar trips over accents, brackets and commas in paths and column names."""
     key, equals, value = word.partition("=")
+    if key in _FOLDER_KEYS and (home := re.match(r"""(['"]?)(~[^/'"]*)(.*)""", value)):
+        # Hydra makes these folders before any of our code sees them.
+        word = f"{key}={(value := f'{home[1]}{Path(home[2]).expanduser()}{home[3]}')}"
     if not equals or word.startswith("-") or value.startswith(("'", '"')):
         return word
     if key.lstrip("+") not in _TEXT_KEYS or value == "null":
@@ -53,7 +51,7 @@ def _as_typed(word: str) -> str:
 
 def command_line(words: Iterable[str]) -> str:
     """The command as one would type it, without the quotes that `quoted` puts back."""
-    typed = list(map(_as_typed, words))
+    typed = [without_passwords(_as_typed(word)) for word in words]
     if typed[:1] == ["experiment=reproduce"]:
         typed[0] = "reproduce"
     return shlex.join(["bayes-ood", *typed])

@@ -30,6 +30,11 @@ def load(path: Path, model: str | None, modules: Sequence[str] = ()) -> Detector
     return open_detector(path, own)
 
 
+def require_other_file(out: Path | None, path: Path, role: str) -> None:
+    if out is not None and out.is_file() and path.exists() and out.samefile(path):
+        raise InputError(f"--out would overwrite {path}, {role}")
+
+
 def score_file(
     detector: Detector,
     path: Path,
@@ -43,8 +48,7 @@ def score_file(
     rate = detector.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
     if shortage := detector.calibration.shortage(rate):
         print(f"warning: {shortage}", file=sys.stderr)
-    if out is not None and out.resolve() == path.resolve():
-        raise InputError(f"--out would overwrite {path}, the file to score")
+    require_other_file(out, path, "the file to score")
     keep, schema = list(dict.fromkeys(keep)), detector.schema
     rows = flagged = 0
     with ExitStack() as stack:

@@ -29,7 +29,7 @@ def certain_regions(
     result, titles = StageResult(tables={name: table, "convergence": CONVERGENCE}), [""] * len(axes)
     for column, (model, given) in enumerate(context.models.items()):
         posterior = context.fit(given, dataset)
-        std, found = context.predict(posterior, points).std, convergence_rows(posterior)
+        std, found = context.sketch(posterior, points).std, convergence_rows(posterior)
         for row, (setting, options) in enumerate(settings.items()):
             seed, ax = context.cache.seed(model, options), axes[row * columns + column]
             samples = rejection_sample(posterior, [bounds] * 2, count, seed=seed, **options)

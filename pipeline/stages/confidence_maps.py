@@ -12,6 +12,7 @@ from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import OOD_METRICS, detection_rows, labelled, rows
 from pipeline.stages.common.map_panels import map_bounds, map_grid
 from pipeline.stages.common.scale_curves import LABELS, scaling_result
+from pipeline.tensors import one_thread
 from pipeline.types import Picture, StageResult, Table
 
 
@@ -27,9 +28,9 @@ def confidence_maps(
     if dataset.dimension != 2 or not set(dataset.y_test.tolist()) <= set(classes.tolist()):
         raise InputError("confidence maps need a two-dimensional dataset with class labels")
     architecture, x = given.architecture(), dataset.x_train
-    trained = context.cache.call(
-        train, architecture, x, y, len(classes), recipe, context.cache.seed(architecture, x), context.device
-    )
+    with one_thread():
+        seed = context.cache.seed(architecture, x)
+        trained = context.cache.call(train, architecture, x, y, len(classes), recipe, seed, context.device)
     network = trained_network(architecture, [2], len(classes), trained, context.device)
     fit = rgpr(last_layer_laplace(network, x, prior_precision=prior_precision), x, variances=residual_variance)
     sets = {"grid": map_grid(dataset, grid), "test": dataset.x_test}

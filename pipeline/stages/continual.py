@@ -84,7 +84,7 @@ def continual(
             panels.append((f"replay, {setting}", title, chain, membership == last, steps[-1]))
         for row, (setting, title, chain, seen, step) in enumerate(panels):
             ax, converged = axes[row * columns + column], all(map(is_converged, chain))
-            draw_bands(ax, points, context.predict(chain[-1], points))
+            draw_bands(ax, points, context.sketch(chain[-1], points))
             draw_regression_data(ax, points, dataset, seen)
             for cut in cuts:
                 ax.axvline(cut, color="black", linewidth=1, label="task boundary")

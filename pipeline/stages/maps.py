@@ -74,7 +74,7 @@ def maps(
             continue
         for ax, panel in zip(axes, panels, strict=True):
             if (panel.model, panel.inference) == (model, inference):
-                predictive = context.predict(
+                predictive = context.sketch(
                     posterior, points, torch.sigmoid if "probability" in panel.quantity else None
                 )
                 result.arrays[f"{model}_{inference}_{panel.quantity}"] = draw_panel(
@@ -82,7 +82,7 @@ def maps(
                 )
                 if not is_converged(posterior):
                     mark_unconverged(ax)
-        std = context.predict(posterior, points).std
+        std = context.sketch(posterior, points).std
         if context.method(inference).is_exact:
             limits[model] = std
         elif model in limits:

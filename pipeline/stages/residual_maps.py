@@ -17,7 +17,7 @@ def residual_maps(context: Context, residual_variance: float, grid: int, name: s
         tables={name: Table("AUROC. The setting names the score.", ["auroc"], ("inference", "setting"))}
     )
     for ax, suffix, posterior in zip(axes, ("", "_rgpr"), (base, extended), strict=True):
-        draw_panel(ax, dataset, points, context.predict(posterior, points), "std")
+        draw_panel(ax, dataset, points, context.sketch(posterior, points), "std")
         if not is_converged(base):
             mark_unconverged(ax)
         found = evaluate(context, posterior, dataset)

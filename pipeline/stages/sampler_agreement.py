@@ -48,7 +48,7 @@ def sampler_agreement(context: Context, likelihoods: dict[str, Likelihood], grid
     result = StageResult(tables={name: Table(caption, ["largest_z", "distance"]), "convergence": CONVERGENCE})
     for row, (setting, likelihood) in enumerate(likelihoods.items()):
         fits = [replace(context, likelihood=likelihood).fit(network, dataset, sampler) for sampler in samplers]
-        maps = [context.predict(posterior, points).std for posterior in fits]
+        maps = [context.sketch(posterior, points).std for posterior in fits]
         top = float(torch.stack(maps).max())
         for ax, sampler, posterior, std in zip(axes[3 * row :], samplers, fits, maps, strict=False):
             draw_field(ax, std, map_bounds(dataset) * 2, r"$\sigma(f_*)$", vmin=0, vmax=top)

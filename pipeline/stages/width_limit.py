@@ -28,7 +28,7 @@ def width_limit(context: Context, widths: Sequence[int], grid: int, name: str) -
         distances = []
         for width in widths:
             posterior = context.fit(replace(network, width=width), dataset)
-            distances.append(relative_distance(context.predict(posterior, points).std, limit))
+            distances.append(relative_distance(context.sketch(posterior, points).std, limit))
             found = [Metric("distance", distances[-1], converged=is_converged(posterior)), *convergence_rows(posterior)]
             result.metrics += labelled(found, model=model, inference=context.inference, setting=f"width {width}")
             if not is_converged(posterior):

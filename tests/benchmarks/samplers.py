@@ -12,11 +12,11 @@ import torch
 
 import pipeline as bo
 from pipeline.datasets.synthetic import gaussian_mixture
-from pipeline.inference.mcmc.convergence import judge_chains, r_hat_and_ess
-from pipeline.inference.mcmc.density import Density, one_thread
+from pipeline.inference.mcmc.convergence import Limits, judge_chains, r_hat_and_ess
+from pipeline.inference.mcmc.density import Density
 from pipeline.inference.mcmc.sampled import SampledPosterior, function_values
 from pipeline.plots.fields import grid_points
-from pipeline.tensors import normal, seeded
+from pipeline.tensors import normal, one_thread, seeded
 from tests.benchmarks.measure import Finding, in_new_process
 
 DATA, PROBES, NOISE = gaussian_mixture(), grid_points((-10, 10), 2, 7), 0.02
@@ -88,7 +88,12 @@ def prepare_wide_prediction():
     model = bo.RBFNetwork(width=500)
     target = Density.of(model, DATA.x_train, DATA.y_train, bo.Gaussian(NOISE), True)
     posterior = SampledPosterior(
-        model, target.likelihood, 2, normal(seeded(0), 4, 250, model.weight_count(2)), judge_chains(1, 0, 0, 0), target
+        model,
+        target.likelihood,
+        2,
+        normal(seeded(0), 4, 250, model.weight_count(2)),
+        judge_chains(1, 0, 0, 0, Limits()),
+        target,
     )
     return lambda: posterior.predict(grid_points((-10, 10), 2, 200))
 

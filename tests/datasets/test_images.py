@@ -5,15 +5,19 @@ import tarfile
 import threading
 import time
 import zipfile
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
+from scipy.io import savemat
 
 import pipeline as bo
 from pipeline.datasets import download
 from pipeline.datasets.download import Remote
 from pipeline.datasets.images import load_images
+from pipeline.datasets.sources import SOURCES
 from pipeline.datasets.split_mnist import split_mnist
 from pipeline.errors import DataUnavailableError
 from tests.helpers import ROOT
@@ -124,3 +128,33 @@ def test_archives_give_the_named_members_alone(tmp_path, web, name):
             (archive.write if name.endswith("zip") else archive.add)(tmp_path / "web" / "a.bin", member)
     download.download([web("", name=name, members=("set/wanted",))], tmp_path / "data")
     assert [path.name for path in (tmp_path / "data").iterdir()] == ["wanted"]
+
+
+def test_one_download_serves_both_splits_of_an_archive(tmp_path, web, monkeypatch):
+    with tarfile.open(tmp_path / "web/cifar-100-binary.tar.gz", "w:gz") as archive:
+        for split in ("train", "test"):
+            (tmp_path / split).write_bytes(bytes([0, len(split), *[7] * 3072]))
+            archive.add(tmp_path / split, f"cifar-100-binary/{split}.bin")
+    for split, source in SOURCES["cifar100"].items():
+        served = web("", name=source.remotes[0].name, members=source.remotes[0].members)
+        monkeypatch.setitem(SOURCES["cifar100"], split, replace(source, remotes=[served]))
+    # Before Python 3.11.4, extractall has no filter.
+    monkeypatch.delattr(tarfile.TarFile, "extractall")
+    assert load_images("cifar100", "train", tmp_path / "data").labels.tolist() == [5]
+    (tmp_path / "web/cifar-100-binary.tar.gz").unlink()
+    assert load_images("cifar100", "test", tmp_path / "data").labels.tolist() == [4]
+
+
+def test_files_load_where_users_and_torchvision_put_them(tmp_path):
+    (tmp_path / "EMNIST/raw").mkdir(parents=True)
+    with zipfile.ZipFile(tmp_path / "EMNIST/raw/gzip.zip", "w") as archive:
+        archive.writestr("gzip/other", b"")
+    with pytest.raises(bo.InputError, match=r"gzip\.zip is damaged, or is another archive"):
+        load_images("emnist", "test", tmp_path)
+    with zipfile.ZipFile(tmp_path / "EMNIST/raw/gzip.zip", "w") as archive:
+        images = bytes([0, 0, 8, 3, 0, 0, 0, 1, 0, 0, 0, 28, 0, 0, 0, 28]) + bytes(784)
+        for name, content in {"images-idx3": images, "labels-idx1": bytes([0, 0, 8, 1, 0, 0, 0, 1, 26])}.items():
+            archive.writestr(f"gzip/emnist-letters-test-{name}-ubyte.gz", gzip.compress(content))
+    assert load_images("emnist", "test", tmp_path).labels.tolist() == [25]
+    savemat(tmp_path / "test_32x32.mat", {"X": np.zeros((32, 32, 3, 2), np.uint8), "y": [[10], [3]]})
+    assert load_images("svhn", "test", tmp_path).labels.tolist() == [0, 3]

@@ -35,3 +35,8 @@ def test_quality_by_hand_and_doubt_below_rounding():
     }
     assert classification_quality(probabilities, torch.tensor([0, 1, 1])) == pytest.approx(expected)
     assert doubt(torch.tensor([[0, 50.0], [0, 60.0]]).double().softmax(1)).diff() < 0
+
+
+def test_neighbours_of_embeddings_are_found_on_the_sphere():
+    expected = NearestNeighbours(4).fit(X / X.norm(dim=1, keepdim=True)).score(NEW / NEW.norm(dim=1, keepdim=True))
+    torch.testing.assert_close(NearestNeighbours(4).on_embeddings().fit(X).score(7 * NEW), expected, atol=1e-6, rtol=0)

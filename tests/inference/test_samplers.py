@@ -1,4 +1,5 @@
 import math
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -6,9 +7,12 @@ import torch
 
 import pipeline as bo
 from pipeline.datasets.synthetic import gaussian_mixture
-from pipeline.inference.mcmc.convergence import ess, r_hat_and_ess
+from pipeline.inference.mcmc.convergence import Limits, ess, judge_chains, r_hat_and_ess
+from pipeline.inference.mcmc.density import PRECISIONS, Density
+from pipeline.inference.mcmc.hmc import _Chains
 from pipeline.inference.mcmc.output_layer import LogMarginal, OutputLayer
 from pipeline.inference.mcmc.sampled import function_values
+from pipeline.inference.method import as_method
 from pipeline.models.network import Network
 from pipeline.stages.sampler_agreement import largest_z
 from pipeline.tensors import normal, seeded
@@ -154,3 +158,74 @@ def test_impossible_problems_are_refused():
         bo.nuts(bo.rbf_kernel(), X, Y, bo.Gaussian())
     with pytest.raises(bo.InputError, match="labels"):
         bo.hmc(bo.MLP(), X, [0, 1, 2], bo.Bernoulli())
+
+
+ACTIVATIONS = {"relu": torch.relu, "erf": torch.erf, "cosine": torch.cos, "tanh": torch.tanh, "sigmoid": torch.sigmoid}
+
+
+@pytest.mark.parametrize("likelihood", [bo.Gaussian(0.3), bo.Bernoulli()])
+@pytest.mark.parametrize("integrate_output", [True, False])
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(bo.MLP(activation, 2, 9, 1.5, 0.5) for pair in ACTIVATIONS.items() for activation in pair),
+        bo.MLP("tanh", 3, 4, 0.7, 0, prior="standard"),
+        bo.RBFNetwork(width=9, unit_variance=2, centre_variance=4),
+    ],
+)
+def test_written_gradients_and_a_users_general_path_are_autograds(model, integrate_output, likelihood):
+    density = Density.of(model, DATA.x_train, DATA.y_train, likelihood, integrate_output)
+    positions = normal(seeded(0), 3, density.size).requires_grad_()
+    (expected,) = torch.autograd.grad(density.log_likelihood(positions).sum(), positions)
+    torch.testing.assert_close(density.gradient(positions.detach()), expected)
+    for precision in PRECISIONS:
+        assert (density.gradient(positions.detach(), precision) - expected).norm() < 1e-3 * expected.norm()
+
+
+@pytest.mark.parametrize(("noise", "solve"), [(0.3, torch.float32), (1e-7, torch.float64)])
+def test_float32_is_used_only_where_it_gives_the_force(noise, solve):
+    density = Density.of(bo.MLP("erf"), DATA.x_test[:20], DATA.y_test[:20], bo.Gaussian(noise), True)
+    chains = _Chains(density, 4, seeded(0), 0.1, 4)
+    chains.choose_precision()
+    assert chains.precision.solve == solve
+
+
+def test_a_wrong_force_leaves_the_posterior_exact(monkeypatch):
+    design, new, gradient = *(torch.cat([x, torch.ones_like(x)], 1) for x in (X, NEW)), Density.gradient
+    covariance = torch.linalg.inv(design.T @ design / 0.5 + torch.eye(2))
+    monkeypatch.setattr(Density, "gradient", lambda *arguments: 0.8 * gradient(*arguments) + 0.3)
+    posterior = bo.hmc(Line(), X, Y, bo.Gaussian(0.5), integrate_output=False, chains=16)
+    assert_moments(posterior, new @ covariance @ design.T @ Y / 0.5, (new @ covariance @ new.T).diagonal())
+
+
+@pytest.mark.parametrize("prior", ["width_aware", "standard"])
+def test_sampling_in_the_span_of_the_inputs_keeps_the_posterior(monkeypatch, prior):
+    x, model = normal(seeded(0), 6, 12), bo.MLP("tanh", width=4, prior=prior)
+    problem = (model, x[:3], Y, bo.Gaussian(0.3))
+    reduced, whole = Density.of(*problem, True).in_span(), Density.of(*problem, False)
+    positions = normal(seeded(1), 5, reduced.size)
+    assert reduced.size == 4 * 4
+    hidden = reduced.all_weights(positions, seeded(2))[:, : model.hidden_size(12)]
+    torch.testing.assert_close(model.features(hidden, whole.x), model.features(positions, reduced.x))
+    in_span = bo.hmc(*problem, chains=16)
+    monkeypatch.setattr(bo.MLP, "in_span", Network.in_span)
+    assert largest_z(in_span, bo.hmc(*problem, chains=16, seed=1), x) < 4
+
+
+def test_divergences_and_the_given_limits_decide_convergence():
+    assert [judge_chains(1.0, 900, 0.8, count, Limits()).converged for count in (0, 1)] == [True, False]
+    assert judge_chains(1.2, 50, 0.8, 3, Limits(1.3, 40, 3)).converged
+    problem, lax = (Line(), X, Y, bo.Gaussian(1e-4)), {"max_r_hat": 1e9, "min_ess": 0, "integrate_output": False}
+    with pytest.warns(bo.ConvergenceWarning, match=r"[1-9]\d* divergences \(limit 0\)"):
+        bo.hmc(*problem, step_size=0.01, warmup=20, draws=20, **lax)
+    assert bo.hmc(*problem, step_size=0.01, warmup=20, draws=20, max_divergences=80, **lax).diagnostics.converged
+
+
+def test_long_work_is_announced_and_short_work_is_not(caplog, monkeypatch):
+    method = as_method(bo.nuts)
+    monkeypatch.setattr(type(method), "fit", lambda *arguments: None)
+    with caplog.at_level("INFO", "pipeline"):
+        method.announced_fit(bo.MLP(), torch.zeros(2, 2))
+        assert caplog.text == ""
+        method.announced_fit(bo.MLP(), torch.zeros(1000, 784))
+    assert re.search(r"NUTS\) should take about \d+ h", caplog.text)

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+import pipeline as bo
 from pipeline.inference.trained import training
 from pipeline.inference.trained.residual_gp import residual_gp
 from pipeline.inference.trained.training import Recipe, train
@@ -37,3 +38,32 @@ def test_residual_gp_learns_what_the_logits_miss():
     y, logits = (x[:, 0] > 0).long(), torch.zeros(400, 2).double()
     latent = residual_gp(x, logits, y, inducing=16, steps=100, seed=0).latent(x, logits)
     assert (latent.mean.argmax(1) == y).double().mean() > 0.85
+
+
+class Watch(torch.overrides.TorchFunctionMode):
+    """Notes moves that also convert, which MPS gets wrong, and convolutions that cuDNN may vary."""
+
+    def __init__(self):
+        super().__init__()
+        self.faults, self.convolutions = [], 0
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        if function is torch.Tensor.to:
+            device, dtype, *_ = torch._C._nn._parse_to(
+                *arguments[1:], **{k: v for k, v in (options or {}).items() if k != "copy"}
+            )
+            if device is not None and dtype is not None and torch.float64 in (dtype, arguments[0].dtype):
+                self.faults.append(arguments[1:])
+        if function is torch.conv2d:
+            self.convolutions += 1
+            self.faults += ["may vary"] * (not torch.backends.cudnn.deterministic)
+        return function(*arguments, **options or {})
+
+
+def test_networks_are_run_as_gpus_need():
+    x, y, architecture = uniform(seeded(0), 20, 1, 8, 8), torch.arange(20) % 2, ConvNet([2], 4)
+    with Watch() as watch:
+        network = training.trained_network(architecture, (1, 8, 8), 2, train(architecture, x, y, 2, Recipe(1), 0))
+        bo.rgpr(bo.last_layer_laplace(network, x), x).probabilities(x)
+    assert (watch.faults, watch.convolutions > 3) == ([], True)
+    assert not torch.backends.cudnn.deterministic

@@ -1,5 +1,6 @@
 import importlib
 import sys
+import threading
 
 import pytest
 import torch
@@ -28,15 +29,79 @@ def test_entries_are_reused_and_damaged_ones_recomputed(tmp_path, damage):
     assert (cache.call(noise, bo.MLP(weight_variance=2))["noise"][:-1] != first[:-1]).any()
 
 
-def test_a_users_code_is_part_of_the_key(tmp_path, monkeypatch):
+def key_of(activation):
+    return identity.value_and_code_hash(bo.MLP(activation))
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        "from own_parts.helper import act",
+        "import own_parts.helper\ndef act(x):\n    return own_parts.helper.act(x)",
+        "def act(x):\n    from own_parts import front\n    return front.act(x)",
+    ],
+)
+def test_a_users_code_and_all_that_it_imports_are_part_of_the_key(tmp_path, monkeypatch, user):
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "own_parts").mkdir()
+    (tmp_path / "own_parts/front.py").write_text("from .helper import act")
+    (tmp_path / "mine.py").write_text(user)
     keys = []
     for body in ("return x", "return x  # remark", "return 2 * x"):
-        (tmp_path / "mine.py").write_text(f"def act(x):\n    {body}\n")
-        sys.modules.pop("mine", None)
-        identity._file_hash.cache_clear()
-        keys.append(identity.value_and_code_hash(bo.MLP(importlib.import_module("mine").act)))
+        (tmp_path / "own_parts/helper.py").write_text(f"def act(x):\n    {body}\n")
+        for name in ("mine", "own_parts", "own_parts.helper"):
+            sys.modules.pop(name, None)
+        keys.append(key_of(importlib.import_module("mine").act))
     assert keys[0] == keys[1] != keys[2]
+
+
+class Scaled:
+    __slots__ = ["factor"]
+
+    def __init__(self, factor):
+        self.factor = factor
+
+    def act(self, x):
+        return self.factor * x
+
+
+SETTINGS = {"slope": 1}
+
+
+def test_functions_that_differ_have_keys_that_differ(monkeypatch):
+    def activations():
+        return [
+            lambda x: x.sin(),
+            lambda x: x.cos(),
+            *(lambda x, slope=slope: slope * x for slope in (1, 2)),
+            *(Scaled(factor).act for factor in (1, 2)),
+            *(torch.nn.LeakyReLU(slope) for slope in (0.1, 0.2)),
+            *(torch.sin, torch.cos, torch.Tensor.sin, torch.Tensor.cos, torch.nn.functional.silu),
+            lambda x: SETTINGS["slope"] * x,
+        ]
+
+    keys = list(map(key_of, activations()))
+    assert len(set(keys)) == len(keys)
+    assert list(map(key_of, activations())) == keys
+    monkeypatch.setitem(SETTINGS, "slope", 2)
+    assert key_of(activations()[-1]) != keys[-1]
+
+
+def test_what_cannot_be_identified_is_not_cached(tmp_path):
+    cache, lock = DiskCache(tmp_path, 0), threading.Lock()
+    first, second = (cache.call(noise, bo.MLP(lambda x: lock and x))["noise"] for _ in range(2))
+    assert not torch.equal(first, second)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_seed_depends_on_neither_the_process_nor_the_name_of_a_class(tmp_path):
+    cache = DiskCache(tmp_path, 0)
+    seed = cache.seed(bo.MLP(), bo.rbf_kernel())
+    renamed = type("Renamed", (bo.MLP,), {"stable_name": "MLP"})
+    assert cache.seed(renamed(), bo.rbf_kernel()) == seed != cache.seed(bo.MLP(), bo.rbf_kernel(2))
+    # No saved detector is to be read back as this class.
+    renamed.stable_name = "gone"
 
 
 def test_rearranging_a_figure_samples_nothing_and_unconverged_fits_are_flagged(cli, tmp_path, monkeypatch):

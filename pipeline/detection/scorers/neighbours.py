@@ -12,6 +12,8 @@ from pipeline.detection.targets import regression_outputs
 from pipeline.errors import require_count
 from pipeline.storage import Tensors
 
+_PAIRS_AT_ONCE = 8_000_000
+
 
 @dataclass
 class NearestNeighbours(Scorer):
@@ -32,12 +34,19 @@ class NearestNeighbours(Scorer):
         return {"x": self._placed(features), "y": regression_outputs(y, len(features))}
 
     def prepare(self) -> None:
-        x = self.state["x"]
-        self._index = NearestNeighbors(n_neighbors=min(self.neighbours, len(x))).fit(x.numpy())
+        self._count = min(self.neighbours, len(self.state["x"]))
+        if not self.unit_length:
+            self._index = NearestNeighbors(n_neighbors=self._count).fit(self.state["x"].numpy())
 
     def _search(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        distances, indices = self._index.kneighbors(self._placed(features).numpy())
-        return torch.from_numpy(distances[:, -1].copy()), torch.from_numpy(indices)
+        if not self.unit_length:
+            distances, indices = self._index.kneighbors(features.numpy())
+            return torch.from_numpy(distances[:, -1].copy()), torch.from_numpy(indices)
+        # On the sphere float32 finds the neighbours, in half the time of scikit-learn's float64.
+        x, queries = self.state["x"], self._placed(features)
+        offsets, size = -x.square().sum(1) / 2, max(1, _PAIRS_AT_ONCE // len(x))
+        nearest = torch.cat([torch.addmm(offsets, rows, x.T).topk(self._count).indices for rows in queries.split(size)])
+        return (queries - x[nearest[:, -1]]).norm(dim=1).double(), nearest
 
     def score(self, features: Tensor) -> Tensor:
         return self._search(features)[0]

@@ -7,11 +7,23 @@ from pyro.ops.stats import effective_sample_size, gelman_rubin
 from scipy.stats import rankdata
 from torch import Tensor
 
+from pipeline.errors import require_count, require_positive
 from pipeline.inference.posterior import Diagnostics
 from pipeline.tensors import seeded, uniform
 
-R_HAT_LIMIT = 1.05
-ESS_LIMIT = 200
+
+@dataclass(frozen=True)
+class Limits:
+    """What chains must keep to, to count as converged."""
+
+    max_r_hat: float = 1.05
+    min_ess: float = 200
+    max_divergences: int = 0
+
+    def __post_init__(self) -> None:
+        require_positive("max_r_hat", self.max_r_hat)
+        require_positive("min_ess", self.min_ess, or_zero=True)
+        require_count("max_divergences", self.max_divergences, 0)
 
 
 @dataclass(frozen=True)
@@ -27,11 +39,13 @@ class ChainDiagnostics(Diagnostics):
 CHAIN_MEASURES = ["r_hat", "ess", "acceptance", "divergences"]
 
 
-def judge_chains(r_hat: float, ess: float, acceptance: float, divergences: float) -> ChainDiagnostics:
-    converged = r_hat <= R_HAT_LIMIT and ess >= ESS_LIMIT
+def judge_chains(r_hat: float, ess: float, acceptance: float, divergences: float, limits: Limits) -> ChainDiagnostics:
+    is_smooth = divergences <= limits.max_divergences
+    converged = r_hat <= limits.max_r_hat and ess >= limits.min_ess and is_smooth
     warning = (
-        f"has not converged: R-hat {r_hat:.3f} (limit {R_HAT_LIMIT}), ESS {ess:.0f} (at least {ESS_LIMIT}). "
-        "Raise warmup, draws or thin"
+        f"has not converged: R-hat {r_hat:.3f} (limit {limits.max_r_hat}), ESS {ess:.0f} (at least {limits.min_ess}), "
+        f"{divergences:.0f} divergences (limit {limits.max_divergences}). "
+        f"Raise {'warmup, draws or thin' if is_smooth else 'target_acceptance'}"
     )
     values = (r_hat, ess, acceptance, divergences)
     measures = dict(zip(CHAIN_MEASURES, values, strict=True))

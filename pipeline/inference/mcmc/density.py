@@ -1,41 +1,45 @@
 """The density that both samplers explore: whitened weights with an N(0, I) prior, times a likelihood."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from pipeline.errors import InputError
-from pipeline.inference.mcmc.output_layer import LogMarginal, OutputLayer
+from pipeline.inference.mcmc.output_layer import LogMarginal, OutputLayer, marginal_gradient
 from pipeline.models.kernel_models import as_model
 from pipeline.models.likelihoods import Bernoulli, Gaussian, Likelihood
 from pipeline.models.network import Network
-from pipeline.tensors import as_training_data
+from pipeline.tensors import as_training_data, normal
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Sums round differently with the thread count, and a chain amplifies that. Small tensors gain little anyway."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+class Precision(NamedTuple):
+    """Of the passes through the network, and of the output layer's solve."""
+
+    network: torch.dtype
+    solve: torch.dtype
+
+
+DOUBLE = Precision(torch.float64, torch.float64)
+# The cheapest first.
+PRECISIONS = [Precision(torch.float32, torch.float32), Precision(torch.float32, torch.float64), DOUBLE]
 
 
 @dataclass(frozen=True)
 class Density:
-    """If `collapsed`, a position holds the hidden weights alone, and the output layer is integrated out."""
+    """If `collapsed`, a position holds the hidden weights alone, and the output layer is integrated out.
+
+    With a `basis`, x and the first layer's weights are coordinates in it.
+    """
 
     model: Network
     x: Tensor
     y: Tensor
     likelihood: Likelihood
     collapsed: bool
+    basis: Tensor | None = None
 
     @classmethod
     def of(cls, model: Any, x: Any, y: Any, likelihood: Likelihood, integrate_output: bool) -> "Density":
@@ -64,18 +68,44 @@ class Density:
             return LogMarginal.apply(self.model.features(positions, self.x), self.y, self._noise)
         return self.likelihood.log_density(self.model.function(positions, self.x), self.y).sum(-1)
 
-    @torch.enable_grad()
-    def gradient(self, positions: Tensor) -> Tensor:
+    @cached_property
+    def _data(self) -> dict[torch.dtype, tuple[Tensor, Tensor]]:
+        return {dtype: (self.x.to(dtype), self.y.to(dtype)) for dtype in (torch.float32, torch.float64)}
+
+    def gradient(self, positions: Tensor, precision: Precision = DOUBLE) -> Tensor:
         """The gradient of the log likelihood, without the cost of its value."""
-        positions = positions.detach().requires_grad_()
+        (x, y), positions = self._data[precision.network], positions.to(precision.network)
+        if self.collapsed:
+            features, pullback = self.model.features_and_pullback(positions, x)
+            pull = marginal_gradient(features.to(precision.solve), self._data[precision.solve][1], self._noise)
+            return pullback(pull.to(precision.network))
+        hidden, output = positions.split([self.size - self.model.width - 1, self.model.width + 1], -1)
+        features, pullback = self.model.features_and_pullback(hidden, x)
+        slope = self.likelihood.slope(output[:, None] @ features.mT, y)
+        return torch.cat([pullback(slope.mT * output[:, None]), (slope @ features)[:, 0]], -1)
+
+    def value_and_gradient(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         if not self.collapsed:
-            return torch.autograd.grad(self.log_likelihood(positions).sum(), positions)[0]
-        features = self.model.features(positions, self.x)
-        layer = OutputLayer(features.detach(), self.y, self._noise)
-        return torch.autograd.grad(features, positions, layer.gradient())[0]
+            return self.log_likelihood(positions), self.gradient(positions)
+        features, pullback = self.model.features_and_pullback(positions, self.x)
+        layer = OutputLayer(features, self.y, self._noise)
+        return layer.log_marginal(), pullback(layer.gradient())
+
+    def in_span(self) -> "Density":
+        """The same posterior, with the first layer's weights in the span of the inputs, if that is smaller."""
+        found = self.model.in_span(self.x)
+        return self if found is None else replace(self, x=found[0], basis=found[1])
 
     def all_weights(self, positions: Tensor, generator: torch.Generator) -> Tensor:
-        """Complete each position with a draw of the output layer, if that was integrated out."""
-        if not self.collapsed:
+        """Complete each position with draws of what it lacks: the output layer, and the weights off the span."""
+        if self.collapsed:
+            positions = torch.cat([positions, self.output_layer(positions).sample(generator)], -1)
+        if self.basis is None:
             return positions
-        return torch.cat([positions, self.output_layer(positions).sample(generator)], -1)
+        (dimension, rank), width = self.basis.shape, self.model.width
+        inside, prior = (
+            positions[:, : rank * width].unflatten(1, (rank, width)),
+            normal(generator, len(positions), dimension, width),
+        )
+        first = prior + self.basis @ (inside - self.basis.T @ prior)
+        return torch.cat([first.flatten(1), positions[:, rank * width :]], -1)

@@ -9,7 +9,8 @@ from pyro.infer import NUTS
 from torch import Tensor
 
 from pipeline.errors import require_count, require_fraction
-from pipeline.inference.mcmc.density import Density, one_thread
+from pipeline.inference.mcmc.convergence import Limits
+from pipeline.inference.mcmc.density import Density
 from pipeline.inference.mcmc.sampled import (
     SampledPosterior,
     check_lengths,
@@ -20,17 +21,32 @@ from pipeline.inference.mcmc.sampled import (
 from pipeline.inference.mcmc.sampler import Sampler
 from pipeline.inference.method import method_of
 from pipeline.models.likelihoods import Likelihood
+from pipeline.models.model import Model
 from pipeline.models.network import Network
 from pipeline.progress import progress
-from pipeline.tensors import seeded, with_gradients
+from pipeline.tensors import one_thread, seeded, with_gradients
+
+
+class _Potential(torch.autograd.Function):
+    """‖z‖²/2 − log p(y | z), as one step for Pyro's autograd."""
+
+    @staticmethod
+    def forward(ctx: Any, position: Tensor, density: Density) -> Tensor:
+        with torch.inference_mode():
+            value, gradient = density.value_and_gradient(position[None])
+        ctx.slope = position - gradient[0]
+        return position @ position / 2 - value[0]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        return gradient * ctx.slope, None
 
 
 def _run_chain(
     density: Density, seed: int, warmup: int, draws: int, thin: int, options: dict[str, Any]
 ) -> tuple[Tensor, float, int]:
     def potential(sites: dict[str, Tensor]) -> Tensor:
-        position = sites["weights"]
-        return position @ position / 2 - density.log_likelihood(position[None])[0]
+        return _Potential.apply(sites["weights"], density)
 
     # Pyro draws from the global generator, so that is borrowed and put back.
     with one_thread(), torch.random.fork_rng([]), pyro.validation_enabled(False), torch.enable_grad():
@@ -64,6 +80,9 @@ def nuts(
     max_tree_depth: int = 8,
     workers: int = 1,
     probes: Any = None,
+    max_r_hat: float = 1.05,
+    min_ess: float = 200,
+    max_divergences: int = 0,
 ) -> SampledPosterior:
     """Sample a finite network's posterior, keeping `draws` draws of each chain, `thin` moves apart.
 
@@ -75,19 +94,24 @@ def nuts(
     require_count("max_tree_depth", max_tree_depth)
     require_fraction("target_acceptance", target_acceptance)
     density = Density.of(model, x, y, likelihood, integrate_output)
-    probes = probe_points(density, probes)
+    probes, limits = probe_points(density, probes), Limits(max_r_hat, min_ess, max_divergences)
     options = {"target_accept_prob": target_acceptance, "max_tree_depth": max_tree_depth}
     seeds = torch.randint(2**31, (chains,), generator=seeded(seed)).tolist()
     # Unlike Pyro's own chain processes, loky's can be started from inside a sweep's worker.
     runs = Parallel(min(workers, chains), backend="loky")(
-        delayed(_run_chain)(density, chain_seed, warmup, draws, thin, options) for chain_seed in seeds
+        delayed(_run_chain)(density.in_span(), chain_seed, warmup, draws, thin, options) for chain_seed in seeds
     )
     weights, acceptances, divergences = zip(*runs, strict=True)
     return warn_unless_converged(
-        diagnose(density, torch.stack(weights), probes, sum(acceptances) / chains, sum(divergences))
+        diagnose(density, torch.stack(weights), probes, sum(acceptances) / chains, sum(divergences), limits)
     )
 
 
 @method_of(nuts)
 class NUTSMethod(Sampler):
     stable_name, label = "nuts", "NUTS"
+
+    def seconds(self, model: Model, points: int, features: int) -> float:
+        steps = min(2 ** self.option("max_tree_depth"), 4 * self.typical_steps(points))
+        chains = self.option("chains") / self.option("workers")
+        return chains * self.moves * steps * (7e-4 + 2 * self.gradient_seconds(model, points, features))

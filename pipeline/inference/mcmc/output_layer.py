@@ -1,6 +1,7 @@
 """The output weights given the hidden ones: Bayesian linear regression, batched over draws."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -44,19 +45,38 @@ class OutputLayer:
         """∂ log N(y | 0, A) / ∂Φ = (ααᵀ − A⁻¹)Φ, with α = A⁻¹y."""
         return torch.baddbmm(self.gain, self.alpha[..., None], self.mean[:, None], beta=-1)
 
+    @cached_property
+    def _readout(self) -> Tensor:
+        """One product with this gives the mean, and the terms whose squares make the variance."""
+        return torch.cat([self.mean[:, None], self.root @ self.features if self.is_wide else self.root], 1)
+
     def moments(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and variance of φᵀv at new features."""
-        mean = (features @ self.mean[..., None])[..., 0]
+        """The mean and variance of φᵀv at new features, in their precision."""
+        products = features @ self._readout.to(features.dtype).mT
+        mean, squares = products[..., 0], torch.linalg.vector_norm(products[..., 1:], dim=-1).square()
         if not self.is_wide:
-            return mean, self.noise * (features @ self.root.mT).square().sum(-1)
-        explained = (features @ self.features.mT @ self.root.mT).square().sum(-1)
-        return mean, (torch.linalg.vector_norm(features, dim=-1).square() - explained).clamp_min(0)
+            return mean, self.noise * squares
+        return mean, (torch.linalg.vector_norm(features, dim=-1).square() - squares).clamp_min(0)
 
     def sample(self, generator: torch.Generator) -> Tensor:
         """v₀ + ΦᵀA⁻¹(y − Φv₀ − ε), with v₀ and ε from their priors (Matheron's rule)."""
         prior = normal(generator, *self.mean.shape)
         residual = self.y - self._apply(prior) - self.noise**0.5 * normal(generator, *self.alpha.shape)
         return prior + (residual[:, None] @ self.gain)[:, 0]
+
+
+def marginal_gradient(features: Tensor, y: Tensor, noise_variance: float) -> Tensor:
+    """`OutputLayer.gradient` alone. With fewer points than units, it takes one product with the features less."""
+    if features.shape[-1] <= features.shape[-2]:
+        return OutputLayer(features, y, noise_variance).gradient()
+    matrix = torch.bmm(features, features.mT)
+    matrix.diagonal(dim1=-2, dim2=-1).add_(noise_variance)
+    root = torch.linalg.solve_triangular(
+        torch.linalg.cholesky_ex(matrix)[0], torch.eye(len(y), dtype=y.dtype), upper=False
+    )
+    inverse = torch.bmm(root.mT, root)
+    alpha = (inverse @ y)[..., None]
+    return torch.bmm(inverse.baddbmm_(alpha, alpha.mT, beta=-1), features)
 
 
 class LogMarginal(torch.autograd.Function):

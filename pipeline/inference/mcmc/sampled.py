@@ -1,7 +1,7 @@
 """A posterior held as draws of a finite network's weights."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,18 +10,20 @@ import torch
 from torch import Tensor
 
 from pipeline.errors import ConvergenceWarning, require_count
-from pipeline.inference.mcmc.convergence import ChainDiagnostics, default_probes, judge_chains, r_hat_and_ess
+from pipeline.inference.mcmc.convergence import ChainDiagnostics, Limits, default_probes, judge_chains, r_hat_and_ess
 from pipeline.inference.mcmc.density import Density
-from pipeline.inference.posterior import Posterior, State
+from pipeline.inference.posterior import Posterior, State, Transform
 from pipeline.models.likelihoods import Bernoulli, Gaussian, Likelihood
 from pipeline.models.model import Model
 from pipeline.models.network import Network
 from pipeline.storage import Tensors
-from pipeline.tensors import as_inputs, seeded
+from pipeline.tensors import as_inputs, random_rows, seeded
 from pipeline.types import Predictive
 
 _DRAWS_AT_ONCE = 8
 _UNITS_AT_ONCE = 2**18
+_POINTS_CHECKED = 50
+_SKETCH_TOLERANCE = 2e-3
 
 
 def _blocks(count: int, size: int) -> Iterator[slice]:
@@ -60,28 +62,45 @@ class SampledPosterior(Posterior):
     density: Density | None
 
     def predict(self, x: Any) -> Predictive:
-        x = as_inputs(x, self.dimension)
-        if self.density is None:
-            return self.moments_of(lambda f: f, x)
+        return self._moments(as_inputs(x, self.dimension), None)
+
+    def moments_of(self, transform: Transform, x: Any) -> Predictive:
+        """The mean and variance of transform(f), such as the class probability under `torch.sigmoid`."""
+        return self._moments(as_inputs(x, self.dimension), transform)
+
+    def sketch(self, x: Tensor, transform: Transform | None) -> Predictive:
+        """In float32, if at some of the points that is far closer to float64 than the Monte Carlo error."""
+        if len(x) > 10 * _POINTS_CHECKED:
+            rough = self._moments(x.float(), transform)
+            # Digits are lost where the variance is least.
+            checked = torch.cat([rough.variance.argsort()[:10], random_rows(len(x), _POINTS_CHECKED, 0)])
+            exact = self._moments(x[checked], transform)
+            errors = (rough.mean[checked] - exact.mean).abs() + (rough.std[checked] - exact.std).abs()
+            if (errors <= _SKETCH_TOLERANCE * (exact.std + 0.01 * exact.std.max())).all():
+                return rough
+        return self._moments(x, transform)
+
+    def _moments(self, x: Tensor, transform: Transform | None) -> Predictive:
+        """Features are in the precision of x, and sums in float64."""
+        first, second = (torch.zeros(len(x), dtype=torch.float64) for _ in range(2))
+        if self.density is None or transform is not None:
+            weights = self.weights.to(x.dtype)
+            for points in _blocks(len(x), 2048):
+                values = function_values(self.model, weights, x[points]).flatten(0, 1).double()
+                second[points], first[points] = torch.var_mean(transform(values) if transform else values, dim=0)
+            return Predictive(first, second, second)
         hidden = self.weights.flatten(0, 1)[:, : self.density.size]
-        first, second = x.new_zeros(len(x)), x.new_zeros(len(x))
         for draws in hidden.split(_DRAWS_AT_ONCE):
-            layer = self.density.output_layer(draws)
-            for points in _point_blocks(self.model, x):
-                mean, variance = layer.moments(self.model.features(draws, x[points]))
-                first[points] += mean.sum(0) / len(hidden)
-                second[points] += (variance + mean.square()).sum(0) / len(hidden)
+            layer, draws = self.density.output_layer(draws), draws.to(x.dtype)
+            parts = [layer.moments(self.model.features(draws, x[points])) for points in _point_blocks(self.model, x)]
+            if parts:
+                mean, variance = (torch.cat(part, 1).double() for part in zip(*parts, strict=True))
+                first, second = (
+                    first + mean.sum(0) / len(hidden),
+                    second + (variance + mean.square()).sum(0) / len(hidden),
+                )
         variance = (second - first.square()).clamp_min(0)
         return Predictive(first, variance, variance)
-
-    def moments_of(self, transform: Callable[[Tensor], Tensor], x: Any) -> Predictive:
-        """The mean and variance of transform(f), such as the class probability under `torch.sigmoid`."""
-        x = as_inputs(x, self.dimension)
-        mean, variance = x.new_empty(len(x)), x.new_empty(len(x))
-        for points in _blocks(len(x), 2048):
-            values = transform(function_values(self.model, self.weights, x[points])).flatten(0, 1)
-            variance[points], mean[points] = torch.var_mean(values, dim=0)
-        return Predictive(mean, variance, variance)
 
     def sample(self, x: Any, draws: int, seed: int = 0) -> Tensor:
         """f under stored draws taken at random. None repeats until all are used."""
@@ -132,9 +151,11 @@ def probe_points(density: Density, probes: Any) -> Tensor:
 
 
 def diagnose(
-    density: Density, weights: Tensor, probes: Tensor, acceptance: float, divergences: int
+    density: Density, weights: Tensor, probes: Tensor, acceptance: float, divergences: int, limits: Limits
 ) -> SampledPosterior:
-    diagnostics = judge_chains(*r_hat_and_ess(function_values(density.model, weights, probes)), acceptance, divergences)
+    diagnostics = judge_chains(
+        *r_hat_and_ess(function_values(density.model, weights, probes)), acceptance, divergences, limits
+    )
     kept = density if density.collapsed else None
     return SampledPosterior(density.model, density.likelihood, density.x.shape[1], weights, diagnostics, kept)
 

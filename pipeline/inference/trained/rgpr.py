@@ -25,7 +25,7 @@ from pipeline.kernels.dscs import dscs_diagonal
 from pipeline.models.model import Model
 from pipeline.naming import class_named
 from pipeline.storage import Tensors, load_tensors, save_tensors
-from pipeline.tensors import as_float64, with_gradients
+from pipeline.tensors import as_float64, cpu_float64, with_gradients
 
 INPUT = Tap("", True)
 # The lower limit keeps the cubic growth, which in-distribution data alone would often tune away.
@@ -47,10 +47,10 @@ def _kernel(activations: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
         )
 
     def diagonal(h: Tensor) -> Tensor:
-        z = (h - mean.to(h)).mul_(scale.to(h))
+        z = (h - mean.to(h.dtype).to(h.device)).mul_(scale.to(h.dtype).to(h.device))
         # Units may be summed in any order, so take them as they lie in memory.
         z = z.permute(0, *sorted(range(1, z.ndim), key=z.stride, reverse=True))
-        return dscs_diagonal(z.reshape(len(z), -1), overwrite=not z.requires_grad).to("cpu", torch.float64)
+        return cpu_float64(dscs_diagonal(z.reshape(len(z), -1), overwrite=not z.requires_grad))
 
     values = diagonal(activations if activations.dtype == torch.float64 else activations.float())
     if (overflows := ~values.isfinite()).any():
@@ -157,7 +157,7 @@ def _statistics(base: Posterior, stream: Any, taps: list[Tap], floor: float) -> 
     sums: dict[Tap, Tensor] = {}
 
     def accumulate(tap: Tap, activations: Tensor) -> None:
-        h = activations.detach().to("cpu", torch.float64)
+        h = cpu_float64(activations.detach())
         moments = torch.stack([torch.full_like(h[0], len(h)), h.sum(0), h.square().sum(0)])
         if tap in sums and sums[tap].shape != moments.shape:
             raise InputError(

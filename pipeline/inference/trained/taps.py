@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.errors import InputError
+from pipeline.tensors import cpu_float64, deterministic_kernels
 
 _ENOUGH_BLOCKS = 3
 
@@ -36,7 +37,7 @@ def _tapped(network: nn.Module, taps: Sequence[Tap], visit: Visit) -> Iterator[N
         if isinstance(value, Tensor):
             visit(tap, value)
 
-    with ExitStack() as undo, torch.no_grad():
+    with ExitStack() as undo, torch.no_grad(), deterministic_kernels():
         for module in network.modules():
             undo.callback(setattr, module, "training", module.training)
         network.eval()
@@ -51,7 +52,7 @@ def forward(network: nn.Module, x: Tensor, taps: Sequence[Tap], visit: Visit) ->
     """Run in evaluation mode. `visit` sees each activation before a later layer can change it in place."""
     weight = next(network.parameters())
     # The copy shields the caller's inputs from an in-place first layer.
-    x = x.to(weight.device, weight.dtype if x.is_floating_point() else None, copy=True)
+    x = x.to(weight.dtype if x.is_floating_point() else x.dtype, copy=True).to(weight.device)
     with _tapped(network, taps, visit):
         try:
             return network(x)
@@ -122,14 +123,14 @@ class TappedNetwork:
 
         def dispatch(tap: Tap, value: Tensor) -> None:
             if tap == head:
-                features.append(value.to("cpu", torch.float64, copy=True))
+                features.append(value.cpu().to(torch.float64, copy=True))
             if visit and tap in taps:
                 visit(tap, value)
 
         outputs = forward(self.network, x, list(dict.fromkeys([head, *taps])), dispatch)
         if not outputs.isfinite().all():
             raise InputError(f"the network's output overflows {outputs.dtype} or is NaN; try network.double()")
-        return features[-1], outputs.reshape(len(x), -1).to("cpu", torch.float64)
+        return features[-1], cpu_float64(outputs.reshape(len(x), -1))
 
     def _usable(self, taps: Sequence[Tap], x: Tensor) -> list[Tap]:
         """Those that are reached exactly once, with one row for each input, in the order of the forward pass."""

@@ -12,10 +12,11 @@ from pipeline.inference.trained.training import Recipe, train, trained_network
 from pipeline.models.kernel_models import as_model
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
-from pipeline.tensors import as_training_data, with_gradients
+from pipeline.tensors import as_training_data, one_thread, with_gradients
 
 
 @with_gradients
+@one_thread()
 def trained_laplace(
     model: Any,
     x: Any,

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,11 +14,13 @@ from torch.nn import functional
 
 from pipeline.errors import InputError, require_choice, require_count, require_positive
 from pipeline.models.model import Architecture
-from pipeline.progress import progress
+from pipeline.progress import announce_time, progress
 from pipeline.storage import Tensors, load_tensors, prefixed, save_tensors, section
-from pipeline.tensors import seeded, with_gradients
+from pipeline.tensors import deterministic_kernels, seeded, with_gradients
 
 log = logging.getLogger(__name__)
+
+_STEPS_TIMED = 20
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,7 @@ def _resume(checkpoint: Path | None, network: nn.Module, optimizer: torch.optim.
 
 
 @with_gradients
+@deterministic_kernels()
 def train(
     architecture: Architecture,
     x: Tensor,
@@ -126,19 +130,23 @@ def train(
     else:
         optimizer = torch.optim.SGD(parameters, rate, momentum=0.9, weight_decay=decay)
     losses = _resume(checkpoint, network, optimizer)
-    for epoch in range(len(losses), recipe.epochs):
+    first, began = len(losses), time.monotonic()
+    for epoch in range(first, recipe.epochs):
         generator, total = seeded(seed + epoch), torch.zeros((), device=device)
         # Batches of nearly equal size: batch norm cannot take a last batch of one.
         batches = torch.randperm(len(x), generator=generator).tensor_split(math.ceil(len(x) / recipe.batch_size))
         for step, batch in enumerate(progress(batches, f"epoch {epoch + 1}/{recipe.epochs}")):
             done = (epoch + step / len(batches)) / recipe.epochs
             optimizer.param_groups[0]["lr"] = rate * 0.1 ** sum(done >= milestone for milestone in recipe.milestones)
-            inputs = _augment(x[batch], recipe, generator).to(device, torch.float32)
+            inputs = _augment(x[batch], recipe, generator).float().to(device)
             loss = _loss(network(inputs), y[batch].to(device))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
             total += loss.detach()
+            if (epoch, step) == (first, min(_STEPS_TIMED, len(batches)) - 1) and len(batches) > 2:
+                steps = (recipe.epochs - first) * len(batches)
+                announce_time("Training this network", (time.monotonic() - began) / (step + 1) * steps)
         losses.append(float(total) / len(batches))
         if not math.isfinite(losses[-1]):
             raise InputError(f"training diverged in epoch {epoch + 1}; lower the learning rate, or scale the inputs")

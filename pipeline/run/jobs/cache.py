@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from filelock import FileLock
 
 from pipeline.errors import InputError
-from pipeline.run.jobs.identity import value_and_code_hash, value_hash
+from pipeline.run.jobs.identity import UnidentifiableError, value_and_code_hash, value_hash
 from pipeline.storage import Tensors, load_tensors, save_tensors
 
 log = logging.getLogger(__name__)
@@ -24,8 +25,14 @@ class DiskCache:
         return int(value_hash([self.run_seed, identity])[:7], 16)
 
     def call(self, function: Callable[..., Tensors], *arguments: Any, resumable: bool = False) -> Tensors:
+        try:
+            # Training amplifies the rounding that the number of threads decides.
+            key = value_and_code_hash([function, arguments, resumable and torch.get_num_threads()])
+        except UnidentifiableError as error:
+            log.info("Not cached: %s.", error)
+            return function(*arguments)
         self.folder.mkdir(parents=True, exist_ok=True)
-        path = self.folder / f"{value_and_code_hash([function, arguments])[:32]}.safetensors"
+        path = self.folder / f"{key[:32]}.safetensors"
         checkpoint = path.with_suffix(".checkpoint")
         # Of two workers that need one entry, the second waits and then reads it.
         with FileLock(path.with_suffix(".lock")):

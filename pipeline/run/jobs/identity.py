@@ -1,110 +1,147 @@
-"""Hashes of values, and of the code that computes with them."""
+"""Hashes of values: a lenient one for seeds, and one for the cache that covers all that decides a result."""
 
-import ast
 import dataclasses
-import hashlib
 import inspect
-import json
-import subprocess
+import logging
+import re
 import sys
-from functools import cache, partial
-from importlib.metadata import version
-from pathlib import Path
+from enum import Enum
+from functools import partial
+from pathlib import PurePath
+from types import CodeType, EllipsisType, ModuleType
 from typing import Any
 
 import numpy as np
 import torch
 
-import pipeline
+from pipeline.run.jobs.source_code import code_hash, digest, is_users
 from pipeline.tensors import content_hash
 
-_PACKAGE = Path(pipeline.__file__).resolve().parent
-_NUMERICAL_LIBRARIES = ("torch", "gpytorch", "pyro-ppl", "numpy", "scipy", "scikit-learn")
+_SAID_BY_THEIR_TEXT = (
+    *(bytes, complex, range, slice, EllipsisType, Enum, PurePath, re.Pattern),
+    *(np.dtype, np.ufunc, torch.dtype, torch.device, logging.Logger),
+)
 
 
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+class UnidentifiableError(Exception):
+    """A value holds state that cannot be read, so two that look alike may differ."""
 
 
-def _outline(value: Any, modules: set[str]) -> Any:
-    """A JSON form of a value. The modules that define its classes and functions go into `modules`."""
-    if value is None or isinstance(value, bool | int | str):
-        return value
-    if isinstance(value, float):
-        # weight_variance=1 and weight_variance=1.0 are one model.
-        return int(value) if value.is_integer() else value
-    if isinstance(value, np.ndarray | np.generic | torch.Tensor):
-        return content_hash(torch.as_tensor(value))
-    if isinstance(value, dict):
-        return {str(key): _outline(item, modules) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_outline(item, modules) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(map(str, value))
-    if isinstance(value, partial):
-        return _outline([value.func, value.args, value.keywords], modules)
-    if inspect.isroutine(value) or inspect.isclass(value):
-        modules.add(value.__module__)
-        captured = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
-        return [
-            vars(value).get("stable_name", value.__qualname__) if inspect.isclass(value) else value.__qualname__,
-            _outline([item for item in captured if item is not value], modules),
-        ]
-    if dataclasses.is_dataclass(value):
-        state = {entry.name: getattr(value, entry.name) for entry in dataclasses.fields(value) if entry.compare}
-    elif isinstance(value, torch.nn.Module):
-        # Hooks are filed under a counter of the process.
-        state = {key: list(item.values()) if key.endswith("hooks") else item for key, item in vars(value).items()}
-    else:
-        state = getattr(value, "__dict__", None) or {"text": str(value)}
-    return _outline([type(value), state], modules)
+class _Outline:
+    """A JSON form of a value, in which code stands for itself by name. Moving a class does not change it."""
+
+    def __init__(self) -> None:
+        self._open: list[int] = []
+
+    def of(self, value: Any) -> Any:
+        if value is None or isinstance(value, bool | int | str):
+            return value
+        if isinstance(value, float | np.number | np.bool_):
+            # weight_variance=1 and weight_variance=1.0 are one model.
+            return int(value) if float(value).is_integer() else float(value)
+        if id(value) in self._open:
+            return ["cycle", self._open.index(id(value))]
+        self._open.append(id(value))
+        try:
+            return self._of_compound(value)
+        finally:
+            self._open.pop()
+
+    def _of_compound(self, value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return content_hash(value)
+        if isinstance(value, np.ndarray):
+            return content_hash(torch.tensor(value)) if value.dtype.kind in "biuf" else self.of(value.tolist())
+        if isinstance(value, dict):
+            return self._of_mapping(value)
+        if isinstance(value, list | tuple):
+            return [self.of(item) for item in value]
+        if isinstance(value, set | frozenset):
+            return sorted(digest(self.of(item)) for item in value)
+        if isinstance(value, partial):
+            return self.of([value.func, value.args, value.keywords])
+        if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
+            return self._of_code(value)
+        return self.of([type(value), self._state(value)])
+
+    def _of_mapping(self, value: dict[Any, Any]) -> Any:
+        return {str(key): self.of(item) for key, item in value.items()}
+
+    def _of_code(self, value: Any) -> Any:
+        stable = vars(value).get("stable_name") if inspect.isclass(value) else None
+        return [stable or getattr(value, "__qualname__", ""), []]
+
+    def _state(self, value: Any) -> Any:
+        if dataclasses.is_dataclass(value):
+            return {entry.name: getattr(value, entry.name) for entry in dataclasses.fields(value) if entry.compare}
+        # A module's other attributes change with torch's version.
+        return value.state_dict() if isinstance(value, torch.nn.Module) else getattr(value, "__dict__", None)
 
 
-@cache
-def _imports(path: Path) -> set[Path]:
-    """The files of this package that a file imports."""
-    names = []
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("pipeline."):
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    files = (_PACKAGE.parent.joinpath(*str(name).split(".")).with_suffix(".py") for name in names)
-    return {file for file in files if file.is_file()}
+def _names_in(code: CodeType) -> set[str]:
+    inner = (_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return set(code.co_names).union(*inner)
 
 
-@cache
-def _file_hash(path: Path) -> str:
-    # The syntax tree ignores comments and layout.
-    return _digest(ast.dump(ast.parse(path.read_bytes())))
+class _FullOutline(_Outline):
+    """It reads a user's functions and classes whole, with the globals that they use, and collects all `modules`."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.modules: set[str] = set()
 
-def _code_hash(modules: set[str]) -> str:
-    """Covers the modules, ours or the user's, and all of ours that they import."""
-    files = (getattr(sys.modules.get(name), "__file__", None) or "" for name in modules)
-    pending, seen = {Path(file).resolve() for file in files if file.endswith(".py")}, set()
-    while pending:
-        seen |= pending
-        pending = {file for path in pending for file in _imports(path)} - seen
-    return _digest([sorted(map(_file_hash, seen)), [version(name) for name in _NUMERICAL_LIBRARIES]])
+    def _of_mapping(self, value: dict[Any, Any]) -> Any:
+        return [[self.of(key), self.of(item)] for key, item in value.items()]
+
+    def _of_code(self, value: Any) -> Any:
+        module = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None) or "builtins"
+        self.modules.add(module)
+        parts = [module, getattr(value, "__qualname__", ""), getattr(value, "__wrapped__", None)]
+        if not isinstance(owner := getattr(value, "__self__", None), ModuleType):
+            parts += [owner, getattr(value, "__func__", None)]
+        if inspect.isfunction(value):
+            parts.append([cell.cell_contents for cell in value.__closure__ or ()])
+        if inspect.isfunction(value) and is_users(module):
+            names = sorted(_names_in(value.__code__))
+            own = [vars(item) for name in names if inspect.ismodule(item := value.__globals__.get(name))]
+            spaces = [value.__globals__, *(space for space in own if is_users(space["__name__"]))]
+            used = [{name: space[name] for name in names if name in space} for space in spaces]
+            parts += [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), used]
+        elif inspect.isclass(value) and is_users(module):
+            if not getattr(sys.modules.get(module), "__file__", None):
+                raise UnidentifiableError(f"the class {value.__name__} has no source file")
+            members = {name: item for name, item in vars(value).items() if not re.match(r"__(?!call__)|_abc_", name)}
+            parts += [value.__bases__, members]
+        return self.of(parts)
+
+    def _state(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            return [value.co_code, value.co_consts, value.co_names]
+        if isinstance(value, property):
+            return value.fget
+        if isinstance(value, _SAID_BY_THEIR_TEXT):
+            return repr(value)
+        if isinstance(value, torch.nn.Module):
+            # Hooks are filed under a counter of the process.
+            return {key: list(item.values()) if key.endswith("hooks") else item for key, item in vars(value).items()}
+        if dataclasses.is_dataclass(value) and not is_users(type(value).__module__):
+            return super()._state(value)
+        try:
+            # What pickle would take is all that there is to an object. Nothing is ever unpickled.
+            reduced = value.__reduce_ex__(4)
+        except Exception as error:
+            raise UnidentifiableError(f"the state of a {type(value).__name__} cannot be read") from error
+        return [reduced] if isinstance(reduced, str) else [*reduced[1:3], *(list(more or ()) for more in reduced[3:5])]
 
 
 def value_hash(value: Any) -> str:
-    return _digest(_outline(value, set()))
+    return digest(_Outline().of(value))
 
 
-def value_and_code_hash(value: Any) -> str:
-    modules: set[str] = set()
-    outline = _outline(value, modules)
-    return _digest([outline, _code_hash(modules)])
-
-
-def code_version() -> str:
-    """The release, a hash of the source, and the commit when run from a checkout."""
-    source = _digest([_file_hash(path) for path in sorted(_PACKAGE.rglob("*.py"))])
-    text = f"{pipeline.__version__}, source {source[:12]}"
-    if (_PACKAGE.parent / ".git").exists():
-        command = ["git", "-C", str(_PACKAGE.parent), "describe", "--always", "--dirty", "--abbrev=12"]
-        try:
-            text += f", commit {subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()}"
-        except (OSError, subprocess.CalledProcessError):
-            text += ", commit unknown"
-    return text
+def value_and_code_hash(value: Any, *modules: str) -> str:
+    """Raises UnidentifiableError where it could not tell two values apart."""
+    outline = _FullOutline()
+    try:
+        return digest([outline.of(value), code_hash(outline.modules | set(modules))])
+    except (RecursionError, ValueError) as error:
+        raise UnidentifiableError(f"a value cannot be read whole: {error}") from error

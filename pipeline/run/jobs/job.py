@@ -9,10 +9,11 @@ from omegaconf import DictConfig
 
 from pipeline.errors import InputError
 from pipeline.files import packaged
-from pipeline.run.announce import announce
+from pipeline.run.jobs.announce import announce
+from pipeline.run.jobs.cluster import cluster_of
 from pipeline.run.jobs.experiment import run_experiment
 from pipeline.run.jobs.lifecycle import log_to_console
-from pipeline.run.jobs.plan import Request
+from pipeline.run.jobs.plan import Request, resolve_paths
 from pipeline.run.jobs.reproduction import run_reproduction
 from pipeline.run.jobs.sweep import joined
 
@@ -28,17 +29,32 @@ def _request(config: DictConfig) -> Request:
         for folder in folders:
             if Path(folder, file).exists() and (packaged("conf") / file).exists():
                 raise InputError(f"{Path(folder, file)} has the name of a built-in config, which hides it; rename it")
-    return Request(config, choices, list(hydra.overrides.task), folders)
+    start = Path(hydra.runtime.cwd)
+    return Request(resolve_paths(config, start), choices, list(hydra.overrides.task), folders, start)
 
 
 def run_job(config: DictConfig) -> None:
     log_to_console()
-    hydra, run = HydraConfig.get(), run_reproduction if config.experiments else run_experiment
+    hydra = HydraConfig.get()
     request, folder = _request(config), Path(hydra.runtime.output_dir)
-    if hydra.mode != RunMode.MULTIRUN:
-        announce(folder, run(request, folder))
-        return
+    if hydra.mode == RunMode.MULTIRUN:
+        _run_in_sweep(request, folder, request.start / hydra.sweep.dir, hydra.job.num)
+    elif config.experiments:
+        announce(run_reproduction(request, folder, None, hydra.launcher))
+    elif cluster_of(hydra.launcher) == "slurm":
+        raise InputError("Hydra submits only sweeps, and this would run here; add -m to send it to Slurm")
+    else:
+        announce(run_experiment(request, folder))
+
+
+def _run_in_sweep(request: Request, folder: Path, sweep_folder: Path, number: int) -> None:
     # A job's failure stays in its record: raising it would stop the jobs after it.
-    with joined(Path(hydra.sweep.dir).absolute(), hydra.job.num, folder) as sweep:
-        log.info("Job %d: %s", hydra.job.num, " ".join(request.overrides))
-        run(request, folder, sweep)
+    with joined(sweep_folder, number, folder) as sweep:
+        log.info("Job %d: %s", number, request.command.removeprefix("bayes-ood "))
+        try:
+            if request.config.experiments:
+                run_reproduction(request, folder, sweep, None)
+            else:
+                run_experiment(request, folder, sweep)
+        except InputError as error:
+            log.error("error: job %d: %s", number, error)

@@ -5,7 +5,7 @@ import resource
 import sys
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,8 +15,9 @@ import torch
 
 from pipeline.errors import InputError
 from pipeline.run.failures import explain
-from pipeline.run.jobs.identity import code_version
-from pipeline.run.results.folder import Record, make_room, results_in
+from pipeline.run.jobs.source_code import code_version
+from pipeline.run.results.folder import Record
+from pipeline.run.results.ownership import archive_earlier, draft_folder, in_the_way, publish, sole_writer
 from pipeline.run.results.report import write_report
 from pipeline.run.tracking.tracker import Tracker
 
@@ -25,9 +26,13 @@ log = logging.getLogger("pipeline")
 
 @dataclass
 class Run:
+    """A run that `changed_nothing` was refused, and has left the finished run in its folder as it was."""
+
     folder: Path
     record: Record
     tracker: Tracker
+    was_refused: bool = False
+    changed_nothing: bool = False
 
 
 def log_to_console() -> None:
@@ -40,38 +45,72 @@ def log_to_console() -> None:
     logging.raiseExceptions = False
 
 
+@contextmanager
+def silent_console() -> Iterator[None]:
+    """Messages go to the log of the run that is opened within, and nowhere else."""
+    handlers, log.handlers, log.propagate = log.handlers, [logging.NullHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.handlers = handlers
+
+
 def _peak_memory_mb() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 @contextmanager
-def open_run(folder: Path, record: Record, outputs: Path, parent: Record | None = None) -> Iterator[Run]:
+def open_run(
+    folder: Path, record: Record, outputs: Path, parent: Record | None = None, will_write: Sequence[str] = ()
+) -> Iterator[Run]:
     """An error in the block is logged and recorded as FAILED, and goes no further. An interrupt goes on up.
 
-    A run without a parent ends by writing its report.
+    An experiment on its own replaces an earlier run only once it has finished. The others must be found in
+    their folder while they run. A run without a parent ends by writing its report.
     """
-    make_room(folder)
-    handler = logging.FileHandler(folder / "run.log", encoding="utf-8")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    began = time.monotonic()
-    record.started, record.code_version = (
-        datetime.now().astimezone().isoformat(timespec="seconds"),
-        code_version(),
-    )
-    tracker = Tracker(outputs, record.name, parent.mlflow_run_id if parent else None)
-    record.threads = record.threads or torch.get_num_threads()
-    log.addHandler(handler)
+    with sole_writer(folder):
+        if theirs := in_the_way(folder, [*record.fixed_names, *will_write]):
+            raise InputError(f"no run wrote {theirs[0]}, and this one would overwrite it; choose another folder")
+        if parent or record.kind != "experiment":
+            archive_earlier(folder)
+            draft = folder
+        else:
+            draft = draft_folder(folder)
+        # Without a parent in MLflow, each child would only wait for the same failure.
+        is_tracked = parent is None or parent.mlflow_run_id is not None
+        run = Run(draft, record, Tracker(outputs, record.name, parent.mlflow_run_id if parent else None, is_tracked))
+        try:
+            with _recorded(run, folder, with_report=parent is None):
+                yield run
+        finally:
+            if draft != folder:
+                published = publish(draft, folder, record, was_refused=run.was_refused)
+                run.folder, run.changed_nothing = published or folder, published is None
+
+
+@contextmanager
+def _recorded(run: Run, folder: Path, *, with_report: bool) -> Iterator[None]:
+    record, tracker, began = run.record, run.tracker, time.monotonic()
+    record.started, record.code_version = datetime.now().astimezone().isoformat(timespec="seconds"), code_version()
+    record.threads, record.mlflow_run_id = record.threads or torch.get_num_threads(), tracker.run_id
+    handler: logging.Handler = logging.NullHandler()
     is_open = False
     try:
-        record.mlflow_run_id = tracker.run_id
-        record.write(folder)
+        # The record comes first: it marks the folder's other files as a run's.
+        record.write(run.folder)
+        handler = logging.FileHandler(run.folder / "run.log", encoding="utf-8")
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        log.addHandler(handler)
         tracker.log_tags({"code_version": record.code_version, "command": record.command, "folder": folder})
         is_open = True
-        yield Run(folder, record, tracker)
+        yield
         record.status = "FAILED" if record.error else "FINISHED"
     except BaseException as error:
         record.status, record.error = "FAILED" if isinstance(error, Exception) else "KILLED", explain(error)
-        handler.emit(logging.makeLogRecord({"msg": traceback.format_exc(), "levelname": "ERROR"}))
+        run.was_refused = isinstance(error, InputError)
+        handler.handle(logging.makeLogRecord({"msg": traceback.format_exc(), "levelname": "ERROR"}))
         if not (is_open and isinstance(error, Exception)):
             raise
         log.error("error: %s: %s", record.name, record.error)
@@ -80,7 +119,7 @@ def open_run(folder: Path, record: Record, outputs: Path, parent: Record | None 
         log.removeHandler(handler)
         with suppress(OSError):
             handler.close()
-        _close(folder, record, tracker, with_report=parent is None)
+        _close(run.folder, record, tracker, with_report=with_report)
 
 
 def _close(folder: Path, record: Record, tracker: Tracker, *, with_report: bool) -> None:
@@ -88,12 +127,10 @@ def _close(folder: Path, record: Record, tracker: Tracker, *, with_report: bool)
         record.write(folder)
         if with_report:
             write_report(folder)
-        tags = {"data": record.data_hashes, "embedded_sample": record.embedded_sample}
-        tracker.log_tags(
-            tags
-            | {"mlflow.note.content": "\n\n".join([record.title, record.summary, *record.notes, record.error]).strip()}
-        )
-        tracker.log_files(results_in(folder))
+        note = "\n\n".join([record.title, record.summary, *record.notes, record.error]).strip()
+        tags = {"data": record.data_hashes, "embedded_sample": record.embedded_sample, "mlflow.note.content": note}
+        tracker.log_tags(tags)
+        tracker.log_files(folder, record.paths(folder))
     except (OSError, InputError) as error:
         if explain(error) != record.error:
             log.error("error: %s", explain(error))

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from pipeline.errors import InputError, require_count
 from pipeline.inference.method import as_method
 from pipeline.models.kernel_models import as_model
 from pipeline.run.jobs.cache import DiskCache
-from pipeline.run.overrides import command_line, override_key
+from pipeline.run.overrides import PATH_KEYS, command_line, override_key
 from pipeline.run.results.claims import Claim, parse_claims
 from pipeline.stages.common.context import Context
 from pipeline.types import StageResult
@@ -26,6 +27,9 @@ _NEUTRAL_KEYS = {
     "experiment",
     "experiments",
     "seed",
+    "jobs",
+    "threads",
+    "reuse",
     "device",
     "budget",
     "paths",
@@ -35,8 +39,13 @@ _NEUTRAL_KEYS = {
 }
 
 
-def outputs_of(config: DictConfig) -> Path:
-    return Path(str(config.paths.outputs)).expanduser().resolve()
+def resolve_paths(config: DictConfig, start: Path) -> DictConfig:
+    """Make its paths absolute, from the folder that the command was started in."""
+    for key in PATH_KEYS:
+        if (given := OmegaConf.select(config, key)) is not None:
+            path = str(start / Path(str(given)).expanduser())
+            OmegaConf.update(config, key, path.replace("${", r"\${"))
+    return config
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,7 @@ class Request:
     choices: dict[str, str]
     overrides: list[str]
     config_folders: list[str]
+    start: Path = field(default_factory=Path.cwd)
 
     @property
     def name(self) -> str:
@@ -61,7 +71,13 @@ class Request:
 
     @property
     def outputs(self) -> Path:
-        return outputs_of(self.config)
+        return Path(self.config.paths.outputs).resolve()
+
+    @property
+    def seconds(self) -> float:
+        """A rough estimate on one core. A user's own budget need not have one."""
+        known = self.config.budget.get("seconds", {})
+        return known.get(self.name, known.get("other", 5)) * self.config.budget.get("time_factor", 1)
 
     @property
     def altered(self) -> list[str]:
@@ -73,6 +89,7 @@ class Request:
             if key.startswith("budget.") or key.split(".")[0].split("/")[0] not in _NEUTRAL_KEYS
         ]
 
+    @cached_property
     def resolved(self) -> dict[str, Any]:
         try:
             return OmegaConf.to_container(self.config, resolve=True, throw_on_missing=True)  # type: ignore[return-value]
@@ -82,13 +99,13 @@ class Request:
             raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
 
     def claims(self) -> list[Claim]:
-        return parse_claims(self.resolved().get("claims") or {})
+        return parse_claims(self.resolved.get("claims") or {})
 
 
 @dataclass(frozen=True)
 class Plan:
     context: Context
-    stages: list[Callable[[Context], StageResult]]
+    stages: list[partial[StageResult]]
     claims: list[Claim]
 
 
@@ -106,7 +123,7 @@ def _build(
         raise InputError(f"{key}: {str(error.__cause__ or error).splitlines()[0]}") from error
 
 
-def _require_device(device: str) -> None:
+def require_device(device: str) -> None:
     try:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
@@ -117,7 +134,6 @@ def make_plan(request: Request) -> Plan:
     config, choices = request.config, request.choices
     claims = request.claims()
     require_count("seed", config.seed, 0)
-    _require_device(config.device)
     if config.models:
         if any(override_key(word).split(".")[0] == "model" for word in request.overrides):
             example = f"models.{next(iter(config.models))}"

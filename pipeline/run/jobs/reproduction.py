@@ -1,19 +1,25 @@
 """Run many experiments as the children of one run."""
 
-import gc
 import logging
 from dataclasses import replace
 from pathlib import Path
 
+import joblib
 import pandas as pd
 from hydra import compose
 from hydra.errors import HydraException
+from omegaconf import DictConfig, open_dict
 
-from pipeline.errors import InputError
+from pipeline.errors import InputError, require_count
+from pipeline.memory import available_bytes
 from pipeline.run.jobs.children import absorb, gather
-from pipeline.run.jobs.experiment import log_config, new_record, run_experiment, write_claims
-from pipeline.run.jobs.lifecycle import open_run
-from pipeline.run.jobs.plan import Request, make_plan
+from pipeline.run.jobs.cluster import ClusterWorkers, cluster_of
+from pipeline.run.jobs.experiment import find_kept, log_config, new_record, write_claims
+from pipeline.run.jobs.lifecycle import Run, open_run
+from pipeline.run.jobs.plan import Request, make_plan, require_device, resolve_paths
+from pipeline.run.jobs.reuse import KeptRun
+from pipeline.run.jobs.schedule import outcome, run_tasks
+from pipeline.run.jobs.workers import LocalWorkers, Task, Workers
 from pipeline.run.overrides import override_key
 from pipeline.run.results.claims import not_run
 from pipeline.run.results.folder import Record
@@ -21,43 +27,65 @@ from pipeline.text import write_csv
 
 log = logging.getLogger(__name__)
 
+_BYTES_A_JOB = 1.5e9
+
 
 def _child(parent: Request, experiment: str) -> Request:
-    inherited = [word for word in parent.overrides if override_key(word) not in ("experiment", "experiments")]
+    own = ("experiment", "experiments", "jobs", "hydra")
+    inherited = [word for word in parent.overrides if override_key(word).split(".")[0].split("/")[0] not in own]
     overrides = [f"experiment={experiment}", *inherited]
     try:
-        choices = compose("config", overrides, return_hydra_config=True).hydra.runtime.choices
-        return replace(parent, config=compose("config", overrides), choices=dict(choices), overrides=overrides)
+        config = compose("config", overrides, return_hydra_config=True)
     except HydraException as error:
         raise InputError(f"{experiment}: {str(error).splitlines()[0]}") from error
+    choices = dict(config.hydra.runtime.choices)
+    with open_dict(config):
+        del config["hydra"]
+    return replace(parent, config=resolve_paths(config, parent.start), choices=choices, overrides=overrides)
 
 
-def run_reproduction(request: Request, folder: Path, parent: Record | None = None) -> Record:
-    record = new_record(request, "reproduction")
+def _jobs_and_threads(config: DictConfig, cores: int) -> tuple[int, int]:
+    for key in ("jobs", "threads"):
+        require_count(key, 1 if config[key] is None else config[key])
+    jobs = config.jobs or max(1, min(cores // (config.threads or 1), int(available_bytes() / _BYTES_A_JOB)))
+    return jobs, config.threads or max(1, cores // jobs)
+
+
+def run_reproduction(request: Request, folder: Path, parent: Record | None, launcher: DictConfig | None) -> Run:
+    """With one of submitit's as the `launcher`, each experiment is a job of its own."""
+    config, cluster = request.config, launcher and cluster_of(launcher)
+    jobs, threads = _jobs_and_threads(config, parent.threads if parent else joblib.cpu_count())
+    if launcher and cluster == "slurm":
+        threads = launcher.cpus_per_task or 1
+    else:
+        require_device(config.device)
+    children = {name: _child(request, name) for name in dict.fromkeys(config.experiments)}
+    is_chosen = any(override_key(word) == "experiments" for word in request.overrides)
+    plans = {name: make_plan(child) for name, child in children.items() if is_chosen or name not in config.budget.skip}
+    workers = ClusterWorkers(launcher, folder, jobs) if launcher and cluster else None
+
+    record = replace(new_record(request, "reproduction"), children=list(plans), threads=threads)
     with open_run(folder, record, request.outputs, parent) as run:
         log_config(run, request)
-        names = list(dict.fromkeys(request.config.experiments))
-        is_chosen = any(override_key(word) == "experiments" for word in request.overrides)
-        skipped = [] if is_chosen else [name for name in names if name in request.config.budget.skip]
-        record.children = [name for name in names if name not in skipped]
-        children = {}
-        for name in names:
-            children[name] = _child(request, name)
-            if name not in skipped:
-                make_plan(children[name])
-        record.write(folder)
+        tasks, records = {name: Task(children[name], folder / name, record, threads) for name in plans}, {}
+        for name, plan in plans.items():
+            if found := find_kept(children[name], plan, KeptRun.of(children[name], plan, threads)):
+                records[name] = outcome(tasks[name], tasks[name](found))
+        if records:
+            log.info("Reused %d unchanged experiment(s) whole; reuse=false computes them again.", len(records))
+        if tasks := {name: task for name, task in tasks.items() if name not in records}:
+            slots = min(jobs, len(tasks))
+            try:
+                records |= run_tasks(tasks, workers or (LocalWorkers(slots) if slots > 1 else Workers()))
+            finally:
+                run.tracker.close_dead_runs()
 
-        records = {}
-        for number, name in enumerate(record.children, 1):
-            log.info("[%d/%d] %s: %s", number, len(record.children), name, children[name].config.title)
-            records[name] = run_experiment(children[name], folder / name, record)
-            gc.collect()
-
-        labels = {name: {"experiment": name} for name in records}
+        labels = {name: {"experiment": name} for name in plans}
         write_csv(gather(run, "metrics.csv", labels), folder / "metrics.csv")
+        skipped = (name for name in children if name not in plans)
         unrun = [
             not_run(children[name].claims(), "left out at this budget").assign(experiment=name) for name in skipped
         ]
         write_claims(run, pd.concat([gather(run, "claims.csv", labels), *unrun]))
-        absorb(record, records)
-    return record
+        absorb(record, {name: records[name] for name in plans})
+    return run

@@ -12,19 +12,20 @@ import pandas as pd
 import torch
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
-from threadpoolctl import threadpool_limits
 
-from pipeline.run.announce import announce
+from pipeline.run.jobs.announce import announce
 from pipeline.run.jobs.children import absorb, gather
+from pipeline.run.jobs.cluster import stop, submitted_jobs
 from pipeline.run.jobs.experiment import write_claims
 from pipeline.run.jobs.lifecycle import Run, log_to_console, open_run
-from pipeline.run.jobs.plan import outputs_of
+from pipeline.run.jobs.workers import limited_threads
 from pipeline.run.overrides import command_line, override_key
-from pipeline.run.results.folder import LABELS, RECORD, Record, write_result
+from pipeline.run.results.folder import LABELS, RECORD, Record, result_names, write_result
 from pipeline.run.results.sweep_summary import summarise_sweep
+from pipeline.run.tracking.store import without_passwords
 from pipeline.text import write_csv
 
-_JOBS = ".jobs"
+_JOBS = ".bayes-ood-jobs"
 
 
 def _swept(hydra: DictConfig) -> dict[str, list[str]]:
@@ -48,14 +49,15 @@ def _threads_a_job(launcher: DictConfig, jobs: int) -> int:
 @contextmanager
 def joined(sweep: Path, number: int, folder: Path) -> Iterator[Record]:
     """Tell the sweep where this job's results are, and keep to the job's share of the cores."""
-    parent, before = Record.read(sweep), torch.get_num_threads()
+    parent = Record.read(sweep)
     (sweep / _JOBS / str(number)).write_text(str(folder.resolve().relative_to(sweep.resolve())), encoding="utf-8")
-    torch.set_num_threads(parent.threads)
-    try:
-        with threadpool_limits(parent.threads):
-            yield parent
-    finally:
-        torch.set_num_threads(before)
+    with limited_threads(parent.threads):
+        yield parent
+
+
+def _last_status(job: Record) -> str:
+    """Once all jobs have ended, one that is on record as running was killed."""
+    return "KILLED" if job.status == "RUNNING" else job.status
 
 
 def _collect(run: Run, keys: list[str], jobs: int) -> None:
@@ -72,7 +74,9 @@ def _collect(run: Run, keys: list[str], jobs: int) -> None:
     for name, child in children.items():
         given = {override_key(word): word.partition("=")[2].strip("'\"") for word in child.overrides}
         labels[name] = {"job": name} | {column: given.get(key, "") for key, column in columns.items()}
-    states = [labels[name] | {"status": child.status, "error": child.failure} for name, child in children.items()]
+    states = [
+        labels[name] | {"status": _last_status(child), "error": child.failure} for name, child in children.items()
+    ]
     write_csv(pd.DataFrame(states), folder / "jobs.csv")
     titles = {
         name: " ".join([f"job {name}", *(f"{key}={labels[name][columns[key]]}" for key in keys)]) for name in labels
@@ -91,6 +95,23 @@ def _collect(run: Run, keys: list[str], jobs: int) -> None:
 
 
 @contextmanager
+def _all_jobs_ended(launcher: DictConfig) -> Iterator[None]:
+    """Submitit's launcher raises at the first dead job, while others still run. Their records tell the rest."""
+    earlier = submitted_jobs(launcher)
+    try:
+        yield
+    except BaseException as error:
+        jobs = [job for name, job in submitted_jobs(launcher).items() if name not in earlier]
+        try:
+            if not (jobs and isinstance(error, Exception)):
+                raise
+            for job in jobs:
+                job.wait()
+        finally:
+            stop(jobs)
+
+
+@contextmanager
 def sweep_run(config: DictConfig) -> Iterator[None]:
     """Whatever ends the sweep, it gathers the jobs that there are."""
     log_to_console()
@@ -102,14 +123,19 @@ def sweep_run(config: DictConfig) -> Iterator[None]:
         (experiment, config.title) if is_ready_made else ("sweep", f"Sweep over {', '.join(swept) or 'one job'}")
     )
     record = Record(name, title, command_line(sys.argv[1:]), kind="sweep")
-    record.overrides, record.threads = list(hydra.overrides.task), _threads_a_job(hydra.launcher, jobs)
-    with open_run(folder, record, outputs_of(config)) as run:
+    record.overrides, record.threads = (
+        list(map(without_passwords, hydra.overrides.task)),
+        _threads_a_job(hydra.launcher, jobs),
+    )
+    outputs = Path(str(config.paths.outputs)).expanduser().resolve()
+    with open_run(folder, record, outputs, will_write=result_names(["sweep"], ["sweep"])) as run:
         shutil.rmtree(folder / _JOBS, ignore_errors=True)
         (folder / _JOBS).mkdir()
         run.tracker.log_parameters({"swept": {key: ",".join(values) for key, values in swept.items()}})
         try:
-            yield
+            with _all_jobs_ended(hydra.launcher):
+                yield
         finally:
             _collect(run, list(swept), jobs)
             run.tracker.close_dead_runs()
-    announce(folder, record)
+    announce(run)

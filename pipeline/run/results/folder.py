@@ -1,8 +1,8 @@
 """A run's folder: what is written there, and reading it back."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +19,17 @@ FORMAT_VERSION = 1
 RECORD = "run.json"
 LABELS = ["model", "inference", "setting", "ood_set", "metric"]
 _METRIC_COLUMNS = [*LABELS, "value", "spread", "low", "high", "converged"]
-_WRITTEN = [RECORD, "run.log", "config.yaml", "metrics.csv", "claims.csv", "jobs.csv", "report.html"]
-_FOLDERS = ["figures", "tables", "arrays", "detector"]
+_EVERY_RUN = ["run.log", "metrics.csv", "claims.csv", "report.html"]
+_BY_KIND = {"experiment": ["config.yaml"], "reproduction": ["config.yaml"], "sweep": ["jobs.csv"]}
+_FIGURE_FORMATS, _TABLE_FORMATS = ("png", "pdf"), ("csv", "md", "tex")
 
 
 @dataclass
 class Record:
     """run.json. `kind` is experiment, reproduction or sweep, and `status` is as in MLflow.
 
-    `children` are the folders of a reproduction's or sweep's runs. A sweep's `threads` are those of each job.
+    `children` are the folders of a reproduction's or sweep's runs. Their `threads` are those of each job.
+    `files` are the results that it wrote. `reused_from` is the start of the run that computed them, if another did.
     """
 
     name: str
@@ -51,6 +53,16 @@ class Record:
     figures: dict[str, str] = field(default_factory=dict)
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)
     children: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    reused_from: str = ""
+
+    @property
+    def fixed_names(self) -> list[str]:
+        return [*_EVERY_RUN, *_BY_KIND[self.kind], RECORD]
+
+    def paths(self, folder: Path) -> list[Path]:
+        """The files that this run has written, with its record last."""
+        return [path for name in (*self.files, *self.fixed_names) if (path := folder / name).is_file()]
 
     @property
     def failure(self) -> str:
@@ -67,6 +79,13 @@ class Record:
             content = json.loads((folder / RECORD).read_text(encoding="utf-8"))
         except (OSError, ValueError) as error:
             raise InputError(f"{folder} is not a readable run folder: {error}") from error
+        if not isinstance(content, dict) or "format_version" not in content:
+            raise InputError(f"{folder / RECORD} is not the record of a run; choose another folder")
+        if "files" not in content:
+            # The first release did not list them.
+            arrays = [f"arrays/{path.name}" for path in (folder / "arrays").glob("*.npy")]
+            listed = result_names(content.get("figures", ()), content.get("tables", ()))
+            content["files"] = [*listed, *arrays, "detector/detector.safetensors"]
         if content.get("format_version") != FORMAT_VERSION:
             raise InputError(
                 f"{folder} has format version {content.get('format_version')}; upgrade bayes-ood to open it"
@@ -74,22 +93,9 @@ class Record:
         return cls(**{entry.name: content[entry.name] for entry in fields(cls) if entry.name in content})
 
 
-def make_room(folder: Path) -> None:
-    """Move an earlier run's results in this folder to `earlier-N`, so that nothing is overwritten."""
-    folder.mkdir(parents=True, exist_ok=True)
-    children = Record.read(folder).children if (folder / RECORD).exists() else []
-    present = [folder / name for name in (*children, *_FOLDERS, *_WRITTEN) if (folder / name).exists()]
-    if present:
-        archive = next(path for number in count(1) if not (path := folder / f"earlier-{number}").exists())
-        for path in present:
-            target = archive / path.relative_to(folder)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            path.rename(target)
-
-
-def results_in(folder: Path) -> list[Path]:
-    """A run's own files and folders, without its children's and earlier runs'."""
-    return [folder / name for name in (*_WRITTEN, *_FOLDERS) if (folder / name).exists()]
+def result_names(figures: Iterable[str], tables: Iterable[str]) -> list[str]:
+    pictures = [f"figures/{name}.{suffix}" for name in figures for suffix in _FIGURE_FORMATS]
+    return pictures + [f"tables/{name}.{suffix}" for name in tables for suffix in _TABLE_FORMATS]
 
 
 def metrics_frame(metrics: list[Metric]) -> pd.DataFrame:
@@ -109,18 +115,8 @@ def read_frame(path: Path) -> pd.DataFrame:
     return frame
 
 
-def add_table(
-    folder: Path, record: Record, name: str, numbers: pd.DataFrame, readable: pd.DataFrame, caption: str
-) -> None:
-    write_table(folder / "tables" / file_name(name), numbers, readable, caption)
-    record.tables[file_name(name)] = {
-        "caption": caption,
-        "columns": list(readable),
-        "rows": readable.to_numpy().tolist(),
-    }
-
-
 def write_result(folder: Path, record: Record, result: StageResult, metrics: pd.DataFrame) -> None:
+    tables = {}
     for name, table in result.tables.items():
         numbers, readable, caption = fill(table, metrics)
         if numbers.empty:
@@ -128,15 +124,24 @@ def write_result(folder: Path, record: Record, result: StageResult, metrics: pd.
         if record.embedded_sample:
             numbers["data"] = "embedded sample"
             caption += " Computed on the embedded sample: not comparable with published values."
-        add_table(folder, record, name, numbers, readable, caption)
-    for name, picture in result.figures.items():
-        (folder / "figures").mkdir(exist_ok=True)
-        for suffix in ("png", "pdf"):
-            path = folder / "figures" / f"{file_name(name)}.{suffix}"
-            picture.figure.savefig(path, dpi=130, bbox_inches="tight", pad_inches=0.08)
-        record.figures[file_name(name)] = picture.caption
-    for name, array in result.arrays.items():
-        (folder / "arrays").mkdir(exist_ok=True)
-        np.save(folder / "arrays" / f"{file_name(name)}.npy", array.numpy())
-    for name, write in result.folders.items():
+        tables[name := file_name(name)] = numbers, readable, caption
+        record.tables[name] = {"caption": caption, "columns": list(readable), "rows": readable.to_numpy().tolist()}
+    figures = {file_name(name): picture for name, picture in result.figures.items()}
+    arrays = {f"arrays/{file_name(name)}.npy": array for name, array in result.arrays.items()}
+    record.figures |= {name: picture.caption for name, picture in figures.items()}
+    # On record before they exist, so that none is taken for a user's own if this run is killed.
+    record.files = [*result_names(figures, tables), *arrays, *result.files]
+    record.write(folder)
+    for name in record.files:
+        (folder / name).parent.mkdir(exist_ok=True)
+    for name, parts in tables.items():
+        write_table(folder / "tables" / name, *parts)
+    for name, picture in figures.items():
+        for suffix in _FIGURE_FORMATS:
+            picture.figure.savefig(
+                folder / "figures" / f"{name}.{suffix}", dpi=130, bbox_inches="tight", pad_inches=0.08
+            )
+    for name, array in arrays.items():
+        np.save(folder / name, array.numpy())
+    for name, write in result.files.items():
         write(folder / name)

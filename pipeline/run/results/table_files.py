@@ -95,7 +95,6 @@ def _markdown(text: object) -> str:
 
 
 def write_table(stem: Path, numbers: pd.DataFrame, readable: pd.DataFrame, caption: str) -> None:
-    stem.parent.mkdir(exist_ok=True)
     write_csv(numbers, f"{stem}.csv")
     markdown = readable.map(_markdown).rename(columns=_markdown).to_markdown(index=False, disable_numparse=True)
     Path(f"{stem}.md").write_text(f"{_markdown(caption)}\n\n{markdown}\n", encoding="utf-8")

@@ -1,12 +1,12 @@
 """Where MLflow's store is, and the environment that MLflow needs. Does not import MLflow."""
 
 import os
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
-EXPERIMENT = "bayes-ood"
 _ARTIFACTS = "mlartifacts"
 _DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -19,6 +19,7 @@ _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "PGCONNECT_TIMEOUT": "5",
 }
 
 
@@ -35,12 +36,33 @@ def tracking_uri(outputs: Path) -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or local_uri(outputs)
 
 
+def experiment_name() -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "bayes-ood"
+
+
+def fix_uri() -> None:
+    """Make a relative SQLite address absolute, before anything changes the working folder."""
+    if relative := re.fullmatch(r"sqlite:///(?![/:]|file:)(.+)", os.environ.get("MLFLOW_TRACKING_URI", "")):
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{quote(Path.cwd().as_posix())}/{relative[1]}"
+
+
+def without_passwords(text: str) -> str:
+    """An address without its user, and without a password there or in its query."""
+    # A named secret goes first, since it may hold an @ as well.
+    named = re.sub(r"(?is)(://.*?)[?;][^@]*(pass|pwd|token|secret|key)[^=@]*=.*", r"\1", text)
+    return re.sub(r"(?s)(?<=://)(?!/).*@", "", named)
+
+
 def is_server(uri: str) -> bool:
     return uri.startswith(("http://", "https://", "databricks"))
 
 
 def artifact_root(outputs: Path) -> str:
     return (outputs / _ARTIFACTS).as_uri()
+
+
+def is_artifact_root(location: str) -> bool:
+    return location.startswith("file:") and location.endswith(f"/{_ARTIFACTS}")
 
 
 def follow_move(outputs: Path) -> None:

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import sqlalchemy
 from filelock import FileLock, Timeout
 
+from pipeline.errors import InputError
 from pipeline.run.results.folder import LABELS
 from pipeline.run.tracking import store
 
@@ -21,6 +23,10 @@ store.set_environment()
 from mlflow import MlflowClient  # noqa: E402
 from mlflow.entities import Metric, Param, RunTag  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
+from mlflow.store.db import utils as database  # noqa: E402
+
+# MLflow would try a database that is down for 101 seconds.
+database.MAX_RETRY_COUNT = 1
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +45,11 @@ def _flatten(config: Any, prefix: str = "") -> dict[str, str]:
 
 def _store_key(outputs: Path) -> str:
     uri = store.tracking_uri(outputs)
-    return "local" if uri == store.local_uri(outputs) else hashlib.sha256(uri.encode()).hexdigest()
+    return (
+        "local"
+        if uri == store.local_uri(outputs)
+        else hashlib.sha256(store.without_passwords(uri).encode()).hexdigest()
+    )
 
 
 def _first_cause(error: BaseException) -> str:
@@ -47,6 +57,12 @@ def _first_cause(error: BaseException) -> str:
     while (cause := error.__cause__ or error.__context__) is not None:
         error = cause
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+
+
+def _failure(uri: str, error: BaseException) -> str:
+    """Messages repeat an address, whole or in pieces, so none is shown if that holds a password."""
+    public = store.without_passwords(uri)
+    return f"MLflow at {public} failed ({_first_cause(error) if public == uri else type(error).__name__})"
 
 
 def _forget(marker: Path) -> None:
@@ -79,7 +95,10 @@ def tidy_store(outputs: Path) -> str | None:
     """Returns the id of our experiment, if the store has it."""
     outputs.mkdir(parents=True, exist_ok=True)
     with FileLock(outputs / "mlflow.lock"):
-        experiment = _open_store(outputs).get_experiment_by_name(store.EXPERIMENT)
+        try:
+            experiment = _open_store(outputs).get_experiment_by_name(store.experiment_name())
+        except Exception as error:
+            raise InputError(_failure(store.tracking_uri(outputs), error)) from None
     return experiment.experiment_id if experiment else None
 
 
@@ -90,48 +109,58 @@ class Tracker:
     when the process dies, so the next run can tell that this one was killed, and close it.
     """
 
-    def __init__(self, outputs: Path, name: str, parent_id: str | None) -> None:
+    def __init__(self, outputs: Path, name: str, parent_id: str | None, is_tracked: bool = True) -> None:
         self.uri, self.outputs = store.tracking_uri(outputs), outputs
         self.run_id: str | None = None
         self.problem = ""
+        if not is_tracked:
+            return
         (outputs / "active").mkdir(parents=True, exist_ok=True)
         # Processes that meet a new database together would crash in its migration.
         with FileLock(outputs / "mlflow.lock"), self._guarded():
             self.client = _open_store(outputs)
-            experiment_id = self._experiment(outputs)
+            experiment = self._experiment(outputs)
             tags = {"mlflow.parentRunId": parent_id} if parent_id else {}
-            self.run_id = self.client.create_run(experiment_id, run_name=name, tags=tags).info.run_id
+            self.run_id = self.client.create_run(experiment.experiment_id, run_name=name, tags=tags).info.run_id
             self._marker = outputs / "active" / f"{self.run_id}.json"
             self._lock = FileLock(self._marker.with_suffix(".lock"))
             self._lock.acquire()
             self._leave_word("KILLED")
+            self._claim_artifacts(experiment.artifact_location)
+
+    def _claim_artifacts(self, location: str) -> None:
+        """In a shared database, the experiment's folder is that of whoever came first. MLflow has no call for this."""
+        root = store.artifact_root(self.outputs)
+        if location != root and store.is_artifact_root(location) and not store.is_server(self.uri):
+            values = {"uri": f"{root}/{self.run_id}/artifacts", "run": self.run_id}
+            with sqlalchemy.create_engine(self.uri, poolclass=sqlalchemy.NullPool).begin() as connection:
+                connection.execute(sqlalchemy.text("UPDATE runs SET artifact_uri = :uri WHERE run_uuid = :run"), values)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            # The address may hold a password, and MLflow's messages repeat it.
-            cause = re.sub(r"//[^/@\s]*@", "//", f"{self.uri} failed ({_first_cause(error)})")
             if not self.problem:
-                self.problem = f"MLflow at {cause}. Its record is incomplete; results still go to the run's folder."
+                self.problem = (
+                    f"{_failure(self.uri, error)}. Its record is incomplete; results still go to the run's folder."
+                )
                 log.warning("%s", self.problem)
 
-    def _experiment(self, outputs: Path) -> str:
-        experiment = self.client.get_experiment_by_name(store.EXPERIMENT)
-        if experiment is None:
+    def _experiment(self, outputs: Path) -> Any:
+        name = store.experiment_name()
+        if (experiment := self.client.get_experiment_by_name(name)) is None:
             location = None if store.is_server(self.uri) else store.artifact_root(outputs)
             try:
-                return self.client.create_experiment(
-                    store.EXPERIMENT, location, {"mlflow.experimentKind": "custom_model_development"}
-                )
+                self.client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
             except MlflowException:
                 # Another machine may have been quicker.
-                if (experiment := self.client.get_experiment_by_name(store.EXPERIMENT)) is None:
+                if self.client.get_experiment_by_name(name) is None:
                     raise
+            return self.client.get_experiment_by_name(name)
         if experiment.lifecycle_stage == "deleted":
             self.client.restore_experiment(experiment.experiment_id)
-        return experiment.experiment_id
+        return experiment
 
     def _leave_word(self, status: str) -> None:
         """Say how the run should be closed if this process cannot do it."""
@@ -164,14 +193,13 @@ class Tracker:
             series |= {f"{name}_{extra}": [row[extra]] for extra in extras if pd.notna(row[extra])}
         self.log_series(series)
 
-    def log_files(self, paths: list[Path]) -> None:
+    def log_files(self, folder: Path, paths: list[Path]) -> None:
         for path in paths:
             if self.run_id and not self.problem:
                 with self._guarded():
-                    if path.is_dir():
-                        self.client.log_artifacts(self.run_id, str(path), path.name)
-                    else:
-                        self.client.log_artifact(self.run_id, str(path))
+                    self.client.log_artifact(
+                        self.run_id, str(path), "/".join(path.relative_to(folder).parts[:-1]) or None
+                    )
 
     def close_dead_runs(self) -> None:
         """For a parent whose workers may have been killed."""

@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from pipeline.datasets.user_data import UserData
@@ -139,14 +138,11 @@ def audit(
         del detector
     ((_, chosen_trial, chosen),) = kept
 
-    def save(folder: Path) -> None:
-        chosen.save(folder / FILE_NAME)
-
     return StageResult(
         metrics=[row for trial in trials for row in trial.metrics],
         tables=_TABLES | {"hyperparameters": Table("Hyperparameters, for scaled inputs.", list(reported), _BY_METHOD)},
         figures={"roc_curves": roc_curves(trials), "score_histograms": score_histograms(trials)},
         notes=_notes(bench, chosen, notes),
-        folders={"detector": save},
+        files={f"detector/{FILE_NAME}": chosen.save},
         summary=verdict(trials, chosen_trial),
     )

@@ -13,7 +13,7 @@ from pipeline.datasets.user_data import UserData
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.errors import ConvergenceWarning, InputError, require_choice
 from pipeline.inference.method import InferenceMethod
-from pipeline.inference.posterior import Posterior, packed, unpacked
+from pipeline.inference.posterior import Posterior, Transform, packed, unpacked
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
 from pipeline.plots.fields import grid_points
@@ -21,8 +21,6 @@ from pipeline.storage import Tensors
 from pipeline.types import Dataset, Predictive, Provenance
 
 log = logging.getLogger(__name__)
-
-Transform = Callable[[Tensor], Tensor]
 
 
 class Cache(Protocol):
@@ -36,11 +34,15 @@ class Cache(Protocol):
 
 
 def _packed_fit(method: InferenceMethod, model: Model, x: Tensor, *rest: Any) -> Tensors:
-    return packed(method.fit(model, x, *rest), x.shape[1])
+    return packed(method.announced_fit(model, x, *rest), x.shape[1])
 
 
-def _moments(posterior: Posterior, x: Tensor, transform: Transform | None) -> Tensors:
-    return asdict(posterior.predict(x) if transform is None else posterior.moments_of(transform, x))
+def _predicted(posterior: Posterior, x: Tensor) -> Tensors:
+    return asdict(posterior.predict(x))
+
+
+def _sketched(posterior: Posterior, x: Tensor, transform: Transform | None) -> Tensors:
+    return asdict(posterior.sketch(x, transform))
 
 
 @dataclass
@@ -58,6 +60,8 @@ class Context:
     device: str
     cache: Cache
     provenance: Provenance = field(default_factory=Provenance)
+    # The overrides of each data set that was loaded, and what it rested on.
+    loads: list[tuple[dict[str, Any], Provenance]] = field(default_factory=list)
 
     def load(self, kind: type[Any], **overrides: Any) -> Any:
         """The run's data, which must be of this kind. Its provenance goes on record."""
@@ -72,6 +76,7 @@ class Context:
                 f"this stage needs a dataset that gives {kind.__name__}, not {type(data).__name__}{advice}"
             )
         self._record(data.provenance)
+        self.loads.append((overrides, data.provenance))
         return data
 
     def dataset(self, **overrides: Any) -> Dataset:
@@ -111,16 +116,22 @@ class Context:
             if method.is_cached:
                 posterior = unpacked(self.cache.call(_packed_fit, method, *problem, seed, probes_for(dataset)), model)
             else:
-                posterior = method.fit(*problem, seed, probes_for(dataset))
+                posterior = method.announced_fit(*problem, seed, probes_for(dataset))
         if warning := posterior.diagnostics.warning:
             self.note(f"{model.label} ({method.title(model)}) {warning}.")
         return posterior
 
-    def predict(self, posterior: Posterior, x: Tensor, transform: Transform | None = None) -> Predictive:
-        """Moments of f or of transform(f). Slow ones are cached."""
+    def predict(self, posterior: Posterior, x: Tensor) -> Predictive:
+        """Slow predictions are cached."""
         if posterior.is_slow_on(x):
-            return Predictive(**self.cache.call(_moments, posterior, x, transform))
-        return posterior.predict(x) if transform is None else posterior.moments_of(transform, x)
+            return Predictive(**self.cache.call(_predicted, posterior, x))
+        return posterior.predict(x)
+
+    def sketch(self, posterior: Posterior, x: Tensor, transform: Transform | None = None) -> Predictive:
+        """The same for a map."""
+        if posterior.is_slow_on(x):
+            return Predictive(**self.cache.call(_sketched, posterior, x, transform))
+        return posterior.sketch(x, transform)
 
     def note(self, text: str) -> None:
         self._record(Provenance(notes=[text]))

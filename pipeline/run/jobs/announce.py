@@ -1,15 +1,19 @@
 """The last words of a command."""
 
 import textwrap
-from pathlib import Path
 
+from pipeline.run.jobs.lifecycle import Run
 from pipeline.run.results.claims import verdict_summary
-from pipeline.run.results.folder import Record, read_frame
+from pipeline.run.results.folder import read_frame
 
 
-def announce(folder: Path, record: Record) -> None:
+def announce(run: Run) -> None:
     """Exits with an error unless the run has finished."""
-    texts = [(folder / "tables" / f"{name}.md").read_text(encoding="utf-8") for name in list(record.tables)[:1]]
+    folder, record = run.folder, run.record
+    if run.changed_nothing:
+        raise SystemExit(f"Failed. The earlier results in {folder} are as they were.")
+    first = [name for name in list(record.tables)[:1] if (folder / "tables" / f"{name}.md").exists()]
+    texts = [(folder / "tables" / f"{name}.md").read_text(encoding="utf-8") for name in first]
     if (folder / "metrics.csv").exists():
         texts.append(verdict_summary(read_frame(folder / "claims.csv")))
     texts.append(textwrap.fill(record.summary, 110))
@@ -20,7 +24,7 @@ def announce(folder: Path, record: Record) -> None:
     texts.append(f"{'Failed. Log and outputs' if record.failure else 'Outputs'}: {folder}")
     if (folder / "report.html").exists() and (record.children or not record.failure):
         texts.append(f"Report: {folder / 'report.html'}")
-    if (folder / "detector").exists():
+    if any(name.startswith("detector/") for name in record.files):
         texts.append(f"Detector: {folder / 'detector'}")
     print(*filter(None, texts), sep="\n")
     if record.failure:

@@ -1,0 +1,89 @@
+"""A folder has one writer, and a run touches only what a run wrote."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pipeline.errors import InputError
+from pipeline.run.results.folder import RECORD, Record
+
+_LOCK = ".bayes-ood.lock"
+_DRAFT = ".bayes-ood-draft"
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / _LOCK, timeout=0).acquire()
+    except Timeout:
+        raise InputError(f"another run is writing to {folder}; wait for it, or choose another folder") from None
+    with held:
+        yield
+
+
+def _earlier_files(folder: Path) -> list[Path]:
+    """Those of the run in this folder, and of the runs under it."""
+    if not (folder / RECORD).exists():
+        return []
+    record = Record.read(folder)
+    return [path for child in record.children for path in _earlier_files(folder / child)] + record.paths(folder)
+
+
+def in_the_way(folder: Path, names: list[str]) -> list[Path]:
+    """The user's own files among those of these names."""
+    ours = set(_earlier_files(folder))
+    return [path for name in names if ((path := folder / name).exists() or path.is_symlink()) and path not in ours]
+
+
+def _unused(folder: Path, stem: str) -> Path:
+    return next(path for number in count(1) if not (path := folder / f"{stem}-{number}").exists())
+
+
+def _move(paths: list[Path], source: Path, target: Path) -> None:
+    for path in paths:
+        (target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        path.rename(target / path.relative_to(source))
+    for parent in sorted(
+        {parent for path in paths for parent in path.parents if source in parent.parents}, reverse=True
+    ):
+        with suppress(OSError):
+            parent.rmdir()
+
+
+def archive_earlier(folder: Path) -> None:
+    """Move an earlier run's results to `earlier-N`, so that nothing is overwritten."""
+    with ExitStack() as held:
+        # On a cluster, its jobs may have outlived it.
+        for child in Record.read(folder).children if (folder / RECORD).exists() else ():
+            if (folder / child).is_dir():
+                held.enter_context(sole_writer(folder / child))
+        _move(_earlier_files(folder), folder, _unused(folder, "earlier"))
+
+
+def draft_folder(folder: Path) -> Path:
+    """Where to write until the run has succeeded: the folder itself if that is empty."""
+    shutil.rmtree(folder / _DRAFT, ignore_errors=True)
+    if all(path.name == _LOCK for path in folder.iterdir()):
+        return folder
+    (folder / _DRAFT).mkdir()
+    return folder / _DRAFT
+
+
+def publish(draft: Path, folder: Path, record: Record, *, was_refused: bool) -> Path | None:
+    """Returns where the draft's files are now. It replaces no user's file, and no finished run if it failed."""
+    paths = record.paths(draft)
+    is_kept = bool(record.failure) and (folder / RECORD).exists() and not Record.read(folder).failure
+    if is_kept and was_refused:
+        shutil.rmtree(draft)
+        return None
+    if is_kept or in_the_way(folder, [str(path.relative_to(draft)) for path in paths]):
+        return draft.rename(_unused(folder, "failed" if record.failure else "run"))
+    archive_earlier(folder)
+    _move(paths[::-1], draft, folder)
+    shutil.rmtree(draft)
+    return folder
