@@ -1,6 +1,7 @@
 """Refuse work that cannot fit in memory, before the system kills it, and tune the allocator."""
 
 import ctypes
+import gc
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,4 +34,11 @@ def keep_freed_memory() -> None:
     mmap_threshold, trim_threshold = -3, -1
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(mmap_threshold, 2**25)
-        mallopt(trim_threshold, 2**28)
+        mallopt(trim_threshold, 2**27)
+
+
+def release_memory() -> None:
+    """Between experiments, hand back what the last one has freed."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -23,17 +23,20 @@ threads: 1
 time_factor: 1
 seconds:
   other: 4
-  rgpr_mnist: 450
-  fig_s5: 100
-  table_s1: 100
-  fig2: 70
-  reverse_test: 60
-  nuts_vs_hmc: 50
-  fig4: 40
-  fig_s6: 40
-  fig_s9: 15
-  rgpr_rings: 15
-  width_limit: 20
+  rgpr_mnist: 550
+  fig_s5: 120
+  table_s1: 105
+  fig2: 85
+  nuts_vs_hmc: 75
+  reverse_test: 65
+  fig4: 65
+  fig_s6: 50
+  fig_s9: 25
+  rgpr_rings: 25
+  width_limit: 25
+  fig_s3: 12
+  fig5: 10
+  fig8: 10
   rgpr_cifar10: 1500
   rgpr_cifar100: 3000
   rgpr_svhn: 4000

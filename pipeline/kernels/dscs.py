@@ -13,6 +13,8 @@ def _spline(a: Tensor, b: Tensor) -> Tensor:
     # With m the smaller and M the larger magnitude, the formula shortens to m²(3M − m)/6.
     size_a, size_b = a.abs(), b.abs()
     smaller = torch.minimum(size_a, size_b)
+    if not smaller.requires_grad:
+        return (3 * a * b).addcmul_(smaller, smaller, value=-1).clamp_min_(0).mul_(smaller).div_(6)
     return smaller * (3 * (a * b).clamp_min(0) - smaller.square()).clamp_min(0) / 6
 
 

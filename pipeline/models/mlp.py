@@ -112,7 +112,11 @@ class MLP(Network):
             yield units, matrix, sums, (units := function(sums))
 
     def _as_features(self, units: Tensor) -> Tensor:
-        return torch.nn.functional.pad(units * self._weight_scale(self.width), (0, 1), value=self.bias_variance**0.5)
+        # The bias's entry is divided first, so that one pass scales all.
+        scale = self._weight_scale(self.width)
+        return torch.cat([units, units.new_full((*units.shape[:-1], 1), self.bias_variance**0.5 / scale)], -1).mul_(
+            scale
+        )
 
     def features(self, hidden: Tensor, x: Tensor) -> Tensor:
         return self._as_features(deque(self._layers(hidden, x), maxlen=1)[0][-1])

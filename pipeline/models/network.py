@@ -66,4 +66,4 @@ class Network(Model):
     def function(self, weights: Tensor, x: Tensor) -> Tensor:
         """f, of shape (draws, points). Each row of `weights` holds z and then v."""
         hidden, output = weights.split([self.hidden_size(x.shape[-1]), self.width + 1], -1)
-        return (self.features(hidden, x) @ output[..., None])[..., 0]
+        return (output[:, None] @ self.features(hidden, x).mT)[:, 0]

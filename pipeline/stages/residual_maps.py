@@ -16,8 +16,11 @@ def residual_maps(context: Context, residual_variance: float, grid: int, name: s
     result = StageResult(
         tables={name: Table("AUROC. The setting names the score.", ["auroc"], ("inference", "setting"))}
     )
-    for ax, suffix, posterior in zip(axes, ("", "_rgpr"), (base, extended), strict=True):
-        draw_panel(ax, dataset, points, context.sketch(posterior, points), "std")
+    plain = context.sketch(base, points)
+    has_layers = len(extended.layers) > 1
+    maps = plain, extended.predict(points) if has_layers else extended.widened(plain, points)
+    for ax, suffix, posterior, drawn in zip(axes, ("", "_rgpr"), (base, extended), maps, strict=True):
+        draw_panel(ax, dataset, points, drawn, "std")
         if not is_converged(base):
             mark_unconverged(ax)
         found = evaluate(context, posterior, dataset)

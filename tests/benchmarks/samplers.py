@@ -9,9 +9,11 @@ import numpy as np
 import pyro
 import pyro.distributions
 import torch
+from omegaconf import OmegaConf
 
 import pipeline as bo
 from pipeline.datasets.synthetic import gaussian_mixture
+from pipeline.files import packaged
 from pipeline.inference.mcmc.convergence import Limits, judge_chains, r_hat_and_ess
 from pipeline.inference.mcmc.density import Density
 from pipeline.inference.mcmc.sampled import SampledPosterior, function_values
@@ -21,6 +23,7 @@ from tests.benchmarks.measure import Finding, in_new_process
 
 DATA, PROBES, NOISE = gaussian_mixture(), grid_points((-10, 10), 2, 7), 0.02
 WARMUP, DRAWS = 200, 500
+CHAINS = OmegaConf.load(packaged("conf") / "budget/cpu.yaml").hmc.chains
 
 
 def rate(model, weights, seconds):
@@ -99,9 +102,11 @@ def prepare_wide_prediction():
 
 
 def findings():
-    for model in (bo.MLP("cosine"), bo.MLP("relu", depth=2)):
-        own, peer = ours(bo.hmc, model, 4), with_numpyro(model)
-        yield Finding(f"hmc over NumPyro, {model.label}", f"{own:.1f} and {peer:.1f} ESS/s", own / peer, at_least=10)
+    for model, target in ((bo.MLP("cosine"), 25), (bo.MLP("relu", depth=2), 35)):
+        own, peer = ours(bo.hmc, model, CHAINS), with_numpyro(model)
+        yield Finding(
+            f"hmc over NumPyro, {model.label}", f"{own:.1f} and {peer:.1f} ESS/s", own / peer, at_least=target
+        )
     own, peer = ours(bo.nuts, bo.MLP("cosine"), 1), with_plain_pyro(bo.MLP("cosine"))
     yield Finding("nuts over plain Pyro, 1-layer cosine", f"{own:.1f} and {peer:.1f} ESS/s", own / peer, at_least=5)
     seconds, _, peak = in_new_process(prepare_wide_prediction)

@@ -229,3 +229,13 @@ def test_long_work_is_announced_and_short_work_is_not(caplog, monkeypatch):
         assert caplog.text == ""
         method.announced_fit(bo.MLP(), torch.zeros(1000, 784))
     assert re.search(r"NUTS\) should take about \d+ h", caplog.text)
+
+
+@pytest.mark.parametrize(("prior", "noise", "is_rough"), [("width_aware", 0.02, True), ("standard", 1e-6, False)])
+def test_a_map_is_in_float32_only_where_that_keeps_its_digits(prior, noise, is_rough):
+    model = bo.MLP("relu", 2, prior=prior)
+    posterior = bo.hmc(model, DATA.x_train, DATA.y_train, bo.Gaussian(noise), chains=1, warmup=0, draws=8, max_steps=1)
+    points = torch.cat([DATA.x_train, DATA.x_test, DATA.ood["far"]])
+    sketch, exact = posterior.sketch(points, None), posterior.predict(points)
+    assert torch.equal(sketch.std, exact.std) != is_rough
+    torch.testing.assert_close(sketch.std, exact.std, rtol=2e-3, atol=0)

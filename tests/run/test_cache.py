@@ -7,6 +7,7 @@ import torch
 
 import pipeline as bo
 from pipeline.inference.mcmc import hmc
+from pipeline.inference.trained.training import train
 from pipeline.run.jobs import identity
 from pipeline.run.jobs.cache import DiskCache
 from pipeline.run.results.folder import Record, read_frame
@@ -86,6 +87,12 @@ def test_functions_that_differ_have_keys_that_differ(monkeypatch):
     assert list(map(key_of, activations())) == keys
     monkeypatch.setitem(SETTINGS, "slope", 2)
     assert key_of(activations()[-1]) != keys[-1]
+
+
+def test_our_own_work_has_a_key_that_the_process_does_not_change():
+    key = identity.value_and_code_hash([train, bo.hmc, bo.rbf_kernel()])
+    bo.rbf_kernel().eval()
+    assert identity.value_and_code_hash([train, bo.hmc, bo.rbf_kernel()]) == key
 
 
 def test_what_cannot_be_identified_is_not_cached(tmp_path):

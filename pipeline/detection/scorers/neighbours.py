@@ -12,7 +12,7 @@ from pipeline.detection.targets import regression_outputs
 from pipeline.errors import require_count
 from pipeline.storage import Tensors
 
-_PAIRS_AT_ONCE = 8_000_000
+_PAIRS_AT_ONCE = 16_000_000
 
 
 @dataclass
@@ -44,8 +44,10 @@ class NearestNeighbours(Scorer):
             return torch.from_numpy(distances[:, -1].copy()), torch.from_numpy(indices)
         # On the sphere float32 finds the neighbours, in half the time of scikit-learn's float64.
         x, queries = self.state["x"], self._placed(features)
-        offsets, size = -x.square().sum(1) / 2, max(1, _PAIRS_AT_ONCE // len(x))
-        nearest = torch.cat([torch.addmm(offsets, rows, x.T).topk(self._count).indices for rows in queries.split(size)])
+        offsets, size = -x.square().sum(1) / 2, max(1, min(len(queries), _PAIRS_AT_ONCE // len(x)))
+        nearest, closeness = torch.empty(len(queries), self._count, dtype=torch.long), x.new_empty(size, len(x))
+        for rows, found in zip(queries.split(size), nearest.split(size), strict=True):
+            found.copy_(torch.addmm(offsets, rows, x.T, out=closeness[: len(rows)]).topk(self._count).indices)
         return (queries - x[nearest[:, -1]]).norm(dim=1).double(), nearest
 
     def score(self, features: Tensor) -> Tensor:

@@ -79,14 +79,19 @@ class Density:
             features, pullback = self.model.features_and_pullback(positions, x)
             pull = marginal_gradient(features.to(precision.solve), self._data[precision.solve][1], self._noise)
             return pullback(pull.to(precision.network))
+        return self._with_output_layer(positions, x, y)[1]
+
+    def _with_output_layer(self, positions: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """f, and the gradient in all weights."""
         hidden, output = positions.split([self.size - self.model.width - 1, self.model.width + 1], -1)
         features, pullback = self.model.features_and_pullback(hidden, x)
-        slope = self.likelihood.slope(output[:, None] @ features.mT, y)
-        return torch.cat([pullback(slope.mT * output[:, None]), (slope @ features)[:, 0]], -1)
+        slope = self.likelihood.slope(f := output[:, None] @ features.mT, y)
+        return f[:, 0], torch.cat([pullback(slope.mT * output[:, None]), (slope @ features)[:, 0]], -1)
 
     def value_and_gradient(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         if not self.collapsed:
-            return self.log_likelihood(positions), self.gradient(positions)
+            f, gradient = self._with_output_layer(positions, self.x, self.y)
+            return self.likelihood.log_density(f, self.y).sum(-1), gradient
         features, pullback = self.model.features_and_pullback(positions, self.x)
         layer = OutputLayer(features, self.y, self._noise)
         return layer.log_marginal(), pullback(layer.gradient())

@@ -26,6 +26,7 @@ from pipeline.models.model import Model
 from pipeline.naming import class_named
 from pipeline.storage import Tensors, load_tensors, save_tensors
 from pipeline.tensors import as_float64, cpu_float64, with_gradients
+from pipeline.types import Predictive
 
 INPUT = Tap("", True)
 # The lower limit keeps the cubic growth, which in-distribution data alone would often tune away.
@@ -103,6 +104,11 @@ class RGPR(LatentPosterior):
         """The base's belief, and each layer's kernel value, of shape (inputs, layers)."""
         latents, kernels = zip(*(self._parts_of_batch(x) for x, _ in batches(data)), strict=True)
         return Latent.join(latents), torch.cat(kernels)
+
+    def widened(self, base: Predictive, x: Tensor) -> Predictive:
+        """Its moments from those of a base with one output and no hidden layers, which the caller may have already."""
+        variance = base.variance + self.variances * _kernel(x, *self.statistics[INPUT])
+        return Predictive(base.mean, variance, variance)
 
     def on_input_alone(self) -> "RGPR":
         return replace(self, statistics={INPUT: self.statistics[INPUT]}, variances=self.variances[:1])

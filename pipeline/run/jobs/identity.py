@@ -83,6 +83,10 @@ def _names_in(code: CodeType) -> set[str]:
     return set(code.co_names).union(*inner)
 
 
+def _is_ours(function: Any) -> bool:
+    return getattr(function, "__globals__", {}).get("__name__", "").startswith("pipeline.")
+
+
 class _FullOutline(_Outline):
     """It reads a user's functions and classes whole, with the globals that they use, and collects all `modules`."""
 
@@ -95,7 +99,11 @@ class _FullOutline(_Outline):
 
     def _of_code(self, value: Any) -> Any:
         module = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None) or "builtins"
+        # A decorator gives its wrapper another function's module.
+        module = value.__globals__.get("__name__", module) if inspect.isfunction(value) else module
         self.modules.add(module)
+        if hasattr(value, "__wrapped__") and not is_users(module) and _is_ours(inspect.unwrap(value)):
+            return self.of(value.__wrapped__)
         parts = [module, getattr(value, "__qualname__", ""), getattr(value, "__wrapped__", None)]
         if not isinstance(owner := getattr(value, "__self__", None), ModuleType):
             parts += [owner, getattr(value, "__func__", None)]
@@ -122,8 +130,9 @@ class _FullOutline(_Outline):
         if isinstance(value, _SAID_BY_THEIR_TEXT):
             return repr(value)
         if isinstance(value, torch.nn.Module):
-            # Hooks are filed under a counter of the process.
-            return {key: list(item.values()) if key.endswith("hooks") else item for key, item in vars(value).items()}
+            # Hooks are filed under a counter of the process. GPyTorch shares one Softplus, whose mode any eval() sets.
+            state = {key: list(item.values()) if key.endswith("hooks") else item for key, item in vars(value).items()}
+            return state | {"training": None} if type(value) is torch.nn.Softplus else state
         if dataclasses.is_dataclass(value) and not is_users(type(value).__module__):
             return super()._state(value)
         try:

@@ -1,9 +1,9 @@
 """Where a reproduction's experiments run: in this process, in others on this machine, or through submitit."""
 
-import gc
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -15,9 +15,10 @@ from typing import Any, Protocol
 
 import psutil
 import torch
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 from threadpoolctl import threadpool_limits
 
+from pipeline.memory import release_memory
 from pipeline.progress import hidden_bars
 from pipeline.run.failures import explain, raise_interrupt
 from pipeline.run.jobs.experiment import Found, run_experiment
@@ -58,7 +59,7 @@ class Task:
         except Exception as error:
             return explain(error)
         if found is None:
-            gc.collect()
+            release_memory()
         return ""
 
     def checkpoint(self) -> Any:
@@ -98,6 +99,8 @@ def _serve(parent: int) -> None:
             with suppress(psutil.Error):
                 process.kill()
 
+    # loky would take a large experiment for a leak, and start a new worker, which costs its imports again.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, raise_interrupt)
     threading.Thread(target=watch, daemon=True).start()
