@@ -30,7 +30,7 @@ def test_a_kernel_and_a_method_make_a_figure_and_are_cached(cli, tmp_path, monke
     assert first["converged"].all()
     assert (tmp_path / "run/figures/map.png").exists()
     assert "needs the Gaussian likelihood" in cli(*words, "likelihood=bernoulli")[1]
-    monkeypatch.setattr(subset, "torch", None)
+    monkeypatch.setattr(subset.torch, "randperm", None)
     assert cli(*words, "stage.grid=9")[0] == 0
     pd.testing.assert_frame_equal(aurocs(tmp_path / "run"), first)
     assert cli(*words, "inference.rows=11")[0] == 1

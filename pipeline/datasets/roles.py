@@ -67,13 +67,16 @@ class Survey:
         return self.unit or (FLAG if np.isin(self.values, (0, 1)).all() else "")
 
 
+def require_room(source: RowSource, rows: int) -> None:
+    require_memory(_COPIES * 8 * rows * len(source.names), f"reading {source.origin}", "Use fewer rows or columns.")
+
+
 def surveys(source: RowSource) -> Iterator[Survey]:
     """One for each column. The cells are held in memory meanwhile."""
     chunks = []
     for chunk in source.chunks(range(len(source.names))):
         chunks.append(chunk)
-        size = _COPIES * 8 * len(chunks) * len(chunk[0]) * len(source.names)
-        require_memory(size, f"reading {source.origin}", "Use fewer rows or columns.")
+        require_room(source, len(chunks) * len(chunk[0]))
     if not chunks:
         raise InputError(f"{source.origin} has no rows")
     rows = np.concatenate([rows for rows, _ in chunks])

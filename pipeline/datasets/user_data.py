@@ -12,7 +12,7 @@ import pandas as pd
 from pipeline.datasets import roles
 from pipeline.datasets.rows.opening import open_rows
 from pipeline.datasets.rows.source import ReadOptions, RowSource
-from pipeline.datasets.rows.typed import load_arrays, pick_array
+from pipeline.datasets.rows.typed import FrameRows, load_arrays, pick_array
 from pipeline.datasets.schema import Schema, are_positions
 from pipeline.errors import InputError
 from pipeline.text import as_label, find_names, listed, name_key
@@ -161,6 +161,9 @@ def arrays(
     """`features` and `target` name arrays of an NPZ file. By default they are x, and y if there is one."""
     file, y = Path(str(path)).expanduser(), None
     with open_rows(file, ReadOptions(array=features), (), as_table=False) as source:
+        if not isinstance(source, FrameRows):
+            raise InputError(f"{file} is no NPZ or NPY file; for a table, use dataset=table")
+        roles.require_room(source, len(source.frame))
         found = load_arrays(file)
         if target not in (None, "auto") or (target and find_names(["y"], list(found)) != [None]):
             values = pick_array(file, found, target := "y" if target == "auto" else target)

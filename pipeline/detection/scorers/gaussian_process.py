@@ -11,6 +11,7 @@ from pipeline.errors import InputError, require_choice, require_count
 from pipeline.inference.gp.exact import ExactPosterior, exact_state, fitted_kernel, require_room
 from pipeline.inference.gp.hyperparameters import maximise_evidence, started_kernel
 from pipeline.inference.gp.inducing import inducing_gp
+from pipeline.inference.method import FLOPS
 from pipeline.inference.posterior import Posterior, packed, packed_state, unpacked
 from pipeline.memory import require_memory
 from pipeline.models.kernel_models import as_kernel
@@ -51,6 +52,11 @@ class GPScorer(PriorScorer):
         else:
             size = 40 * min(rows, 6 * self.inducing_points) ** 2
             require_memory(size, f"choosing {self.inducing_points:,} inducing points", "Lower inducing_points.")
+
+    def seconds(self, rows: int, queries: int) -> float:
+        if rows <= self.max_exact_rows:
+            return rows**2 * (rows / 3 + queries) / FLOPS
+        return 10 * (rows + queries) * self.inducing_points**2 / FLOPS
 
     def _chosen(self, x: Tensor, y: Tensor, seed: int) -> tuple[Kernel, float, str]:
         kernel, rows = as_kernel(self.model), random_rows(len(x), _ROWS_FOR_HYPERPARAMETERS, seed)

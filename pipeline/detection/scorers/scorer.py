@@ -66,6 +66,10 @@ class Scorer(StablyNamed, ABC):
     def require_room(self, rows: int, others: int = 0) -> None:
         """Refuse a fit that is too large for the memory, beside as many `others`."""
 
+    def seconds(self, rows: int, queries: int) -> float:
+        """A rough estimate on one core, to fit and then to score."""
+        return 0.0
+
     def on_embeddings(self) -> Self:
         """The form that suits a network's last features."""
         return self

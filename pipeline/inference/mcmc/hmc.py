@@ -66,10 +66,8 @@ class _Chains:
         position, gradient = self.position.clone(), self.gradient
         momentum = momentum.addcmul(gradient, size, value=0.5).addcmul_(position, shear, value=-1)
         for step in range(1, steps + 1):
-            gradient, share = (
-                self.density.gradient(position.addcmul_(momentum, sin), self.precision),
-                1 + (step < steps),
-            )
+            gradient = self.density.gradient(position.addcmul_(momentum, sin), self.precision)
+            share = 1 if step == steps else 2
             momentum.addcmul_(gradient, size, value=share / 2).addcmul_(position, shear, value=-share)
         return position, momentum, gradient
 

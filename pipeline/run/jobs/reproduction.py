@@ -1,6 +1,7 @@
 """Run many experiments as the children of one run."""
 
 import logging
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,8 +32,8 @@ _BYTES_A_JOB = 1.5e9
 
 
 def _child(parent: Request, experiment: str) -> Request:
-    own = ("experiment", "experiments", "jobs", "hydra")
-    inherited = [word for word in parent.overrides if override_key(word).split(".")[0].split("/")[0] not in own]
+    own = re.compile(r"experiments?|jobs|hydra[./](?!searchpath).*")
+    inherited = [word for word in parent.overrides if not own.fullmatch(override_key(word))]
     overrides = [f"experiment={experiment}", *inherited]
     try:
         config = compose("config", overrides, return_hydra_config=True)
@@ -59,9 +60,12 @@ def run_reproduction(request: Request, folder: Path, parent: Record | None, laun
         threads = launcher.cpus_per_task or 1
     else:
         require_device(config.device)
-    children = {name: _child(request, name) for name in dict.fromkeys(config.experiments)}
     is_chosen = any(override_key(word) == "experiments" for word in request.overrides)
-    plans = {name: make_plan(child) for name, child in children.items() if is_chosen or name not in config.budget.skip}
+    children, plans = {}, {}
+    for name in dict.fromkeys(config.experiments):
+        children[name] = _child(request, name)
+        if is_chosen or name not in config.budget.skip:
+            plans[name] = make_plan(children[name])
     workers = ClusterWorkers(launcher, folder, jobs) if launcher and cluster else None
 
     record = replace(new_record(request, "reproduction"), children=list(plans), threads=threads)

@@ -123,10 +123,8 @@ def sweep_run(config: DictConfig) -> Iterator[None]:
         (experiment, config.title) if is_ready_made else ("sweep", f"Sweep over {', '.join(swept) or 'one job'}")
     )
     record = Record(name, title, command_line(sys.argv[1:]), kind="sweep")
-    record.overrides, record.threads = (
-        list(map(without_passwords, hydra.overrides.task)),
-        _threads_a_job(hydra.launcher, jobs),
-    )
+    record.overrides = list(map(without_passwords, hydra.overrides.task))
+    record.threads = _threads_a_job(hydra.launcher, jobs)
     outputs = Path(str(config.paths.outputs)).expanduser().resolve()
     with open_run(folder, record, outputs, will_write=result_names(["sweep"], ["sweep"])) as run:
         shutil.rmtree(folder / _JOBS, ignore_errors=True)

@@ -13,6 +13,7 @@ from pipeline.detection.scorers.uncertainty import PosteriorScorer
 from pipeline.detection.targets import task_of
 from pipeline.errors import InputError, require_choice, require_count
 from pipeline.inference.gp.exact import require_gaussian
+from pipeline.progress import announce_time
 from pipeline.stages.audit.figures import roc_curves, score_histograms
 from pipeline.stages.audit.splits import split
 from pipeline.stages.audit.trial import SIDE_ROWS, Bench, Trial
@@ -113,9 +114,11 @@ def audit(
     if task == "none" and not context.method().is_exact:
         raise InputError(f"inference={context.inference} fits a network, which needs dataset.target")
     splits = split(data, task, false_alarm_rate, class_folds, context.cache.seed("splits"))
+    rows, queries = len(splits.rows["train"]), 7 * len(splits.rows["report"])
     for entry in entries.values():
         # The best detector so far stays in memory while the next is fitted.
-        entry.scorer.require_room(len(splits.rows["train"]), others=1)
+        entry.scorer.require_room(rows, others=1)
+    announce_time("Fitting the GPs", sum(entry.scorer.seconds(rows, queries) for entry in entries.values()))
     bench = Bench(context, data, task, splits, false_alarm_rate, resamples, langevin_steps)
 
     trials: list[Trial] = []
