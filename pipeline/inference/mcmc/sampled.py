@@ -92,13 +92,10 @@ class SampledPosterior(Posterior):
         hidden = self.weights.flatten(0, 1)[:, : self.density.size]
         for draws in hidden.split(_DRAWS_AT_ONCE):
             layer, draws = self.density.output_layer(draws), draws.to(x.dtype)
-            parts = [layer.moments(self.model.features(draws, x[points])) for points in _point_blocks(self.model, x)]
-            if parts:
-                mean, variance = (torch.cat(part, 1).double() for part in zip(*parts, strict=True))
-                first, second = (
-                    first + mean.sum(0) / len(hidden),
-                    second + (variance + mean.square()).sum(0) / len(hidden),
-                )
+            for points in _point_blocks(self.model, x):
+                mean, variance = (part.double() for part in layer.moments(self.model.features(draws, x[points])))
+                first[points] += mean.sum(0) / len(hidden)
+                second[points] += (variance + mean.square()).sum(0) / len(hidden)
         variance = (second - first.square()).clamp_min(0)
         return Predictive(first, variance, variance)
 
