@@ -44,8 +44,11 @@ class InferenceMethod(StablyNamed, ABC):
         """A rough estimate of a fit's time on one core."""
         return 0.0
 
+    def announce(self, model: Model, x: Tensor, fits: int = 1) -> None:
+        announce_time(f"Fitting {model.label} ({self.title(model)})", fits * self.seconds(model, *x.shape))
+
     def announced_fit(self, model: Model, x: Tensor, *rest: Any) -> Posterior:
-        announce_time(f"Fitting {model.label} ({self.title(model)})", self.seconds(model, *x.shape))
+        self.announce(model, x)
         return self.fit(model, x, *rest)
 
     def title(self, model: Model) -> str:

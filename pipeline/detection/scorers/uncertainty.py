@@ -14,7 +14,6 @@ from pipeline.inference.posterior import packed, unpacked
 from pipeline.models.likelihoods import Gaussian
 from pipeline.models.model import Model
 from pipeline.models.specs import model_from_spec, model_spec
-from pipeline.progress import announce_time
 from pipeline.storage import Tensors, prefixed, section
 
 
@@ -63,8 +62,7 @@ class PosteriorScorer(PriorScorer):
         state: Tensors = {}
         self.method.check(self.model, likelihood)
         parts = [outputs] if self.method.takes_several_outputs else list(outputs.T)
-        seconds = len(parts) * self.method.seconds(self.model, *features.shape)
-        announce_time(f"Fitting {self.model.label} ({self.method.title(self.model)})", seconds)
+        self.method.announce(self.model, features, len(parts))
         for index, part in enumerate(parts):
             posterior = self.method.fit(self.model, features, part, likelihood, seed, None)
             state |= prefixed(str(index), packed(posterior.without_data(), features.shape[1]))

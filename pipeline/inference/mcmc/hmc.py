@@ -141,9 +141,9 @@ def hmc(
     step_size: float | None = None,
     protocol: str = "adaptive",
     probes: Any = None,
-    max_r_hat: float = 1.05,
-    min_ess: float = 200,
-    max_divergences: int = 0,
+    max_r_hat: float = Limits.max_r_hat,
+    min_ess: float = Limits.min_ess,
+    max_divergences: int = Limits.max_divergences,
 ) -> SampledPosterior:
     """Sample a finite network's posterior, keeping `draws` draws of each chain, `thin` moves apart.
 

@@ -80,9 +80,9 @@ def nuts(
     max_tree_depth: int = 8,
     workers: int = 1,
     probes: Any = None,
-    max_r_hat: float = 1.05,
-    min_ess: float = 200,
-    max_divergences: int = 0,
+    max_r_hat: float = Limits.max_r_hat,
+    min_ess: float = Limits.min_ess,
+    max_divergences: int = Limits.max_divergences,
 ) -> SampledPosterior:
     """Sample a finite network's posterior, keeping `draws` draws of each chain, `thin` moves apart.
 

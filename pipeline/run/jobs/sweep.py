@@ -15,7 +15,7 @@ from omegaconf import DictConfig
 
 from pipeline.run.jobs.announce import announce
 from pipeline.run.jobs.children import absorb, gather
-from pipeline.run.jobs.cluster import stop, submitted_jobs
+from pipeline.run.jobs.cluster import cluster_of, stop, submitted_jobs
 from pipeline.run.jobs.experiment import write_claims
 from pipeline.run.jobs.lifecycle import Run, log_to_console, open_run
 from pipeline.run.jobs.workers import limited_threads
@@ -37,13 +37,13 @@ def _swept(hydra: DictConfig) -> dict[str, list[str]]:
 
 
 def _threads_a_job(launcher: DictConfig, jobs: int) -> int:
-    kind, cores = launcher._target_.rpartition(".")[2], joblib.cpu_count()
-    if kind == "SlurmLauncher":
+    cluster, cores = cluster_of(launcher), joblib.cpu_count()
+    if cluster == "slurm":
         return launcher.cpus_per_task or 1
-    if kind == "JoblibLauncher":
+    if launcher._target_.endswith(".JoblibLauncher"):
         return max(1, cores // min(jobs, joblib.effective_n_jobs(launcher.n_jobs)))
     # Submitit's local launcher starts all jobs at once.
-    return max(1, cores // jobs) if kind == "LocalLauncher" else torch.get_num_threads()
+    return max(1, cores // jobs) if cluster == "local" else torch.get_num_threads()
 
 
 @contextmanager
