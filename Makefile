@@ -3,13 +3,16 @@ BIN := .venv/bin
 # Hydra overrides, as in: make reproduce ARGS="budget=smoke"
 ARGS ?=
 
-.PHONY: reproduce dashboard test pytest lint bench install lock
+.PHONY: reproduce dashboard verdicts test pytest lint bench install lock
 
 reproduce: install
 	$(BIN)/bayes-ood reproduce $(ARGS)
 
 dashboard: install
 	$(BIN)/bayes-ood dashboard $(ARGS)
+
+verdicts:
+	cp "$$(ls outputs/runs/*_reproduce/verdicts.md | tail -1)" docs/verdicts.md
 
 test: lint pytest
 

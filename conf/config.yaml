@@ -8,13 +8,19 @@ defaults:
   - scorer@scorers.knn: knn
   - scorer@scorers.mahalanobis: mahalanobis
   - stage: maps
+  - style: paper
   - experiment: single
+  - optional sampled_size: ${dataset}_${inference}
   - optional claims: ${experiment}
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
 title: One model on one data set
 seed: 0
+# How many seeds to run: seed, seed + 1000, …. Tables give their mean, and each one votes on each claim.
+repeats: 1
+# For the run's log and report.
+notes: []
 # Where classifier networks train and predict: cpu, cuda, cuda:1, …
 device: cpu
 # Stop with an error where a run would fall back on the embedded sample.
@@ -60,9 +66,10 @@ hydra:
         bayes-ood experiment=audit dataset=table dataset.path=FILE dataset.target=COLUMN
         bayes-ood score DETECTOR FILE [--out CSV]
         bayes-ood report [RUN_FOLDER]
+        bayes-ood rerun RUN_FOLDER
         bayes-ood dashboard
 
-      Keys: seed, jobs, reuse, device, paths.data, paths.outputs, require_full_data.
+      Keys: seed, repeats, jobs, reuse, device, paths.data, paths.outputs, require_full_data.
       Add --cfg job to see all keys of a command, and --config-dir DIR for configs of your own.
 
       Groups, chosen with GROUP=OPTION:

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Something the user can mend. The command line shows the message without a traceback."""
 
 
+class MismatchError(InputError):
+    """Choices that are each sound, and cannot go together. A sweep skips such a job."""
+
+
 class DataUnavailableError(InputError):
     """A data set is neither on disk nor downloadable."""
 

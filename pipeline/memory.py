@@ -34,7 +34,7 @@ def keep_freed_memory() -> None:
     mmap_threshold, trim_threshold = -3, -1
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(mmap_threshold, 2**25)
-        mallopt(trim_threshold, 2**27)
+        mallopt(trim_threshold, 2**29)
 
 
 def release_memory() -> None:

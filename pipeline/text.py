@@ -19,6 +19,11 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
+def as_written(cell: str) -> str:
+    """A cell of one of our own files, without the apostrophe that `write_csv` gave it."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
 def write_csv(frame: pd.DataFrame, target: Any, *, header: bool = True) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(_inert))

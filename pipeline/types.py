@@ -10,6 +10,7 @@ from torch import Tensor
 from pipeline.tensors import as_float64, as_inputs, as_training_data, content_hash
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -90,7 +91,10 @@ class Predictor(Protocol):
 
 @dataclass(frozen=True)
 class Metric:
-    """One number of a run: a row of metrics.csv. `spread` is a standard deviation; `low` and `high` an interval."""
+    """One number of a run. `spread` is a standard deviation, `error` a standard error, `low` and `high` an interval.
+
+    A number that each of several trained networks gives has the `network`'s index. MLflow gets no detail.
+    """
 
     metric: str
     value: float
@@ -102,29 +106,42 @@ class Metric:
     converged: bool = True
     low: float | None = None
     high: float | None = None
+    error: float = float("nan")
+    network: int | None = None
+    is_detail: bool = False
 
 
 @dataclass(frozen=True)
 class Table:
-    """A view of the metrics. The runner fills it, and puts the published values beside ours."""
+    """A view of the metrics. The runner fills it, and puts the published values beside ours.
+
+    `ood_sets` limits the sets for all metrics but those that `more_sets` gives others for.
+    """
 
     caption: str
     metrics: list[str]
     rows: tuple[str, ...] = ("model", "inference", "setting")
     ood_sets: list[str] | None = None
+    more_sets: dict[str, list[str]] = field(default_factory=dict)
+    # Whether a cell's ± is its standard error, where it has no spread.
+    shows_errors: bool = False
 
 
 @dataclass(frozen=True)
 class Picture:
+    """`panels` gives the labels of the metrics that some of its axes show, so that a claim can lead to them."""
+
     figure: "Figure"
     caption: str
+    panels: dict["Axes", dict[str, str]] = field(default_factory=dict)
 
 
 @dataclass
 class StageResult:
     """What a stage found. `files` maps a path in the run's folder to the function that writes it.
 
-    `summary` is the answer in plain words, where the stage has one.
+    `summary` is the answer in plain words, where the stage has one. `labels` are its own words for the values in
+    a column of the metrics.
     """
 
     metrics: list[Metric] = field(default_factory=list)
@@ -135,6 +152,7 @@ class StageResult:
     notes: list[str] = field(default_factory=list)
     files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
     summary: str = ""
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def add(self, other: "StageResult") -> None:
         self.summary = f"{self.summary} {other.summary}".strip()
@@ -145,3 +163,4 @@ class StageResult:
         self.curves |= other.curves
         self.notes += other.notes
         self.files |= other.files
+        self.labels |= other.labels

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from unittest import mock
 
@@ -13,8 +14,30 @@ settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    from tests.helpers import mlflow_client
+
+    folder = tmp_path_factory.mktemp("store")
+    mlflow_client(folder)
+    return folder / "mlflow.db"
+
+
 @pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
+def quick_stores(empty_store, monkeypatch):
+    """A new store is a copy of an empty one, which spares each test MLflow's migrations. Subprocesses run them."""
+    from pipeline.run.tracking import store, tracker
+
+    def open_store(outputs, original=tracker._open_store):
+        if store.tracking_uri(outputs) == store.local_uri(outputs) and not (outputs / "mlflow.db").exists():
+            shutil.copy(empty_store, outputs)
+        return original(outputs)
+
+    monkeypatch.setattr(tracker, "_open_store", open_store)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys, quick_stores):
     """Run the command in this process, in an empty folder. Returns the exit code and all it printed."""
     import logging
     import signal

@@ -7,7 +7,19 @@ grid: 201
 hmc: {protocol: published, chains: 5, warmup: 1000, draws: 200, thin: 20, max_doublings: 0}
 nuts: {warmup: 500}
 convnet: {channels: [32, 64], hidden: 1024, epochs: 100, padding: 2}
-resnet: {width: 64, epochs: 100, members: 5, cifar10_images: null}
+resnet:
+  network: pipeline.models.classifiers.ResNet18
+  width: 64
+  members: 5
+  images: null
+  cifar10_images: null
+  epochs: 100
+  optimizer: sgd
+  learning_rate: 0.1
+  schedule: steps
+  weight_decay: 5.0e-4
+  augmented: 0.5
+  padding: 4
 gp_steps: 4000
 threads: null
 time_factor: 100

@@ -1,6 +1,8 @@
 # Runs every code path quickly. Its numbers mean little, and no claim is judged by them.
 defaults: [cpu, _self_]
 name: smoke
+skip: [rgpr_cifar10, rgpr_svhn, rgpr_cifar100]
+repeats: 1
 grid: 15
 data_sets: 3
 train_images: 100
@@ -8,6 +10,7 @@ test_images: 400
 monte_carlo_draws: [1000, 10000]
 hmc: {chains: 2, warmup: 6, draws: 8, max_doublings: 0, max_steps: 4}
 nuts: {chains: 2, warmup: 6, draws: 8, max_tree_depth: 3}
+temperatures: 3
 widths: [5, 500]
 prior_draws: 10
 langevin_steps: 6

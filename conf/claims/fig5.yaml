@@ -1,4 +1,5 @@
 imitates_inside:
+  kind: statement
   source: Fig. 5
   statement: Inside its domain the ridgelet prior varies about as the GP does
   select: {model: ridgelet, setting: inside}
@@ -7,6 +8,7 @@ imitates_inside:
   at_least: 0.5
   at_most: 2
 flat_outside:
+  kind: statement
   source: Fig. 5
   statement: Outside it does not
   select: {model: ridgelet, setting: outside}

@@ -1,6 +1,8 @@
 ood_more_certain:
+  kind: statement
   source: Fig. 6
-  statement: The ReLU kernel is less certain of a test image than of an OOD image
+  statement: The ReLU kernel is much less certain of a test image than of an OOD image
   select: {metric: std_at_gamma, setting: test image}
   versus: {setting: OOD image}
-  above: 0
+  ratio: true
+  at_least: 1.5

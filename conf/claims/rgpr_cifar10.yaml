@@ -1,38 +1,20 @@
-map_overconfident:
-  source: RGPR
-  statement: Far away, the point estimate is certain
-  select: {inference: map, metric: limit_confidence}
-  at_least: 0.99
-laplace_not_uniform:
-  source: RGPR
-  statement: Far away, Laplace alone stays above uniform confidence
-  select: {inference: laplace, metric: limit_confidence}
-  above: 0.11
-rgpr_uniform:
-  source: RGPR
-  statement: Far away, RGPR's confidence is 1/C
-  select: {inference: [rgpr_input, rgpr], metric: limit_confidence}
-  published: 0.1
-  within: 0.01
-# The slides give no spread. Five points is our allowance for another training run.
+defaults: [classifier_column, _self_]
 published:
-  source: RGPR's table
-  statement: Mean FPR@95
-  select: {metric: fpr95_id_positive, ood_set: paper_mean}
-  each: inference
-  published: {map: 0.389, temperature: 0.349, ensemble: 0.510, gp_dscs: 0.467, laplace: 0.298, rgpr: 0.242}
-  within: 0.05
-  budgets: [paper]
-  needs_all_sets: true
-beats_laplace:
-  source: RGPR's table
-  statement: RGPR's mean FPR@95 is below Laplace's
-  select: {inference: rgpr, metric: fpr95_id_positive, ood_set: mean}
+  published:
+    {map: 0.389, temperature: 0.349, ensemble: 0.510, gp_dscs: 0.467, laplace: 0.298, rgpr: 0.242, rgpr_noise: 0.242}
+ensemble_against_map:
+  statement: The ensemble has a higher mean FPR@95 than MAP
+  above: 0
+accurate:
+  kind: sanity
+  source: ${title}
+  statement: The network is at least 82% accurate
+  select: {inference: map, metric: test_accuracy}
+  at_least: 0.82
+far_below_laplace:
+  kind: question
+  source: ${title}
+  statement: Tuned with noise, RGPR's mean FPR@95 over all sets present is ten points below Laplace's
+  select: {inference: rgpr_noise, metric: fpr95_id_positive, ood_set: mean}
   versus: {inference: laplace}
-  below: 0
-keeps_accuracy:
-  source: RGPR
-  statement: RGPR keeps the network's accuracy
-  select: {inference: rgpr, metric: test_accuracy}
-  versus: {inference: map}
-  within: 0.001
+  at_most: -0.1

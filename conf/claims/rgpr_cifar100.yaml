@@ -1,38 +1,9 @@
-map_overconfident:
-  source: RGPR
-  statement: Far away, the point estimate is certain
-  select: {inference: map, metric: limit_confidence}
-  at_least: 0.99
-laplace_not_uniform:
-  source: RGPR
-  statement: Far away, Laplace alone stays above uniform confidence
-  select: {inference: laplace, metric: limit_confidence}
-  above: 0.02
-rgpr_uniform:
-  source: RGPR
-  statement: Far away, RGPR's confidence is 1/C
-  select: {inference: [rgpr_input, rgpr], metric: limit_confidence}
-  published: 0.01
-  within: 0.01
-# The slides give no spread. Five points is our allowance for another training run.
+defaults: [classifier_column, _self_]
 published:
-  source: RGPR's table
-  statement: Mean FPR@95
-  select: {metric: fpr95_id_positive, ood_set: paper_mean}
-  each: inference
-  published: {map: 0.722, temperature: 0.719, ensemble: 0.747, gp_dscs: 0.691, laplace: 0.695, rgpr: 0.630}
-  within: 0.05
-  budgets: [paper]
-  needs_all_sets: true
-beats_laplace:
-  source: RGPR's table
-  statement: RGPR's mean FPR@95 is below Laplace's
-  select: {inference: rgpr, metric: fpr95_id_positive, ood_set: mean}
-  versus: {inference: laplace}
-  below: 0
-keeps_accuracy:
-  source: RGPR
-  statement: RGPR keeps the network's accuracy
-  select: {inference: rgpr, metric: test_accuracy}
-  versus: {inference: map}
-  within: 0.001
+  published:
+    {map: 0.722, temperature: 0.719, ensemble: 0.747, gp_dscs: 0.691, laplace: 0.695, rgpr: 0.630, rgpr_noise: 0.630}
+ensemble_against_map:
+  statement: The ensemble has a higher mean FPR@95 than MAP
+  above: 0
+laplace_not_uniform: {above: 0.011}
+rgpr_uniform: {published: 0.01, within: 0.0005}

@@ -1,4 +1,5 @@
 cubic:
+  kind: sanity
   source: RGPR
   statement: The kernel's variance grows as α³
   select: {metric: growth_exponent}

@@ -1,15 +1,19 @@
 far_field:
+  kind: sanity
   source: RGPR
   statement: On the rings too, RGPR's confidence tends to 1/2
   select: {inference: [rgpr_input, rgpr], metric: limit_confidence}
   published: 0.5
   within: 0.01
 gap_sampled:
+  kind: question
   source: Our question
   statement: RGPR on the input makes a sampled ReLU network detect the gap between the rings
   select: {inference: hmc_rgpr, metric: auroc, ood_set: between}
   at_least: 0.8
+  note: Its variance grows with the distance from the data's mean, whatever lies there.
 gap_trained:
+  kind: question
   source: Our question
   statement: RGPR with hidden layers detects the gap better than Laplace alone
   select: {inference: rgpr, metric: auroc, ood_set: between}

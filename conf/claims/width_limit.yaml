@@ -1,4 +1,5 @@
 relu_approaches:
+  kind: question
   source: Section 4
   statement: From width 5 to 500, the ReLU network's distance from its limit at least halves
   select: {model: relu, metric: distance, setting: width 500}
@@ -6,6 +7,7 @@ relu_approaches:
   ratio: true
   at_most: 0.5
 cosine_approaches:
+  kind: question
   source: Section 4
   statement: From width 5 to 500, the cosine network's distance from its limit at least halves
   select: {model: cosine, metric: distance, setting: width 500}

@@ -1,5 +1,5 @@
 defaults: [mnist, _self_]
 name: cifar100
 ood_sets: [cifar10, svhn, lsun, fashion_mnist]
-extra_sets: []
+extra_sets: [mnist]
 train_limit: ${budget.resnet.images}

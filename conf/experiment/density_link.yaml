@@ -7,5 +7,6 @@ defaults:
   - _self_
 
 title: "Section C: posterior variance and kernel density"
+repeats: ${oc.select:budget.repeats,10}
 models:
   relu_2: {depth: 2}

@@ -6,9 +6,11 @@ defaults:
   - _self_
 
 title: "Fig. 1: uncertainty may, but need not, mark OOD inputs"
+repeats: ${oc.select:budget.repeats,10}
 likelihood: {variance: 0.04}
 stage:
   name: fig1a
+  bound: false
   caption: GP regression with an RBF kernel. The variance shrinks near the training points alone.
 more_stages:
   two_hypotheses: {name: fig1b}

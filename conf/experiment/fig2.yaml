@@ -14,6 +14,7 @@ models:
   relu_narrow: {depth: 2, width: 5}
 stage:
   name: fig2
+  bound: false
   caption: Posterior standard deviation on the Gaussian mixture, for infinite networks (top) and finite ones.
   layout:
     - [relu/exact, cosine/exact, rbf_network/exact]

@@ -7,11 +7,13 @@ defaults:
   - _self_
 
 title: "Fig. 3: common kernels"
+repeats: ${oc.select:budget.repeats,10}
 models:
   periodic: {lengthscale: 0.5, period: 15.0}
   periodic_short: {lengthscale: 0.5, period: 7.5}
 stage:
   name: fig3
+  bound: false
   caption: >-
     Posterior standard deviation of exact GPs on the Gaussian mixture. With the released period of 15
     the repeats of the data lie just beyond the map, so (c) adds half that period.

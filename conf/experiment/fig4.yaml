@@ -13,4 +13,5 @@ models:
   standard: {depth: 2, prior: standard}
 stage:
   name: fig4
+  bound: false
   caption: One network under a width-aware and a standard prior. Note the vertical scales.

@@ -5,4 +5,5 @@ defaults:
   - _self_
 
 title: "Fig. 5: the ridgelet prior"
+repeats: ${oc.select:budget.repeats,10}
 stage: {name: fig5}

@@ -9,6 +9,7 @@ defaults:
   - _self_
 
 title: "Fig. S2: other common architectures"
+repeats: ${oc.select:budget.repeats,10}
 models:
   relu_2: {depth: 2}
   relu_4: {depth: 4}
@@ -17,6 +18,7 @@ models:
   sigmoid_2: {depth: 2}
 stage:
   name: fig_s2
+  bound: false
   caption: Posterior mean and standard deviation of NNGP kernels on the Gaussian mixture.
   layout:
     - ["relu:mean", "relu_2:mean", "relu_4:mean"]

@@ -14,6 +14,7 @@ models:
   relu: {depth: 2}
 stage:
   name: fig_s5
+  bound: false
   caption: Posterior standard deviation on two rings, for exact GPs (top) and finite networks.
   layout:
     - [relu/exact, cosine/exact, rbf_network/exact, rbf/exact]

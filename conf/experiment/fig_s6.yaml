@@ -12,6 +12,7 @@ models:
   relu: {width: 5}
 stage:
   name: fig_s6
+  bound: false
   caption: Classification of the mixture. The rows show σ of the logit, σ of the probability, and the mean probability.
   layout:
     - [relu, cosine, rbf_network]

@@ -1,8 +1,9 @@
 # @package _global_
 defaults:
   - override /dataset: cifar10
-  - override /model: resnet18
+  - override /model: colour_network
   - override /stage: classifier_table
   - _self_
 
 title: "RGPR's table: CIFAR-10"
+stage: {log_all: false}

@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - override /dataset: cifar100
-  - override /model: resnet18
+  - override /model: colour_network
   - override /stage: classifier_table
   - _self_
 

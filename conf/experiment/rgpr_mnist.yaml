@@ -12,6 +12,10 @@ stage:
     epochs: ${budget.convnet.epochs}
     optimizer: adam
     learning_rate: 1.0e-3
+    schedule: steps
+    weight_decay: 5.0e-4
+    augmented: 0.5
+    padding_mode: constant
     padding: ${budget.convnet.padding}
     # A mirrored digit is no digit.
     flip: false

@@ -1,11 +1,11 @@
 # @package _global_
 defaults:
   - override /dataset: svhn
-  - override /model: resnet18
+  - override /model: colour_network
   - override /stage: classifier_table
   - _self_
 
 title: "RGPR's table: SVHN"
 stage:
   # A mirrored digit is no digit.
-  recipe: {flip: false}
+  recipe: {flip: false, padding_mode: constant}

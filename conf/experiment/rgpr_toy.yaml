@@ -6,4 +6,5 @@ defaults:
   - _self_
 
 title: "RGPR: confidence in two dimensions"
+repeats: ${oc.select:budget.repeats,10}
 model: {depth: 2}

@@ -6,12 +6,16 @@ defaults:
   - /model@models.relu: relu
   - /model@models.relu_2: relu
   - /model@models.erf_2: erf
+  - /stage@more_stages.maps: maps
   - override /dataset: rings
   - override /stage: scores
   - _self_
 
 title: "Fig. S5 in numbers: AUROC on the rings"
+repeats: ${oc.select:budget.repeats,10}
 models:
   relu_2: {depth: 2}
   erf_2: {depth: 2}
 stage: {name: rings_auroc}
+more_stages:
+  maps: {name: rings_maps, measure: false, caption: Posterior standard deviation of these priors on one such data set.}

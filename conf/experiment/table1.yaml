@@ -7,5 +7,6 @@ defaults:
   - _self_
 
 title: "Table 1: PAC-Bayes bounds"
+repeats: ${oc.select:budget.repeats,10}
 likelihood: {variance: 0.3}
 stage: {name: table1}

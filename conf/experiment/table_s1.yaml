@@ -13,6 +13,8 @@ defaults:
   - _self_
 
 title: "Table S1: GP regression on SplitMNIST"
+# The published values are those of one subset of the training images.
+dataset: {seed: 0}
 likelihood: {variance: 0.01}
 models:
   rbf_l5: {lengthscale: 5.0}

@@ -1,7 +1,7 @@
 _target_: pipeline.MLP
 activation: relu
 depth: 1
-width: 100
+width: ${oc.select:budget.width,100}
 weight_variance: 1.0
 bias_variance: 1.0
 prior: width_aware

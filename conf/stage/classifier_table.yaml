@@ -1,22 +1,31 @@
 _target_: pipeline.stages.classifier_table.classifier_table
 name: rgpr_table
 members: ${budget.resnet.members}
+# False gives MLflow the headline numbers alone. The tables and metrics.csv have all.
+log_all: true
 recipe:
   _target_: pipeline.inference.trained.training.Recipe
   epochs: ${budget.resnet.epochs}
-  optimizer: sgd
-  learning_rate: 0.1
-  weight_decay: 5.0e-4
+  optimizer: ${oc.select:budget.resnet.optimizer,sgd}
+  learning_rate: ${oc.select:budget.resnet.learning_rate,0.1}
+  schedule: ${oc.select:budget.resnet.schedule,steps}
+  weight_decay: ${oc.select:budget.resnet.weight_decay,5.0e-4}
   batch_size: 128
   milestones: [0.5, 0.75, 0.9]
-  padding: 4
+  # The share of the images that is shifted and flipped.
+  augmented: ${oc.select:budget.resnet.augmented,0.5}
+  padding: ${oc.select:budget.resnet.padding,4}
+  padding_mode: reflect
   flip: true
 settings:
   _target_: pipeline.detection.contenders.ComparisonSettings
   runs: 5
   draws: 100
   # A unit's standard deviation counts as at least this share of its layer's mean.
-  floor: 0.1
+  # The authors' code has no floor. This one is about the sd of a pixel that a single MNIST image inks faintly.
+  floor: 0.001
+  other_floors: [0.01, 0.1]
+  noise_weight: 0.5
   neighbours: 50
   inducing_points: 64
   gp_steps: ${budget.gp_steps}

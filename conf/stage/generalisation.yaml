@@ -1,5 +1,8 @@
 _target_: pipeline.stages.generalisation.generalisation
 name: generalisation
-repeats: ${budget.data_sets}
+# The number of data sets. Null takes cheap_repeats for exact fits in up to two dimensions, and else three.
+repeats: null
+cheap_repeats: ${budget.data_sets}
+temperatures: ${oc.select:budget.temperatures,400}
 delta: 0.05
 beta: 2.0

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score, roc_curve
 
 from pipeline.errors import InputError
@@ -53,6 +54,16 @@ def ood_metrics(in_scores: Any, out_scores: Any) -> OODMetrics:
     false_alarms, detections, _ = roc_curve(is_ood, scores, drop_intermediate=False)
     values = {name: float(value) for name, value in _from_curves(false_alarms, detections).items()}
     return OODMetrics(aupr=float(average_precision_score(is_ood, scores)), **values)
+
+
+def auroc_error(in_scores: Any, out_scores: Any) -> float:
+    """DeLong's standard error, from each input's share of the other set that lies below it."""
+    is_ood, scores = labelled_scores(in_scores, out_scores)
+    if min(is_ood.sum(), (~is_ood).sum()) < 2:
+        return float("nan")
+    ranks = rankdata(scores)
+    shares = [(ranks[own] - rankdata(scores[own])) / (~own).sum() for own in (is_ood, ~is_ood)]
+    return float(sum(own.var(ddof=1) / len(own) for own in shares) ** 0.5)
 
 
 def bootstrap_intervals(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from pipeline.errors import InputError, require_count
 from pipeline.kernels.standard import squared_distances
@@ -21,12 +22,8 @@ class MMDTest:
     p_value: float
 
 
-def mmd_test(first: Any, second: Any, *, permutations: int = 999, seed: int = 0) -> MMDTest:
-    """MMD² = E k(x, x′) + E k(y, y′) − 2 E k(x, y), with k a mean of Gaussian kernels.
-
-    The bandwidths come from the pooled points, so permuting them gives an exact p-value.
-    """
-    require_count("permutations", permutations)
+def _pooled_kernel(first: Any, second: Any) -> tuple[Tensor, int, int]:
+    """With a zero diagonal, and the sizes of the two sets."""
     x = as_inputs(first).detach()
     y = as_inputs(second, x.shape[1]).detach()
     m, n, pooled = len(x), len(y), torch.cat([x, y])
@@ -37,8 +34,23 @@ def mmd_test(first: Any, second: Any, *, permutations: int = 999, seed: int = 0)
     kernel = torch.zeros_like(distances)
     for share in _BANDWIDTHS:
         kernel += torch.exp(-distances / (2 * median * share**2)) / len(_BANDWIDTHS)
-    kernel.fill_diagonal_(0)
+    return kernel.fill_diagonal_(0), m, n
 
+
+def mmd_error(first: Any, second: Any) -> float:
+    """The standard error of MMD², to first order: 2 √(Var w(x)/m + Var w(y)/n), with w the witness function."""
+    kernel, m, n = _pooled_kernel(first, second)
+    witness = kernel[:, :m].mean(1) - kernel[:, m:].mean(1)
+    return 2 * float(witness[:m].var() / m + witness[m:].var() / n) ** 0.5
+
+
+def mmd_test(first: Any, second: Any, *, permutations: int = 999, seed: int = 0) -> MMDTest:
+    """MMD² = E k(x, x′) + E k(y, y′) − 2 E k(x, y), with k a mean of Gaussian kernels.
+
+    The bandwidths come from the pooled points, so permuting them gives an exact p-value.
+    """
+    require_count("permutations", permutations)
+    kernel, m, n = _pooled_kernel(first, second)
     ranks = torch.cat([torch.arange(m + n)[None], uniform(seeded(seed), permutations, m + n).argsort(1)])
     in_first = (ranks < m).double()
     to_first = in_first @ kernel

@@ -17,7 +17,7 @@ class Plane:
     """`images`, `positions` and `at_images` hold α, β, γ and δ in this order.
 
     `predictive` covers a square grid over `extent` (left, right, bottom, top), rows from the bottom up.
-    Distances on the plane are Euclidean distances between images.
+    Distances on the plane are Euclidean distances between images. `lowest` is the least uncertain image on it.
     """
 
     images: Tensor
@@ -25,6 +25,7 @@ class Plane:
     at_images: Predictive
     extent: tuple[float, float, float, float]
     predictive: Predictive
+    lowest: Tensor
 
 
 def _nearest_spanning_pair(gamma: Tensor, x_train: Tensor) -> Tensor:
@@ -78,10 +79,9 @@ def image_plane(
     points = torch.cartesian_prod(up, across).flip(-1)
     predictive = predict_in_chunks(lambda chunk: posterior.predict(origin + chunk @ basis.T), points, 2048)
 
-    if delta == "random":
-        place = points[torch.randint(len(points), (), generator=seeded(seed))]
-    else:
-        place = points[predictive.score.argmin()]
+    lowest = points[predictive.score.argmin()]
+    place = points[torch.randint(len(points), (), generator=seeded(seed))] if delta == "random" else lowest
     images = torch.cat([corners, (origin + basis @ place)[None]])
     extent = (float(across[0]), float(across[-1]), float(up[0]), float(up[-1]))
-    return Plane(images, torch.cat([positions, place[None]]), posterior.predict(images), extent, predictive)
+    positions = torch.cat([positions, place[None]])
+    return Plane(images, positions, posterior.predict(images), extent, predictive, origin + basis @ lowest)

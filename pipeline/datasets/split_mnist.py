@@ -24,8 +24,12 @@ def split_mnist(
     subset_seed: int = 42,
     test_limit: int | None = None,
     require_full: bool = False,
+    seed: int = 0,
 ) -> Dataset:
-    """Digits 2·task and 2·task + 1. The OOD sets are Fashion-MNIST and each other task's test images."""
+    """Digits 2·task and 2·task + 1. The OOD sets are Fashion-MNIST and each other task's test images.
+
+    `subset_seed` + `seed` picks the training images.
+    """
     require_choice("task", task, TASKS)
     require_count("train_size", train_size, 2)
     train = load_images("mnist", "train", root, require_full=require_full)
@@ -39,7 +43,8 @@ def split_mnist(
     size = min(train_size, len(candidates))
     if size < train_size:
         provenance.notes.append(f"Task {task} has only {size} training images, not {train_size}.")
-    chosen = torch.from_numpy(np.sort(np.random.RandomState(subset_seed).choice(candidates, size, replace=False)))
+    random = np.random.RandomState(subset_seed + seed)
+    chosen = torch.from_numpy(np.sort(random.choice(candidates, size, replace=False)))
     tasks = test.labels // 2
     ood = {f"split_mnist/{other}": _flat(test.pixels[tasks == other]) for other in TASKS if other != task}
     return Dataset(

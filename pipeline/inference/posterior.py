@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from pipeline.errors import InputError
+from pipeline.errors import InputError, MismatchError
 from pipeline.inference.latent import Latent
 from pipeline.models.model import Model
 from pipeline.naming import StablyNamed, class_named
@@ -29,6 +29,22 @@ class Diagnostics:
 
 
 CLOSED_FORM = Diagnostics(converged=True)
+
+
+@dataclass(frozen=True)
+class BoundTerms:
+    """At the training inputs, E[y | f] is a mixture of normals, whose `mean` has the shape (chains, draws, points).
+
+    `kl` is from the prior. Estimates have standard `errors` by name, and a `warning` if they are poor.
+    """
+
+    y: Tensor
+    mean: Tensor
+    variance: Tensor
+    kl: float
+    log_evidence: float
+    errors: dict[str, float] = field(default_factory=dict)
+    warning: str = ""
 
 
 class Posterior(StablyNamed, ABC):
@@ -67,12 +83,15 @@ class Posterior(StablyNamed, ABC):
         return self.predict(x) if transform is None else self.moments_of(transform, x)
 
     def function_draws(self, x: Tensor) -> Tensor:
-        """f under each draw, as (chains, draws, points)."""
+        """f under each draw, as (chains, draws, points). Only each point on its own need have the right law."""
         raise InputError("this needs a sampled posterior: use inference=hmc or inference=nuts")
 
-    def pac_bayes_terms(self) -> tuple[Tensor, Tensor, float]:
-        """The training inputs and targets, and the KL divergence from the prior."""
-        raise InputError("the PAC-Bayes bound needs an exact GP with one output, whose KL has a closed form")
+    def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
+        """A sampled posterior estimates its evidence through up to this many `temperatures`."""
+        raise MismatchError(
+            "the PAC-Bayes bound needs a posterior with one output and a known prior: "
+            "use inference=exact, or inference=hmc"
+        )
 
     def hidden_taps(self, layers: str | Sequence[str], example: Tensor) -> list[Any]:
         """Where RGPR can read the hidden layers of these names, or "auto"."""

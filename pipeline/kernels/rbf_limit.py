@@ -6,7 +6,7 @@ from typing import Any
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
-from pipeline.errors import InputError
+from pipeline.errors import MismatchError
 from pipeline.kernels.standard import squared_distances, squared_norms
 
 
@@ -29,10 +29,10 @@ class RBFNetworkKernel(Kernel):
         unit, centre, dimension = self.unit_variance, self.centre_variance, x1.shape[-1]
         log_amplitude = math.log(self.weight_variance) - dimension / 2 * math.log1p(2 * centre / unit)
         if log_amplitude < math.log(1e-12):
-            raise InputError(
+            raise MismatchError(
                 f"in {dimension} dimensions the RBF network's kernel has amplitude "
                 f"1e{log_amplitude / math.log(10):.0f}, so its prior is a constant; "
-                "raise unit_variance, lower centre_variance, or use the RBF kernel"
+                "raise unit_variance, lower centre_variance, or use model=rbf"
             )
         if diag:
             norms, distances = squared_norms(x1) + squared_norms(x2), squared_norms(x1 - x2)

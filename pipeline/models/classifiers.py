@@ -3,12 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
 import torch
-from gpytorch.kernels import Kernel
 from torch import Tensor, nn
 
-from pipeline.errors import InputError, require_count
+from pipeline.errors import MismatchError, require_count
 from pipeline.kernels.expectations import Function
 from pipeline.models.model import Architecture, Model
 
@@ -16,10 +16,13 @@ from pipeline.models.model import Architecture, Model
 class _Classifier(Model):
     """It has no prior over its weights, and so is only ever trained."""
 
-    def kernel(self) -> Kernel:
-        raise InputError(
-            f"{self.label} has no kernel; it goes with stage=classifier_table, as in experiment=rgpr_mnist"
+    def kernel(self) -> NoReturn:
+        raise MismatchError(
+            f"{self.label} is an image classifier without a prior; use model=relu, "
+            "or dataset=mnist stage=classifier_table"
         )
+
+    network = kernel
 
     @abstractmethod
     def build(self, shape: Sequence[int], outputs: int) -> nn.Module: ...
@@ -39,12 +42,16 @@ class Dense(nn.Module):
 
 @dataclass(frozen=True)
 class ConvNet(_Classifier):
-    """The MNIST network: 5 × 5 convolutions, each with batch norm, ReLU and max-pooling, then a dense layer."""
+    """The MNIST network: 5 × 5 convolutions, each with batch norm, ReLU and max-pooling, then a dense layer.
+
+    `dense_norm` puts batch norm after that layer too, as in the authors' code.
+    """
 
     stable_name = label = "ConvNet"
 
     channels: Sequence[int] = (32, 64)
     hidden: int = 1024
+    dense_norm: bool = False
 
     def __post_init__(self) -> None:
         for size in (*self.channels, self.hidden):
@@ -57,7 +64,8 @@ class ConvNet(_Classifier):
             # Pooling commutes with ReLU, and leaves it a quarter of the work.
             blocks.append(nn.Sequential(convolution, nn.BatchNorm2d(channels), nn.MaxPool2d(2), nn.ReLU()))
             depth, height, width = channels, height // 2, width // 2
-        dense = Dense(depth * height * width, self.hidden, torch.relu)
+        activation = nn.Sequential(nn.BatchNorm1d(self.hidden), nn.ReLU()) if self.dense_norm else torch.relu
+        dense = Dense(depth * height * width, self.hidden, activation)
         return nn.Sequential(*blocks, dense, nn.Linear(self.hidden, outputs))
 
 
@@ -81,6 +89,7 @@ class ResNet18(_Classifier):
     """The form for small images: a 3 × 3 stem, and four stages of `width` × 1, 2, 4 and 8 channels."""
 
     stable_name, label = "ResNet18", "ResNet-18"
+    rgpr_layers = ("1", "2", "3", "4")
 
     width: int = 64
 
@@ -96,3 +105,25 @@ class ResNet18(_Classifier):
             depth *= stride
         stem = _normalised_convolution(shape[0], self.width, 3).append(nn.ReLU())
         return nn.Sequential(stem, *stages, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(depth, outputs))
+
+
+@dataclass(frozen=True)
+class SixConvolutions(_Classifier):
+    """For colour images on a CPU: three blocks of two 3 × 3 convolutions, of `width` × 2, 6 and 10 channels."""
+
+    stable_name, label = "SixConvolutions", "six convolutions"
+    rgpr_layers = ("0", "1", "2")
+
+    width: int = 16
+
+    def __post_init__(self) -> None:
+        require_count("width", self.width)
+
+    def build(self, shape: Sequence[int], outputs: int) -> nn.Module:
+        depth, blocks = shape[0], []
+        for channels in (2 * self.width, 6 * self.width, 10 * self.width):
+            first, second = _normalised_convolution(depth, channels, 3), _normalised_convolution(channels, channels, 3)
+            # Pooling at once leaves batch norm and all that follows a quarter of the work.
+            blocks.append(nn.Sequential(first[0], nn.MaxPool2d(2), first[1], nn.ReLU(True), *second, nn.ReLU(True)))
+            depth = channels
+        return nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(depth, outputs))

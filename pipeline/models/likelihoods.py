@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError, require_positive
+from pipeline.errors import MismatchError, require_positive
 from pipeline.naming import StablyNamed
 
 
@@ -28,6 +28,10 @@ class Gaussian(StablyNamed):
     def targets(self, y: Tensor) -> Tensor:
         return y
 
+    def mean(self, f: Tensor) -> Tensor:
+        """E[y | f]."""
+        return f
+
     def log_density(self, f: Tensor, y: Tensor) -> Tensor:
         return -((y - f).square() / self.variance + math.log(2 * math.pi * self.variance)) / 2
 
@@ -46,8 +50,14 @@ class Bernoulli(StablyNamed):
     def targets(self, y: Tensor) -> Tensor:
         labels = set(y.unique().tolist())
         if not (labels <= {-1, 1} or labels <= {0, 1}):
-            raise InputError(f"the Bernoulli likelihood needs labels ±1, or 0 and 1; found {sorted(labels)[:5]}")
+            raise MismatchError(
+                f"the Bernoulli likelihood needs labels ±1, or 0 and 1; found {sorted(labels)[:5]}. "
+                "Use likelihood=gaussian"
+            )
         return 2 * (y > 0).to(y) - 1
+
+    def mean(self, f: Tensor) -> Tensor:
+        return torch.tanh(f / 2)
 
     def log_density(self, f: Tensor, y: Tensor) -> Tensor:
         return torch.nn.functional.logsigmoid(y * f)

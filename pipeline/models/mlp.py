@@ -10,7 +10,7 @@ import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor, nn
 
-from pipeline.errors import InputError, require_choice, require_count, require_positive
+from pipeline.errors import MismatchError, require_choice, require_count, require_positive
 from pipeline.kernels.expectations import Function
 from pipeline.kernels.nngp import NNGPKernel
 from pipeline.models.activations import Activation, as_activation
@@ -57,9 +57,9 @@ class MLP(Network):
 
     def kernel(self) -> Kernel:
         if self.prior == "standard":
-            raise InputError(
+            raise MismatchError(
                 "the standard prior has no infinite-width limit, as its variance grows with the width; "
-                "use the width_aware prior, or sample the finite network with hmc or nuts"
+                "use the width_aware prior, or sample the finite network with inference=hmc"
             )
         expectation = as_activation(self.activation).expectation
         return NNGPKernel(expectation, self.depth, self.weight_variance, self.bias_variance)
@@ -140,12 +140,8 @@ class MLP(Network):
 
         return self._as_features(layers[-1][-1]), pullback
 
-    def in_span(self, x: Tensor) -> tuple[Tensor, Tensor] | None:
-        """With xᵀ = QR, the first layer sees the weights through QᵀW alone, and that is N(0, I) as W is."""
-        if len(x) >= x.shape[1]:
-            return None
-        basis, triangle = torch.linalg.qr(x.T)
-        return triangle.T * (self._weight_scale(x.shape[1]) / self._weight_scale(len(x))), basis
+    def input_scale(self, dimension: int) -> float:
+        return self._weight_scale(dimension)
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from gpytorch.kernels import Kernel
 from torch import nn
 
-from pipeline.errors import InputError
+from pipeline.errors import MismatchError
 from pipeline.naming import StablyNamed
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ class Model(StablyNamed, ABC):
 
     # What a title says of the GP, and of the finite form.
     limit_label = "exact GP"
+    # The modules of its trained form whose outputs RGPR reads.
+    rgpr_layers: ClassVar[str | tuple[str, ...]] = "auto"
 
     @property
     def size_label(self) -> str:
@@ -40,20 +42,18 @@ class Model(StablyNamed, ABC):
 
     def network(self) -> "Network":
         """The form whose weights can be sampled."""
-        raise InputError(
+        raise MismatchError(
             f"hmc and nuts sample a network's weights, and a plain {type(self.as_given()).__name__} has none; "
-            "use exact inference, or a network such as model=relu"
+            "use model=relu, or inference=exact likelihood=gaussian"
         )
 
     def architecture(self) -> Architecture:
         """The form that can be trained."""
-        raise InputError(
-            f"a {type(self.as_given()).__name__} cannot be trained; use an MLP such as model=relu, convnet or resnet18"
-        )
+        raise MismatchError(f"a {type(self.as_given()).__name__} cannot be trained; use an MLP such as model=relu")
 
     def with_estimated_kernel(self, draws: int, seed: int) -> "Model":
         """The same model, with its kernel estimated by Monte Carlo."""
-        raise InputError("the Monte Carlo estimator needs MLP models")
+        raise MismatchError("the Monte Carlo estimator needs an MLP; use model=relu")
 
     def started(self, kernel: Kernel, lengthscale: float, dimension: int) -> Kernel:
         """Its kernel, with start values for inputs whose neighbours lie `lengthscale` apart."""

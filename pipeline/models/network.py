@@ -53,11 +53,8 @@ class Network(Model):
             features = self.features(hidden, x.clone())
         return features.detach(), with_gradients(lambda pull: torch.autograd.grad(features, hidden, pull.clone())[0])
 
-    def in_span(self, x: Tensor) -> tuple[Tensor, Tensor] | None:
-        """Inputs of fewer dimensions that give f the same prior, and the orthonormal basis of their span.
-
-        A network that offers them starts z with a (dimension, width) matrix that multiplies the inputs.
-        """
+    def input_scale(self, dimension: int) -> float | None:
+        """If z starts with a (dimension, width) matrix that multiplies the inputs, the factor on that product."""
         return None
 
     def weight_count(self, dimension: int) -> int:

@@ -6,7 +6,7 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from pipeline.plots.grid import BLUE, MARKERS
+from pipeline.plots.grid import BLUE, MARKERS, dots, scaled
 from pipeline.types import Dataset, Predictive
 
 
@@ -26,7 +26,6 @@ def draw_field(ax: Axes, values: Tensor, extent: tuple[float, ...], label: str, 
         values.reshape(size, size).numpy(), origin="lower", extent=edges, interpolation="bilinear", **style
     )
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.05, 1)), label=label)
-    bar.ax.tick_params(labelsize=8)
     bar.ax.ticklabel_format(useOffset=False)
     ax.set(xlim=(left, right), ylim=(bottom, top), xlabel="$x_1$", ylabel="$x_2$")
 
@@ -38,7 +37,7 @@ def diverging(values: Tensor, centre: float = 0.0) -> dict[str, Any]:
 
 def draw_training_points(ax: Axes, dataset: Dataset) -> None:
     x, y = dataset.x_train, dataset.y_train
-    style: dict[str, Any] = {"s": 11 if len(x) <= 100 else 6, "edgecolors": "black", "linewidths": 0.4}
+    style: dict[str, Any] = {"s": dots(11 if len(x) <= 100 else 6), "edgecolors": "black", "linewidths": scaled(0.4)}
     if dataset.has_labels:
         ax.scatter(*x[y < 0].T.numpy(), color="white", marker="o", label="training point, y = −1", **style)
         ax.scatter(*x[y > 0].T.numpy(), color="#ff9d5c", marker="^", label="training point, y = +1", **style)
@@ -61,6 +60,6 @@ def draw_bands(ax: Axes, x: Tensor, predictive: Predictive, label: str = "poster
 
 def draw_regression_data(ax: Axes, x: Tensor, dataset: Dataset, shown: Tensor | slice = slice(None)) -> None:
     if dataset.function is not None:
-        ax.plot(x[:, 0].numpy(), dataset.function(x).numpy(), "k--", linewidth=0.9, label="true function")
+        ax.plot(x[:, 0].numpy(), dataset.function(x).numpy(), "k--", linewidth=scaled(0.9), label="true function")
     points = dataset.x_train[shown, 0].numpy(), dataset.y_train[shown].numpy()
-    ax.scatter(*points, color="black", s=10, zorder=3, label="training point")
+    ax.scatter(*points, color="black", s=dots(10), zorder=3, label="training point")

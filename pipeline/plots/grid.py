@@ -1,17 +1,37 @@
 """Panel grids, and the colours that all figures share."""
 
+import math
+import textwrap
 from collections.abc import Sequence
 from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 import seaborn as sns
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 PALETTE = sns.color_palette("colorblind")
 BLUE, ORANGE, _, RED = PALETTE[:4]
-MARKERS = "osD^vP*Xph"
+MARKERS = "osD^vP*Xph<>d"
+_DASHES = ["-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (1, 3)), (0, (3, 3)), (0, (8, 2, 1, 2))]
+# Sizes of panels and marks are given for type of this size.
+_POINTS = 10
+_NARROWEST_SHARE = 0.6
+
+
+def marker(index: int) -> str:
+    """No two series share one: when the shapes run out, numbers follow."""
+    return MARKERS[index] if index < len(MARKERS) else f"${index - len(MARKERS) + 1}$"
+
+
+def scaled(length: float) -> float:
+    return length * rcParams["font.size"] / _POINTS
+
+
+def dots(area: float) -> float:
+    return scaled(scaled(area))
 
 
 def plain(text: object) -> str:
@@ -20,14 +40,20 @@ def plain(text: object) -> str:
 
 
 def panel_grid(row_lengths: Sequence[int], size: tuple[float, float] = (3.7, 3.15)) -> tuple[Figure, list[Axes]]:
-    """A figure outside pyplot's global state, and its panels in reading order."""
-    columns = max(row_lengths)
-    figure = Figure(figsize=(size[0] * columns, size[1] * len(row_lengths)), layout="constrained")
-    cells = figure.add_gridspec(len(row_lengths), columns, wspace=0.07)
-    axes = [figure.add_subplot(cells[row, column]) for row, n in enumerate(row_lengths) for column in range(n)]
-    for ax in axes:
-        ax.tick_params(labelsize=8)
-    return figure, axes
+    """A figure of the style's width outside pyplot's global state, and its panels in reading order.
+
+    Panels keep the shape of `size`. Rows wrap where they would be too narrow, and a single column is not stretched.
+    """
+    width, natural = rcParams["figure.figsize"][0], scaled(size[0])
+    most = max(1, int(width / (_NARROWEST_SHARE * natural)))
+    rows = [part for length in row_lengths for part in wrapped(length, math.ceil(length / math.ceil(length / most)))]
+    columns = max(rows)
+    width = min(width, natural) if columns == 1 else width
+    # Titles and labels keep their height in a narrow panel.
+    height = width / columns * size[1] / size[0] + 0.2 * max(0, natural - width / columns)
+    figure = Figure(figsize=(width, height * len(rows)), layout="constrained")
+    cells = figure.add_gridspec(len(rows), columns, wspace=0.03)
+    return figure, [figure.add_subplot(cells[row, column]) for row, n in enumerate(rows) for column in range(n)]
 
 
 def wrapped(count: int, columns: int) -> list[int]:
@@ -35,10 +61,30 @@ def wrapped(count: int, columns: int) -> list[int]:
     return [min(columns, count - start) for start in range(0, count, columns)]
 
 
+def _label_outer(axes: Sequence[Axes]) -> None:
+    """Where all panels have the same axes, those on the left and at the bottom name them."""
+    if len({(ax.get_xlabel(), ax.get_ylabel(), ax.get_xlim(), ax.get_ylim()) for ax in axes}) > 1:
+        return
+    places = [divmod(ax.get_subplotspec().num1, ax.get_gridspec().ncols) for ax in axes]  # type: ignore[union-attr]
+    for ax, (row, column) in zip(axes, places, strict=True):
+        if column:
+            ax.set_ylabel("")
+            ax.tick_params(labelleft=False)
+        if (row + 1, column) in places:
+            ax.set_xlabel("")
+
+
 def set_titles(axes: Sequence[Axes], titles: Sequence[str]) -> None:
+    """Each axes takes its letter as its label."""
+    _label_outer(axes)
     for index, (ax, title) in enumerate(zip(axes, titles, strict=True)):
-        letter = f"({ascii_lowercase[index]}) " if 1 < len(axes) <= len(ascii_lowercase) else ""
-        ax.set_title(letter + plain(title), fontsize=10)
+        own = ascii_lowercase[index] if 1 < len(axes) <= len(ascii_lowercase) else ""
+        ax.set_label(own)
+        inches = ax.get_figure(root=True).get_figwidth() / ax.get_gridspec().ncols  # type: ignore[union-attr]
+        # A letter is about 0.57 of the type's size wide, and the axis labels take their share.
+        letters = max(12, int((inches * 72 / rcParams["font.size"] - 2) / 0.57))
+        lines = f"({own}) {title}".removeprefix("() ").split("\n")
+        ax.set_title(plain("\n".join(textwrap.fill(line, letters) for line in lines)))
 
 
 def shared_legend(figure: Figure, columns: int = 5) -> None:
@@ -48,10 +94,11 @@ def shared_legend(figure: Figure, columns: int = 5) -> None:
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
-        columns = min(columns, max(1, int(figure.get_figwidth() / 1.8)))
-        figure.legend(
-            list(entries.values()), list(entries), loc="outside lower center", ncols=columns, frameon=False, fontsize=9
-        )
+        em = rcParams["font.size"] / 72
+        columns = min(columns, max(1, int(figure.get_figwidth() / em / (0.52 * max(map(len, entries)) + 4))))
+        figure.set_figheight(figure.get_figheight() + em * (0.8 + 1.5 * math.ceil(len(entries) / columns)))
+        options: dict[str, Any] = {"ncols": columns, "frameon": False, "columnspacing": 1.2, "handletextpad": 0.5}
+        figure.legend(list(entries.values()), list(entries), loc="outside lower center", **options)
 
 
 def mark_unconverged(ax: Axes) -> None:
@@ -64,8 +111,8 @@ def draw_line(
 ) -> None:
     """Series differ in marker or dashes too, so that colour is never the only cue."""
     x, y, colour = np.asarray(x), np.asarray(y), PALETTE[index % len(PALETTE)]
-    style = {"marker": MARKERS[index % len(MARKERS)]} if markers else {"linestyle": ["-", "--", "-.", ":"][index % 4]}
-    ax.plot(x, y, color=colour, markersize=4, label=plain(label), **style)  # type: ignore[arg-type]
+    style = {"marker": marker(index)} if markers else {"linestyle": _DASHES[index % len(_DASHES)]}
+    ax.plot(x, y, color=colour, label=plain(label), **style)  # type: ignore[arg-type]
     if spread is not None:
         ax.fill_between(x, y - np.asarray(spread), y + np.asarray(spread), color=colour, alpha=0.15, linewidth=0)
     ax.grid(alpha=0.25)

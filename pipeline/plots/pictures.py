@@ -5,14 +5,20 @@ import math
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from pipeline.errors import InputError
+from pipeline.errors import MismatchError
 
 
 def image_side(pixels: int) -> int:
     side = math.isqrt(pixels)
     if side < 2 or side**2 != pixels:
-        raise InputError(f"this stage shows square images, and {pixels} features make none; use dataset=split_mnist")
+        raise MismatchError(f"this stage shows square images, and {pixels} features make none; use dataset=split_mnist")
     return side
+
+
+def are_images(x: Tensor) -> bool:
+    """Whether the rows may be square pictures of at least 8 × 8 pixels."""
+    side = math.isqrt(x.shape[1])
+    return side >= 8 and side**2 == x.shape[1] and bool(x.min() >= 0 and x.max() <= 1)
 
 
 def draw_images(ax: Axes, images: Tensor) -> None:

@@ -26,6 +26,11 @@ def _task(config: DictConfig) -> None:
     run_job(config)
 
 
+def _prepare() -> None:
+    OmegaConf.register_new_resolver("expand_home", os.path.expanduser, replace=True)
+    store.fix_uri()
+
+
 def _run_hydra(words: list[str]) -> None:
     if words[:1] == ["reproduce"]:
         words = ["experiment=reproduce", *words[1:]]
@@ -48,8 +53,7 @@ def _run_hydra(words: list[str]) -> None:
     sys.argv[1:] = [*overrides, *options]
     # Errors then reach `main`, which reports them briefly.
     os.environ["HYDRA_FULL_ERROR"] = "1"
-    OmegaConf.register_new_resolver("expand_home", os.path.expanduser, replace=True)
-    store.fix_uri()
+    _prepare()
     with OPEN_SWEEP:
         hydra.main(str(packaged("conf")), "config", version_base="1.3")(_task)()
 
@@ -74,6 +78,18 @@ def _report(words: list[str]) -> None:
 
     folder = latest_run(_outputs_folder(place)) if place.startswith("paths.outputs=") else _path(place)
     print(f"Report: {write_report(folder)}")
+
+
+def _rerun(words: list[str]) -> None:
+    parser = argparse.ArgumentParser("bayes-ood rerun", description="Repeat a run from its saved config.")
+    parser.add_argument("folder", type=_path, metavar="RUN_FOLDER", help="of an experiment, a sweep or a reproduction")
+    changes = "seed, repeats, device, jobs, reuse, paths.*, style.* or hydra.run.dir"
+    parser.add_argument("changes", nargs="*", metavar="KEY=VALUE", help=changes)
+    given = parser.parse_args(words)
+    _prepare()
+    from pipeline.run.jobs.rerun import rerun
+
+    rerun(given.folder, given.changes)
 
 
 def _dashboard(words: list[str]) -> None:
@@ -131,7 +147,7 @@ def _score(words: list[str]) -> None:
     )
 
 
-_COMMANDS = {"dashboard": _dashboard, "report": _report, "score": _score}
+_COMMANDS = {"dashboard": _dashboard, "report": _report, "rerun": _rerun, "score": _score}
 
 
 def main() -> None:

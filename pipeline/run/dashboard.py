@@ -1,11 +1,52 @@
 """Open MLflow's web interface on the store that runs log to."""
 
 import os
+import socket
+import subprocess
 import sys
+import time
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+
+import psutil
 
 from pipeline.errors import InputError
 from pipeline.run.tracking import store
+
+_HOST = "127.0.0.1"
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server((_HOST, port)).close()
+    except (OSError, OverflowError) as error:
+        cause = os.strerror(error.errno).lower() if isinstance(error, OSError) and error.errno else error
+        raise InputError(f"port {port} cannot be used ({cause}); choose another with --port") from error
+
+
+def _answers(port: int) -> bool:
+    with suppress(OSError, HTTPException), closing(HTTPConnection(_HOST, port, timeout=5)) as connection:
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    return False
+
+
+def _serve(command: list[str], port: int, page: str) -> None:
+    server = subprocess.Popen(command)
+    try:
+        while server.poll() is None and not _answers(port):
+            time.sleep(0.2)
+        if server.poll() is None:
+            print(f"Dashboard: http://{_HOST}:{port}{page} (Ctrl-C stops it)", flush=True)
+        if server.wait():
+            raise InputError("MLflow's server has stopped; its own message is above")
+    except KeyboardInterrupt:
+        # MLflow's command does not pass a signal on to the server that it starts.
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                process.terminate()
+        server.wait()
 
 
 def open_dashboard(outputs: Path, port: int) -> None:
@@ -18,13 +59,15 @@ def open_dashboard(outputs: Path, port: int) -> None:
     from pipeline.run.tracking.tracker import tidy_store
 
     experiment = tidy_store(outputs)
+    _require_free(port)
     # MLflow's front page leads to a view for language-model traces, which shows no runs.
     page = f"/#/experiments/{experiment}/runs?workflowType=machine_learning" if experiment else ""
     # Job execution would start several more processes, and take 1.9 GB instead of 0.4.
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    print(f"Dashboard: http://127.0.0.1:{port}{page} (Ctrl-C stops it)", flush=True)
     # On the command line, a password in the address would show in the list of processes.
     os.environ["MLFLOW_BACKEND_STORE_URI"] = uri
-    options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    # Uvicorn would announce the front page's address, and then every request.
+    options = ["--host", _HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
     artifacts = ["--artifacts-destination", store.artifact_root(outputs)]
-    os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", *options, *artifacts])
+    print("Starting MLflow…", flush=True)
+    _serve([sys.executable, "-m", "mlflow", "server", *options, *artifacts], port, page)

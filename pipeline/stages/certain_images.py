@@ -10,6 +10,7 @@ from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles
 from pipeline.plots.pictures import draw_images, image_side
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import is_converged, labelled, rows
+from pipeline.stages.common.map_panels import model_panels
 from pipeline.storage import Tensors, from_metrics_tensor, metrics_tensor
 from pipeline.types import Picture, StageResult, Table
 
@@ -52,5 +53,6 @@ def certain_images(context: Context, count: int, steps: int, name: str) -> Stage
     result.metrics += from_metrics_tensor(found["control"])
     draw_images(axes[0], found["start"][:_SHOWN])
     set_titles(axes, ["training images, where the chains start", *titles])
-    result.figures[name] = Picture(figure, "Each prior's most certain Langevin samples. White is 0 and black is 1.")
+    caption = "Each prior's most certain Langevin samples. White is 0 and black is 1."
+    result.figures[name] = Picture(figure, caption, model_panels(axes, ["training images", *context.models]))
     return result

@@ -2,7 +2,7 @@
 
 from pipeline.analysis.class_quality import classification_quality, doubt
 from pipeline.analysis.far_confidence import confidence_curves, probit_probabilities
-from pipeline.errors import InputError
+from pipeline.errors import MismatchError
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.rgpr import rgpr
 from pipeline.inference.trained.training import Recipe, train, trained_network
@@ -11,7 +11,7 @@ from pipeline.plots.grid import panel_grid, set_titles, shared_legend
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import OOD_METRICS, detection_rows, labelled, rows
 from pipeline.stages.common.map_panels import map_bounds, map_grid
-from pipeline.stages.common.scale_curves import LABELS, scaling_result
+from pipeline.stages.common.scale_curves import LABELS, limit_rows, scaling_result
 from pipeline.tensors import one_thread
 from pipeline.types import Picture, StageResult, Table
 
@@ -26,7 +26,7 @@ def confidence_maps(
     (model, given), dataset = context.only_model(), context.dataset()
     classes, y = dataset.y_train.unique(return_inverse=True)
     if dataset.dimension != 2 or not set(dataset.y_test.tolist()) <= set(classes.tolist()):
-        raise InputError("confidence maps need a two-dimensional dataset with class labels")
+        raise MismatchError("confidence maps need a two-dimensional dataset with class labels; use dataset=blobs")
     architecture, x = given.architecture(), dataset.x_train
     with one_thread():
         seed = context.cache.seed(architecture, x)
@@ -57,6 +57,10 @@ def confidence_maps(
         result.metrics += labelled(found, model=model, inference=method, setting="confidence")
     set_titles(axes, list(LABELS.values()))
     shared_legend(figure)
-    result.figures[name] = Picture(figure, "The largest class probability of a trained ReLU network, by the probit.")
-    result.add(scaling_result(confidence_curves(fit, fit.variances[0], dataset.x_test), len(classes), model))
+    caption = "The largest class probability of a trained ReLU network, by the probit."
+    panels = {ax: {"inference": method, "setting": "confidence"} for ax, method in zip(axes, LABELS, strict=True)}
+    result.figures[name] = Picture(figure, caption, panels)
+    curves = confidence_curves(fit, fit.variances[0], dataset.x_test)
+    result.metrics += labelled(limit_rows(curves), model=model)
+    result.add(scaling_result(curves, len(classes)))
     return result

@@ -11,14 +11,14 @@ from torch import Tensor
 
 from pipeline.analysis.replay import ReplayStep, replay
 from pipeline.analysis.sampling import describe_energy
-from pipeline.errors import InputError
+from pipeline.errors import MismatchError
 from pipeline.inference.posterior import Posterior
 from pipeline.plots.fields import draw_bands, draw_regression_data
-from pipeline.plots.grid import ORANGE, mark_unconverged, panel_grid, set_titles, shared_legend
+from pipeline.plots.grid import ORANGE, dots, mark_unconverged, panel_grid, scaled, set_titles, shared_legend
 from pipeline.stages.common.context import Context
-from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, rows
+from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, mean_row
 from pipeline.stages.common.map_panels import map_grid
-from pipeline.types import Dataset, Picture, StageResult, Table
+from pipeline.types import Dataset, Metric, Picture, StageResult, Table
 
 
 def _task_of(x: Tensor, cuts: Sequence[float]) -> Tensor:
@@ -28,17 +28,21 @@ def _task_of(x: Tensor, cuts: Sequence[float]) -> Tensor:
 def _draw_replayed(ax: Axes, step: ReplayStep) -> None:
     points = step.x_replayed[:, 0].numpy(), step.y_replayed.numpy()
     ax.scatter(
-        *points, color=ORANGE, marker="D", s=16, edgecolors="black", linewidths=0.4, zorder=4, label="replayed point"
+        *points,
+        color=ORANGE,
+        marker="D",
+        s=dots(16),
+        edgecolors="black",
+        linewidths=scaled(0.4),
+        zorder=4,
+        label="replayed point",
     )
 
 
-def _errors(context: Context, posterior: Posterior, dataset: Dataset, cuts: Sequence[float]) -> dict[str, float]:
+def _errors(context: Context, posterior: Posterior, dataset: Dataset, cuts: Sequence[float]) -> list[Metric]:
     truth = dataset.function(dataset.x_test) if dataset.function else dataset.y_test
     errors = (context.predict(posterior, dataset.x_test).mean - truth).square()
-    return {
-        "first_task_mse": float(errors[_task_of(dataset.x_test, cuts) == 0].mean()),
-        "test_mse": float(errors.mean()),
-    }
+    return [mean_row("first_task_mse", errors[_task_of(dataset.x_test, cuts) == 0]), mean_row("test_mse", errors)]
 
 
 def continual(
@@ -54,7 +58,10 @@ def continual(
     (model, given), dataset = context.only_model(), context.dataset()
     membership, last = _task_of(dataset.x_train, cuts), len(cuts)
     if dataset.dimension != 1 or not cuts or len(membership.unique()) != last + 1:
-        raise InputError("replay needs a one-dimensional dataset, and cuts that leave training points in every task")
+        raise MismatchError(
+            "replay needs a one-dimensional dataset, and cuts that leave training points in every task; "
+            "use dataset=regression_1d"
+        )
     for inference in context.inferences:
         context.check(given, inference)
     tasks = [(dataset.x_train[membership == task], dataset.y_train[membership == task]) for task in range(last + 1)]
@@ -62,6 +69,8 @@ def continual(
     figure, axes = panel_grid([columns] * (3 + len(settings)), (5.2, 2.5))
     table = Table("Squared error after the last task.", ["first_task_mse", "test_mse"], ("inference", "setting"))
     result, titles = StageResult(tables={name: table, "convergence": CONVERGENCE}), [""] * len(axes)
+
+    shown = {}
 
     def fit_with(inference: str, x: Tensor, y: Tensor) -> Posterior:
         return context.fit(given, replace(dataset, x_train=x, y_train=y), inference)
@@ -87,7 +96,7 @@ def continual(
             draw_bands(ax, points, context.sketch(chain[-1], points))
             draw_regression_data(ax, points, dataset, seen)
             for cut in cuts:
-                ax.axvline(cut, color="black", linewidth=1, label="task boundary")
+                ax.axvline(cut, color="black", linewidth=scaled(1), label="task boundary")
             if step is not None:
                 _draw_replayed(ax, step)
             if not converged:
@@ -95,7 +104,8 @@ def continual(
             method = context.title(given, inference).replace("\n", ", ")
             titles[row * columns + column] = f"{method}\n{title}"
             if setting:
-                found = rows(_errors(context, chain[-1], dataset, cuts), converged=converged)
+                shown[ax] = {"inference": inference, "setting": setting}
+                found = labelled(_errors(context, chain[-1], dataset, cuts), converged=converged)
                 found += convergence_rows(chain[-1])
                 result.metrics += labelled(found, model=model, inference=inference, setting=setting)
     limits = torch.tensor([ax.get_ylim() for ax in axes])
@@ -103,7 +113,6 @@ def continual(
         ax.set_ylim(float(limits.min()), float(limits.max()))
     set_titles(axes, titles)
     shared_legend(figure, 3)
-    result.figures[name] = Picture(
-        figure, "Continual learning by replay. A finite network keeps only its weight draws."
-    )
+    caption = "Continual learning by replay. A finite network keeps only its weight draws."
+    result.figures[name] = Picture(figure, caption, shown)
     return result

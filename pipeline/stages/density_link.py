@@ -7,10 +7,10 @@ from sklearn.neighbors import KernelDensity
 from pipeline.errors import require_positive
 from pipeline.inference.gp.exact import exact_gp
 from pipeline.kernels.standard import gram
-from pipeline.plots.grid import BLUE, panel_grid, set_titles, wrapped
+from pipeline.plots.grid import BLUE, dots, panel_grid, set_titles, wrapped
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import rows
-from pipeline.stages.common.map_panels import map_grid
+from pipeline.stages.common.map_panels import map_grid, model_panels
 from pipeline.types import Picture, StageResult, Table
 
 
@@ -32,9 +32,10 @@ def density_link(context: Context, grid: int, bandwidth: float, name: str) -> St
         found = {"rank_correlation": correlation, "negative_beta_share": float((beta < 0).double().mean())}
         result.metrics += rows(found, model=model, inference="exact")
         density = torch.from_numpy(log_density).exp()
-        ax.scatter(density, predictive.variance, s=5, color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
+        ax.scatter(density, predictive.variance, s=dots(5), color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
         ax.set(xlabel="kernel density estimate of $p(x_*)$", ylabel=r"$\sigma^2(f_*)$")
         titles.append(f"{prior.label}\nrank correlation {correlation:.2f}")
     set_titles(axes, titles)
-    result.figures[name] = Picture(figure, "Posterior variance against a Gaussian kernel density estimate.")
+    caption = "Posterior variance against a Gaussian kernel density estimate."
+    result.figures[name] = Picture(figure, caption, model_panels(axes, context.models))
     return result

@@ -1,26 +1,38 @@
 """PAC-Bayes bounds, evidence and test error, averaged over fresh data sets."""
 
-from dataclasses import asdict
-
-from pipeline.analysis.pac import pac_bayes
-from pipeline.errors import InputError
-from pipeline.inference.gp.exact import exact_gp
+from pipeline.stages.common.bounds import BOUND_METRICS, Bounds
 from pipeline.stages.common.context import Context
-from pipeline.stages.common.evaluation import labelled, quality_metrics, quality_rows, repeated, rows, summarise
+from pipeline.stages.common.evaluation import is_converged, labelled, quality_metrics, quality_rows, repeated, summarise
 from pipeline.types import StageResult, Table
 
+_COSTLY_REPEATS = 3
 
-def generalisation(context: Context, repeats: int, delta: float, beta: float, name: str) -> StageResult:
-    if not context.method().is_exact:
-        raise InputError("the PAC-Bayes bound needs inference=exact, whose KL has a closed form")
-    metrics = []
-    for dataset in repeated(context, "seed", repeats):
-        for model in context.models:
-            posterior = exact_gp(context.model(model), dataset.x_train, dataset.y_train, context.likelihood)
-            bound = pac_bayes(posterior, delta=delta, beta=beta)
-            found = rows(asdict(bound) | {"log_evidence": posterior.log_evidence})
-            found += quality_rows(dataset, posterior.predict(dataset.x_train), posterior.predict(dataset.x_test))
-            metrics += labelled(found, model=model, inference="exact")
-    caption = f"The PAC-Bayes bound (δ = {delta}, β = {beta}) and its parts: mean ± sd of {repeats} data sets."
-    columns = ["risk", "bayes_risk", "kl", "bound", "log_evidence", quality_metrics(dataset)[-1]]
-    return StageResult(summarise(metrics), {name: Table(caption, columns, ("model",))})
+
+def generalisation(
+    context: Context,
+    repeats: int | None,
+    delta: float,
+    beta: float,
+    name: str,
+    cheap_repeats: int = 200,
+    temperatures: int = 400,
+) -> StageResult:
+    """Without `repeats`, exact fits in up to two dimensions get `cheap_repeats` data sets, and others three."""
+    context.check_models()
+    if "seed" not in context.dataset_keys:
+        repeats = repeats or 1
+    elif repeats is None:
+        is_cheap = context.method().is_exact and context.dataset().dimension <= 2
+        repeats = cheap_repeats if is_cheap else min(cheap_repeats, _COSTLY_REPEATS)
+    bounds, metrics = Bounds(delta, beta, temperatures), []
+    is_fixed = repeats == 1 and "seed" not in context.dataset_keys
+    for dataset in [context.dataset()] if is_fixed else repeated(context, "seed", repeats):
+        for model, given in context.models.items():
+            posterior = context.fit(given, dataset)
+            quality = quality_rows(dataset, *(context.predict(posterior, x) for x in (dataset.x_train, dataset.x_test)))
+            found = bounds.rows(context, posterior, dataset) + labelled(quality, converged=is_converged(posterior))
+            metrics += labelled(found, model=model, inference=context.inference)
+    caption = bounds.caption(f"mean ± sd of {repeats} data sets" if repeats > 1 else "")
+    columns = [*BOUND_METRICS, quality_metrics(dataset)[-1]]
+    table = Table(caption, columns, ("model",), shows_errors=bounds.is_estimate)
+    return StageResult(summarise(metrics), {name: table})

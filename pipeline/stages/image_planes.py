@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+import torch
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
 from pipeline.analysis.planes import Plane, image_plane
 from pipeline.errors import require_choice
 from pipeline.plots.fields import diverging, draw_field
-from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend
+from pipeline.plots.grid import dots, mark_unconverged, panel_grid, scaled, set_titles, shared_legend
 from pipeline.plots.pictures import draw_images, image_side
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import convergence_rows, is_converged, labelled, rows
@@ -26,11 +27,11 @@ def _draw_map(ax: Axes, plane: Plane, quantity: str) -> None:
         draw_field(ax, plane.predictive.mean, plane.extent, r"mean of $f_*$", **diverging(plane.predictive.mean))
     else:
         draw_field(ax, plane.predictive.std, plane.extent, r"$\sigma(f_*)$")
-    halo = [withStroke(linewidth=2.5, foreground="white")]
+    halo = [withStroke(linewidth=scaled(2.5), foreground="white")]
     for letter, (x, y), (marker, colour, label), offset in zip(
         _LETTERS, plane.positions.tolist(), _MARKS, _OFFSETS, strict=True
     ):
-        ax.scatter(x, y, marker=marker, color=colour, edgecolors="black", s=36, label=label, clip_on=False)
+        ax.scatter(x, y, marker=marker, color=colour, edgecolors="black", s=dots(36), label=label, clip_on=False)
         ax.annotate(letter, (x, y), offset, textcoords="offset points", path_effects=halo)
     ax.set(xlabel="distance along β − α", ylabel="distance across")
 
@@ -40,7 +41,7 @@ def _draw_pictures(ax: Axes, plane: Plane) -> None:
     for index, (letter, image, std) in enumerate(zip(_LETTERS, plane.images, plane.at_images.std, strict=True)):
         inset = ax.inset_axes((0.5 * (index % 2), 0.5 - 0.55 * (index // 2), 0.48, 0.45))
         draw_images(inset, image[None])
-        inset.set_xlabel(f"{letter}: σ = {std:.3f}", fontsize=9, labelpad=2)
+        inset.set_xlabel(f"{letter}: σ = {std:.3f}")
 
 
 def image_planes(
@@ -55,7 +56,12 @@ def image_planes(
     posterior = context.fit(given, dataset)
     choices = {"test image": (dataset.x_test, "most_uncertain"), "OOD image": (dataset.ood[ood_set], "least_uncertain")}
     columns = ["std_at_gamma", "distance_to_training", "std_at_delta", "least_std_at_training_images"]
-    result = StageResult(tables={name: Table("σ at the marked images, and γ's distance from α.", columns)})
+    about = (
+        "σ at the marked images, and γ's distance from α. The remoteness is the distance of the plane's least "
+        "uncertain point from the training images, over that of the median test image."
+    )
+    result, shown = StageResult(tables={name: Table(about, [*columns, "remoteness_of_least_std"])}), {}
+    usual_distance = torch.cdist(dataset.x_test, dataset.x_train).amin(1).median()
     figure, axes = panel_grid([2] if len(panels) == 1 else [len(panels)] * 2, (3.9, 3.4))
     cells, titles, found = iter(axes), [], convergence_rows(posterior)
     for setting, (candidates, gamma) in choices.items():
@@ -71,10 +77,14 @@ def image_planes(
         std = plane.at_images.std
         values = map(float, [std[2], (plane.images[2] - plane.images[0]).norm(), std[3], std[:2].min()])
         found += rows(dict(zip(columns, values, strict=True)), setting=setting, converged=is_converged(posterior))
+        remoteness = {"remoteness_of_least_std": (dataset.x_train - plane.lowest).norm(dim=1).min() / usual_distance}
+        found += rows(remoteness, setting=setting, converged=is_converged(posterior), is_detail=True)
         arrays = {"images": plane.images, "mean": plane.predictive.mean, "std": plane.predictive.std}
         result.arrays |= {f"{setting}_{key}": array for key, array in arrays.items()}
         for panel, ax in zip(panels, cells, strict=False):
             titles.append(f"{_TITLES[panel]}\nγ: the {gamma.replace('_', ' ')} {setting}")
+            if panel == "std":
+                shown[ax] = {"setting": setting}
             if panel == "images":
                 _draw_pictures(ax, plane)
             else:
@@ -84,5 +94,5 @@ def image_planes(
     set_titles(axes, titles)
     shared_legend(figure)
     result.metrics = labelled(found, model=model, inference=context.inference)
-    result.figures[name] = Picture(figure, caption)
+    result.figures[name] = Picture(figure, caption, shown)
     return result

@@ -2,14 +2,15 @@
 
 import torch
 from scipy.stats import spearmanr
+from sklearn.isotonic import IsotonicRegression
 
-from pipeline.errors import InputError
+from pipeline.errors import MismatchError
 from pipeline.kernels.standard import gram
 from pipeline.models.kernel_models import as_kernel
 from pipeline.plots.fields import draw_field
-from pipeline.plots.grid import BLUE, panel_grid, set_titles, wrapped
+from pipeline.plots.grid import BLUE, ORANGE, dots, panel_grid, set_titles, shared_legend, wrapped
 from pipeline.stages.common.context import Context
-from pipeline.stages.common.map_panels import map_bounds, map_grid
+from pipeline.stages.common.map_panels import map_bounds, map_grid, model_panels
 from pipeline.types import Metric, Picture, StageResult, Table
 
 
@@ -17,7 +18,7 @@ def prior_spread(context: Context, grid: int, name: str) -> StageResult:
     """Maps of √k(x, x), and the ratio of its largest to its smallest value."""
     dataset = context.dataset()
     if dataset.dimension != 2:
-        raise InputError("maps of the prior need a two-dimensional dataset")
+        raise MismatchError("maps of the prior need a two-dimensional dataset; use dataset=gmm")
     points = map_grid(dataset, grid)
     figure, axes = panel_grid(wrapped(len(context.models), 3))
     result = StageResult(tables={name: Table("Largest over smallest prior σ on the map.", ["prior_std_ratio"])})
@@ -27,25 +28,34 @@ def prior_spread(context: Context, grid: int, name: str) -> StageResult:
         result.metrics.append(Metric("prior_std_ratio", float(std.max() / std.min()), model=model))
         result.arrays[f"{model}_prior_std"] = std
     set_titles(axes, [prior.label for prior in context.models.values()])
-    result.figures[name] = Picture(figure, "The prior's standard deviation. Each colour bar has its own scale.")
+    caption = "The prior's standard deviation. Each colour bar has its own scale."
+    result.figures[name] = Picture(figure, caption, model_panels(axes, context.models))
     return result
 
 
 def kernel_against_distance(context: Context, name: str) -> StageResult:
-    """k(x, x′) against ‖x − x′‖ for pairs of training points, with their rank correlation."""
+    """k(x, x′) against ‖x − x′‖ for pairs of training points, and how far the best falling function misses it."""
     x = context.dataset().x_train[:200]
     first, second = torch.triu_indices(len(x), len(x), 1)
     distances = torch.pdist(x)
     figure, axes = panel_grid(wrapped(len(context.models), 3), (3.7, 2.9))
-    result = StageResult(tables={name: Table("Rank correlation of kernel value and distance.", ["rank_correlation"])})
+    caption = "Rank correlation of kernel and distance, and the variance that the best falling function leaves."
+    result = StageResult(tables={name: Table(caption, ["rank_correlation", "unexplained_share"])})
     titles = []
     for ax, (model, prior) in zip(axes, context.models.items(), strict=True):
         values = gram(as_kernel(prior), x, x)[first, second]
         correlation = float(spearmanr(distances, values).statistic)
-        ax.scatter(distances, values, s=8, color=BLUE, alpha=0.6, linewidths=0)
+        ax.scatter(distances, values, s=dots(8), color=BLUE, alpha=0.6, linewidths=0)
+        falling = IsotonicRegression(increasing=False).fit_transform(distances, values)
+        unexplained = float((values.numpy() - falling).var() / values.numpy().var())
+        order = distances.argsort()
+        ax.plot(distances[order], falling[order], color=ORANGE, label="best falling function")
         ax.set(xlabel=r"$\|x_q - x_p\|$", ylabel="$k(x_q, x_p)$")
-        titles.append(f"{prior.label}\nrank correlation {correlation:.2f}")
+        titles.append(f"{prior.label}\n{unexplained:.0%} of the variance unexplained")
         result.metrics.append(Metric("rank_correlation", correlation, model=model))
+        result.metrics.append(Metric("unexplained_share", unexplained, model=model, is_detail=True))
     set_titles(axes, titles)
-    result.figures[name] = Picture(figure, "Kernel values of pairs of training points against their distance.")
+    shared_legend(figure)
+    caption = "Kernel values of pairs of training points against their distance."
+    result.figures[name] = Picture(figure, caption, model_panels(axes, context.models))
     return result

@@ -1,18 +1,22 @@
-"""Maps of a posterior over a one- or two-dimensional input space, and how well each detects OOD inputs."""
+"""A picture of each posterior, how well it detects OOD inputs, and its PAC-Bayes bound."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from scipy.stats import spearmanr
+from torch import Tensor
 
-from pipeline.errors import require_choice
+from pipeline.errors import MismatchError, require_choice
+from pipeline.inference.posterior import Posterior
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend, wrapped
 from pipeline.progress import progress
+from pipeline.stages.common.bounds import BOUND_METRICS, Bounds
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import (
     CONVERGENCE,
     OOD_METRICS,
+    Predictions,
     evaluate,
     is_converged,
     labelled,
@@ -21,7 +25,8 @@ from pipeline.stages.common.evaluation import (
     rows,
 )
 from pipeline.stages.common.map_panels import QUANTITIES, draw_panel, map_grid
-from pipeline.types import Picture, StageResult, Table
+from pipeline.stages.common.score_panels import score_figures
+from pipeline.types import Dataset, Metric, Picture, StageResult, Table
 
 
 @dataclass(frozen=True)
@@ -41,60 +46,97 @@ def _parse(cell: str, context: Context) -> _Panel:
     return panel
 
 
+def _tables(dataset: Dataset) -> dict[str, Table]:
+    limit = ["distance_from_limit", "correlation_with_limit"]
+    return {
+        "detection": Table("OOD detection by the posterior variance.", OOD_METRICS, ("model", "inference", "ood_set")),
+        "quality": Table("Fit to the data.", quality_metrics(dataset)),
+        "limit": Table("The finite network's σ map against its kernel's.", limit),
+        "edge": Table("Mean σ on the map's edge, over the largest σ on the map.", ["edge_std_ratio"]),
+        "convergence": CONVERGENCE,
+    }
+
+
+def _map_rows(std: Tensor, points: Tensor, limit: Tensor | None) -> list[Metric]:
+    """`limit` is the kernel's map, for a finite network."""
+    on_edge = ((points == points.min()) | (points == points.max())).any(1)
+    found = [Metric("edge_std_ratio", float(std[on_edge].mean() / std.max()), is_detail=True)]
+    if limit is not None:
+        correlation = float(spearmanr(std, limit).statistic)
+        found += rows({"distance_from_limit": relative_distance(std, limit), "correlation_with_limit": correlation})
+    return found
+
+
+def _bound_rows(context: Context, bounds: Bounds, posterior: Posterior, dataset: Dataset) -> list[Metric]:
+    try:
+        return bounds.rows(context, posterior, dataset)
+    except MismatchError as error:
+        context.note(f"There is no PAC table, as {error}.")
+        return []
+
+
 def maps(
-    context: Context, grid: int, name: str, caption: str, layout: Sequence[Sequence[str]] | None = None
+    context: Context,
+    grid: int,
+    name: str,
+    caption: str,
+    layout: Sequence[Sequence[str]] | None = None,
+    measure: bool = True,
+    bound: bool = False,
+    delta: float = 0.05,
+    beta: float = 2.0,
+    temperatures: int = 400,
 ) -> StageResult:
-    """`layout` lists rows of cells. Without it, each model gets a panel. Data with no map get the tables alone."""
+    """`layout` lists rows of cells. Without it, each model gets a panel. Data with no map get histograms.
+
+    `measure` adds the tables, and `bound` that of the PAC-Bayes bound.
+    """
     cells = [cell for row in layout for cell in row] if layout else list(context.models)
-    panels = [_parse(cell, context) for cell in cells]
-    dataset = context.dataset()
+    panels, dataset = [_parse(cell, context) for cell in cells], context.dataset()
     points = map_grid(dataset, grid) if dataset.dimension <= 2 and dataset.bounds else None
-    result = StageResult(
-        tables={
-            "detection": Table(
-                "OOD detection by the posterior variance.", OOD_METRICS, ("model", "inference", "ood_set")
-            ),
-            "quality": Table("Fit to the data.", quality_metrics(dataset)),
-            "limit": Table(
-                "The finite network's σ map against its kernel's.", ["distance_from_limit", "correlation_with_limit"]
-            ),
-            "convergence": CONVERGENCE,
-        }
-    )
+    result, bounds = StageResult(tables=_tables(dataset) if measure else {}), Bounds(delta, beta, temperatures)
     size = (3.7, 3.2) if dataset.dimension == 2 else (5.0, 3.5)
     figure, axes = panel_grid([len(row) for row in layout] if layout else wrapped(len(cells), 3), size)
     fits = dict.fromkeys((panel.model, panel.inference) for panel in panels)
-    titles, limits = {}, {}
+    limits: dict[str, Tensor] = {}
     for model, inference in progress(sorted(fits, key=lambda fit: not context.method(fit[1]).is_exact), name):
         posterior = context.fit(context.model(model), dataset, inference)
-        metrics = evaluate(context, posterior, dataset)
-        result.metrics += labelled(metrics, model=model, inference=inference)
-        titles[model, inference] = context.title(context.model(model), inference)
+        found, converged = [], is_converged(posterior)
+        if measure or points is None:
+            predictions = Predictions.of(context, posterior, dataset)
+            found = evaluate(predictions, posterior, dataset)
         if points is None:
-            continue
-        for ax, panel in zip(axes, panels, strict=True):
-            if (panel.model, panel.inference) == (model, inference):
-                predictive = context.sketch(
-                    posterior, points, torch.sigmoid if "probability" in panel.quantity else None
-                )
-                result.arrays[f"{model}_{inference}_{panel.quantity}"] = draw_panel(
-                    ax, dataset, points, predictive, panel.quantity
-                )
-                if not is_converged(posterior):
-                    mark_unconverged(ax)
-        std = context.sketch(posterior, points).std
-        if context.method(inference).is_exact:
-            limits[model] = std
-        elif model in limits:
-            correlation = float(spearmanr(std, limits[model]).statistic)
-            found = {
-                "distance_from_limit": relative_distance(std, limits[model]),
-                "correlation_with_limit": correlation,
+            title = context.title(context.model(model), inference).replace("\n", ", ")
+            suffix = f"_{model}_{inference}" if len(fits) > 1 else ""
+            result.figures |= {
+                key + suffix: own for key, own in score_figures(dataset, predictions, title, converged).items()
             }
-            result.metrics += rows(found, model=model, inference=inference, converged=is_converged(posterior))
+        else:
+            drawn = context.sketch(posterior, points)
+            for ax, panel in zip(axes, panels, strict=True):
+                if (panel.model, panel.inference) == (model, inference):
+                    own = context.sketch(posterior, points, torch.sigmoid) if "probability" in panel.quantity else drawn
+                    values = draw_panel(ax, dataset, points, own, panel.quantity)
+                    result.arrays[f"{model}_{inference}_{panel.quantity}"] = values
+                    if not converged:
+                        mark_unconverged(ax)
+            found += labelled(_map_rows(drawn.std, points, limits.get(model)), converged=converged)
+            if context.method(inference).is_exact:
+                limits[model] = drawn.std
+        if measure:
+            found += _bound_rows(context, bounds, posterior, dataset) if bound else []
+            result.metrics += labelled(found, model=model, inference=inference)
+    if measure and bound:
+        table = Table(bounds.caption(), BOUND_METRICS, shows_errors=True)
+        result.tables = {"detection": result.tables["detection"], "pac_bayes": table} | result.tables
     if points is not None:
-        set_titles(axes, [titles[panel.model, panel.inference] for panel in panels])
+        set_titles(axes, [context.title(context.model(panel.model), panel.inference) for panel in panels])
         shared_legend(figure)
-        result.figures[name] = Picture(figure, caption)
+        shown = {
+            ax: {"model": panel.model, "inference": panel.inference}
+            for ax, panel in zip(axes, panels, strict=True)
+            if panel.quantity == "std"
+        }
+        result.figures[name] = Picture(figure, caption, shown)
         result.arrays |= {"grid": points, "x_train": dataset.x_train, "y_train": dataset.y_train}
     return result

@@ -8,7 +8,7 @@ import torch
 from pipeline.errors import require_count
 from pipeline.inference.gp.exact import exact_gp
 from pipeline.models.kernel_models import as_kernel
-from pipeline.plots.grid import draw_line, panel_grid, set_titles, shared_legend
+from pipeline.plots.grid import draw_line, panel_grid, scaled, set_titles, shared_legend
 from pipeline.progress import progress
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.map_panels import map_grid
@@ -51,9 +51,12 @@ def monte_carlo_error(context: Context, draws: Sequence[int], repeats: int, name
         values = (float(slope), float((estimated_std / std - 1).abs().mean()))
         result.metrics += [Metric(column, value, model=label) for column, value in zip(columns, values, strict=True)]
     axes[0].set(xscale="log", yscale="log", xlabel="draws N", ylabel="mean relative error of $k(x_*, x_*)$")
-    axes[1].axline((0, 0), slope=1, color="grey", linewidth=0.8, zorder=0)
+    axes[1].axline((0, 0), slope=1, color="grey", linewidth=scaled(0.8), zorder=0)
     axes[1].set(xlabel=r"$\sigma(f_*)$, closed form", ylabel=r"$\sigma(f_*)$, estimated kernel")
     set_titles(axes, ["kernel", f"posterior, N = {max(draws):,}"])
     shared_legend(figure)
-    result.figures[name] = Picture(figure, "Monte Carlo estimates of NNGP kernels against their closed forms.")
+    caption = "Monte Carlo estimates of NNGP kernels against their closed forms."
+    result.figures[name] = Picture(
+        figure, caption, {ax: {"metric": column} for ax, column in zip(axes, columns, strict=True)}
+    )
     return result

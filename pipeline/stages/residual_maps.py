@@ -3,7 +3,7 @@
 from pipeline.inference.trained.rgpr import rgpr
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend
 from pipeline.stages.common.context import Context
-from pipeline.stages.common.evaluation import evaluate, is_converged, labelled
+from pipeline.stages.common.evaluation import Predictions, evaluate, is_converged, labelled
 from pipeline.stages.common.map_panels import draw_panel, map_grid
 from pipeline.types import Picture, StageResult, Table
 
@@ -23,10 +23,12 @@ def residual_maps(context: Context, residual_variance: float, grid: int, name: s
         draw_panel(ax, dataset, points, drawn, "std")
         if not is_converged(base):
             mark_unconverged(ax)
-        found = evaluate(context, posterior, dataset)
+        found = evaluate(Predictions.of(context, posterior, dataset), posterior, dataset)
         result.metrics += labelled(found, model=model, inference=context.inference + suffix, setting="variance")
     title = context.title(network)
     set_titles(axes, [title, f"{title} + RGPR"])
     shared_legend(figure)
-    result.figures[name] = Picture(figure, "The posterior's standard deviation, without and with RGPR on the input.")
+    panels = {ax: {"inference": context.inference + suffix} for ax, suffix in zip(axes, ("", "_rgpr"), strict=True)}
+    caption = "The posterior's standard deviation, without and with RGPR on the input."
+    result.figures[name] = Picture(figure, caption, panels)
     return result

@@ -7,8 +7,9 @@ from pipeline.kernels.standard import gram
 from pipeline.models.kernel_models import as_kernel
 from pipeline.models.ridgelet import RidgeletPrior
 from pipeline.plots.fields import grid_points
-from pipeline.plots.grid import draw_line, panel_grid, set_titles, shared_legend
+from pipeline.plots.grid import draw_line, panel_grid, scaled, set_titles, shared_legend
 from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import mean_row
 from pipeline.tensors import sample_normal, seeded
 from pipeline.types import Metric, Picture, StageResult, Table
 
@@ -27,7 +28,7 @@ def ridgelet(context: Context, prior: RidgeletPrior, draws: int, name: str) -> S
     for ax, functions in zip(axes, shown.values(), strict=True):
         for index, function in enumerate(functions):
             draw_line(ax, index, points[:, 0], function, "_draw", markers=False)
-            ax.lines[-1].set(linestyle="-", linewidth=1)
+            ax.lines[-1].set(linestyle="-", linewidth=scaled(1))
         for edge in (-reach, reach):
             ax.axvline(edge, color="black", linestyle=":", label="edge of the matched domain")
         ax.set(xlabel="$x$", ylabel="$f(x)$", xlim=(-4 * reach, 4 * reach))
@@ -35,14 +36,18 @@ def ridgelet(context: Context, prior: RidgeletPrior, draws: int, name: str) -> S
     shared_legend(figure)
 
     caption = "Variance of f(x + 1) − f(x): at x = 0, inside the domain, and at twice its edge."
+    finding = "The ridgelet prior imitates the GP inside its domain, and goes flat outside."
     result = StageResult(
         tables={name: Table(caption, ["increment_variance"])},
-        figures={name: Picture(figure, "The ridgelet prior imitates the GP inside its domain, and goes flat outside.")},
+        figures={name: Picture(figure, finding, {axes[1]: {"model": "ridgelet"}})},
+        labels={"model": {"ridgelet": "ridgelet prior"}},
     )
     pairs = torch.tensor([[0.0], [1.0], [2 * reach], [2 * reach + 1]], dtype=torch.float64)
-    covariances = {model: gram(kernel, pairs, pairs), "ridgelet": prior.sample(kernel, pairs, draws, seed).T.cov()}
-    for label, covariance in covariances.items():
-        for setting, at in (("inside", 0), ("outside", 2)):
-            variance = covariance[at, at] + covariance[at + 1, at + 1] - 2 * covariance[at, at + 1]
-            result.metrics.append(Metric("increment_variance", float(variance), model=label, setting=setting))
+    covariance, functions = gram(kernel, pairs, pairs), prior.sample(kernel, pairs, draws, seed)
+    for setting, at in (("inside", 0), ("outside", 2)):
+        exact = covariance[at, at] + covariance[at + 1, at + 1] - 2 * covariance[at, at + 1]
+        steps = functions[:, at + 1] - functions[:, at]
+        squares = (steps - steps.mean()).square() * draws / (draws - 1)
+        result.metrics.append(Metric("increment_variance", float(exact), model=model, setting=setting))
+        result.metrics.append(mean_row("increment_variance", squares, model="ridgelet", setting=setting))
     return result

@@ -5,12 +5,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError
+from pipeline.errors import MismatchError
 from pipeline.inference.mcmc.convergence import ess
 from pipeline.inference.posterior import Posterior
 from pipeline.models.likelihoods import Likelihood
 from pipeline.plots.fields import draw_field, draw_training_points
-from pipeline.plots.grid import BLUE, mark_unconverged, panel_grid, set_titles, shared_legend
+from pipeline.plots.grid import BLUE, dots, mark_unconverged, panel_grid, scaled, set_titles, shared_legend
 from pipeline.stages.common.context import Context, probes_for
 from pipeline.stages.common.evaluation import (
     CONVERGENCE,
@@ -40,7 +40,10 @@ def largest_z(first: Posterior, second: Posterior, probes: Tensor) -> float:
 def sampler_agreement(context: Context, likelihoods: dict[str, Likelihood], grid: int, name: str) -> StageResult:
     dataset, samplers = context.dataset(), list(context.inferences)
     if len(samplers) != 2 or any(context.method(name).is_exact for name in samplers) or dataset.dimension != 2:
-        raise InputError("this stage compares two different samplers on a two-dimensional dataset")
+        raise MismatchError(
+            "this stage compares two different samplers on a two-dimensional dataset; "
+            "use dataset=gmm model=cosine inference=hmc +inference@inferences.nuts=nuts"
+        )
     model, network = context.only_model()
     points, titles = map_grid(dataset, grid), []
     figure, axes = panel_grid([3] * len(likelihoods))
@@ -58,13 +61,16 @@ def sampler_agreement(context: Context, likelihoods: dict[str, Likelihood], grid
             titles.append(f"{network.label}\n{setting}, {sampler.upper()}")
             result.metrics += labelled(convergence_rows(posterior), model=model, inference=sampler, setting=setting)
         ax = axes[3 * row + 2]
-        ax.scatter(maps[0], maps[1], s=4, color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
-        ax.axline((0, 0), slope=1, color="grey", linewidth=0.8)
+        ax.scatter(maps[0], maps[1], s=dots(4), color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
+        ax.axline((0, 0), slope=1, color="grey", linewidth=scaled(0.8))
         ax.set(xlabel=f"σ, {samplers[0].upper()}", ylabel=f"σ, {samplers[1].upper()}")
         titles.append(f"point by point\n{setting}")
         found = {"largest_z": largest_z(fits[0], fits[1], probes_for(dataset)), "distance": relative_distance(*maps)}
         result.metrics += rows(found, model=model, setting=setting, converged=all(map(is_converged, fits)))
     set_titles(axes, titles)
     shared_legend(figure)
-    result.figures[name] = Picture(figure, "Two samplers on the same posteriors.")
+    caption = "Two samplers on the same posteriors."
+    result.figures[name] = Picture(
+        figure, caption, {ax: {"setting": setting} for ax, setting in zip(axes[2::3], likelihoods, strict=True)}
+    )
     return result

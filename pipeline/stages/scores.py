@@ -6,6 +6,7 @@ from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import (
     CONVERGENCE,
     OOD_METRICS,
+    Predictions,
     evaluate,
     labelled,
     quality_metrics,
@@ -24,11 +25,13 @@ def scores(
     for dataset in repeated(context, vary, repeats):
         for model, metrics in by_model.items():
             posterior = context.fit(context.model(model), dataset)
-            found = evaluate(context, posterior, dataset, also_rounded=model in also_rounded)
+            predictions = Predictions.of(context, posterior, dataset)
+            found = evaluate(predictions, posterior, dataset, also_rounded=model in also_rounded)
             metrics += labelled(found, model=model, inference=context.inference)
+    spread = f": mean ± sd over {repeats} {'data sets' if vary == 'seed' else f'{vary}s'}" if repeats > 1 else ""
     tables = {
         name: Table(caption, [*quality_metrics(dataset), "auroc"], ("model", "setting")),
-        "detection": Table("All OOD metrics.", OOD_METRICS, ("model", "setting", "ood_set")),
+        "detection": Table(f"All OOD metrics{spread}.", OOD_METRICS, ("model", "setting", "ood_set")),
         "convergence": CONVERGENCE,
     }
     return StageResult([row for metrics in by_model.values() for row in summarise(metrics)], tables)

@@ -6,7 +6,7 @@ import torch
 from pipeline.kernels.dscs import DSCSKernel
 from pipeline.kernels.standard import gram
 from pipeline.plots.fields import draw_field, grid_points
-from pipeline.plots.grid import BLUE, ORANGE, panel_grid, set_titles
+from pipeline.plots.grid import BLUE, ORANGE, panel_grid, scaled, set_titles
 from pipeline.stages.common.context import Context
 from pipeline.tensors import sample_normal, seeded
 from pipeline.types import Metric, Picture, StageResult
@@ -22,11 +22,15 @@ def spline_kernel(context: Context, name: str) -> StageResult:
     left.set(xlabel="$x$", ylabel="$x'$")
     std = matrix.diagonal().sqrt()
     right.fill_between(x[:, 0], -2 * std, 2 * std, color=BLUE, alpha=0.2, linewidth=0, label="± 2 σ")
-    right.plot(x, sample_normal(matrix, 6, seeded(context.seed)).T, color=ORANGE, linewidth=1)[0].set_label("draws")
+    right.plot(x, sample_normal(matrix, 6, seeded(context.seed)).T, color=ORANGE, linewidth=scaled(1))[0].set_label(
+        "draws"
+    )
     right.set(xlabel="$x$", ylabel="$f(x)$", xlim=(-_REACH, _REACH))
     right.legend(loc="upper center", frameon=False)
     set_titles([left, right], ["double-sided cubic spline kernel", "its prior"])
     scales = torch.logspace(0, 6, 7, dtype=torch.float64)
     exponent = np.polyfit(scales.log(), kernel(scales[:, None], diag=True).log(), 1)[0]
-    picture = Picture(figure, "The DSCS kernel vanishes at the origin, and its variance grows as the cube.")
+    picture = Picture(
+        figure, "The DSCS kernel vanishes at the origin, and its variance grows as the cube.", {right: {}}
+    )
     return StageResult([Metric("growth_exponent", float(exponent), model="dscs")], figures={name: picture})

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError
+from pipeline.errors import MismatchError
 from pipeline.plots.fields import draw_bands, draw_regression_data
 from pipeline.plots.grid import ORANGE, panel_grid, set_titles, shared_legend
 from pipeline.stages.common.context import Context
@@ -17,7 +17,9 @@ def two_hypotheses(context: Context, grid: int, name: str) -> StageResult:
     dataset = context.dataset()
     truth = dataset.function
     if truth is None or dataset.dimension != 1:
-        raise InputError("the two hypotheses need a one-dimensional dataset with a known function")
+        raise MismatchError(
+            "the two hypotheses need a one-dimensional dataset with a known function; use dataset=periodic"
+        )
 
     def hypotheses(x: Tensor) -> Tensor:
         return torch.stack([truth(x), truth(x) + 2 + torch.cos(2 * x[:, 0])])
@@ -26,7 +28,7 @@ def two_hypotheses(context: Context, grid: int, name: str) -> StageResult:
     curves = hypotheses(points)
     log_likelihoods = context.likelihood.log_density(hypotheses(dataset.x_train), dataset.y_train).sum(-1)
     figure, axes = panel_grid([2], (5.0, 3.5))
-    result = StageResult()
+    result = StageResult(labels={"model": {"two_hypotheses": "two hypotheses"}})
     for ax, setting, weights in zip(axes, ("prior", "posterior"), (torch.zeros(2), log_likelihoods), strict=True):
         weights = weights.double().softmax(0)
         mean = weights @ curves
@@ -40,5 +42,5 @@ def two_hypotheses(context: Context, grid: int, name: str) -> StageResult:
     set_titles(axes, ["prior: two equally likely functions", "posterior: certain everywhere"])
     shared_legend(figure)
     caption = "With only two hypotheses, the data settle the matter, and uncertainty vanishes on OOD inputs too."
-    result.figures[name] = Picture(figure, caption)
+    result.figures[name] = Picture(figure, caption, {axes[1]: {"model": "two_hypotheses"}})
     return result

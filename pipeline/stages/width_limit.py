@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pipeline.errors import InputError
+from pipeline.errors import MismatchError
 from pipeline.inference.gp.exact import exact_gp
-from pipeline.plots.grid import RED, draw_line, panel_grid, shared_legend
+from pipeline.plots.grid import RED, dots, draw_line, panel_grid, shared_legend
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, relative_distance
 from pipeline.stages.common.map_panels import map_grid
@@ -16,7 +16,7 @@ from pipeline.types import Metric, Picture, StageResult, Table
 def width_limit(context: Context, widths: Sequence[int], grid: int, name: str) -> StageResult:
     """The distance is ‖σ_finite − σ_kernel‖ / ‖σ_kernel‖ over the map's grid."""
     if context.method().is_exact:
-        raise InputError("finite widths need inference=hmc or inference=nuts")
+        raise MismatchError("finite widths need a sampled network; use model=relu inference=hmc")
     networks: dict[str, Any] = {key: model.network() for key, model in context.models.items()}
     dataset = context.dataset()
     points = map_grid(dataset, grid)
@@ -32,10 +32,10 @@ def width_limit(context: Context, widths: Sequence[int], grid: int, name: str) -
             found = [Metric("distance", distances[-1], converged=is_converged(posterior)), *convergence_rows(posterior)]
             result.metrics += labelled(found, model=model, inference=context.inference, setting=f"width {width}")
             if not is_converged(posterior):
-                ax.scatter(width, distances[-1], s=130, facecolors="none", edgecolors=RED, label="not converged")
+                ax.scatter(width, distances[-1], s=dots(130), facecolors="none", edgecolors=RED, label="not converged")
         draw_line(ax, index, widths, distances, network.label)
     ax.set(xscale="log", yscale="log", xlabel="width", ylabel="relative distance of the σ map from its limit")
     ax.set_xticks(widths, map(str, widths))
     shared_legend(figure)
-    result.figures[name] = Picture(figure, caption + " Monte Carlo error sets a floor under it.")
+    result.figures[name] = Picture(figure, caption + " Monte Carlo error sets a floor under it.", {ax: {}})
     return result

@@ -6,9 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 import pipeline as bo
-from pipeline.analysis.metrics import bootstrap_intervals
+from pipeline.analysis.metrics import auroc_error, bootstrap_intervals
+from pipeline.analysis.mmd import mmd_error
 from pipeline.datasets.synthetic import periodic
 
 SCORES = st.lists(st.integers(0, 12), min_size=1, max_size=60)
@@ -60,3 +62,11 @@ def test_bootstrap_interval_is_scipys():
     )
     interval = bootstrap_intervals(inside, outside, 4000)["auroc"]
     assert interval == pytest.approx(tuple(peer.confidence_interval), abs=0.008)
+
+
+def test_standard_errors_are_those_of_repeated_samples():
+    samples = np.random.default_rng(0).normal(size=(300, 2, 60)) + np.array([[0], [1]])
+    aurocs = [roc_auc_score(np.arange(120) >= 60, pair.flatten()) for pair in samples]
+    assert np.mean([auroc_error(*pair) for pair in samples]) == pytest.approx(np.std(aurocs), rel=0.12)
+    mmds = [bo.mmd_test(*pair, permutations=1).mmd for pair in samples]
+    assert np.mean([mmd_error(*pair) for pair in samples]) == pytest.approx(np.std(mmds), rel=0.2)

@@ -7,9 +7,9 @@ import torch
 
 import pipeline as bo
 from pipeline.datasets.synthetic import gaussian_mixture
+from pipeline.inference.mcmc.chains import Chains
 from pipeline.inference.mcmc.convergence import Limits, ess, judge_chains, r_hat_and_ess
 from pipeline.inference.mcmc.density import PRECISIONS, Density
-from pipeline.inference.mcmc.hmc import _Chains
 from pipeline.inference.mcmc.output_layer import LogMarginal, OutputLayer
 from pipeline.inference.mcmc.sampled import function_values
 from pipeline.inference.method import as_method
@@ -185,7 +185,7 @@ def test_written_gradients_and_a_users_general_path_are_autograds(model, integra
 @pytest.mark.parametrize(("noise", "solve"), [(0.3, torch.float32), (1e-7, torch.float64)])
 def test_float32_is_used_only_where_it_gives_the_force(noise, solve):
     density = Density.of(bo.MLP("erf"), DATA.x_test[:20], DATA.y_test[:20], bo.Gaussian(noise), True)
-    chains = _Chains(density, 4, seeded(0), 0.1, 4)
+    chains = Chains(density, normal(seeded(0), 4, density.size), seeded(0), 0.1, 4)
     chains.choose_precision()
     assert chains.precision.solve == solve
 
@@ -202,14 +202,16 @@ def test_a_wrong_force_leaves_the_posterior_exact(monkeypatch):
 def test_sampling_in_the_span_of_the_inputs_keeps_the_posterior(monkeypatch, prior):
     x, model = normal(seeded(0), 6, 12), bo.MLP("tanh", width=4, prior=prior)
     problem = (model, x[:3], Y, bo.Gaussian(0.3))
-    reduced, whole = Density.of(*problem, True).in_span(), Density.of(*problem, False)
-    positions = normal(seeded(1), 5, reduced.size)
-    assert reduced.size == 4 * 4
-    hidden = reduced.all_weights(positions, seeded(2))[:, : model.hidden_size(12)]
-    torch.testing.assert_close(model.features(hidden, whole.x), model.features(positions, reduced.x))
-    in_span = bo.hmc(*problem, chains=16)
-    monkeypatch.setattr(bo.MLP, "in_span", Network.in_span)
-    assert largest_z(in_span, bo.hmc(*problem, chains=16, seed=1), x) < 4
+    reduced, in_span = Density.of(*problem, True, in_span=True), bo.hmc(*problem, chains=16)
+    assert reduced.size == 5 * 4
+    torch.testing.assert_close(function_values(model, in_span.weights, x[:3]), in_span.function_draws(x[:3]))
+    monkeypatch.setattr(bo.MLP, "input_scale", Network.input_scale)
+    whole = bo.hmc(*problem, chains=16, seed=1)
+    assert (whole.span, whole.weights.shape) == (None, in_span.weights.shape)
+    assert largest_z(in_span, whole, x) < 4
+    # Two inputs off the span differ by as much as under the whole network, though each alone would not tell.
+    steps = [posterior.sample(x[3:5], 4000).diff().var() for posterior in (in_span, whole)]
+    assert steps[0] == pytest.approx(steps[1], rel=0.12)
 
 
 def test_divergences_and_the_given_limits_decide_convergence():

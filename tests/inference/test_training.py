@@ -4,7 +4,7 @@ import torch
 import pipeline as bo
 from pipeline.inference.trained import training
 from pipeline.inference.trained.residual_gp import residual_gp
-from pipeline.inference.trained.training import Recipe, train
+from pipeline.inference.trained.training import Recipe, _augment, train
 from pipeline.models.classifiers import ConvNet, ResNet18
 from pipeline.tensors import normal, seeded, uniform
 
@@ -67,3 +67,15 @@ def test_networks_are_run_as_gpus_need():
         bo.rgpr(bo.last_layer_laplace(network, x), x).probabilities(x)
     assert (watch.faults, watch.convolutions > 3) == ([], True)
     assert not torch.backends.cudnn.deterministic
+
+
+def test_the_triangle_schedule_rises_for_a_fifth_and_falls_to_zero():
+    rates = [Recipe(learning_rate=0.2, schedule="triangle").rate(done) for done in (0, 0.1, 0.2, 0.6, 1)]
+    assert rates == pytest.approx([0, 0.1, 0.2, 0.1, 0])
+
+
+def test_a_share_of_the_images_is_augmented_and_reflection_adds_no_black():
+    images = 1 + torch.rand(2000, 1, 8, 8, generator=seeded(0))
+    found = _augment(images, Recipe(padding=4, augmented=0.5, padding_mode="reflect"), seeded(1))
+    assert (found == images).flatten(1).all(1).double().mean() == pytest.approx(0.5, abs=0.04)
+    assert found.min() >= 1

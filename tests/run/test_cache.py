@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import pipeline as bo
-from pipeline.inference.mcmc import hmc
+from pipeline.inference.mcmc.chains import Chains
 from pipeline.inference.trained.training import train
 from pipeline.run.jobs import identity
 from pipeline.run.jobs.cache import DiskCache
@@ -115,7 +115,7 @@ def test_rearranging_a_figure_samples_nothing_and_unconverged_fits_are_flagged(c
     words = ["experiment=fig4", "budget=smoke"]
     code, printed = cli(*words, "hydra.run.dir=first")
     assert (code, "has not converged" in printed, "†" in printed) == (0, True, True)
-    monkeypatch.setattr(hmc._Chains, "advance", None)
+    monkeypatch.setattr(Chains, "advance", None)
     assert cli(*words, "stage.layout=[[standard],[width_aware]]", "hydra.run.dir=second")[0] == 0
     first, second = (read_frame(tmp_path / name / "metrics.csv") for name in ("first", "second"))
     assert sorted(first["value"]) == sorted(second["value"])

@@ -1,25 +1,34 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
 import pytest
 
 import pipeline as bo
-from pipeline.run.results.claims import judge, parse_claims
-from pipeline.run.results.folder import metrics_frame
+from pipeline.display import Labels
+from pipeline.run.results.claims import parse_claims
+from pipeline.run.results.folder import Record, read_frame
+from pipeline.run.results.replicates import Replicates
+from pipeline.run.results.tally import headline
+from pipeline.run.results.verdicts import Judge
 from pipeline.types import Metric, Provenance
+from tests.helpers import all_runs, mlflow_client
 
-METRICS = metrics_frame(
-    [
-        Metric("auroc", 0.9, model="a"),
-        Metric("auroc", 0.6, model="b"),
-        Metric("auroc", 0.5, model="stuck", converged=False),
-        Metric("auroc", float("nan"), model="undefined"),
-    ]
-)
+METRICS = [
+    Metric("auroc", 0.9, model="a"),
+    Metric("auroc", 0.6, model="b"),
+    Metric("auroc", 0.90001, model="twin"),
+    Metric("auroc", 0.92, model="noisy", error=0.03),
+    Metric("auroc", 0.5, model="stuck", converged=False),
+    Metric("auroc", float("nan"), model="undefined"),
+]
 
 
-def verdict(model, budget="cpu", is_sample=False, absent=(), altered=(), **check):
+def judged(model, seeds=(METRICS,), budget="cpu", is_sample=False, absent=(), altered=(), **check):
     claims = parse_claims({"c": {"source": "s", "statement": "t", "select": {"model": model}, **check}})
-    return judge(claims, METRICS, budget, provenance=Provenance({}, is_sample, list(absent)), altered=list(altered))[
-        "verdict"
-    ].item()
+    provenance, labels = Provenance({}, is_sample, list(absent)), Labels({"model": {"a": "RBF kernel"}})
+    judge = Judge(Replicates.of(dict(enumerate(seeds))), budget, provenance, list(altered), labels, lambda row: "")
+    return judge.verdicts(claims).iloc[0]
 
 
 @pytest.mark.parametrize(
@@ -28,8 +37,17 @@ def verdict(model, budget="cpu", is_sample=False, absent=(), altered=(), **check
         ("a", {"published": 0.89, "within": 0.01}, "agrees"),
         ("a", {"published": 0.88, "within": 0.01}, "differs"),
         (["a", "b"], {"at_least": 0.7}, "differs"),
+        ("a", {"at_least": 0.9}, "agrees"),
         ("a", {"versus": {"model": "b"}, "above": 0}, "agrees"),
         ("a", {"versus": {"model": "b"}, "ratio": True, "at_most": 1.4}, "differs"),
+        ("a", {"versus": {"model": "b"}, "ratio": True, "at_most": 1.6}, "agrees"),
+        ("twin", {"versus": {"model": "a"}, "above": 0}, "inconclusive"),
+        ("twin", {"versus": {"model": "a"}, "below": 0}, "inconclusive"),
+        ("twin", {"versus": {"model": "a"}, "at_most": -0.01}, "differs"),
+        ("noisy", {"versus": {"model": "a"}, "above": 0}, "inconclusive"),
+        ("a", {"versus": {"model": "noisy"}, "ratio": True, "at_least": 1}, "inconclusive"),
+        ("noisy", {"at_least": 0.9}, "inconclusive"),
+        ("noisy", {"at_least": 0.88}, "agrees"),
         ("undefined", {"at_most": 1}, "differs"),
         ("a", {"versus": {"model": "stuck"}, "above": 0}, "inconclusive"),
         ("a", {"above": 0, "is_sample": True}, "not comparable"),
@@ -41,7 +59,42 @@ def verdict(model, budget="cpu", is_sample=False, absent=(), altered=(), **check
     ],
 )
 def test_verdicts(model, arguments, expected):
-    assert verdict(model, **arguments) == expected
+    assert judged(model, **arguments)["verdict"] == expected
+
+
+@pytest.mark.parametrize(
+    ("holding", "verdict"), [(8, "agrees"), (7, "inconclusive"), (3, "inconclusive"), (2, "differs")]
+)
+@pytest.mark.parametrize("unit", ["seed", "network"])
+def test_a_verdict_takes_four_fifths_of_the_seeds_or_networks(holding, verdict, unit):
+    rows = [Metric("auroc", 0.9 if index < holding else 0.1, model="a") for index in range(10)]
+    shared = Metric("auroc", 0.5, model="b")
+    seeds = [[row, shared] for row in rows]
+    if unit == "network":
+        seeds = [[shared, *(replace(row, network=index) for index, row in enumerate(rows))]]
+    found = judged("a", seeds, versus={"model": "b"}, above=0)
+    assert (found["verdict"], found["seeds"], found["seeds_agreeing"]) == (verdict, 10, holding)
+    assert found["reason"] == f"Of 10 {unit}s, it holds on {holding} and fails on {10 - holding}."
+
+
+def test_a_verdict_names_its_quantity_and_both_sides_in_the_tables_units():
+    seeds = [
+        [Metric("test_accuracy", value, model="a"), Metric("test_accuracy", 0.95, model="b")] for value in (0.9, 0.92)
+    ]
+    found = judged("a", seeds, versus={"model": "b"}, at_least=0.01, note="Why.")
+    assert found["ours"] == "91.00 ± 1.41% (RBF kernel) against 95.00 ± 0.00% (b): difference −4.00%"
+    assert found[["quantity", "expected", "note"]].tolist() == [
+        *("test accuracy", "difference at least 1% (our threshold)", "Why.")
+    ]
+    assert judged("a", at_least=0.5)["reason"] == "One seed only, on which it holds."
+
+
+def test_the_headline_counts_the_papers_own_claims():
+    kinds = ["published", "statement", "statement", "sanity", "question"]
+    claims = pd.DataFrame(
+        {"kind": kinds, "verdict": ["agrees", "differs", "not run", "agrees", "differs"], "seeds": 10}
+    )
+    assert headline(claims).endswith("2 were judged: 1 agrees, 1 differs, and 0 are inconclusive.")
 
 
 @pytest.mark.parametrize(
@@ -51,8 +104,29 @@ def test_verdicts(model, arguments, expected):
         (["a", "typo"], {"above": 0}, "matches no"),
         ("a", {}, "no check"),
         ("a", {"abvoe": 0}, "malformed"),
+        ("a", {"above": 0, "kind": "hunch"}, "unknown kind"),
     ],
 )
 def test_claims_that_cannot_fail_are_errors(model, check, message):
     with pytest.raises(bo.InputError, match=message):
-        verdict(model, **check)
+        judged(model, **check)
+
+
+def test_repeats_are_the_runs_of_single_seeds_and_add_no_name_to_mlflow(cli, tmp_path):
+    assert cli("experiment=fig7", "seed=3", "repeats=2", "hydra.run.dir=both")[0] == 0
+    for seed in (3, 1003):
+        assert cli("experiment=fig7", f"seed={seed}", "repeats=1", f"hydra.run.dir={seed}")[0] == 0
+    values = pd.concat([read_frame(Path(name, "metrics.csv"))["value"] for name in ("3", "1003")], axis=1)
+    means = read_frame(Path("both/metrics.csv"))
+    assert means["spread"].max() > 0.01
+    assert means["value"].tolist() == pytest.approx(values.mean(axis=1).tolist())
+    assert means["spread"].tolist() == pytest.approx(values.std(axis=1).tolist())
+    assert pd.read_csv("both/seeds.csv")["seed"].unique().tolist() == [3, 1003]
+    assert "Mean ± sd over 2 seeds" in Record.read(Path("both")).tables["detection"]["caption"]
+    assert Path("both/figures/fig7.png").read_bytes() == Path("3/figures/fig7.png").read_bytes()
+    assert set(pd.read_csv("both/claims.csv")["seeds"]) == {2}
+    names = [
+        {name for name in run.data.metrics if "claims" not in name}
+        for run in all_runs(mlflow_client(tmp_path / "outputs"))
+    ]
+    assert names[0] == names[1] == names[2]

@@ -143,7 +143,7 @@ def test_slurm_gets_one_job_for_each_experiment_which_may_be_requeued(cli, tmp_p
         Path(name).write_text(script)
         Path(name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    words = ["experiments=[fig7,rgpr_kernel]", "hydra/launcher=slurm", "hydra.launcher.partition=short"]
+    words = ["experiments=[fig7,rgpr_kernel]", "repeats=1", "hydra/launcher=slurm", "hydra.launcher.partition=short"]
     subprocess.run([COMMAND, "reproduce", *words, "hydra.run.dir=run"], check=True, timeout=300)
     assert Path("submitted").read_text().count("--partition=short") == 2
     assert set(read_frame(Path("run/claims.csv"))["verdict"]) == {"agrees"}

@@ -5,14 +5,19 @@ from tests.helpers import ROOT, all_runs, mlflow_client
 
 
 def test_the_report_opens_with_differences_needs_no_network_and_is_rebuilt_from_the_folders(cli, tmp_path):
-    assert cli("reproduce", "experiments=[table1,density_link]")[0] == 0
+    assert cli("reproduce", "experiments=[table1,density_link]", "repeats=1")[0] == 0
     (path,) = tmp_path.glob("outputs/runs/*/report.html")
     page = path.read_text()
     assert re.search(r'<td><span class="badge (\w+)', page)[1] == "differs"
-    assert page.index("Verdicts") < page.index("<figure>")
-    assert set(re.findall(r'(?:src|href)="(#|data:|[^"]*)', page)) == {"#", "data:"}
-    for text in ("data:image/png", "bayes-ood experiment=table1", "(8.849)", "SHA-256"):
+    assert page.index("Verdicts") < page.index("<figure")
+    links = set(re.findall(r'(?:src|href)="(?!data:)([^"]*)', page))
+    assert {"#density_link-figures-density_link-panel-a", "#table1-tables-table1", "table1/tables/table1.tex"} < links
+    for link in links:
+        assert f'id="{link[1:]}"' in page if link.startswith("#") else (path.parent / link).is_file()
+    for text in ("data:image/png", "bayes-ood experiment=table1", "(8.849)", "SHA-256", "Henning", "Kristiadi"):
         assert text in page
+    assert ("−27.595 ± 1.171" in page, "2-layer ReLU" in page, "relu_2" in page) == (True, True, False)
+    assert "| Section C (paper's statement) | The weights" in (path.parent / "verdicts.md").read_text()
     client = mlflow_client(tmp_path / "outputs")
     (parent,) = (run for run in all_runs(client) if run.info.run_name == "reproduce")
     assert "report.html" in [file.path for file in client.list_artifacts(parent.info.run_id)]
@@ -38,3 +43,5 @@ def test_a_run_folder_of_format_version_1_opens(cli, tmp_path):
     page = (tmp_path / "run/report.html").read_text()
     for text in ("Table 1: PAC-Bayes bounds", "(8.849)", "badge agrees", "bayes-ood experiment=table1"):
         assert text in page
+    assert "'-27.595" in (tmp_path / "run/claims.csv").read_text()
+    assert "&#39;-" not in page

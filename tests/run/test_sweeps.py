@@ -44,6 +44,19 @@ def test_a_failed_job_stops_no_other_and_the_table_has_the_spread_over_seeds(cli
     assert (tmp_path / "sweep/figures/sweep.png").exists()
 
 
+def test_the_jobs_of_a_sweep_can_be_compared_in_mlflow_and_in_the_report(cli, tmp_path):
+    words = ["budget=smoke", "stage=scores", "stage.repeats=1", "dataset=rings", "model=rbf,relu", "seed=0,1"]
+    assert cli("-m", *words, "hydra.sweep.dir=sweep")[0] == 0
+    runs = {run.info.run_name: run for run in all_runs(mlflow_client(tmp_path / "outputs"))}
+    assert "AUROC" in runs.pop("sweep over model, seed").data.tags["mlflow.note.content"]
+    assert set(runs) == {f"model={model} seed={seed}" for model in ("rbf", "relu") for seed in (0, 1)}
+    for name, run in runs.items():
+        assert run.data.metrics["between/auroc"] == run.data.metrics[f"{name[6:-7]}/exact/between/auroc"]
+    record = Record.read(tmp_path / "sweep")
+    assert list(record.data_hashes) == ["rings of job 0, 2", "rings of job 1, 3"]
+    assert ("2 seeds" in record.tables["sweep"]["caption"], record.summary.endswith("model=rbf.")) == (True, True)
+
+
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "conf/experiment").glob("sweep_*")))
 def test_ready_sweeps_run(cli, name):
     keys = OmegaConf.load(ROOT / f"conf/experiment/{name}.yaml").hydra.sweeper.params

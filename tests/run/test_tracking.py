@@ -86,6 +86,13 @@ def test_the_dashboard_shows_figures_after_a_move(cli, tmp_path):
     assert picture == next(moved.glob("runs/*/figures/map.png")).read_bytes()
 
 
+def test_the_dashboard_names_the_option_for_a_port_that_is_taken(cli):
+    assert cli("budget=smoke", "stage=scores", "stage.repeats=1")[0] == 0
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        code, printed = cli("dashboard", "--port", taken.getsockname()[1])
+    assert (code, "--port" in printed, "http" in printed) == (1, True, False)
+
+
 @pytest.mark.parametrize(
     "uri",
     [

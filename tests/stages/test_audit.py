@@ -78,6 +78,6 @@ def test_users_text_stays_text(cli, tmp_path):
     page = (tmp_path / "run/report.html").read_text()
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
-    assert r"\$\textbackslash bad\_\{50\%\}\$ \& co" in (tmp_path / "run/tables/audit.tex").read_text()
+    assert r"\${\textbackslash}bad{\_}{\{}50{\%}{\}}{\$} {\&} co" in (tmp_path / "run/tables/audit.tex").read_text()
     assert cli("score", "run", "t.csv", "--out", "scores.csv")[0] == 0
     assert set(pd.read_csv("scores.csv")["prediction"]) == {"'=1+1", *names[1:]}

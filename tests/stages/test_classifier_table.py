@@ -1,6 +1,7 @@
 import gzip
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -9,6 +10,9 @@ from scipy.io import savemat
 import pipeline as bo
 from pipeline.datasets.image_task import image_task
 from pipeline.datasets.images import load_images
+from pipeline.detection.contenders import ComparisonSettings, Contenders
+from pipeline.inference.trained.training import build_network
+from pipeline.models.classifiers import ResNet18
 from pipeline.run.results.folder import Record, read_frame
 from tests.helpers import all_runs, mlflow_client
 
@@ -76,12 +80,37 @@ def test_validation_and_test_share_no_image_and_absent_sets_are_named(data):
     assert (task.provenance.absent, task.published_sets) == (["kmnist"], ["cifar10", "uniform"])
 
 
+def test_one_pass_gives_what_the_public_functions_give_at_each_floor():
+    x, y = torch.from_numpy(PIXELS / 255).float(), torch.from_numpy(LABELS).long()
+    x[:, :, 0] *= 1e-3
+    model, train, validation, new = ResNet18(2), (x[:40], y[:40]), (x[40:50], y[40:50]), x[50:].flip(2)
+    network = build_network(model, x.shape[1:], 10, "cpu").eval()
+    settings = ComparisonSettings(runs=1, floor=0.001, other_floors=[0.5], inducing_points=4, gp_steps=1)
+    found = Contenders(network, model.rgpr_layers, train, validation, {}, settings, seed=3).predict(new)
+    laplace = bo.last_layer_laplace(network, train, validation=validation)
+    for place, floor in enumerate(settings.floors):
+        fit = bo.rgpr(laplace, train, validation=validation, layers=model.rgpr_layers, floor=floor)
+        expected = fit.probabilities(new, method="monte_carlo", seed=3)
+        torch.testing.assert_close(found["rgpr", place][0].probabilities, expected, atol=1e-5, rtol=0)
+    assert not torch.allclose(found["rgpr", 0][0].probabilities, expected, atol=1e-3)
+    # As published: the input, and the four stages before any pooling.
+    assert [mean.shape[-1] for mean, _ in fit.statistics.values()] == [32, 32, 16, 8, 4]
+
+
 @pytest.mark.parametrize("name", ["svhn", "cifar100"])
 def test_column_runs_on_official_formats(cli, tmp_path, data, name):
     assert cli(f"experiment=rgpr_{name}", "budget=smoke", "budget.test_images=60", "hydra.run.dir=run")[0] == 0
     metrics = read_frame(tmp_path / "run/metrics.csv")
     auroc = metrics[metrics["metric"] == "auroc"].pivot(index="inference", columns="ood_set", values="value")
-    assert auroc.shape == (11, 8)
+    assert auroc.shape == (11, 9)
     np.testing.assert_allclose(auroc["mean"], auroc.drop(columns=["mean", "paper_mean", "far_away"]).mean(axis=1))
     assert "Absent OOD sets: none" in Record.read(tmp_path / "run").tables["rgpr_table"]["caption"]
+    networks = pd.read_csv("run/seeds.csv").query("metric == 'auroc' and ood_set == 'mean' and inference == 'knn'")
+    row = metrics.query("metric == 'auroc' and ood_set == 'mean' and inference == 'knn'").iloc[0]
+    assert networks["network"].tolist() == [0, 1]
+    assert (row["value"], row["spread"]) == pytest.approx((networks["value"].mean(), networks["value"].std()))
+    table = pd.read_csv("run/tables/rgpr_table.csv", index_col="inference")
+    published = table["fpr95_id_positive_paper_mean_published"]
+    assert published["rgpr"] == published["rgpr_noise"] > 0
+    assert len(pd.read_csv("run/tables/floors.csv")) == 6
     assert "training_loss/network_2" in all_runs(mlflow_client(tmp_path / "outputs"))[0].data.metrics

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from pipeline.datasets.synthetic import gaussian_mixture
 from pipeline.run.jobs.plan import Request, make_plan
-from pipeline.run.results.folder import metrics_frame
+from pipeline.run.results.replicates import Replicates
 from tests.helpers import ROOT
 
 MIXTURE = gaussian_mixture()
@@ -28,7 +28,7 @@ def run(tmp_path):
             choices = compose("config", overrides, return_hydra_config=True).hydra.runtime.choices
             plan = make_plan(Request(compose("config", overrides), dict(choices), overrides, []))
         result = plan.stages[0](plan.context)
-        frame = metrics_frame(result.metrics)
+        frame = Replicates.of({0: result.metrics}).means
 
         def pick(metric, **labels):
             return frame[(frame[["metric", *labels]] == [metric, *labels.values()]).all(axis=1)]["value"].item()
@@ -51,6 +51,8 @@ def test_maps(run):
     pick, arrays = run("maps")
     np.testing.assert_allclose(arrays["rbf_exact_std"], peer(MIXTURE).predict(arrays["grid"], True)[1], atol=1e-7)
     assert pick("auroc", ood_set="near") == pytest.approx(peer_auroc(MIXTURE, "near"))
+    assert pick("log_evidence") == pytest.approx(peer(MIXTURE).log_marginal_likelihood())
+    assert pick("edge_std_ratio") == pytest.approx(1)
 
 
 def test_scores(run):
@@ -79,7 +81,9 @@ def test_prior_spread(run):
 
 
 def test_kernel_against_distance(run):
-    assert run("kernel_against_distance")[0]("rank_correlation") == pytest.approx(-1)
+    pick, _ = run("kernel_against_distance")
+    assert (pick("rank_correlation"), pick("unexplained_share")) == pytest.approx((-1, 0))
+    assert run("kernel_against_distance", "model=periodic")[0]("unexplained_share") > 0.1
     products = (MIXTURE.x_train @ MIXTURE.x_train.T)[np.triu_indices(20, 1)]
     expected = spearmanr(torch.pdist(MIXTURE.x_train), products).statistic
     assert run("kernel_against_distance", "model=linear")[0]("rank_correlation") == pytest.approx(expected)
@@ -133,6 +137,7 @@ def test_image_planes(run):
     assert (gamma - alpha).norm() <= (gamma - beta).norm()
     assert pick("least_std_at_training_images", setting="test image") < 0.02**0.5
     assert pick("std_at_gamma", setting="test image") > 0.8
+    assert pick("remoteness_of_least_std", setting="test image") < 0.25
 
 
 def test_continual(run):

@@ -9,10 +9,10 @@ import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
-from pipeline.errors import InputError, require_count
+from pipeline.errors import InputError, MismatchError, require_count
 from pipeline.inference.linalg import cholesky, flush, predict_in_chunks
 from pipeline.inference.method import FLOPS, FunctionMethod, method_of
-from pipeline.inference.posterior import Diagnostics, Posterior, State
+from pipeline.inference.posterior import BoundTerms, Diagnostics, Posterior, State
 from pipeline.kernels.far_field import decaying_part, log_correlation
 from pipeline.kernels.standard import gram, squared_norms
 from pipeline.memory import require_memory
@@ -65,8 +65,11 @@ class ExactPosterior(Posterior):
     def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "ExactPosterior":
         return exact_gp(fitted_kernel(model, tensors), tensors["x"], tensors["y"], Gaussian(header["noise_variance"]))
 
-    def pac_bayes_terms(self) -> tuple[Tensor, Tensor, float]:
-        return (self.x, self.y, self.kl_from_prior) if self.y.ndim == 1 else super().pac_bayes_terms()
+    def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
+        if self.y.ndim > 1:
+            return super().pac_bayes_terms(temperatures, seed)
+        fit = self.predict(self.x)
+        return BoundTerms(self.y, fit.mean[None, None], fit.variance, self.kl_from_prior, self.log_evidence)
 
     def _whiten(self, cross: Tensor) -> Tensor:
         """L⁻¹k*, for each row k* of `cross`."""
@@ -141,7 +144,9 @@ def fitted_kernel(model: Model, tensors: Tensors) -> Kernel:
 
 def require_gaussian(likelihood: Likelihood) -> Gaussian:
     if not isinstance(likelihood, Gaussian):
-        raise InputError("exact inference needs the Gaussian likelihood; use hmc or nuts for any other")
+        raise MismatchError(
+            "exact inference needs the Gaussian likelihood; use likelihood=gaussian, or model=relu inference=hmc"
+        )
     return likelihood
 
 
@@ -176,8 +181,8 @@ class ExactMethod(FunctionMethod):
     is_exact = takes_several_outputs = True
 
     def check(self, model: Model, likelihood: Likelihood) -> None:
-        model.kernel()
         require_gaussian(likelihood)
+        model.kernel()
 
     def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
         return {}

@@ -64,6 +64,12 @@ def ess(values: Tensor) -> Tensor:
     return torch.where(sizes <= 0, cap, sizes.minimum(cap))
 
 
+def mean_and_error(values: Tensor) -> tuple[float, float]:
+    """The mean of values shaped (chains, draws), and its Monte Carlo error. A closed form is one draw."""
+    error = (values.var() / ess(values[..., None])).sqrt().nan_to_num(0) if values.shape[1] > 1 else 0
+    return float(values.mean()), float(error)
+
+
 def r_hat_and_ess(values: Tensor) -> tuple[float, float]:
     """After Vehtari et al. (2021): split each chain, rank, and take the worse of bulk and folded R-hat."""
     varies = (values != values[:1, :1]).flatten(0, 1).any(0)

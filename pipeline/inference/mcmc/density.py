@@ -1,6 +1,6 @@
 """The density that both samplers explore: whitened weights with an N(0, I) prior, times a likelihood."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,10 +9,12 @@ from torch import Tensor
 
 from pipeline.errors import InputError
 from pipeline.inference.mcmc.output_layer import LogMarginal, OutputLayer, marginal_gradient
+from pipeline.inference.mcmc.span import Span, placed
+from pipeline.memory import require_memory
 from pipeline.models.kernel_models import as_model
 from pipeline.models.likelihoods import Bernoulli, Gaussian, Likelihood
 from pipeline.models.network import Network
-from pipeline.tensors import as_training_data, normal
+from pipeline.tensors import as_training_data
 
 
 class Precision(NamedTuple):
@@ -31,7 +33,7 @@ PRECISIONS = [Precision(torch.float32, torch.float32), Precision(torch.float32, 
 class Density:
     """If `collapsed`, a position holds the hidden weights alone, and the output layer is integrated out.
 
-    With a `basis`, x and the first layer's weights are coordinates in it.
+    With a `span`, x and the first layer's weights are in its coordinates.
     """
 
     model: Network
@@ -39,17 +41,26 @@ class Density:
     y: Tensor
     likelihood: Likelihood
     collapsed: bool
-    basis: Tensor | None = None
+    span: Span | None = None
 
     @classmethod
-    def of(cls, model: Any, x: Any, y: Any, likelihood: Likelihood, integrate_output: bool) -> "Density":
+    def of(
+        cls, model: Any, x: Any, y: Any, likelihood: Likelihood, integrate_output: bool, in_span: bool = False
+    ) -> "Density":
         model = as_model(model).network()
         if not isinstance(likelihood, Gaussian | Bernoulli):
             raise InputError(f"the likelihood must be Gaussian(…) or Bernoulli(), not {likelihood!r}")
         x, y = as_training_data(x, y)
-        return cls(
-            model, x, likelihood.targets(y), likelihood, integrate_output and likelihood.noise_variance is not None
+        span, collapsed = (
+            Span.of(model, x) if in_span else None,
+            integrate_output and likelihood.noise_variance is not None,
         )
+        return cls(model, placed(x, span), likelihood.targets(y), likelihood, collapsed, span)
+
+    @property
+    def features(self) -> int:
+        """Of the inputs as they were given."""
+        return len(self.span.basis) if self.span else self.x.shape[1]
 
     @property
     def size(self) -> int:
@@ -96,21 +107,13 @@ class Density:
         layer = OutputLayer(features, self.y, self._noise)
         return layer.log_marginal(), pullback(layer.gradient())
 
-    def in_span(self) -> "Density":
-        """The same posterior, with the first layer's weights in the span of the inputs, if that is smaller."""
-        found = self.model.in_span(self.x)
-        return self if found is None else replace(self, x=found[0], basis=found[1])
+    def require_room(self, draws: int) -> None:
+        # Storing and caching the draws takes two more copies.
+        size = 3 * 8 * draws * self.model.weight_count(self.x.shape[1])
+        require_memory(size, f"keeping {draws:,} draws of this network", "Lower its width, the chains or the draws.")
 
     def all_weights(self, positions: Tensor, generator: torch.Generator) -> Tensor:
-        """Complete each position with draws of what it lacks: the output layer, and the weights off the span."""
+        """Complete each position with a draw of the output layer, if it lacks that."""
         if self.collapsed:
-            positions = torch.cat([positions, self.output_layer(positions).sample(generator)], -1)
-        if self.basis is None:
-            return positions
-        (dimension, rank), width = self.basis.shape, self.model.width
-        inside, prior = (
-            positions[:, : rank * width].unflatten(1, (rank, width)),
-            normal(generator, len(positions), dimension, width),
-        )
-        first = prior + self.basis @ (inside - self.basis.T @ prior)
-        return torch.cat([first.flatten(1), positions[:, rank * width :]], -1)
+            return torch.cat([positions, self.output_layer(positions).sample(generator)], -1)
+        return positions

@@ -93,13 +93,14 @@ def nuts(
     require_count("workers", workers)
     require_count("max_tree_depth", max_tree_depth)
     require_fraction("target_acceptance", target_acceptance)
-    density = Density.of(model, x, y, likelihood, integrate_output)
+    density = Density.of(model, x, y, likelihood, integrate_output, in_span=True)
+    density.require_room(chains * draws)
     probes, limits = probe_points(density, probes), Limits(max_r_hat, min_ess, max_divergences)
     options = {"target_accept_prob": target_acceptance, "max_tree_depth": max_tree_depth}
     seeds = torch.randint(2**31, (chains,), generator=seeded(seed)).tolist()
     # Unlike Pyro's own chain processes, loky's can be started from inside a sweep's worker.
     runs = Parallel(min(workers, chains), backend="loky")(
-        delayed(_run_chain)(density.in_span(), chain_seed, warmup, draws, thin, options) for chain_seed in seeds
+        delayed(_run_chain)(density, chain_seed, warmup, draws, thin, options) for chain_seed in seeds
     )
     weights, acceptances, divergences = zip(*runs, strict=True)
     return warn_unless_converged(

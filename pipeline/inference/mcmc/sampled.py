@@ -1,5 +1,6 @@
 """A posterior held as draws of a finite network's weights."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
@@ -9,10 +10,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pipeline.errors import ConvergenceWarning, require_count
-from pipeline.inference.mcmc.convergence import ChainDiagnostics, Limits, default_probes, judge_chains, r_hat_and_ess
+from pipeline.errors import ConvergenceWarning, InputError, require_count
+from pipeline.inference.mcmc.convergence import (
+    ChainDiagnostics,
+    Limits,
+    default_probes,
+    judge_chains,
+    mean_and_error,
+    r_hat_and_ess,
+)
 from pipeline.inference.mcmc.density import Density
-from pipeline.inference.posterior import Posterior, State, Transform
+from pipeline.inference.mcmc.evidence import estimate_evidence
+from pipeline.inference.mcmc.span import Span, placed
+from pipeline.inference.posterior import BoundTerms, Posterior, State, Transform
 from pipeline.models.likelihoods import Bernoulli, Gaussian, Likelihood
 from pipeline.models.model import Model
 from pipeline.models.network import Network
@@ -46,9 +56,9 @@ def function_values(model: Network, weights: Tensor, x: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class SampledPosterior(Posterior):
-    """`weights` are whitened, of shape (chains, draws, weight count).
+    """`draws` are whitened weights, of shape (chains, draws, weight count), in the coordinates of any `span`.
 
-    With `density`, each draw contributes the exact mean and variance of f given its hidden weights:
+    With a collapsed `density`, each draw contributes the exact mean and variance of f given its hidden weights:
     Var f = E[Var(f | z)] + Var E[f | z]. That has less Monte Carlo error than the draws of f themselves.
     """
 
@@ -57,19 +67,32 @@ class SampledPosterior(Posterior):
     model: Network
     likelihood: Likelihood
     dimension: int
-    weights: Tensor
+    draws: Tensor
     diagnostics: ChainDiagnostics = field()
     density: Density | None
+    span: Span | None = None
+
+    @property
+    def weights(self) -> Tensor:
+        """The draws as weights of the whole network."""
+        return self._completed(self.draws.flatten(0, 1), seeded(0)).unflatten(0, self.draws.shape[:2])
+
+    def _completed(self, draws: Tensor, generator: torch.Generator) -> Tensor:
+        return self.span.completed(draws, self.model.width, generator) if self.span else draws
+
+    def _placed(self, x: Any) -> Tensor:
+        return placed(as_inputs(x, self.dimension), self.span)
 
     def predict(self, x: Any) -> Predictive:
-        return self._moments(as_inputs(x, self.dimension), None)
+        return self._moments(self._placed(x), None)
 
     def moments_of(self, transform: Transform, x: Any) -> Predictive:
         """The mean and variance of transform(f), such as the class probability under `torch.sigmoid`."""
-        return self._moments(as_inputs(x, self.dimension), transform)
+        return self._moments(self._placed(x), transform)
 
     def sketch(self, x: Tensor, transform: Transform | None) -> Predictive:
         """In float32, if at some of the points that is far closer to float64 than the Monte Carlo error."""
+        x = self._placed(x)
         if len(x) > 10 * _POINTS_CHECKED:
             rough = self._moments(x.float(), transform)
             # Digits are lost where the variance is least.
@@ -83,13 +106,13 @@ class SampledPosterior(Posterior):
     def _moments(self, x: Tensor, transform: Transform | None) -> Predictive:
         """Features are in the precision of x, and sums in float64."""
         first, second = (torch.zeros(len(x), dtype=torch.float64) for _ in range(2))
-        if self.density is None or transform is not None:
-            weights = self.weights.to(x.dtype)
+        if self.density is None or not self.density.collapsed or transform is not None:
+            weights = self.draws.to(x.dtype)
             for points in _blocks(len(x), 2048):
                 values = function_values(self.model, weights, x[points]).flatten(0, 1).double()
                 second[points], first[points] = torch.var_mean(transform(values) if transform else values, dim=0)
             return Predictive(first, second, second)
-        hidden = self.weights.flatten(0, 1)[:, : self.density.size]
+        hidden = self.draws.flatten(0, 1)[:, : self.density.size]
         for draws in hidden.split(_DRAWS_AT_ONCE):
             layer, draws = self.density.output_layer(draws), draws.to(x.dtype)
             for points in _point_blocks(self.model, x):
@@ -102,11 +125,10 @@ class SampledPosterior(Posterior):
     def sample(self, x: Any, draws: int, seed: int = 0) -> Tensor:
         """f under stored draws taken at random. None repeats until all are used."""
         require_count("draws", draws)
-        weights = self.weights.flatten(0, 1)
-        order = torch.randperm(len(weights), generator=seeded(seed))
-        return function_values(
-            self.model, weights[order[torch.arange(draws) % len(order)]], as_inputs(x, self.dimension)
-        )
+        x, stored, generator = as_inputs(x, self.dimension), self.draws.flatten(0, 1), seeded(seed)
+        order = torch.randperm(len(stored), generator=generator)[torch.arange(draws) % len(stored)]
+        blocks = (self._completed(stored[block], generator) for block in order.split(_DRAWS_AT_ONCE))
+        return torch.cat([function_values(self.model, weights, x) for weights in blocks])
 
     def without_data(self) -> "SampledPosterior":
         """The same posterior from its weight draws alone."""
@@ -117,22 +139,39 @@ class SampledPosterior(Posterior):
         return self.likelihood.noise_variance
 
     def function_draws(self, x: Tensor) -> Tensor:
-        return function_values(self.model, self.weights, x)
+        return function_values(self.model, self.draws, self._placed(x))
+
+    def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
+        if (density := self.density) is None:
+            raise InputError("the PAC-Bayes bound needs the training data, which this posterior no longer holds")
+        f = function_values(self.model, self.draws, density.x)
+        fit, fit_error = mean_and_error(self.likelihood.log_density(f, density.y).sum(-1))
+        evidence = estimate_evidence(density, self.draws.flatten(0, 1)[:, : density.size], temperatures, seed)
+        errors = {"log_evidence": evidence.error, "kl": math.hypot(evidence.error, fit_error)}
+        outputs = self.likelihood.mean(f), f.new_zeros(())
+        return BoundTerms(density.y, *outputs, fit - evidence.value, evidence.value, errors, evidence.warning)
 
     def is_slow_on(self, x: Tensor) -> bool:
         return True
 
     def state(self) -> State:
-        data = {} if self.density is None else {"x": self.density.x, "y": self.density.y}
-        header = {"noise_variance": self.noise_variance, "diagnostics": asdict(self.diagnostics)}
-        return data | {"weights": self.weights}, header
+        tensors: Tensors = {"weights": self.draws}
+        header: dict[str, Any] = {"noise_variance": self.noise_variance, "diagnostics": asdict(self.diagnostics)}
+        if self.density:
+            tensors["x"], tensors["y"], header["collapsed"] = self.density.x, self.density.y, self.density.collapsed
+        if self.span:
+            tensors["basis"], header["scale"] = self.span.basis, self.span.scale
+        return tensors, header
 
     @classmethod
     def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "SampledPosterior":
         likelihood = Bernoulli() if header["noise_variance"] is None else Gaussian(header["noise_variance"])
-        density = Density(model.network(), tensors["x"], tensors["y"], likelihood, True) if "x" in tensors else None
+        network, span = model.network(), Span(tensors["basis"], header["scale"]) if "basis" in tensors else None
+        density = None
+        if "x" in tensors:
+            density = Density(network, tensors["x"], tensors["y"], likelihood, header["collapsed"], span)
         diagnostics = ChainDiagnostics(**header["diagnostics"])
-        return cls(model.network(), likelihood, header["features"], tensors["weights"], diagnostics, density)
+        return cls(network, likelihood, header["features"], tensors["weights"], diagnostics, density, span)
 
 
 def check_lengths(chains: int, warmup: int, draws: int, thin: int, seed: int) -> None:
@@ -144,7 +183,7 @@ def check_lengths(chains: int, warmup: int, draws: int, thin: int, seed: int) ->
 
 
 def probe_points(density: Density, probes: Any) -> Tensor:
-    return default_probes(density.x) if probes is None else as_inputs(probes, density.x.shape[1])
+    return default_probes(density.x) if probes is None else placed(as_inputs(probes, density.features), density.span)
 
 
 def diagnose(
@@ -153,8 +192,9 @@ def diagnose(
     diagnostics = judge_chains(
         *r_hat_and_ess(function_values(density.model, weights, probes)), acceptance, divergences, limits
     )
-    kept = density if density.collapsed else None
-    return SampledPosterior(density.model, density.likelihood, density.x.shape[1], weights, diagnostics, kept)
+    return SampledPosterior(
+        density.model, density.likelihood, density.features, weights, diagnostics, density, density.span
+    )
 
 
 def warn_unless_converged(posterior: SampledPosterior) -> SampledPosterior:

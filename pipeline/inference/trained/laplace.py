@@ -61,10 +61,7 @@ class LastLayerLaplace(LatentPosterior):
         return self._latent(*self._project(x, taps, visit))
 
     def hidden_taps(self, layers: str | Sequence[str], example: Tensor) -> list[Tap]:
-        if layers == "auto":
-            return self.tapped.automatic_taps(example)
-        names = [layers] if isinstance(layers, str) else layers
-        return self.tapped.named_taps([name for name in names if name != "input"], example)
+        return self.tapped.hidden_taps(layers, example)
 
     def tuned(self, validation: Any) -> "LastLayerLaplace":
         """With the prior precision, on a logarithmic grid, that has the least validation NLL."""

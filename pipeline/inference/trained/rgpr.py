@@ -19,46 +19,37 @@ from pipeline.inference.latent import Latent, joined_targets
 from pipeline.inference.posterior import Diagnostics, Posterior, State, as_posterior
 from pipeline.inference.trained.laplace import KIND, LastLayerLaplace
 from pipeline.inference.trained.latent_posterior import LatentPosterior
+from pipeline.inference.trained.layer_kernels import INPUT, Statistics, UnitMoments, kernel_values, visited
 from pipeline.inference.trained.smooth_noise import smooth_noise
-from pipeline.inference.trained.taps import Tap, Visit
-from pipeline.kernels.dscs import dscs_diagonal
+from pipeline.inference.trained.taps import Tap
 from pipeline.models.model import Model
 from pipeline.naming import class_named
 from pipeline.storage import Tensors, load_tensors, save_tensors
-from pipeline.tensors import as_float64, cpu_float64, with_gradients
+from pipeline.tensors import as_float64, with_gradients
 from pipeline.types import Predictive
 
-INPUT = Tap("", True)
+# A base's belief about some inputs, and each layer's kernel value at them.
+Parts = tuple[Latent, Tensor]
 # The lower limit keeps the cubic growth, which in-distribution data alone would often tune away.
 _VARIANCE_LIMITS = (1e-4, 1e6)
 
 
-def _run(base: Posterior, x: Tensor, taps: Sequence[Tap], visit: Visit) -> Latent:
-    """The base's belief at x. On the way, `visit` sees the activations at each tap."""
-    if INPUT in taps:
-        visit(INPUT, x[:, None] if x.ndim == 1 else x)
-    return base.latent_of_batch(x, [tap for tap in taps if tap != INPUT], visit)
+@with_gradients
+def tuned_variances(
+    inside: Parts, y: Tensor, noise_variance: float | None = None, outside: Parts | None = None, weight: float = 1.0
+) -> Tensor:
+    """The σₗ² that minimise the NLL of y, plus `weight` times the cross-entropy to uniform `outside`."""
 
+    def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = torch.tensor(values, requires_grad=True)
+        loss = inside[0].widened(inside[1] @ logs.exp()).negative_log_likelihood(y, noise_variance)
+        if outside is not None:
+            loss = loss - weight * outside[0].widened(outside[1] @ logs.exp()).probit_logits().log_softmax(1).mean()
+        return float(loss.detach()), torch.autograd.grad(loss, logs)[0].numpy()
 
-def _kernel(activations: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
-    """k(z, z) of the standardised activations z. In float32 for speed, except where that overflows."""
-    if activations.shape[1:] != mean.shape:
-        raise InputError(
-            f"inputs give activations of shape {tuple(activations.shape[1:])}, not {tuple(mean.shape)} as in training"
-        )
-
-    def diagonal(h: Tensor) -> Tensor:
-        z = (h - mean.to(h.dtype).to(h.device)).mul_(scale.to(h.dtype).to(h.device))
-        # Units may be summed in any order, so take them as they lie in memory.
-        z = z.permute(0, *sorted(range(1, z.ndim), key=z.stride, reverse=True))
-        return cpu_float64(dscs_diagonal(z.reshape(len(z), -1), overwrite=not z.requires_grad))
-
-    values = diagonal(activations if activations.dtype == torch.float64 else activations.float())
-    if (overflows := ~values.isfinite()).any():
-        values[overflows] = diagonal(activations.cpu()[overflows].double())
-        if not values.isfinite().all():
-            raise InputError("the inputs are so large that their cubes overflow float64")
-    return values
+    limits = [tuple(map(math.log, _VARIANCE_LIMITS))] * inside[1].shape[1]
+    best = minimize(objective, np.zeros(len(limits)), jac=True, method="L-BFGS-B", bounds=limits)
+    return torch.from_numpy(best.x).exp()
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +62,7 @@ class RGPR(LatentPosterior):
     stable_name = "rgpr"
 
     base: Posterior
-    statistics: dict[Tap, tuple[Tensor, Tensor]]
+    statistics: Statistics
     variances: Tensor
 
     @cached_property
@@ -89,10 +80,13 @@ class RGPR(LatentPosterior):
     def layers(self) -> list[str]:
         return ["input" if tap == INPUT else str(tap) for tap in self.statistics]
 
-    def _parts_of_batch(self, x: Tensor) -> tuple[Latent, Tensor]:
+    def _parts_of_batch(self, x: Tensor) -> Parts:
         kernels: dict[Tap, Tensor] = {}
-        latent = _run(
-            self.base, x, list(self.statistics), lambda tap, h: kernels.update({tap: _kernel(h, *self.statistics[tap])})
+        latent = visited(
+            self.base,
+            x,
+            list(self.statistics),
+            lambda tap, h: kernels.update({tap: kernel_values(h, *self.statistics[tap])}),
         )
         return latent, torch.stack([kernels[tap] for tap in self.statistics], 1)
 
@@ -100,14 +94,14 @@ class RGPR(LatentPosterior):
         latent, kernels = self._parts_of_batch(x)
         return latent.widened(kernels @ self.variances)
 
-    def parts(self, data: Any) -> tuple[Latent, Tensor]:
+    def parts(self, data: Any) -> Parts:
         """The base's belief, and each layer's kernel value, of shape (inputs, layers)."""
         latents, kernels = zip(*(self._parts_of_batch(x) for x, _ in batches(data)), strict=True)
         return Latent.join(latents), torch.cat(kernels)
 
     def widened(self, base: Predictive, x: Tensor) -> Predictive:
         """Its moments from those of a base with one output and no hidden layers, which the caller may have already."""
-        variance = base.variance + self.variances * _kernel(x, *self.statistics[INPUT])
+        variance = base.variance + self.variances * kernel_values(x, *self.statistics[INPUT])
         return Predictive(base.mean, variance, variance)
 
     def on_input_alone(self) -> "RGPR":
@@ -117,24 +111,14 @@ class RGPR(LatentPosterior):
     def tuned(self, validation: Any, outliers: Any = None) -> "RGPR":
         """With the σₗ² that minimise validation NLL, plus the cross-entropy to uniform on `outliers`."""
         held_out = list(batches(validation))
-        y, (latent, kernels) = joined_targets([y for _, y in held_out]), self.parts(held_out)
+        y, inside = joined_targets([y for _, y in held_out]), self.parts(held_out)
         if outliers is not None and self.noise_variance is not None:
             raise InputError("tuning on outliers needs a classifier")
         if isinstance(outliers, str):
             require_choice("kind of outliers", outliers, ["smooth_noise"])
             outliers = smooth_noise(torch.cat([x for x, _ in held_out]))
         outside = None if outliers is None else self.parts(outliers)
-
-        def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
-            logs = torch.tensor(values, requires_grad=True)
-            loss = latent.widened(kernels @ logs.exp()).negative_log_likelihood(y, self.noise_variance)
-            if outside is not None:
-                loss = loss - outside[0].widened(outside[1] @ logs.exp()).probit_logits().log_softmax(1).mean()
-            return float(loss.detach()), torch.autograd.grad(loss, logs)[0].numpy()
-
-        limits = [tuple(map(math.log, _VARIANCE_LIMITS))] * len(self.statistics)
-        best = minimize(objective, np.zeros(len(limits)), jac=True, method="L-BFGS-B", bounds=limits)
-        return replace(self, variances=torch.from_numpy(best.x).exp())
+        return replace(self, variances=tuned_variances(inside, y, self.noise_variance, outside))
 
     def _beside(self, tensors: Tensors, header: dict[str, Any]) -> State:
         for index, (mean, scale) in enumerate(self.statistics.values()):
@@ -159,29 +143,14 @@ class RGPR(LatentPosterior):
         save_tensors(path, KIND, *self._beside(*self.base.state_with_network()))
 
 
-def _statistics(base: Posterior, stream: Any, taps: list[Tap], floor: float) -> dict[Tap, tuple[Tensor, Tensor]]:
-    sums: dict[Tap, Tensor] = {}
-
-    def accumulate(tap: Tap, activations: Tensor) -> None:
-        h = cpu_float64(activations.detach())
-        moments = torch.stack([torch.full_like(h[0], len(h)), h.sum(0), h.square().sum(0)])
-        if tap in sums and sums[tap].shape != moments.shape:
-            raise InputError(
-                f"the shape at {str(tap) or 'the input'} varies between batches; name layers of a fixed shape"
-            )
-        sums[tap] = sums.get(tap, 0) + moments
-
+def _statistics(base: Posterior, stream: Any, taps: list[Tap], floor: float) -> Statistics:
+    moments = UnitMoments()
     for x, _ in stream:
         if taps == [INPUT]:
-            accumulate(INPUT, x[:, None] if x.ndim == 1 else x)
+            moments.add(INPUT, x[:, None] if x.ndim == 1 else x)
         else:
-            _run(base, x, taps, accumulate)
-    statistics = {}
-    for tap in taps:
-        count, total, squares = sums[tap]
-        std = (squares / count - (total / count).square()).clamp_min(0).sqrt()
-        statistics[tap] = (total / count, 1 / std.clamp_min(floor * (float(std.mean()) or 1)))
-    return statistics
+            visited(base, x, taps, moments.add)
+    return moments.standardising(taps, floor)
 
 
 @with_gradients

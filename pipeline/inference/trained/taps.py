@@ -141,7 +141,13 @@ class TappedNetwork:
         counts = Counter(tap for tap, _ in seen)
         return [tap for tap, fits in seen if fits and counts[tap] == 1]
 
-    def named_taps(self, names: Sequence[str], x: Tensor) -> list[Tap]:
+    def hidden_taps(self, layers: str | Sequence[str], x: Tensor) -> list[Tap]:
+        if layers == "auto":
+            return self._automatic_taps(x)
+        names = [layers] if isinstance(layers, str) else layers
+        return self._named_taps([name for name in names if name != "input"], x)
+
+    def _named_taps(self, names: Sequence[str], x: Tensor) -> list[Tap]:
         known = [name for name, _ in self.network.named_modules() if name]
         if unknown := [name for name in names if name not in known]:
             raise InputError(f"the network has no layer {unknown[0]!r}; its layers are {', '.join(known[:40])}")
@@ -152,7 +158,7 @@ class TappedNetwork:
             )
         return taps
 
-    def automatic_taps(self, x: Tensor) -> list[Tap]:
+    def _automatic_taps(self, x: Tensor) -> list[Tap]:
         """What each block after the first receives: the activations of the block before, however they are applied."""
         blocks = _weighted_children("", self.network)
         while len(blocks) <= _ENOUGH_BLOCKS:

@@ -54,6 +54,8 @@ class LaplaceMethod(FunctionMethod):
 
     def check(self, model: Model, likelihood: Likelihood) -> None:
         model.architecture()
+        # An image classifier cannot take plain vectors.
+        model.network()
 
     def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
         return {"seed": seed}

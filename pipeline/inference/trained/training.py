@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pipeline.errors import InputError, require_choice, require_count, require_positive
+from pipeline.errors import InputError, require_choice, require_count, require_fraction, require_positive
 from pipeline.models.model import Architecture
 from pipeline.progress import announce_time, progress
 from pipeline.storage import Tensors, load_tensors, prefixed, save_tensors, section
@@ -21,13 +21,16 @@ from pipeline.tensors import deterministic_kernels, seeded, with_gradients
 log = logging.getLogger(__name__)
 
 _STEPS_TIMED = 20
+_RISE = 0.2
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The rate falls tenfold at each of `milestones`, given as fractions of the run.
+    """Under the `steps` schedule, the rate falls tenfold at each of `milestones`, given as fractions of the run.
+    Under `triangle` it rises over the first fifth, and then falls to zero.
 
-    Images are shifted by up to `padding` pixels, and mirrored at random if `flip`.
+    A share `augmented` of the images is shifted by up to `padding` pixels, and mirrored at random if `flip`.
+    `padding_mode` is constant, for black, or reflect.
     """
 
     epochs: int = 100
@@ -38,29 +41,45 @@ class Recipe:
     milestones: Sequence[float] = (0.5, 0.75, 0.9)
     padding: int = 0
     flip: bool = False
+    schedule: str = "steps"
+    augmented: float = 1.0
+    padding_mode: str = "constant"
 
     def __post_init__(self) -> None:
         require_count("epochs", self.epochs)
         require_count("batch_size", self.batch_size, 2)
         require_count("padding", self.padding, 0)
-        require_choice("optimizer", self.optimizer, ["adam", "sgd"])
+        require_choice("optimizer", self.optimizer, ["adam", "sgd", "nesterov"])
+        require_choice("schedule", self.schedule, ["steps", "triangle"])
+        require_choice("padding_mode", self.padding_mode, ["constant", "reflect"])
+        if self.augmented not in (0, 1):
+            require_fraction("augmented", self.augmented)
         require_positive("learning_rate", self.learning_rate)
         require_positive("weight_decay", self.weight_decay, or_zero=True)
 
+    def rate(self, done: float) -> float:
+        """The learning rate after this fraction of the run."""
+        if self.schedule == "triangle":
+            return self.learning_rate * min(done / _RISE, (1 - done) / (1 - _RISE))
+        return self.learning_rate * 0.1 ** sum(done >= milestone for milestone in self.milestones)
+
 
 def _augment(x: Tensor, recipe: Recipe, generator: torch.Generator) -> Tensor:
+    original = x
     if recipe.flip:
         x = torch.where(torch.rand(len(x), 1, 1, 1, generator=generator) < 0.5, x.flip(-1), x)
     if recipe.padding:
         height, width = x.shape[-2:]
         corners = torch.randint(2 * recipe.padding + 1, (len(x), 2), generator=generator).tolist()
-        padded = functional.pad(x, [recipe.padding] * 4)
+        padded = functional.pad(x, [recipe.padding] * 4, recipe.padding_mode)
         x = torch.stack(
             [
                 image[:, top : top + height, left : left + width]
                 for image, (top, left) in zip(padded, corners, strict=True)
             ]
         )
+    if recipe.augmented < 1 and x is not original:
+        x = torch.where(torch.rand(len(x), 1, 1, 1, generator=generator) < recipe.augmented, x, original)
     return x
 
 
@@ -128,7 +147,9 @@ def train(
     if recipe.optimizer == "adam":
         optimizer: torch.optim.Optimizer = torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
     else:
-        optimizer = torch.optim.SGD(parameters, rate, momentum=0.9, weight_decay=decay)
+        optimizer = torch.optim.SGD(
+            parameters, rate, momentum=0.9, weight_decay=decay, nesterov=recipe.optimizer == "nesterov"
+        )
     losses = _resume(checkpoint, network, optimizer)
     first, began = len(losses), time.monotonic()
     for epoch in range(first, recipe.epochs):
@@ -136,8 +157,7 @@ def train(
         # Batches of nearly equal size: batch norm cannot take a last batch of one.
         batches = torch.randperm(len(x), generator=generator).tensor_split(math.ceil(len(x) / recipe.batch_size))
         for step, batch in enumerate(progress(batches, f"epoch {epoch + 1}/{recipe.epochs}")):
-            done = (epoch + step / len(batches)) / recipe.epochs
-            optimizer.param_groups[0]["lr"] = rate * 0.1 ** sum(done >= milestone for milestone in recipe.milestones)
+            optimizer.param_groups[0]["lr"] = recipe.rate((epoch + step / len(batches)) / recipe.epochs)
             inputs = _augment(x[batch], recipe, generator).float().to(device)
             loss = _loss(network(inputs), y[batch].to(device))
             optimizer.zero_grad()

@@ -3,8 +3,8 @@
 import textwrap
 
 from pipeline.run.jobs.lifecycle import Run
-from pipeline.run.results.claims import verdict_summary
 from pipeline.run.results.folder import read_frame
+from pipeline.run.results.tally import verdict_summary
 
 
 def announce(run: Run) -> None:
@@ -12,7 +12,8 @@ def announce(run: Run) -> None:
     folder, record = run.folder, run.record
     if run.changed_nothing:
         raise SystemExit(f"Failed. The earlier results in {folder} are as they were.")
-    first = [name for name in list(record.tables)[:1] if (folder / "tables" / f"{name}.md").exists()]
+    shown = [name for place, name in enumerate(record.tables) if place == 0 or name == "pac_bayes"]
+    first = [name for name in shown if (folder / "tables" / f"{name}.md").exists()]
     texts = [(folder / "tables" / f"{name}.md").read_text(encoding="utf-8") for name in first]
     if (folder / "metrics.csv").exists():
         texts.append(verdict_summary(read_frame(folder / "claims.csv")))

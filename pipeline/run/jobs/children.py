@@ -1,10 +1,12 @@
 """What a reproduction or a sweep takes from the runs under it."""
 
+from collections import defaultdict
+
 import pandas as pd
 
 from pipeline.run.jobs.lifecycle import Run
-from pipeline.run.results.claims import COLUMNS
 from pipeline.run.results.folder import Record, read_frame
+from pipeline.run.results.verdicts import COLUMNS
 
 
 def gather(run: Run, name: str, labels: dict[str, dict[str, str]]) -> pd.DataFrame:
@@ -24,9 +26,16 @@ def gather(run: Run, name: str, labels: dict[str, dict[str, str]]) -> pd.DataFra
 
 def absorb(record: Record, children: dict[str, Record]) -> None:
     """A parent rests on all its children's data, and fails if one of them did."""
-    for child in children.values():
-        record.data_hashes |= child.data_hashes
+    users: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name, child in children.items():
         record.embedded_sample |= child.embedded_sample
+        for data, content in child.data_hashes.items():
+            users[data][content].append(name.removeprefix("job ").partition(" ")[0])
+    for data, versions in users.items():
+        for content, names in versions.items():
+            whose = f" of {'job ' * (record.kind == 'sweep')}{', '.join(names)}" if len(versions) > 1 else ""
+            record.data_hashes[data + whose] = content
+    record.notes += [f"{name} skipped: {child.error}" for name, child in children.items() if child.status == "SKIPPED"]
     if failed := [name for name, child in children.items() if child.failure]:
         record.error = f"{len(failed)} of {len(children)} runs failed"
         record.notes += [f"{name} failed: {children[name].failure}" for name in failed]

@@ -1,22 +1,30 @@
 """Run one experiment: compute or reuse, write, judge and log."""
 
 import logging
+from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from omegaconf import OmegaConf
 
+from pipeline.display import Labels
 from pipeline.memory import keep_freed_memory
-from pipeline.progress import announce_time
+from pipeline.progress import announce_time, progress
 from pipeline.run.jobs.lifecycle import Run, open_run
 from pipeline.run.jobs.plan import Plan, Request, make_plan, require_device
 from pipeline.run.jobs.reuse import KeptRun
-from pipeline.run.results.claims import judge, not_run, published_values
-from pipeline.run.results.folder import Record, metrics_frame, read_frame, write_result
+from pipeline.run.results.claims import published_values
+from pipeline.run.results.folder import METRIC_COLUMNS, Record, read_frame
+from pipeline.run.results.outputs import Outputs
+from pipeline.run.results.replicates import Replicates
+from pipeline.run.results.verdicts import Judge, not_run
+from pipeline.run.tracking.metric_names import named_metrics
 from pipeline.run.tracking.store import without_passwords
+from pipeline.stages.common.context import Context
 from pipeline.text import write_csv
-from pipeline.types import StageResult
+from pipeline.types import Metric, StageResult
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +33,8 @@ Found = tuple[KeptRun, dict[str, Any]]
 
 def new_record(request: Request, kind: str = "experiment") -> Record:
     overrides = list(map(without_passwords, request.overrides))
-    return Record(request.name, request.config.title, request.command, kind=kind, overrides=overrides)
+    origin: dict[str, Any] = {"choices": request.choices, "links": request.links}
+    return Record(request.name, request.config.title, request.command, kind=kind, overrides=overrides, **origin)
 
 
 def log_config(run: Run, request: Request) -> None:
@@ -59,35 +68,75 @@ def _reuse(run: Run, kept: KeptRun, index: dict[str, Any]) -> None:
     log.info("Reused whole from the run of %s; reuse=false computes it again.", run.record.reused_from)
     for note in run.record.notes:
         log.info("%s", note)
-    run.tracker.log_metrics(read_frame(run.folder / "metrics.csv"))
-    run.tracker.log_series(index["curves"])
+    run.tracker.log_series(index["series"])
     run.tracker.log_tags({"reused_from": run.record.reused_from})
     log_claims(run, read_frame(run.folder / "claims.csv"))
 
 
-def _compute(run: Run, request: Request, plan: Plan) -> StageResult:
-    require_device(plan.context.device)
+def _found(plan: Plan) -> StageResult:
+    result = StageResult()
+    for stage in plan.stages:
+        result.add(stage(plan.context))
+    return result
+
+
+def _repeat(request: Request, context: Context) -> dict[int, list[Metric]]:
+    """The metrics of the seeds after the first. Their notes join the first's."""
+    metrics = {}
+    for seed in progress(request.seeds[1:], "seeds"):
+        plan = make_plan(request.with_seed(seed))
+        plan.context.provenance.notes = context.provenance.notes
+        metrics[seed] = _found(plan).metrics
+    if metrics:
+        seeds = request.seeds
+        context.provenance.notes.append(
+            f"Figures and files are from seed {seeds[0]}. Tables and verdicts are over {len(seeds)} seeds, "
+            f"{seeds[0]} to {seeds[-1]} in steps of {seeds.step}; seeds.csv has each one's numbers."
+        )
+    return metrics
+
+
+def _labels(context: Context, result: StageResult) -> Labels:
+    """Models that would read alike are told apart by their size, or else by their names."""
+    labels = {name: model.label for name, model in context.models.items()}
+    for suffixes in (
+        {name: model.size_label for name, model in context.models.items()},
+        {name: name for name in labels},
+    ):
+        counts = Counter(labels.values())
+        labels |= {
+            name: f"{label}, {suffixes[name]}".rstrip(", ") for name, label in labels.items() if counts[label] > 1
+        }
+    return Labels(result.labels | {"model": labels | result.labels.get("model", {})})
+
+
+def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
+    """Returns what it has logged to MLflow."""
+    record, context = run.record, plan.context
+    require_device(context.device)
     keep_freed_memory()
     if not request.altered:
         announce_time(request.name, request.seconds, "on one core, less what is cached")
-    record, result = run.record, StageResult()
-    for stage in plan.stages:
-        result.add(stage(plan.context))
+    for note in request.config.notes:
+        context.note(note)
+    result = _found(plan)
+    replicates = Replicates.of({context.seed: result.metrics} | _repeat(request, context))
 
-    provenance = plan.context.provenance
+    provenance, metrics = context.provenance, replicates.means
     record.data_hashes, record.embedded_sample = provenance.hashes, provenance.is_sample
     record.summary, record.notes = result.summary, result.notes + provenance.notes
     for note in result.notes:
         log.info("%s", note)
-    metrics = metrics_frame(result.metrics)
     metrics["published"] = published_values(plan.claims, metrics)
-    write_csv(metrics, run.folder / "metrics.csv")
-    write_result(run.folder, record, result, metrics)
-    run.tracker.log_metrics(metrics)
-    run.tracker.log_series(result.curves)
-    claims = judge(plan.claims, metrics, request.config.budget.name, provenance=provenance, altered=request.altered)
-    write_claims(run, claims.assign(experiment=record.name))
-    return result
+    write_csv(metrics[[*METRIC_COLUMNS[:-1], "published", "error"]], run.folder / "metrics.csv")
+    if len(replicates.each) > len(metrics):
+        result.files["seeds.csv"] = partial(write_csv, replicates.each[["seed", "network", *METRIC_COLUMNS]])
+    outputs = Outputs(result, metrics, _labels(context, result), replicates.key)
+    outputs.write(run.folder, record)
+    run.tracker.log_series(series := named_metrics(metrics) | result.curves)
+    judge = Judge(replicates, request.config.budget.name, provenance, request.altered, outputs.labels, outputs.shown_in)
+    write_claims(run, judge.verdicts(plan.claims).assign(experiment=record.name))
+    return series
 
 
 def run_experiment(request: Request, folder: Path, parent: Record | None = None, found: Found | None = None) -> Run:
@@ -103,7 +152,8 @@ def run_experiment(request: Request, folder: Path, parent: Record | None = None,
         if found:
             _reuse(run, *found)
         else:
-            result = _compute(run, request, plan)
+            with plan.style.applied():
+                series = _compute(run, request, plan)
             if kept:
-                kept.keep(run.folder, run.record, plan, result.curves)
+                kept.keep(run.folder, run.record, plan, series)
     return run

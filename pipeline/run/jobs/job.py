@@ -1,6 +1,5 @@
 """What Hydra calls for a run, or for each job of a sweep."""
 
-import logging
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -15,9 +14,7 @@ from pipeline.run.jobs.experiment import run_experiment
 from pipeline.run.jobs.lifecycle import log_to_console
 from pipeline.run.jobs.plan import Request, resolve_paths
 from pipeline.run.jobs.reproduction import run_reproduction
-from pipeline.run.jobs.sweep import joined
-
-log = logging.getLogger(__name__)
+from pipeline.run.jobs.sweep import run_in_sweep
 
 
 def _request(config: DictConfig) -> Request:
@@ -38,23 +35,10 @@ def run_job(config: DictConfig) -> None:
     hydra = HydraConfig.get()
     request, folder = _request(config), Path(hydra.runtime.output_dir)
     if hydra.mode == RunMode.MULTIRUN:
-        _run_in_sweep(request, folder, request.start / hydra.sweep.dir, hydra.job.num)
+        run_in_sweep(request, folder, request.start / hydra.sweep.dir, hydra.job.num)
     elif config.experiments:
         announce(run_reproduction(request, folder, None, hydra.launcher))
     elif cluster_of(hydra.launcher) == "slurm":
         raise InputError("Hydra submits only sweeps, and this would run here; add -m to send it to Slurm")
     else:
         announce(run_experiment(request, folder))
-
-
-def _run_in_sweep(request: Request, folder: Path, sweep_folder: Path, number: int) -> None:
-    # A job's failure stays in its record: raising it would stop the jobs after it.
-    with joined(sweep_folder, number, folder) as sweep:
-        log.info("Job %d: %s", number, request.command.removeprefix("bayes-ood "))
-        try:
-            if request.config.experiments:
-                run_reproduction(request, folder, sweep, None)
-            else:
-                run_experiment(request, folder, sweep)
-        except InputError as error:
-            log.error("error: job %d: %s", number, error)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import torch
 
-from pipeline.errors import InputError
+from pipeline.errors import InputError, MismatchError
 from pipeline.run.failures import explain
 from pipeline.run.jobs.source_code import code_version
 from pipeline.run.results.folder import Record
@@ -61,6 +61,13 @@ def _peak_memory_mb() -> float:
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+def _run_name(record: Record, parent: Record | None) -> str:
+    """In MLflow, a sweep goes by its keys and each job by their values."""
+    if record.swept:
+        return f"{record.name} over {', '.join(record.swept)}"
+    return record.settings(parent.swept) if parent and parent.swept else record.name
+
+
 @contextmanager
 def open_run(
     folder: Path, record: Record, outputs: Path, parent: Record | None = None, will_write: Sequence[str] = ()
@@ -80,9 +87,13 @@ def open_run(
             draft = draft_folder(folder)
         # Without a parent in MLflow, each child would only wait for the same failure.
         is_tracked = parent is None or parent.mlflow_run_id is not None
-        run = Run(draft, record, Tracker(outputs, record.name, parent.mlflow_run_id if parent else None, is_tracked))
+        run = Run(
+            draft,
+            record,
+            Tracker(outputs, _run_name(record, parent), parent.mlflow_run_id if parent else None, is_tracked),
+        )
         try:
-            with _recorded(run, folder, with_report=parent is None):
+            with _recorded(run, folder, parent):
                 yield run
         finally:
             if draft != folder:
@@ -91,7 +102,7 @@ def open_run(
 
 
 @contextmanager
-def _recorded(run: Run, folder: Path, *, with_report: bool) -> Iterator[None]:
+def _recorded(run: Run, folder: Path, parent: Record | None) -> Iterator[None]:
     record, tracker, began = run.record, run.tracker, time.monotonic()
     record.started, record.code_version = datetime.now().astimezone().isoformat(timespec="seconds"), code_version()
     record.threads, record.mlflow_run_id = record.threads or torch.get_num_threads(), tracker.run_id
@@ -113,13 +124,17 @@ def _recorded(run: Run, folder: Path, *, with_report: bool) -> Iterator[None]:
         handler.handle(logging.makeLogRecord({"msg": traceback.format_exc(), "levelname": "ERROR"}))
         if not (is_open and isinstance(error, Exception)):
             raise
-        log.error("error: %s: %s", record.name, record.error)
+        if isinstance(error, MismatchError) and parent and parent.kind == "sweep":
+            record.status = "SKIPPED"
+            log.info("Skipped: %s", record.error)
+        else:
+            log.error("error: %s: %s", record.name, record.error)
     finally:
         record.seconds, record.peak_memory_mb = round(time.monotonic() - began, 1), round(_peak_memory_mb())
         log.removeHandler(handler)
         with suppress(OSError):
             handler.close()
-        _close(run.folder, record, tracker, with_report=with_report)
+        _close(run.folder, record, tracker, with_report=parent is None)
 
 
 def _close(folder: Path, record: Record, tracker: Tracker, *, with_report: bool) -> None:
@@ -127,7 +142,9 @@ def _close(folder: Path, record: Record, tracker: Tracker, *, with_report: bool)
         record.write(folder)
         if with_report:
             write_report(folder)
-        note = "\n\n".join([record.title, record.summary, *record.notes, record.error]).strip()
+        tables = [folder / "tables" / f"{name}.md" for name in record.tables if record.kind == "sweep"]
+        texts = [record.title, record.summary, *record.notes, record.error]
+        note = "\n\n".join(filter(None, texts + [path.read_text(encoding="utf-8") for path in tables if path.exists()]))
         tags = {"data": record.data_hashes, "embedded_sample": record.embedded_sample, "mlflow.note.content": note}
         tracker.log_tags(tags)
         tracker.log_files(folder, record.paths(folder))

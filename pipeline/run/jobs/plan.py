@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from hydra.errors import InstantiationException
@@ -17,16 +17,21 @@ from pipeline.detection.scorers.scikit import as_scorer
 from pipeline.errors import InputError, require_count
 from pipeline.inference.method import as_method
 from pipeline.models.kernel_models import as_model
+from pipeline.plots.style import Style
 from pipeline.run.jobs.cache import DiskCache
-from pipeline.run.overrides import PATH_KEYS, command_line, override_key
+from pipeline.run.overrides import PATH_KEYS, command_line, flattened, override_key
 from pipeline.run.results.claims import Claim, parse_claims
 from pipeline.stages.common.context import Context
 from pipeline.types import StageResult
 
+_SEED_STEP = 1000
 _NEUTRAL_KEYS = {
     "experiment",
     "experiments",
     "seed",
+    "repeats",
+    "style",
+    "notes",
     "jobs",
     "threads",
     "reuse",
@@ -50,13 +55,17 @@ def resolve_paths(config: DictConfig, start: Path) -> DictConfig:
 
 @dataclass(frozen=True)
 class Request:
-    """A composed config, with the group choices, overrides and config folders that gave it."""
+    """A composed config, with the group choices, overrides and config folders that gave it.
+
+    `typed` is its command, if that is not its overrides.
+    """
 
     config: DictConfig
     choices: dict[str, str]
     overrides: list[str]
     config_folders: list[str]
     start: Path = field(default_factory=Path.cwd)
+    typed: str = ""
 
     @property
     def name(self) -> str:
@@ -67,7 +76,7 @@ class Request:
     @property
     def command(self) -> str:
         folders = [word for folder in self.config_folders for word in ("--config-dir", folder)]
-        return command_line([*self.overrides, *folders])
+        return self.typed or command_line([*self.overrides, *folders])
 
     @property
     def outputs(self) -> Path:
@@ -77,7 +86,24 @@ class Request:
     def seconds(self) -> float:
         """A rough estimate on one core. A user's own budget need not have one."""
         known = self.config.budget.get("seconds", {})
-        return known.get(self.name, known.get("other", 5)) * self.config.budget.get("time_factor", 1)
+        each = known.get(self.name, known.get("other", 5)) * self.config.budget.get("time_factor", 1)
+        return each * len(self.seeds)
+
+    @property
+    def seeds(self) -> range:
+        """So far apart that runs from neighbouring seeds share none."""
+        require_count("seed", self.config.seed, 0)
+        require_count("repeats", self.config.repeats)
+        return range(self.config.seed, self.config.seed + self.config.repeats * _SEED_STEP, _SEED_STEP)
+
+    def with_seed(self, seed: int) -> "Request":
+        return replace(self, config=cast(DictConfig, OmegaConf.merge(self.config, {"seed": seed})))
+
+    @property
+    def links(self) -> dict[str, str]:
+        """The keys that repeat one which a rerun may change."""
+        written = flattened(OmegaConf.to_container(self.config))
+        return {key: text[2:-1] for key, text in written.items() if text in ("${seed}", "${paths.data}", "${device}")}
 
     @property
     def altered(self) -> list[str]:
@@ -107,6 +133,7 @@ class Plan:
     context: Context
     stages: list[partial[StageResult]]
     claims: list[Claim]
+    style: Style
 
 
 def _build(
@@ -130,10 +157,16 @@ def require_device(device: str) -> None:
         raise InputError(f"device={device} cannot be used: {str(error).splitlines()[0][:200]}") from error
 
 
+def style_of(config: DictConfig) -> Style:
+    try:
+        return Style(**config.style)
+    except (TypeError, InputError) as error:
+        raise InputError(f"style: {error}") from error
+
+
 def make_plan(request: Request) -> Plan:
     config, choices = request.config, request.choices
-    claims = request.claims()
-    require_count("seed", config.seed, 0)
+    claims, seed = request.claims(), request.seeds[0]
     if config.models:
         if any(override_key(word).split(".")[0] == "model" for word in request.overrides):
             example = f"models.{next(iter(config.models))}"
@@ -155,9 +188,9 @@ def make_plan(request: Request) -> Plan:
         inference=choices["inference"],
         scorers={str(name): _build(f"scorers.{name}", node, as_scorer) for name, node in config.scorers.items()},
         likelihood=_build("likelihood", config.likelihood),
-        seed=config.seed,
+        seed=seed,
         device=config.device,
-        cache=DiskCache(request.outputs / "cache", config.seed),
+        cache=DiskCache(request.outputs / "cache", seed),
     )
     stages = [_build("stage", node, as_function=True) for node in (config.stage, *config.more_stages.values())]
-    return Plan(context, stages, claims)
+    return Plan(context, stages, claims, style_of(config))

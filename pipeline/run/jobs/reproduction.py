@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,16 +23,18 @@ from pipeline.run.jobs.reuse import KeptRun
 from pipeline.run.jobs.schedule import outcome, run_tasks
 from pipeline.run.jobs.workers import LocalWorkers, Task, Workers
 from pipeline.run.overrides import override_key
-from pipeline.run.results.claims import not_run
-from pipeline.run.results.folder import Record
+from pipeline.run.results.folder import Record, read_frame
+from pipeline.run.results.tally import verdict_page
+from pipeline.run.results.verdicts import not_run
 from pipeline.text import write_csv
 
 log = logging.getLogger(__name__)
 
 _BYTES_A_JOB = 1.5e9
+_VERDICTS = "verdicts.md"
 
 
-def _child(parent: Request, experiment: str) -> Request:
+def composed_child(parent: Request, experiment: str) -> Request:
     own = re.compile(r"experiments?|jobs|hydra[./](?!searchpath).*")
     inherited = [word for word in parent.overrides if not own.fullmatch(override_key(word))]
     overrides = [f"experiment={experiment}", *inherited]
@@ -42,7 +45,7 @@ def _child(parent: Request, experiment: str) -> Request:
     choices = dict(config.hydra.runtime.choices)
     with open_dict(config):
         del config["hydra"]
-    return replace(parent, config=resolve_paths(config, parent.start), choices=choices, overrides=overrides)
+    return replace(parent, config=resolve_paths(config, parent.start), choices=choices, overrides=overrides, typed="")
 
 
 def _jobs_and_threads(config: DictConfig, cores: int) -> tuple[int, int]:
@@ -52,7 +55,13 @@ def _jobs_and_threads(config: DictConfig, cores: int) -> tuple[int, int]:
     return jobs, config.threads or max(1, cores // jobs)
 
 
-def run_reproduction(request: Request, folder: Path, parent: Record | None, launcher: DictConfig | None) -> Run:
+def run_reproduction(
+    request: Request,
+    folder: Path,
+    parent: Record | None,
+    launcher: DictConfig | None,
+    child: Callable[[Request, str], Request] = composed_child,
+) -> Run:
     """With one of submitit's as the `launcher`, each experiment is a job of its own."""
     config, cluster = request.config, launcher and cluster_of(launcher)
     jobs, threads = _jobs_and_threads(config, parent.threads if parent else joblib.cpu_count())
@@ -63,13 +72,13 @@ def run_reproduction(request: Request, folder: Path, parent: Record | None, laun
     is_chosen = any(override_key(word) == "experiments" for word in request.overrides)
     children, plans = {}, {}
     for name in dict.fromkeys(config.experiments):
-        children[name] = _child(request, name)
+        children[name] = child(request, name)
         if is_chosen or name not in config.budget.skip:
             plans[name] = make_plan(children[name])
     workers = ClusterWorkers(launcher, folder, jobs) if launcher and cluster else None
 
-    record = replace(new_record(request, "reproduction"), children=list(plans), threads=threads)
-    with open_run(folder, record, request.outputs, parent) as run:
+    record = replace(new_record(request, "reproduction"), children=list(plans), threads=threads, files=[_VERDICTS])
+    with open_run(folder, record, request.outputs, parent, will_write=[_VERDICTS]) as run:
         log_config(run, request)
         tasks, records = {name: Task(children[name], folder / name, record, threads) for name in plans}, {}
         for name, plan in plans.items():
@@ -88,8 +97,12 @@ def run_reproduction(request: Request, folder: Path, parent: Record | None, laun
         write_csv(gather(run, "metrics.csv", labels), folder / "metrics.csv")
         skipped = (name for name in children if name not in plans)
         unrun = [
-            not_run(children[name].claims(), "left out at this budget").assign(experiment=name) for name in skipped
+            not_run(children[name].claims(), f"{children[name].config.title} is left out at this budget").assign(
+                experiment=name
+            )
+            for name in skipped
         ]
         write_claims(run, pd.concat([gather(run, "claims.csv", labels), *unrun]))
+        (folder / _VERDICTS).write_text(verdict_page(read_frame(folder / "claims.csv"), record), encoding="utf-8")
         absorb(record, {name: records[name] for name in plans})
     return run

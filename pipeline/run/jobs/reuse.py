@@ -20,7 +20,7 @@ from pipeline.run.results.folder import Record
 log = logging.getLogger(__name__)
 
 _INDEX = "index.json"
-_RESULT_FIELDS = ("summary", "data_hashes", "embedded_sample", "notes", "figures", "tables", "files")
+_RESULT_FIELDS = ("summary", "data_hashes", "embedded_sample", "notes", "figures", "panels", "tables", "files")
 # What does not decide a result. The data are compared by their content.
 _IDLE_KEYS = ("paths", "jobs", "threads", "reuse", "experiments")
 
@@ -46,9 +46,9 @@ class KeptRun:
             return None
         return cls(request.outputs / "cache" / f"{key[:32]}.zip")
 
-    def keep(self, folder: Path, record: Record, plan: Plan, curves: dict[str, list[float]]) -> None:
+    def keep(self, folder: Path, record: Record, plan: Plan, series: dict[str, list[float]]) -> None:
         loads = [[overrides, asdict(provenance)] for overrides, provenance in plan.context.loads]
-        index = {"record": asdict(record), "loads": loads, "curves": curves}
+        index = {"record": asdict(record), "loads": loads, "series": series}
         with atomic_write(self.path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             archive.writestr(_INDEX, json.dumps(index))
             for name in ("metrics.csv", "claims.csv", *record.files):

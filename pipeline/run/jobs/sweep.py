@@ -1,8 +1,10 @@
 """A sweep as one parent run. Its jobs may be in other processes, so they meet it through its folder."""
 
+import logging
 import math
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,17 +15,25 @@ import torch
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
 
+from pipeline.display import Labels
+from pipeline.errors import InputError
+from pipeline.plots.style import Style
 from pipeline.run.jobs.announce import announce
 from pipeline.run.jobs.children import absorb, gather
 from pipeline.run.jobs.cluster import cluster_of, stop, submitted_jobs
-from pipeline.run.jobs.experiment import write_claims
+from pipeline.run.jobs.experiment import new_record, run_experiment, write_claims
 from pipeline.run.jobs.lifecycle import Run, log_to_console, open_run
+from pipeline.run.jobs.plan import Request, style_of
+from pipeline.run.jobs.reproduction import run_reproduction
 from pipeline.run.jobs.workers import limited_threads
-from pipeline.run.overrides import command_line, override_key
-from pipeline.run.results.folder import LABELS, RECORD, Record, result_names, write_result
+from pipeline.run.overrides import command_line
+from pipeline.run.results.folder import LABELS, RECORD, Record, result_names
+from pipeline.run.results.outputs import Outputs
 from pipeline.run.results.sweep_summary import summarise_sweep
 from pipeline.run.tracking.store import without_passwords
 from pipeline.text import write_csv
+
+log = logging.getLogger(__name__)
 
 _JOBS = ".bayes-ood-jobs"
 
@@ -46,13 +56,20 @@ def _threads_a_job(launcher: DictConfig, jobs: int) -> int:
     return max(1, cores // jobs) if cluster == "local" else torch.get_num_threads()
 
 
-@contextmanager
-def joined(sweep: Path, number: int, folder: Path) -> Iterator[Record]:
+def run_in_sweep(request: Request, folder: Path, sweep_folder: Path, number: int) -> None:
     """Tell the sweep where this job's results are, and keep to the job's share of the cores."""
-    parent = Record.read(sweep)
-    (sweep / _JOBS / str(number)).write_text(str(folder.resolve().relative_to(sweep.resolve())), encoding="utf-8")
-    with limited_threads(parent.threads):
-        yield parent
+    sweep, place = Record.read(sweep_folder), folder.resolve().relative_to(sweep_folder.resolve())
+    (sweep_folder / _JOBS / str(number)).write_text(str(place), encoding="utf-8")
+    log.info("Job %d: %s", number, new_record(request).settings(sweep.swept))
+    # A job's failure stays in its record: raising it would stop the jobs after it.
+    with limited_threads(sweep.threads):
+        try:
+            if request.config.experiments:
+                run_reproduction(request, folder, sweep, None)
+            else:
+                run_experiment(request, folder, sweep)
+        except InputError as error:
+            log.error("error: job %d: %s", number, error)
 
 
 def _last_status(job: Record) -> str:
@@ -70,18 +87,21 @@ def _collect(run: Run, keys: list[str], jobs: int) -> None:
         return
     # A swept key may have the name of one of the metrics' own columns.
     columns = {key: f"swept {key}" if key in (*LABELS, "experiment") else key for key in keys}
-    labels = {}
-    for name, child in children.items():
-        given = {override_key(word): word.partition("=")[2].strip("'\"") for word in child.overrides}
-        labels[name] = {"job": name} | {column: given.get(key, "") for key, column in columns.items()}
+    labels = {
+        name: {"job": name} | {column: child.given(key) for key, column in columns.items()}
+        for name, child in children.items()
+    }
     states = [
-        labels[name] | {"status": _last_status(child), "error": child.failure} for name, child in children.items()
+        labels[name] | {"status": _last_status(child), "error": child.failure or child.error}
+        for name, child in children.items()
     ]
     write_csv(pd.DataFrame(states), folder / "jobs.csv")
-    titles = {
-        name: " ".join([f"job {name}", *(f"{key}={labels[name][columns[key]]}" for key in keys)]) for name in labels
-    }
-    absorb(record, {titles[name]: child for name, child in children.items()})
+    absorb(record, {f"job {name} {child.settings(keys)}".strip(): child for name, child in children.items()})
+    counts = Counter(state["status"].lower() for state in states)
+    run.tracker.log_series({f"jobs/{status}": [count] for status, count in counts.items()})
+    record.summary = f"Of {jobs} jobs, {', '.join(f'{count} {status}' for status, count in counts.items())}."
+    if counts["skipped"] == jobs:
+        record.error = "every job was skipped"
     if len(children) < jobs:
         record.error = f"{jobs - len(children)} of {jobs} jobs never started"
         record.notes.append(f"{record.error}; the same command goes on from the finished fits.")
@@ -91,7 +111,8 @@ def _collect(run: Run, keys: list[str], jobs: int) -> None:
     write_claims(run, gather(run, "claims.csv", labels))
     if len(metrics):
         result, averaged = summarise_sweep(metrics, list(columns.values()))
-        write_result(folder, record, result, averaged)
+        record.summary = f"{record.summary} {result.summary}".strip()
+        Outputs(result, averaged, Labels()).write(folder, record)
 
 
 @contextmanager
@@ -112,8 +133,27 @@ def _all_jobs_ended(launcher: DictConfig) -> Iterator[None]:
 
 
 @contextmanager
-def sweep_run(config: DictConfig) -> Iterator[None]:
+def open_sweep(
+    folder: Path, record: Record, outputs: Path, swept: dict[str, list[str]], jobs: int, style: Style
+) -> Iterator[None]:
     """Whatever ends the sweep, it gathers the jobs that there are."""
+    record.swept = list(swept)
+    with open_run(folder, record, outputs, will_write=result_names(["sweep"], ["sweep"])) as run:
+        shutil.rmtree(folder / _JOBS, ignore_errors=True)
+        (folder / _JOBS).mkdir()
+        run.tracker.log_parameters({"swept": {key: ",".join(values) for key, values in swept.items()}})
+        try:
+            yield
+        finally:
+            with style.applied():
+                _collect(run, list(swept), jobs)
+            run.tracker.close_dead_runs()
+    announce(run)
+
+
+@contextmanager
+def sweep_run(config: DictConfig) -> Iterator[None]:
+    """The sweep that Hydra is about to launch."""
     log_to_console()
     hydra = config.hydra
     folder, swept, experiment = Path(hydra.sweep.dir).absolute(), _swept(hydra), hydra.runtime.choices.experiment
@@ -126,14 +166,5 @@ def sweep_run(config: DictConfig) -> Iterator[None]:
     record.overrides = list(map(without_passwords, hydra.overrides.task))
     record.threads = _threads_a_job(hydra.launcher, jobs)
     outputs = Path(str(config.paths.outputs)).expanduser().resolve()
-    with open_run(folder, record, outputs, will_write=result_names(["sweep"], ["sweep"])) as run:
-        shutil.rmtree(folder / _JOBS, ignore_errors=True)
-        (folder / _JOBS).mkdir()
-        run.tracker.log_parameters({"swept": {key: ",".join(values) for key, values in swept.items()}})
-        try:
-            with _all_jobs_ended(hydra.launcher):
-                yield
-        finally:
-            _collect(run, list(swept), jobs)
-            run.tracker.close_dead_runs()
-    announce(run)
+    with open_sweep(folder, record, outputs, swept, jobs, style_of(config)), _all_jobs_ended(hydra.launcher):
+        yield

@@ -1,6 +1,5 @@
-"""Claims as data, and the verdicts that the metrics give them."""
+"""Claims as data."""
 
-import operator
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -9,12 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.errors import InputError
-from pipeline.types import Provenance
+from pipeline.errors import InputError, require_choice
 
-VERDICTS = ["differs", "inconclusive", "not run", "not comparable", "agrees"]
-COLUMNS = ["experiment", "claim", "source", "statement", "expected", "ours", "verdict", "reason"]
-_BOUNDS = {"at_least": operator.ge, "at_most": operator.le, "above": operator.gt, "below": operator.lt}
+KINDS = {
+    "published": "published number",
+    "statement": "paper's statement",
+    "sanity": "sanity check",
+    "question": "our own question",
+}
+HEADLINE_KINDS = ["published", "statement"]
+# The side of the limit on which each holds, and whether it rules out the limit itself.
+BOUNDS = {"at_least": (1, False), "at_most": (-1, False), "above": (1, True), "below": (-1, True)}
 
 
 @dataclass(frozen=True)
@@ -23,13 +27,14 @@ class Claim:
 
     With `versus`, which amends `select`, the check applies to the differences between the two sets
     of rows, or with `ratio` to their ratios. It is a fair test only at `budgets`, and, with
-    `needs_all_sets`, if no OOD set was absent.
+    `needs_all_sets`, if no OOD set was absent. The `note` is shown if it does not agree.
     """
 
     name: str
     source: str
     statement: str
     select: dict[str, Any]
+    kind: str
     versus: dict[str, Any] | None = None
     ratio: bool = False
     published: float | None = None
@@ -37,43 +42,27 @@ class Claim:
     bounds: dict[str, float] = field(default_factory=dict)
     budgets: tuple[str, ...] = ("cpu", "paper")
     needs_all_sets: bool = False
-
-    @property
-    def expected(self) -> str:
-        parts = [f"{name.replace('_', ' ')} {limit:g}" for name, limit in self.bounds.items()]
-        if self.within is not None:
-            parts.append(f"{self.published or 0:g} ± {self.within:g}")
-        subject = "" if self.versus is None else "ratio " if self.ratio else "difference "
-        return subject + " and ".join(parts)
-
-    def holds(self, values: np.ndarray) -> bool:
-        checks = [_BOUNDS[name](values, limit) for name, limit in self.bounds.items()]
-        if self.within is not None:
-            # The slack is for binary rounding alone: 0.9935 − 0.9925 exceeds 0.001 as floats.
-            checks.append(np.abs(values - (self.published or 0)) <= self.within + 1e-12)
-        return bool(np.all(checks))
+    note: str = ""
+    # The column and the value for which it stands, if it is one of several that `each` made.
+    instance: tuple[str, str] | None = None
 
 
 def _expand(name: str, entry: dict[str, Any]) -> Iterator[Claim]:
-    """`each: COLUMN` with a mapping under `published` stands for one claim for each of its keys."""
-    entry = dict(entry)
-    bounds = {key: entry.pop(key) for key in _BOUNDS if key in entry}
+    """`each: COLUMN` makes a claim for each key of a mapping under `published`, or else for each selected value."""
+    entry = {"kind": "published" if "published" in entry else "statement"} | entry
+    bounds = {key: entry.pop(key) for key in BOUNDS if key in entry}
     column = entry.pop("each", None)
     claim = Claim(name, bounds=bounds, **entry)
+    require_choice(f"kind of claim {name}", claim.kind, KINDS)
     if not bounds and claim.within is None:
-        raise InputError(f"claim {name} has no check: give it within, {', '.join(_BOUNDS)}")
+        raise InputError(f"claim {name} has no check: give it within, {', '.join(BOUNDS)}")
     if column is None:
         yield claim
         return
-    for key, published in entry["published"].items():
+    values = entry["published"] if column not in claim.select else dict.fromkeys(claim.select[column], claim.published)
+    for key, published in values.items():
         select = claim.select | {column: key}
-        yield replace(
-            claim,
-            name=f"{name}.{key}",
-            statement=f"{claim.statement}: {key}",
-            select=select,
-            published=published,
-        )
+        yield replace(claim, name=f"{name}.{key}", select=select, published=published, instance=(column, key))
 
 
 def parse_claims(config: dict[str, Any]) -> list[Claim]:
@@ -97,55 +86,6 @@ def select(metrics: pd.DataFrame, selector: dict[str, Any]) -> pd.DataFrame:
     return matched
 
 
-def _row(claim: Claim, verdict: str, reason: str = "", ours: str = "") -> dict[str, str]:
-    known = {
-        "claim": claim.name,
-        "source": claim.source,
-        "statement": claim.statement,
-        "expected": claim.expected,
-    }
-    return known | {"ours": ours, "verdict": verdict, "reason": reason}
-
-
-def _judge(claim: Claim, metrics: pd.DataFrame, budget: str, caveat: str) -> dict[str, str]:
-    used = select(metrics, claim.select)
-    values = used["value"].to_numpy()
-    if claim.versus is not None:
-        others = select(metrics, claim.select | claim.versus)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            values = (np.divide if claim.ratio else np.subtract).outer(values, others["value"].to_numpy())
-        used = pd.concat([used, others])
-    ours = " to ".join(dict.fromkeys(f"{value:.4g}" for value in (values.min(), values.max())))
-    if caveat or budget not in claim.budgets:
-        return _row(claim, "not comparable", caveat or f"needs budget {' or '.join(claim.budgets)}", ours)
-    if not used["converged"].all():
-        return _row(claim, "inconclusive", "a sampler did not converge", ours)
-    return _row(claim, "agrees" if claim.holds(values) else "differs", ours=ours)
-
-
-def judge(
-    claims: list[Claim], metrics: pd.DataFrame, budget: str, *, provenance: Provenance, altered: list[str]
-) -> pd.DataFrame:
-    """`altered` lists the overrides that made this another experiment than the one the claims are about."""
-    caveat = (
-        "ran on the embedded sample" if provenance.is_sample else f"altered by {' '.join(altered)}" if altered else ""
-    )
-    rows = []
-    for claim in claims:
-        try:
-            absent = f"absent: {', '.join(provenance.absent)}" if claim.needs_all_sets and provenance.absent else ""
-            rows.append(_judge(claim, metrics, budget, caveat or absent))
-        except NoMatchError as error:
-            if not altered:
-                raise InputError(f"claim {claim.name}: {error}") from error
-            rows.append(_row(claim, "not run", caveat))
-    return pd.DataFrame(rows, columns=COLUMNS)
-
-
-def not_run(claims: list[Claim], reason: str) -> pd.DataFrame:
-    return pd.DataFrame([_row(claim, "not run", reason) for claim in claims], columns=COLUMNS)
-
-
 def published_values(claims: list[Claim], metrics: pd.DataFrame) -> pd.Series:
     """For each metric, the value that a paper gives for it, if any."""
     published = pd.Series(np.nan, index=metrics.index)
@@ -154,15 +94,3 @@ def published_values(claims: list[Claim], metrics: pd.DataFrame) -> pd.Series:
             with suppress(NoMatchError):
                 published[select(metrics, claim.select).index] = claim.published
     return published
-
-
-def verdict_summary(claims: pd.DataFrame) -> str:
-    """Counts for each experiment, and then each claim that differs or is inconclusive."""
-    if claims.empty:
-        return ""
-    counts = pd.crosstab(claims["experiment"], claims["verdict"], margins=True, margins_name="total")
-    counts = counts.reindex(index=[*claims["experiment"].unique(), "total"], columns=VERDICTS[::-1], fill_value=0)
-    lines = [counts.to_markdown(tablefmt="simple")]
-    for row in claims[claims["verdict"].isin(VERDICTS[:2])].itertuples():
-        lines.append(f"{row.verdict}: {row.source}: {row.statement} (expected {row.expected}; ours {row.ours})")
-    return "\n".join(lines)

@@ -6,30 +6,28 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pipeline.errors import InputError
 from pipeline.files import atomic_write
-from pipeline.run.results.table_files import fill, write_table
-from pipeline.text import file_name
-from pipeline.types import Metric, StageResult
+from pipeline.text import as_written
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
 LABELS = ["model", "inference", "setting", "ood_set", "metric"]
-_METRIC_COLUMNS = [*LABELS, "value", "spread", "low", "high", "converged"]
+METRIC_COLUMNS = [*LABELS, "value", "spread", "low", "high", "converged", "error"]
 _EVERY_RUN = ["run.log", "metrics.csv", "claims.csv", "report.html"]
 _BY_KIND = {"experiment": ["config.yaml"], "reproduction": ["config.yaml"], "sweep": ["jobs.csv"]}
-_FIGURE_FORMATS, _TABLE_FORMATS = ("png", "pdf"), ("csv", "md", "tex")
+FIGURE_FORMATS, TABLE_FORMATS = ("png", "pdf"), ("csv", "md", "tex")
 
 
 @dataclass
 class Record:
-    """run.json. `kind` is experiment, reproduction or sweep, and `status` is as in MLflow.
+    """run.json. `kind` is experiment, reproduction or sweep, and `status` is as in MLflow, or SKIPPED.
 
     `children` are the folders of a reproduction's or sweep's runs. Their `threads` are those of each job.
     `files` are the results that it wrote. `reused_from` is the start of the run that computed them, if another did.
+    `choices` are Hydra's, and `links` the keys that repeat another's value. `panels` are boxes in the figures.
     """
 
     name: str
@@ -55,6 +53,10 @@ class Record:
     children: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     reused_from: str = ""
+    choices: dict[str, str] = field(default_factory=dict)
+    links: dict[str, str] = field(default_factory=dict)
+    swept: list[str] = field(default_factory=list)
+    panels: dict[str, dict[str, list[float]]] = field(default_factory=dict)
 
     @property
     def fixed_names(self) -> list[str]:
@@ -66,8 +68,20 @@ class Record:
 
     @property
     def failure(self) -> str:
-        """Empty for a finished run. A killed process leaves its record RUNNING."""
-        return "" if self.status == "FINISHED" else self.error or "did not finish: it was killed, or is still running"
+        """Empty for a finished or skipped run. A killed process leaves its record RUNNING."""
+        return (
+            ""
+            if self.status in ("FINISHED", "SKIPPED")
+            else self.error or "did not finish: it was killed, or is still running"
+        )
+
+    def given(self, key: str) -> str:
+        """The value that its command gave this key."""
+        words = (word.lstrip("+~").partition("=") for word in reversed(self.overrides))
+        return next((value.strip("'\"") for own, _, value in words if own == key), "")
+
+    def settings(self, keys: Iterable[str]) -> str:
+        return " ".join(f"{key}={self.given(key)}" for key in keys)
 
     def write(self, folder: Path) -> None:
         with atomic_write(folder / RECORD) as scratch:
@@ -94,54 +108,17 @@ class Record:
 
 
 def result_names(figures: Iterable[str], tables: Iterable[str]) -> list[str]:
-    pictures = [f"figures/{name}.{suffix}" for name in figures for suffix in _FIGURE_FORMATS]
-    return pictures + [f"tables/{name}.{suffix}" for name in tables for suffix in _TABLE_FORMATS]
-
-
-def metrics_frame(metrics: list[Metric]) -> pd.DataFrame:
-    frame = pd.DataFrame(map(asdict, metrics), columns=_METRIC_COLUMNS)
-    return frame.astype({"value": float, "spread": float, "low": float, "high": float, "converged": bool})
+    pictures = [f"figures/{name}.{suffix}" for name in figures for suffix in FIGURE_FORMATS]
+    return pictures + [f"tables/{name}.{suffix}" for name in tables for suffix in TABLE_FORMATS]
 
 
 def read_frame(path: Path) -> pd.DataFrame:
     """metrics.csv or claims.csv. Labels stay text, even when empty or spelled like numbers."""
     if not path.exists():
         return pd.DataFrame()
-    frame = pd.read_csv(path, dtype=str, keep_default_na=False)
-    for column in frame.columns.intersection(["value", "spread", "low", "high", "published"]):
+    frame = pd.read_csv(path, dtype=str, keep_default_na=False).map(as_written)
+    for column in frame.columns.intersection(["value", "spread", "low", "high", "error", "published"]):
         frame[column] = frame[column].replace("", "nan").map(float).astype(float)
     if "converged" in frame:
         frame["converged"] = frame["converged"] == "True"
     return frame
-
-
-def write_result(folder: Path, record: Record, result: StageResult, metrics: pd.DataFrame) -> None:
-    tables = {}
-    for name, table in result.tables.items():
-        numbers, readable, caption = fill(table, metrics)
-        if numbers.empty:
-            continue
-        if record.embedded_sample:
-            numbers["data"] = "embedded sample"
-            caption += " Computed on the embedded sample: not comparable with published values."
-        tables[name := file_name(name)] = numbers, readable, caption
-        record.tables[name] = {"caption": caption, "columns": list(readable), "rows": readable.to_numpy().tolist()}
-    figures = {file_name(name): picture for name, picture in result.figures.items()}
-    arrays = {f"arrays/{file_name(name)}.npy": array for name, array in result.arrays.items()}
-    record.figures |= {name: picture.caption for name, picture in figures.items()}
-    # On record before they exist, so that none is taken for a user's own if this run is killed.
-    record.files = [*result_names(figures, tables), *arrays, *result.files]
-    record.write(folder)
-    for name in record.files:
-        (folder / name).parent.mkdir(exist_ok=True)
-    for name, parts in tables.items():
-        write_table(folder / "tables" / name, *parts)
-    for name, picture in figures.items():
-        for suffix in _FIGURE_FORMATS:
-            picture.figure.savefig(
-                folder / "figures" / f"{name}.{suffix}", dpi=130, bbox_inches="tight", pad_inches=0.08
-            )
-    for name, array in arrays.items():
-        np.save(folder / name, array.numpy())
-    for name, write in result.files.items():
-        write(folder / name)

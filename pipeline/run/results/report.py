@@ -1,15 +1,22 @@
 """One static HTML page for a run, built from its folder alone."""
 
 import base64
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
 
 from pipeline.errors import InputError
 from pipeline.files import atomic_write
-from pipeline.run.results.claims import VERDICTS
+from pipeline.run.results.claims import KINDS
 from pipeline.run.results.folder import RECORD, Record, read_frame
+from pipeline.run.results.tally import counts, headline, with_all_columns
+from pipeline.run.results.verdicts import COLUMNS, VERDICTS
 
 
 @dataclass(frozen=True)
@@ -17,11 +24,25 @@ class _Section:
     name: str
     folder: Path
     record: Record
+    is_child: bool = True
 
-    def image(self, figure: str) -> str:
-        """The picture as a data address, so that the page can travel alone. Empty if its file is gone."""
+    def link(self, file: str) -> str:
+        """From the report to one of this run's files."""
+        return quote(self.path(file))
+
+    def path(self, file: str) -> str:
+        return f"{self.name}/{file}" if self.is_child else file
+
+    def anchor(self, shown_in: str) -> str:
+        """Of figures/NAME, figures/NAME#PANEL or tables/NAME."""
+        return re.sub(r"[^\w.-]+", "-", f"{self.name}/{shown_in}".replace("#", "#panel-")).rstrip("-")
+
+    def image(self, figure: str) -> tuple[str, int] | None:
+        """The picture as a data address, so that the page can travel alone, and its width. None if its file is gone."""
         path = self.folder / "figures" / f"{figure}.png"
-        return f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}" if path.is_file() else ""
+        with suppress(OSError), Image.open(path) as picture:
+            return f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}", picture.width
+        return None
 
 
 def _child(folder: Path, name: str) -> _Section:
@@ -34,26 +55,27 @@ def _child(folder: Path, name: str) -> _Section:
 
 
 def write_report(folder: Path) -> Path:
-    own = _Section("run", folder, Record.read(folder))
+    own = _Section("run", folder, Record.read(folder), is_child=False)
     children = [_child(folder, name) for name in own.record.children]
     is_reproduction = own.record.kind == "reproduction"
     # The children's own files are the source: they are there even if the parent was killed.
-    claims = [
-        claim
-        for child in children * is_reproduction
-        for claim in read_frame(child.folder / "claims.csv").to_dict("records")
-    ]
-    covered = {claim["experiment"] for claim in claims}
-    claims += [
-        claim for claim in read_frame(folder / "claims.csv").to_dict("records") if claim["experiment"] not in covered
-    ]
+    frames = [read_frame(child.folder / "claims.csv") for child in children * is_reproduction]
+    covered = {name for frame in frames for name in frame.get("experiment", [])}
+    if len(listed := read_frame(folder / "claims.csv")):
+        frames.append(listed[~listed["experiment"].isin(covered)])
+    frames = [with_all_columns(frame) for frame in frames if len(frame)]
+    claims = pd.concat(frames, ignore_index=True).fillna("") if frames else pd.DataFrame(columns=COLUMNS)
     templates = Environment(
         loader=PackageLoader("pipeline.run.results", "."), autoescape=True, undefined=StrictUndefined
     )
     page = templates.get_template("report.html.jinja").render(
         run=own.record,
-        verdicts={verdict: [claim for claim in claims if claim["verdict"] == verdict] for verdict in VERDICTS},
-        claims=claims,
+        claims=claims.to_dict("records"),
+        counts=counts(claims) if len(claims) else None,
+        headline=headline(claims),
+        meanings=VERDICTS,
+        kinds=KINDS,
+        homes={child.name: child for child in children} if is_reproduction else {own.record.name: own},
         children=children,
         sections=children if is_reproduction else [own],
     )

@@ -1,102 +1,83 @@
 """Tables of metrics, as CSV with all digits and as Markdown and LaTeX for reading."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from pipeline.display import Labels, heading, is_percentage, number, with_spread
+from pipeline.run.results.latex import latex_table
 from pipeline.text import write_csv
 from pipeline.types import Table
 
-_HEADINGS = {
-    "auroc": "AUROC",
-    "aupr": "AUPR",
-    "fpr95_id_positive": "FPR@95, ID positive",
-    "fpr95_ood_positive": "FPR@95, OOD positive",
-    "test_mse": "test MSE",
-    "kl": "KL",
-    "nll": "NLL",
-    "ece": "ECE",
-    "ess": "ESS",
-    "r_hat": "R-hat",
-    "mmd": "MMD²",
-    "p_value": "p-value",
-    "control_p_value": "control's p-value",
-    "selection_auroc": "selection AUROC",
-    "first_task_mse": "first task's MSE",
-    "ood_set": "OOD set",
-}
-# What pandas leaves unescaped, and plain LaTeX would misprint or refuse.
-_LATEX_SYMBOLS = str.maketrans(
-    {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "±": r"$\pm$", "²": "$^2$", "σ": r"$\sigma$", "α": r"$\alpha$"}
-)
+
+@dataclass(frozen=True)
+class Filled:
+    """The numbers, their readable form, and a caption that explains it. The first `keys` columns are labels."""
+
+    numbers: pd.DataFrame
+    readable: pd.DataFrame
+    caption: str
+    keys: int
 
 
-def _is_percentage(metric: str) -> bool:
-    return "accuracy" in metric or "fpr95" in metric
-
-
-def heading(name: str) -> str:
-    # A swept config key, such as model.weight_variance, stays as it is typed.
-    return _HEADINGS.get(name, name if "." in name else name.replace("_", " "))
-
-
-def _number(metric: str, value: float) -> str:
-    if _is_percentage(metric):
-        return f"{100 * value:.2f}"
-    if abs(value) >= 100 or metric == "divergences":
-        return f"{value:.0f}"
-    return f"{value:.3f}" if abs(value) >= 0.0005 or value == 0 else f"{value:.0e}"
+def table_rows(table: Table, metrics: pd.DataFrame) -> pd.DataFrame:
+    chosen = metrics[metrics["metric"].isin(table.metrics)]
+    if table.ood_sets is None:
+        return chosen
+    sets = {metric: ["", *table.ood_sets, *table.more_sets.get(metric, [])] for metric in table.metrics}
+    return chosen[[name in sets[metric] for metric, name in zip(chosen["metric"], chosen["ood_set"], strict=True)]]
 
 
 def _cell(row: pd.Series) -> str:
-    metric = row["metric"]
-    text = _number(metric, row["value"])
+    metric, value = row["metric"], row["value"]
     if pd.notna(row["low"]):
-        text += f" [{_number(metric, row['low'])}, {_number(metric, row['high'])}]"
-    elif pd.notna(row["spread"]):
-        text += f" ± {_number(metric, row['spread'])}"
+        text = f"{number(metric, value)} [{number(metric, row['low'])}, {number(metric, row['high'])}]"
+    else:
+        text = with_spread(metric, value, row["spread"] if pd.notna(row["spread"]) else row["error"])
     if pd.notna(row["published"]):
-        text += f" ({_number(metric, row['published'])})"
+        text += f" ({number(metric, row['published'])})"
     return text if row["converged"] else f"{text} †"
 
 
-def fill(table: Table, metrics: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, str]:
-    """The numbers, their readable form, and the caption with a key to that form."""
-    chosen = metrics[metrics["metric"].isin(table.metrics)]
-    if table.ood_sets is not None:
-        chosen = chosen[chosen["ood_set"].isin(["", *table.ood_sets])]
-    keys = [key for key in table.rows if (chosen[key] != "").any()] or ["model"]
-    order = dict.fromkeys(tuple(row[key] for key in keys) for _, row in chosen.iterrows())
-    numbers = {labels: dict(zip(keys, labels, strict=True)) for labels in order}
-    readable = {labels: dict(zip(map(heading, keys), labels, strict=True)) for labels in order}
-    for _, row in chosen.sort_values(
-        "metric", key=lambda names: names.map(table.metrics.index), kind="stable"
-    ).iterrows():
-        labels, metric = tuple(row[key] for key in keys), row["metric"]
+def fill(table: Table, chosen: pd.DataFrame, labels: Labels, key: str) -> Filled:
+    """`chosen` are the table's rows of the metrics, and `key` says what their spread is over."""
+    chosen = chosen if table.shows_errors else chosen.assign(error=float("nan"))
+    keys = [name for name in table.rows if (chosen[name] != "").any()] or ["model"]
+    order = dict.fromkeys(chosen[keys].itertuples(index=False, name=None))
+    numbers = {own: dict(zip(keys, own, strict=True)) for own in order}
+    readable = {own: {heading(name): labels.of(name, value) for name, value in numbers[own].items()} for own in order}
+    by_metric = chosen.sort_values("metric", key=lambda names: names.map(table.metrics.index), kind="stable")
+    for _, row in by_metric.iterrows():
+        own, metric = tuple(row[keys]), row["metric"]
         ood_set = "" if "ood_set" in keys else row["ood_set"]
-        column = f"{metric}_{ood_set}".rstrip("_")
-        numbers[labels][column] = row["value"]
-        numbers[labels] |= {
-            f"{column}_{extra}": row[extra] for extra in ("spread", "low", "high", "published") if pd.notna(row[extra])
-        }
-        name = ood_set if len(table.metrics) == 1 and ood_set else f"{heading(metric)} {ood_set}".strip()
-        readable[labels][name + (" (%)" if _is_percentage(metric) else "")] = _cell(row)
-    caption = table.caption
+        column, extras = f"{metric}_{ood_set}".rstrip("_"), ("spread", "error", "low", "high", "published")
+        numbers[own][column] = row["value"]
+        numbers[own] |= {f"{column}_{extra}": row[extra] for extra in extras if pd.notna(row[extra])}
+        words = [] if len(table.metrics) == 1 and ood_set else [heading(metric)]
+        name = ", ".join(filter(None, [*words, labels.of("ood_set", ood_set)]))
+        readable[own][name + (" (%)" if is_percentage(metric) else "")] = _cell(row)
+    frame, caption = pd.DataFrame(numbers.values()), f"{table.caption} {key}".strip()
     if chosen["published"].notna().any():
         caption += " Published values are in parentheses."
     if not chosen["converged"].all():
+        frame["converged"] = chosen.groupby(keys, sort=False)["converged"].all().to_numpy()
         caption += " † Not converged."
-    return pd.DataFrame(numbers.values()), pd.DataFrame(readable.values()).fillna(""), caption
+    return Filled(frame, pd.DataFrame(readable.values()).fillna(""), caption, len(keys))
 
 
 def _markdown(text: object) -> str:
     return re.sub(r"([\\`*<>|$&]|(?<!\w)_|(?<=\])\()", r"\\\1", str(text)).replace("\n", " ")
 
 
-def write_table(stem: Path, numbers: pd.DataFrame, readable: pd.DataFrame, caption: str) -> None:
-    write_csv(numbers, f"{stem}.csv")
-    markdown = readable.map(_markdown).rename(columns=_markdown).to_markdown(index=False, disable_numparse=True)
-    Path(f"{stem}.md").write_text(f"{_markdown(caption)}\n\n{markdown}\n", encoding="utf-8")
-    latex = readable.to_latex(index=False, escape=True).translate(_LATEX_SYMBOLS)
-    Path(f"{stem}.tex").write_text(f"% {' '.join(caption.split())}\n{latex}", encoding="utf-8")
+def markdown_table(frame: pd.DataFrame, *, padded: bool = True) -> str:
+    text = frame.map(_markdown).rename(columns=_markdown).to_markdown(index=False, disable_numparse=True)
+    return text if padded else re.sub(r"-{4,}", "---", re.sub(" +", " ", text))
+
+
+def write_table(stem: Path, filled: Filled) -> None:
+    write_csv(filled.numbers, f"{stem}.csv")
+    markdown = f"{_markdown(filled.caption)}\n\n{markdown_table(filled.readable)}\n"
+    Path(f"{stem}.md").write_text(markdown, encoding="utf-8")
+    Path(f"{stem}.tex").write_text(latex_table(filled.readable, filled.keys, filled.caption), encoding="utf-8")

@@ -10,12 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import sqlalchemy
 from filelock import FileLock, Timeout
 
 from pipeline.errors import InputError
-from pipeline.run.results.folder import LABELS
+from pipeline.run.overrides import flattened
 from pipeline.run.tracking import store
 
 store.set_environment()
@@ -37,10 +36,8 @@ def _safe(name: str, length: int = 240) -> str:
     return safe if len(safe) <= length else safe[: length - 9] + "_" + hashlib.sha256(name.encode()).hexdigest()[:8]
 
 
-def _flatten(config: Any, prefix: str = "") -> dict[str, str]:
-    if not isinstance(config, dict):
-        return {prefix.rstrip("."): str(config)[:6000]}
-    return {name: text for key, value in config.items() for name, text in _flatten(value, f"{prefix}{key}.").items()}
+def _flatten(config: Any) -> dict[str, str]:
+    return {name: text[:6000] for name, text in flattened(config).items()}
 
 
 def _store_key(outputs: Path) -> str:
@@ -183,16 +180,6 @@ class Tracker:
         points = [(name, step, value) for name, values in series.items() for step, value in enumerate(values)]
         self._log_batch(metrics=[Metric(_safe(name), float(value), now, step) for name, step, value in points])
 
-    def log_metrics(self, metrics: pd.DataFrame) -> None:
-        """Each row goes under model/inference/setting/ood_set/metric, less the empty parts."""
-        series = {}
-        for row in metrics.to_dict("records"):
-            name = "/".join(row[label] for label in LABELS if row[label])
-            series[name] = [row["value"]]
-            extras = ("spread", "low", "high", "published")
-            series |= {f"{name}_{extra}": [row[extra]] for extra in extras if pd.notna(row[extra])}
-        self.log_series(series)
-
     def log_files(self, folder: Path, paths: list[Path]) -> None:
         for path in paths:
             if self.run_id and not self.problem:
@@ -210,9 +197,13 @@ class Tracker:
     def close(self, status: str) -> None:
         if self.run_id is None:
             return
+        is_skipped, status = status == "SKIPPED", status.replace("SKIPPED", "FINISHED")
         with self._guarded():
             self._leave_word(status)
         with self._guarded():
             self.client.set_terminated(self.run_id, status)
+            # MLflow has no such status, and the parent's summary lists it.
+            if is_skipped:
+                self.client.delete_run(self.run_id)
             _forget(self._marker)
         self._lock.release()

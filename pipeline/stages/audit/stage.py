@@ -148,4 +148,6 @@ def audit(
         notes=_notes(bench, chosen, notes),
         files={f"detector/{FILE_NAME}": chosen.save},
         summary=verdict(trials, chosen_trial),
+        # These names are what stage.choose takes, and a model's label would give its unfitted hyperparameters.
+        labels={"model": {entry.name: entry.name for entry in entries.values()}},
     )

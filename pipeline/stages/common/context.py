@@ -9,9 +9,10 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from pipeline.datasets.image_task import ImageTask
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.errors import ConvergenceWarning, InputError, require_choice
+from pipeline.errors import ConvergenceWarning, InputError, MismatchError, require_choice
 from pipeline.inference.method import InferenceMethod
 from pipeline.inference.posterior import Posterior, Transform, packed, unpacked
 from pipeline.models.likelihoods import Likelihood
@@ -21,6 +22,12 @@ from pipeline.storage import Tensors
 from pipeline.types import Dataset, Predictive, Provenance
 
 log = logging.getLogger(__name__)
+
+_DATA_FOR = {Dataset: "dataset=gmm", ImageTask: "dataset=mnist", UserData: "dataset=table with a dataset.path"}
+_STAGE_FOR = {
+    ImageTask: ", or stage=classifier_table model=convnet",
+    UserData: ". Your own tables and arrays go with experiment=audit",
+}
 
 
 class Cache(Protocol):
@@ -66,14 +73,14 @@ class Context:
     def load(self, kind: type[Any], **overrides: Any) -> Any:
         """The run's data, which must be of this kind. Its provenance goes on record."""
         if unknown := set(overrides) - set(self.dataset_keys):
-            raise InputError(f"this stage varies the dataset's {', '.join(unknown)}, and this dataset has none")
+            raise MismatchError(
+                f"this stage varies the dataset's {', '.join(unknown)}, and this dataset has none; use stage=maps"
+            )
         data = self.make_dataset(**overrides)
         if not isinstance(data, kind):
-            advice = (
-                "; dataset=table and dataset=arrays go with experiment=audit" if UserData in (kind, type(data)) else ""
-            )
-            raise InputError(
-                f"this stage needs a dataset that gives {kind.__name__}, not {type(data).__name__}{advice}"
+            raise MismatchError(
+                f"this stage needs a dataset that gives {kind.__name__}, not {type(data).__name__}; "
+                f"use {_DATA_FOR[kind]}" + _STAGE_FOR.get(type(data), "")
             )
         self._record(data.provenance)
         self.loads.append((overrides, data.provenance))
@@ -88,7 +95,9 @@ class Context:
 
     def only_model(self) -> tuple[str, Model]:
         if len(self.models) != 1:
-            raise InputError(f"this stage takes one model, not {len(self.models)}")
+            raise InputError(
+                f"this stage takes one model, not {len(self.models)}; remove the others, each with ~models.NAME"
+            )
         return next(iter(self.models.items()))
 
     def method(self, inference: str | None = None) -> InferenceMethod:

@@ -1,14 +1,15 @@
 """Turn a fit into rows of metrics."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, fields, replace
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from pipeline.analysis.metrics import OODMetrics, ood_metrics
+from pipeline.analysis.metrics import OODMetrics, auroc_error, ood_metrics
 from pipeline.errors import require_count
 from pipeline.inference.mcmc.convergence import CHAIN_MEASURES
 from pipeline.inference.posterior import Posterior
@@ -29,25 +30,30 @@ def labelled(metrics: Iterable[Metric], **labels: Any) -> list[Metric]:
 
 
 def summarise(metrics: Iterable[Metric], *, spread: bool = True) -> list[Metric]:
-    """Merge rows with equal labels into their mean and sample standard deviation."""
+    """Merge rows with equal labels into their mean, with the sample standard deviation and the standard error."""
     groups: dict[Metric, list[Metric]] = defaultdict(list)
     for metric in metrics:
-        groups[replace(metric, value=0.0, spread=0.0, converged=True)].append(metric)
-    return [
-        replace(
-            labels,
-            value=fmean(row.value for row in group),
-            spread=stdev(row.value for row in group) if spread and len(group) > 1 else float("nan"),
-            converged=all(row.converged for row in group),
-        )
-        for labels, group in groups.items()
-    ]
+        groups[replace(metric, value=0.0, spread=0.0, error=0.0, converged=True)].append(metric)
+    merged = []
+    for labels, group in groups.items():
+        values, converged = [row.value for row in group], all(row.converged for row in group)
+        sd = stdev(values) if spread and len(group) > 1 else math.nan
+        error = fmean(row.error for row in group) if math.isnan(sd) else sd / math.sqrt(len(group))
+        merged.append(replace(labels, value=fmean(values), spread=sd, error=error, converged=converged))
+    return merged
+
+
+def mean_row(metric: str, values: Tensor, **labels: Any) -> Metric:
+    """The mean of independent values, with its standard error."""
+    values = values.double()
+    error = float(values.std()) / math.sqrt(len(values)) if len(values) > 1 else math.nan
+    return Metric(metric, float(values.mean()), error=error, **labels)
 
 
 def detection_rows(inside: Tensor, outside: dict[str, Tensor]) -> list[Metric]:
     """OOD metrics for each set. Sets named `group/member` are averaged into `group`."""
     members = [
-        row
+        replace(row, error=auroc_error(inside, scores)) if row.metric == "auroc" else row
         for name, scores in outside.items()
         for row in rows(asdict(ood_metrics(inside, scores)), ood_set=name.split("/")[0])
     ]
@@ -58,9 +64,9 @@ def quality_rows(dataset: Dataset, train: Predictive, test: Predictive) -> list[
     """Accuracy for labels. Else the squared error, against the noise-free function where it is known."""
     if dataset.has_labels:
         hits = {"train": train.mean.sign() == dataset.y_train, "test": test.mean.sign() == dataset.y_test}
-        return rows({f"{split}_accuracy": float(hit.double().mean()) for split, hit in hits.items()})
+        return [mean_row(f"{split}_accuracy", hit) for split, hit in hits.items()]
     truth = dataset.function(dataset.x_test) if dataset.function else dataset.y_test
-    return rows({"test_mse": float((test.mean - truth).square().mean())})
+    return [mean_row("test_mse", (test.mean - truth).square())]
 
 
 def is_converged(posterior: Posterior) -> bool:
@@ -75,19 +81,27 @@ def relative_distance(values: Tensor, reference: Tensor) -> float:
     return float((values - reference).norm() / reference.norm())
 
 
-def evaluate(context: Context, posterior: Posterior, dataset: Dataset, *, also_rounded: bool = False) -> list[Metric]:
+class Predictions(NamedTuple):
+    train: Predictive
+    test: Predictive
+    outside: dict[str, Predictive]
+
+    @classmethod
+    def of(cls, context: Context, posterior: Posterior, dataset: Dataset) -> "Predictions":
+        train, test = (context.predict(posterior, x) for x in (dataset.x_train, dataset.x_test))
+        return cls(train, test, {name: context.predict(posterior, x) for name, x in dataset.ood.items()})
+
+
+def evaluate(found: Predictions, posterior: Posterior, dataset: Dataset, *, also_rounded: bool = False) -> list[Metric]:
     """Predictive quality and OOD detection. `also_rounded` adds rows that rank by the variance, ties and all."""
-    train, test = (context.predict(posterior, x) for x in (dataset.x_train, dataset.x_test))
-    outside = {name: context.predict(posterior, x) for name, x in dataset.ood.items()}
+    train, test, outside = found
     quality = quality_rows(dataset, train, test)
     metrics = quality + detection_rows(test.score, {name: fit.score for name, fit in outside.items()})
     if also_rounded:
         rounded = detection_rows(test.variance, {name: fit.variance for name, fit in outside.items()})
         metrics += labelled(quality + rounded, setting="rounded variance")
-    metrics.append(Metric("test_mean_std", float(test.std.mean())))
-    metrics += [
-        Metric("mean_std", float(fit.std.mean()), ood_set=name) for name, fit in outside.items() if "/" not in name
-    ]
+    metrics.append(mean_row("test_mean_std", test.std))
+    metrics += [mean_row("mean_std", fit.std, ood_set=name) for name, fit in outside.items() if "/" not in name]
     return labelled(metrics, converged=is_converged(posterior)) + convergence_rows(posterior)
 
 

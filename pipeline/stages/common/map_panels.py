@@ -1,12 +1,13 @@
 """The grid of a data set's map, and a posterior drawn over it."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from pipeline.errors import InputError, require_count
+from pipeline.errors import MismatchError, require_count
 from pipeline.plots.fields import (
     diverging,
     draw_bands,
@@ -27,13 +28,21 @@ QUANTITIES = {
 
 def map_bounds(dataset: Dataset) -> tuple[float, float]:
     if dataset.dimension > 2 or dataset.bounds is None:
-        raise InputError(f"a map needs a dataset of one or two dimensions with bounds, and {dataset.name} is not one")
+        raise MismatchError(
+            f"a map needs a dataset of one or two dimensions with bounds, and {dataset.name} is not one; "
+            "use dataset=gmm, or stage=maps"
+        )
     return dataset.bounds
 
 
 def map_grid(dataset: Dataset, size: int) -> Tensor:
     require_count("grid", size, 2)
     return grid_points(map_bounds(dataset), dataset.dimension, size * (4 if dataset.dimension == 1 else 1))
+
+
+def model_panels(axes: Sequence[Axes], models: Iterable[str]) -> dict[Axes, dict[str, str]]:
+    """For a figure with one panel for each model."""
+    return {ax: {"model": model} for ax, model in zip(axes, models, strict=True)}
 
 
 def draw_panel(ax: Axes, dataset: Dataset, points: Tensor, predictive: Predictive, quantity: str) -> Tensor:

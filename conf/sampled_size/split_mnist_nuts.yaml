@@ -1,0 +1,1 @@
+defaults: [split_mnist_hmc]

@@ -1,0 +1,2 @@
+width: 13
+font_size: 13

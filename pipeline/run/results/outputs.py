@@ -1,0 +1,78 @@
+"""Write what the stages found, and tell where a number is shown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.display import Labels
+from pipeline.run.results.folder import FIGURE_FORMATS, Record, result_names
+from pipeline.run.results.table_files import fill, table_rows, write_table
+from pipeline.text import file_name
+from pipeline.types import Picture, StageResult
+
+
+def _save(picture: Picture, stem: Path) -> dict[str, list[float]]:
+    """Returns the left, top, width and height of each of its `panels`, as shares of the figure."""
+    figure, boxes = picture.figure, {}
+    # Laid out once for all formats.
+    figure.draw_without_rendering()
+    figure.set_layout_engine(None)
+    for ax in picture.panels:
+        box = (ax.get_tightbbox() or ax.bbox).transformed(figure.transFigure.inverted())
+        boxes[str(ax.get_label())] = [round(float(share), 4) for share in (box.x0, 1 - box.y1, box.width, box.height)]
+    for suffix in FIGURE_FORMATS:
+        figure.savefig(f"{stem}.{suffix}")
+    return boxes
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """`key` says what the spread of some rows of the `metrics` is over."""
+
+    result: StageResult
+    metrics: pd.DataFrame
+    labels: Labels
+    key: Callable[[pd.DataFrame], str] = lambda rows: ""
+
+    def shown_in(self, row: dict[str, Any]) -> str:
+        """The first panel that has this row's labels, as figures/NAME#LETTER, or else the first table."""
+        for name, picture in self.result.figures.items():
+            for ax, labels in picture.panels.items():
+                if all(row[column] == value for column, value in labels.items()):
+                    return f"figures/{file_name(name)}#{ax.get_label()}"
+        tables = (name for name, table in self.result.tables.items() if len(table_rows(table, pd.DataFrame([row]))))
+        return next((f"tables/{file_name(name)}" for name in tables), "")
+
+    def write(self, folder: Path, record: Record) -> None:
+        result, tables = self.result, {}
+        for name, table in result.tables.items():
+            if (rows := table_rows(table, self.metrics)).empty:
+                continue
+            filled = fill(table, rows, self.labels, self.key(rows))
+            if record.embedded_sample:
+                caveat = "Computed on the embedded sample: not comparable with published values."
+                numbers = filled.numbers.assign(data="embedded sample")
+                filled = replace(filled, numbers=numbers, caption=f"{filled.caption} {caveat}")
+            tables[name := file_name(name)], cells = filled, filled.readable.to_numpy().tolist()
+            about = {"caption": filled.caption, "keys": filled.keys}
+            record.tables[name] = about | {"columns": list(filled.readable), "rows": cells}
+        figures = {file_name(name): picture for name, picture in result.figures.items()}
+        arrays = {f"arrays/{file_name(name)}.npy": array for name, array in result.arrays.items()}
+        record.figures |= {name: picture.caption for name, picture in figures.items()}
+        # On record before they exist, so that none is taken for a user's own if this run is killed.
+        record.files = [*result_names(figures, tables), *arrays, *result.files]
+        record.write(folder)
+        for name in record.files:
+            (folder / name).parent.mkdir(exist_ok=True)
+        for name, filled in tables.items():
+            write_table(folder / "tables" / name, filled)
+        for name, picture in figures.items():
+            record.panels[name] = _save(picture, folder / "figures" / name)
+        for name, array in arrays.items():
+            np.save(folder / name, array.numpy())
+        for name, write in result.files.items():
+            write(folder / name)

@@ -1,0 +1,65 @@
+"""Counts of verdicts, and the claims that did not agree, for the terminal and for the manual."""
+
+import pandas as pd
+
+from pipeline.run.results.claims import HEADLINE_KINDS, KINDS
+from pipeline.run.results.folder import Record
+from pipeline.run.results.table_files import markdown_table
+from pipeline.run.results.verdicts import VERDICTS
+
+_ORDER = ["agrees", "differs", "inconclusive", "not comparable", "not run"]
+_OPEN = list(VERDICTS)[:2]
+
+
+def with_all_columns(claims: pd.DataFrame) -> pd.DataFrame:
+    """The first release gave its claims no kind, and counted them all."""
+    missing = {"kind": "statement", "seeds": "1", "quantity": "", "note": "", "shown_in": ""}
+    return claims.assign(**{name: value for name, value in missing.items() if name not in claims})
+
+
+def counts(claims: pd.DataFrame) -> pd.DataFrame:
+    """A row for each kind, and a column for each verdict that occurs."""
+    table = pd.crosstab(claims["kind"], claims["verdict"])
+    table = table.loc[[kind for kind in KINDS if kind in table.index], [name for name in _ORDER if name in table]]
+    return table.rename(index=KINDS).rename_axis(index="kind of claim", columns=None).reset_index()
+
+
+def headline(claims: pd.DataFrame) -> str:
+    """Of the papers' own claims alone."""
+    judged = claims[claims["kind"].isin(HEADLINE_KINDS) & claims["verdict"].isin(_ORDER[:3])]
+    if judged.empty:
+        return ""
+    agree, differ, open_ = (int((judged["verdict"] == name).sum()) for name in _ORDER[:3])
+    alone = int((judged["seeds"].astype(int) == 1).sum())
+    return (
+        f"Of the papers' numbers and statements, {len(judged)} were judged: {agree} agree{'s' * (agree == 1)}, "
+        f"{differ} differ{'s' * (differ == 1)}, and {open_} {'is' if open_ == 1 else 'are'} inconclusive."
+    ) + (f" {alone} of them rest{'s' * (alone == 1)} on one seed." if alone else "")
+
+
+def verdict_summary(claims: pd.DataFrame) -> str:
+    if claims.empty:
+        return ""
+    lines = [counts(claims).to_markdown(index=False, tablefmt="simple"), headline(claims)]
+    for row in claims[claims["verdict"].isin(_OPEN)].itertuples():
+        lines.append(f"{row.verdict}: {row.source}: {row.statement}")
+        lines.append(f"    {row.quantity}: {row.ours}. Expected: {row.expected}. {row.reason}")
+    return "\n".join(filter(None, lines))
+
+
+def verdict_page(claims: pd.DataFrame, record: Record) -> str:
+    """As Markdown. The manual's page of verdicts is a copy of it."""
+    meanings = "\n".join(f"- **{name}**: {VERDICTS[name]}." for name in _ORDER)
+    parts = ["# Verdicts", f"Written by a reproduction, with bayes-ood {record.code_version}.", headline(claims)]
+    parts += [markdown_table(counts(claims)), meanings] if len(claims) else []
+    for verdict in _OPEN:
+        if len(own := claims[claims["verdict"] == verdict]):
+            columns = {
+                "Source": own["source"] + " (" + own["kind"].map(KINDS) + ")",
+                "Claim": own["statement"],
+                "Ours": own["quantity"] + ": " + own["ours"],
+                "Expected": own["expected"],
+                "Why": (own["reason"] + " " + own["note"]).str.strip(),
+            }
+            parts += [f"## {verdict.capitalize()}", markdown_table(pd.DataFrame(columns), padded=False)]
+    return "\n\n".join(filter(None, parts)) + "\n"

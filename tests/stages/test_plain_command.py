@@ -1,0 +1,73 @@
+"""bayes-ood dataset=D model=M inference=I, and what it says of choices that cannot go together."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from pipeline.run.results.folder import Record
+from tests.helpers import all_runs, mlflow_client
+
+DATA_SETS = ["gmm", "rings", "regression_1d", "periodic", "split_mnist"]
+SMALL = ["budget=smoke", "budget.temperatures=2", "++budget.width=5", "budget.test_images=100"]
+
+
+def test_every_data_set_and_inference_gives_a_figure_an_auroc_table_and_a_pac_table(cli):
+    choices = [f"dataset={','.join(DATA_SETS)}", "model=relu", "inference=exact,hmc,nuts"]
+    assert cli("-m", *choices, *SMALL, "hydra.sweep.dir=sweep")[0] == 0
+    jobs = pd.read_csv("sweep/jobs.csv")
+    assert jobs["status"].tolist() == ["FINISHED"] * 15
+    for job, dataset, inference in jobs[["job", "dataset", "swept inference"]].to_numpy():
+        folder = Path("sweep", str(job))
+        figures = {"score_histograms", "extreme_images"} if dataset == "split_mnist" else {"map"}
+        assert {path.stem for path in folder.glob("figures/*.png")} == figures
+        assert pd.read_csv(folder / "tables/detection.csv")["auroc"].between(0, 1).all()
+        bounds, record = pd.read_csv(folder / "tables/pac_bayes.csv"), Record.read(folder)
+        assert bounds[["risk", "kl", "bound", "log_evidence"]].notna().all(axis=None)
+        is_sampled = inference != "exact"
+        assert ("bound_error" in bounds, "an estimate" in record.tables["pac_bayes"]["caption"]) == (is_sampled,) * 2
+        assert ("smaller default" in " ".join(record.notes)) == (is_sampled and dataset == "split_mnist")
+
+
+def test_the_table_says_where_the_evidence_cannot_be_estimated(cli):
+    words = ["dataset=periodic", "model=relu", "inference=hmc", "budget.temperatures=1"]
+    code, printed = cli(*SMALL, *words)
+    assert (code, "the log evidence cannot be estimated well" in printed) == (0, True)
+
+
+def test_split_mnist_has_a_bound_over_training_sets(cli):
+    assert cli(*SMALL, "dataset=split_mnist", "stage=generalisation", "model=relu", "hydra.run.dir=run")[0] == 0
+    assert pd.read_csv("run/tables/generalisation.csv")["bound_spread"].item() > 0
+
+
+def test_a_sweep_skips_impossible_pairs(cli, tmp_path):
+    words = ["-m", *SMALL, "stage=scores", "stage.repeats=1", "inference=nuts", "hydra.sweep.dir=sweep"]
+    code, printed = cli(*words, "model=rbf,relu")
+    assert (code, "job 0 model=rbf skipped: hmc and nuts sample" in printed) == (0, True)
+    assert pd.read_csv("sweep/jobs.csv")["status"].tolist() == ["SKIPPED", "FINISHED"]
+    assert "skipped: hmc and nuts" in Path("sweep/report.html").read_text()
+    assert [run.info.status for run in all_runs(mlflow_client(tmp_path / "outputs"))] == ["FINISHED"] * 2
+    code, printed = cli(*words, "model=rbf,linear")
+    assert (code, "every job was skipped" in printed) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        "model=rbf likelihood=bernoulli",
+        "model=rbf likelihood=bernoulli inference=nuts",
+        "model=rbf inference=laplace",
+        "model=convnet inference=laplace",
+        "model=relu dataset=periodic likelihood=bernoulli inference=hmc",
+        "model=rbf_network dataset=split_mnist",
+        "stage=width_limit",
+    ],
+)
+def test_each_way_out_of_a_refusal_works(cli, choices):
+    code, printed = cli(*SMALL, *choices.split())
+    ways = re.findall(r"\w+=\w+(?: \w+=\w+)*", re.search("error: .*", printed)[0].partition(": ")[2])
+    assert (code, len(ways) > 0) == (1, True)
+    for way in ways:
+        mended = dict(word.split("=") for word in f"{choices} {way}".split())
+        assert cli(*SMALL, *map("=".join, mended.items()))[0] == 0, way
