@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -12,6 +13,11 @@ for name in ("BAYES_OOD_DATA", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # All that the tests import stays, and each full collection would search it again.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +43,16 @@ def quick_stores(empty_store, monkeypatch):
 
 
 @pytest.fixture
-def cli(tmp_path, monkeypatch, capsys, quick_stores):
+def blank_figures(request, monkeypatch):
+    """Figures are built and saved, but rendered only in subprocesses and in tests marked `draws`."""
+    from matplotlib.figure import Figure
+
+    if not request.node.get_closest_marker("draws"):
+        monkeypatch.setattr(Figure, "draw", lambda figure, renderer: None)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys, quick_stores, blank_figures):
     """Run the command in this process, in an empty folder. Returns the exit code and all it printed."""
     import logging
     import signal

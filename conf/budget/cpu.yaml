@@ -35,24 +35,29 @@ resnet:
 gp_steps: 300
 # The threads of each experiment in a reproduction.
 threads: 1
-# Rough seconds on one core, to start the longest first and to tell the time left. All are multiplied by time_factor.
+# Rough seconds of one seed on one core, to start the longest first and to tell the time left.
+# All are multiplied by time_factor.
 time_factor: 1
 seconds:
-  other: 4
-  rgpr_mnist: 550
-  fig_s5: 120
+  other: 2
+  rgpr_cifar10: 1750
+  rgpr_mnist: 950
+  fig_s5: 130
   table_s1: 105
-  fig2: 85
-  nuts_vs_hmc: 75
-  reverse_test: 65
+  fig2: 90
+  reverse_test: 75
+  nuts_vs_hmc: 70
   fig4: 65
-  fig_s6: 50
+  fig_s6: 55
   fig_s9: 25
-  rgpr_rings: 25
+  fig_s3: 25
   width_limit: 25
-  fig_s3: 12
-  fig5: 10
-  fig8: 10
-  rgpr_cifar10: 1500
-  rgpr_cifar100: 3000
-  rgpr_svhn: 4000
+  rgpr_rings: 20
+  fig5: 12
+  fig6: 6
+  fig_s7: 6
+  fig_s8: 6
+  table1: 5
+  fig8: 4
+  rgpr_cifar100: 2600
+  rgpr_svhn: 1900

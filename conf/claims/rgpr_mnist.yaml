@@ -5,6 +5,8 @@ published:
 ensemble_against_map:
   statement: The ensemble has a lower mean FPR@95 than MAP
   below: 0
+laplace_beats_map:
+  note: These networks are slightly underconfident, so validation NLL leaves Laplace hardly any variance.
 accurate:
   kind: sanity
   source: ${title}

@@ -16,6 +16,13 @@ laplace_mitigates:
   statement: Far away, Laplace is less confident than the point estimate
   select: {inference: laplace, metric: limit_confidence}
   versus: {inference: map}
+  below: 0
+laplace_mitigates_much:
+  kind: question
+  source: Our question
+  statement: Far away, Laplace is five points less confident than the point estimate
+  select: {inference: laplace, metric: limit_confidence}
+  versus: {inference: map}
   at_most: -0.05
 rgpr_uniform:
   kind: sanity

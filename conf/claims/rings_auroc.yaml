@@ -23,3 +23,4 @@ others_miss_centre:
   statement: ReLU and erf do not detect the centre
   select: {model: [relu, relu_2, erf_2], metric: auroc, ood_set: centre}
   at_most: 0.7
+  note: Between the rings, the statement holds.

@@ -8,7 +8,6 @@ defaults:
   - _self_
 
 title: "Fig. S3: Monte Carlo error of NNGP kernels"
-repeats: ${oc.select:budget.repeats,10}
 models:
   relu_2: {depth: 2}
   erf_2: {depth: 2}

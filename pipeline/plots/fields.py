@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
 from pipeline.plots.grid import BLUE, MARKERS, dots, scaled
@@ -27,6 +28,8 @@ def draw_field(ax: Axes, values: Tensor, extent: tuple[float, ...], label: str, 
     )
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.05, 1)), label=label)
     bar.ax.ticklabel_format(useOffset=False)
+    for axis in (ax.xaxis, ax.yaxis, bar.ax.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.set(xlim=(left, right), ylim=(bottom, top), xlabel="$x_1$", ylabel="$x_2$")
 
 

@@ -19,6 +19,9 @@ _DASHES = ["-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (1, 3
 # Sizes of panels and marks are given for type of this size.
 _POINTS = 10
 _NARROWEST_SHARE = 0.6
+_LAYOUT_ROUNDS = 5
+# In inches.
+_MARGIN = 0.02
 
 
 def marker(index: int) -> str:
@@ -52,7 +55,7 @@ def panel_grid(row_lengths: Sequence[int], size: tuple[float, float] = (3.7, 3.1
     # Titles and labels keep their height in a narrow panel.
     height = width / columns * size[1] / size[0] + 0.2 * max(0, natural - width / columns)
     figure = Figure(figsize=(width, height * len(rows)), layout="constrained")
-    cells = figure.add_gridspec(len(rows), columns, wspace=0.03)
+    cells = figure.add_gridspec(len(rows), columns, wspace=0.03, hspace=0.05)
     return figure, [figure.add_subplot(cells[row, column]) for row, n in enumerate(rows) for column in range(n)]
 
 
@@ -99,6 +102,15 @@ def shared_legend(figure: Figure, columns: int = 5) -> None:
         figure.set_figheight(figure.get_figheight() + em * (0.8 + 1.5 * math.ceil(len(entries) / columns)))
         options: dict[str, Any] = {"ncols": columns, "frameon": False, "columnspacing": 1.2, "handletextpad": 0.5}
         figure.legend(list(entries.values()), list(entries), loc="outside lower center", **options)
+
+
+def settle_layout(figure: Figure) -> None:
+    """Lay it out once for all formats. With square panels, Matplotlib's own two rounds may leave a label outside."""
+    for _ in range(_LAYOUT_ROUNDS):
+        figure.draw_without_rendering()
+        if (inked := figure.get_tightbbox()).x0 > _MARGIN and inked.x1 < figure.get_figwidth() - _MARGIN:
+            break
+    figure.set_layout_engine(None)
 
 
 def mark_unconverged(ax: Axes) -> None:

@@ -1,5 +1,6 @@
 """Scores of in-distribution and OOD inputs, on one axis."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,11 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def draw_scores(ax: Axes, inside: np.ndarray, outside: np.ndarray, bins: int = 20) -> None:
-    pooled = np.concatenate([inside, outside])
+def draw_scores(
+    ax: Axes, inside: np.ndarray, outside: np.ndarray, bins: int = 20, others: Sequence[np.ndarray] = ()
+) -> None:
+    """The bins cover the `others` too, so that panels can be compared."""
+    pooled = np.concatenate([inside, outside, *others])
     is_wide = pooled.min() > 0 and pooled.max() > 30 * pooled.min()
     edges = np.geomspace(pooled.min(), pooled.max(), bins + 1) if is_wide else np.histogram_bin_edges(pooled, bins)
     for scores, (label, style) in zip((inside, outside), _STYLES.items(), strict=True):

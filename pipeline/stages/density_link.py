@@ -4,6 +4,7 @@ import torch
 from scipy.stats import spearmanr
 from sklearn.neighbors import KernelDensity
 
+from pipeline.display import number
 from pipeline.errors import require_positive
 from pipeline.inference.gp.exact import exact_gp
 from pipeline.kernels.standard import gram
@@ -34,7 +35,7 @@ def density_link(context: Context, grid: int, bandwidth: float, name: str) -> St
         density = torch.from_numpy(log_density).exp()
         ax.scatter(density, predictive.variance, s=dots(5), color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
         ax.set(xlabel="kernel density estimate of $p(x_*)$", ylabel=r"$\sigma^2(f_*)$")
-        titles.append(f"{prior.label}\nrank correlation {correlation:.2f}")
+        titles.append(f"{prior.label}\nrank correlation {number('rank_correlation', correlation)}")
     set_titles(axes, titles)
     caption = "Posterior variance against a Gaussian kernel density estimate."
     result.figures[name] = Picture(figure, caption, model_panels(axes, context.models))

@@ -225,9 +225,9 @@ def test_cells_split_by_decimal_commas_are_refused(tmp_path, header, row, target
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32", "cp1252"])
-@pytest.mark.parametrize("before", [0, 200_000])
+@pytest.mark.parametrize("before", [0, 40_000])
 def test_an_accent_is_read_wherever_it_first_stands(tmp_path, encoding, before):
-    (tmp_path / "t.csv").write_text("a,b\n" + "1.5,xy\n" * before + "2,é ° €\n", encoding)
+    (tmp_path / "t.csv").write_text("a,b\n" + f"1.5,{'xy' * 16}\n" * before + "2,é ° €\n", encoding)
     assert table(tmp_path / "t.csv").x["b"].iloc[-1] == "é ° €"
 
 

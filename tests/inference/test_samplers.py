@@ -82,7 +82,9 @@ def test_samplers_match_quadrature_of_a_nonlinear_network(sampler, options, like
     )
 
 
-@pytest.mark.parametrize(("sampler", "options"), [(bo.hmc, {"chains": 16}), (bo.nuts, {"chains": 2, "warmup": 60})])
+@pytest.mark.parametrize(
+    ("sampler", "options"), [(bo.hmc, {"chains": 16}), (bo.nuts, {"chains": 2, "warmup": 60, "max_tree_depth": 4})]
+)
 def test_integrating_the_output_layer_keeps_the_posterior(sampler, options):
     problem = (bo.MLP("tanh", width=8), DATA.x_train, DATA.y_train, bo.Gaussian(0.3))
     collapsed, full = (sampler(*problem, integrate_output=switch, **options) for switch in (True, False))
@@ -210,7 +212,7 @@ def test_sampling_in_the_span_of_the_inputs_keeps_the_posterior(monkeypatch, pri
     assert (whole.span, whole.weights.shape) == (None, in_span.weights.shape)
     assert largest_z(in_span, whole, x) < 4
     # Two inputs off the span differ by as much as under the whole network, though each alone would not tell.
-    steps = [posterior.sample(x[3:5], 4000).diff().var() for posterior in (in_span, whole)]
+    steps = [float(posterior.sample(x[3:5], 4000).diff().var()) for posterior in (in_span, whole)]
     assert steps[0] == pytest.approx(steps[1], rel=0.12)
 
 

@@ -112,6 +112,7 @@ def test_claims_that_cannot_fail_are_errors(model, check, message):
         judged(model, **check)
 
 
+@pytest.mark.draws
 def test_repeats_are_the_runs_of_single_seeds_and_add_no_name_to_mlflow(cli, tmp_path):
     assert cli("experiment=fig7", "seed=3", "repeats=2", "hydra.run.dir=both")[0] == 0
     for seed in (3, 1003):
@@ -130,3 +131,9 @@ def test_repeats_are_the_runs_of_single_seeds_and_add_no_name_to_mlflow(cli, tmp
         for run in all_runs(mlflow_client(tmp_path / "outputs"))
     ]
     assert names[0] == names[1] == names[2]
+
+
+@pytest.mark.parametrize(("failing", "verdict"), [(6, "differs"), (5, "inconclusive")])
+def test_seeds_that_are_too_close_to_call_do_not_make_a_claim_differ(failing, verdict):
+    seeds = [[Metric("auroc", 0.1 if index < failing else 0.5, model="a")] for index in range(10)]
+    assert judged("a", seeds, above=0.5)["verdict"] == verdict

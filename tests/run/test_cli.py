@@ -29,7 +29,7 @@ def test_every_number_of_table_s1_is_in_mlflow_and_marked_as_from_the_sample(cli
 
 
 def test_table_1_and_the_rings_ordering_hold(cli, tmp_path):
-    assert cli("reproduce", "experiments=[table1,rings_auroc]", "repeats=1", "hydra.run.dir=run")[0] == 0
+    assert cli("reproduce", "experiments=[table1,rings_auroc]", "repeats=1", "jobs=1", "hydra.run.dir=run")[0] == 0
     verdicts = read_frame(tmp_path / "run/claims.csv").set_index(["experiment", "claim"])["verdict"]
     assert set(verdicts["table1"]) == {"agrees"}
     assert verdicts["rings_auroc", "ordering_between"] == "agrees"

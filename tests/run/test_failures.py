@@ -27,7 +27,8 @@ def test_four_jobs_start_at_once_on_a_new_store(tmp_path):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_killed_run_goes_on_to_the_numbers_of_an_unbroken_one(cli, tmp_path, how):
-    words = [*SMALL, "stage.repeats=3", "model=cosine", "inference=hmc", "inference.draws=100", "hydra.run.dir=run"]
+    words = [*SMALL, "stage.repeats=3", "model=cosine", "inference=hmc", "inference.draws=100"]
+    words += ["dataset.test_size=200", "hydra.run.dir=run"]
     # A shell starts background jobs with Ctrl-C ignored, and their children would inherit that.
     process = subprocess.Popen([COMMAND, *words], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_for(lambda: list(Path("outputs/cache").glob("*.safetensors")))
@@ -45,7 +46,7 @@ def test_a_killed_run_goes_on_to_the_numbers_of_an_unbroken_one(cli, tmp_path, h
 
 def test_a_failed_experiment_stops_no_other(cli, tmp_path):
     words = ["experiments=[table_s1,fig7]", "require_full_data=true", "budget=smoke", "hydra.run.dir=run"]
-    code, printed = cli("reproduce", *words)
+    code, printed = cli("reproduce", "jobs=1", *words)
     assert code == 1
     assert "table_s1 failed" in printed
     assert "Traceback" in (tmp_path / "run/table_s1/run.log").read_text()
@@ -74,3 +75,12 @@ def test_an_outputs_folder_that_cannot_be_made_gets_a_clear_error(cli, tmp_path)
         code, printed = cli(*mode, "paths.outputs=file/outputs")
         assert code == 1
         assert "a part of the path is a file" in printed
+
+
+def test_a_reproduction_goes_without_data_that_cannot_be_had(cli, tmp_path):
+    words = ["reproduce", "experiments=[rgpr_cifar10,table1]", "budget=smoke", "jobs=1", "hydra.run.dir=run"]
+    code, printed = cli(*words)
+    assert (code, "rgpr_cifar10 skipped: cifar10 is not on disk" in printed) == (0, True)
+    claims = read_frame(tmp_path / "run/claims.csv").query("experiment == 'rgpr_cifar10'")
+    assert (set(claims["verdict"]), set(claims["source"])) == ({"not run"}, {"RGPR's table: CIFAR-10"})
+    assert cli(*words, "require_full_data=true")[0] == 1

@@ -15,6 +15,7 @@ TABLE = pd.DataFrame({"model": ["[a] σw² = 10", "*50% & <b> 猫"], "MMD², 1|2
 
 
 @pytest.mark.parametrize(("words", "inches"), [([], 6.75), (["style=column"], 3.25)])
+@pytest.mark.draws
 def test_a_figure_has_the_styles_width_and_no_type_3_font(cli, words, inches):
     assert cli("experiment=fig7", "budget=smoke", *words, "hydra.run.dir=run")[0] == 0
     content = Path("run/figures/fig7.pdf").read_bytes()

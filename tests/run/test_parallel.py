@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -77,7 +76,7 @@ def test_after_any_interruption_two_jobs_reach_the_numbers_of_one(cli, tmp_path)
 
 
 def test_an_unchanged_experiment_is_reused_whole_and_a_changed_one_is_not(cli, tmp_path, monkeypatch):
-    words = ["reproduce", "experiments=[fig6]", "budget=smoke", "hydra.run.dir=run"]
+    words = ["reproduce", "experiments=[fig6]", "budget=smoke", "jobs=1", "hydra.run.dir=run"]
     assert cli(*words)[0] == 0
     assert not Record.read(Path("run/fig6")).reused_from
     monkeypatch.setattr(experiment, "_compute", None)
@@ -144,7 +143,7 @@ def test_slurm_gets_one_job_for_each_experiment_which_may_be_requeued(cli, tmp_p
         Path(name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     words = ["experiments=[fig7,rgpr_kernel]", "repeats=1", "hydra/launcher=slurm", "hydra.launcher.partition=short"]
-    subprocess.run([COMMAND, "reproduce", *words, "hydra.run.dir=run"], check=True, timeout=300)
+    assert cli("reproduce", *words, "hydra.run.dir=run")[0] == 0
     assert Path("submitted").read_text().count("--partition=short") == 2
     assert set(read_frame(Path("run/claims.csv"))["verdict"]) == {"agrees"}
     submission = DelayedSubmission.load(next(Path("run/.submitit").rglob("*_submitted.pkl")))

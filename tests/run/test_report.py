@@ -5,7 +5,7 @@ from tests.helpers import ROOT, all_runs, mlflow_client
 
 
 def test_the_report_opens_with_differences_needs_no_network_and_is_rebuilt_from_the_folders(cli, tmp_path):
-    assert cli("reproduce", "experiments=[table1,density_link]", "repeats=1")[0] == 0
+    assert cli("reproduce", "experiments=[table1,density_link]", "repeats=1", "jobs=1")[0] == 0
     (path,) = tmp_path.glob("outputs/runs/*/report.html")
     page = path.read_text()
     assert re.search(r'<td><span class="badge (\w+)', page)[1] == "differs"

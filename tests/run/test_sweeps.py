@@ -15,12 +15,11 @@ def test_all_launchers_give_the_same_numbers_under_one_parent(cli, tmp_path):
     found = {}
     for launcher in ("basic", "joblib", "submitit_local"):
         words = [f"hydra/launcher={launcher}", f"paths.outputs={launcher}", f"hydra.sweep.dir={launcher}/sweep"]
-        if launcher == "basic":
-            assert cli(*SWEEP, "seed=0,1", *words)[0] == 0
+        if launcher == "joblib":
+            # Here, the chains run in processes of their own inside the sweep's workers.
+            subprocess.run([COMMAND, *SWEEP, "seed=0,1", "inference.workers=2", *words], check=True)
         else:
-            # Under joblib, the chains run in processes of their own inside the sweep's workers.
-            workers = f"inference.workers={2 if launcher == 'joblib' else 1}"
-            subprocess.run([COMMAND, *SWEEP, "seed=0,1", workers, *words], check=True)
+            assert cli(*SWEEP, "seed=0,1", *words)[0] == 0
         found[launcher] = read_frame(tmp_path / launcher / "sweep/metrics.csv")
         runs, parent = all_runs(mlflow_client(tmp_path / launcher)), Record.read(tmp_path / launcher / "sweep")
         assert [run.info.status for run in runs] == ["FINISHED"] * 3
@@ -44,6 +43,7 @@ def test_a_failed_job_stops_no_other_and_the_table_has_the_spread_over_seeds(cli
     assert (tmp_path / "sweep/figures/sweep.png").exists()
 
 
+@pytest.mark.draws
 def test_the_jobs_of_a_sweep_can_be_compared_in_mlflow_and_in_the_report(cli, tmp_path):
     words = ["budget=smoke", "stage=scores", "stage.repeats=1", "dataset=rings", "model=rbf,relu", "seed=0,1"]
     assert cli("-m", *words, "hydra.sweep.dir=sweep")[0] == 0

@@ -58,14 +58,14 @@ def test_a_server_gets_everything_and_its_loss_costs_no_result(cli, tmp_path, mo
         assert "figures/map.png" in [file.path for file in client.list_artifacts(run.info.run_id, "figures")]
         assert not (tmp_path / "outputs/mlflow.db").exists()
 
-        words = ["experiments=[fig3,fig7]", "budget=smoke", "hydra/launcher=submitit_local", "hydra.run.dir=cluster"]
+        words = ["experiments=[table1,fig7]", "budget=smoke", "hydra/launcher=submitit_local", "hydra.run.dir=cluster"]
         assert cli("reproduce", *words)[0] == 0
         assert len(list(Path("cluster/.submitit").rglob("*_result.pkl"))) == 2
         runs = {run.info.run_name: run for run in all_runs(client)}
         assert {run.info.status for run in runs.values()} == {"FINISHED"}
-        for name in ("fig3", "fig7"):
+        for name in ("table1", "fig7"):
             assert runs[name].data.tags["mlflow.parentRunId"] == runs["reproduce"].info.run_id
-            assert client.list_artifacts(runs[name].info.run_id, "figures")
+            assert client.list_artifacts(runs[name].info.run_id, "tables")
 
         make_plan = experiment.make_plan
         monkeypatch.setattr(experiment, "make_plan", lambda request: kill() or make_plan(request))

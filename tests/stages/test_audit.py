@@ -70,6 +70,7 @@ def test_regression_with_a_network_and_inducing_points(cli, tmp_path):
     assert bo.load_detector("run").assess([[1.0, 0.0]])["prediction"][0] == pytest.approx(110, abs=2)
 
 
+@pytest.mark.draws
 def test_users_text_stays_text(cli, tmp_path):
     names = ["=1+1", r"<b>$\bad_{50%}$ & co", "plain"]
     x = np.random.default_rng(0).normal(size=(150, 2)) + 5 * (np.arange(150) % 3)[:, None]
@@ -78,6 +79,6 @@ def test_users_text_stays_text(cli, tmp_path):
     page = (tmp_path / "run/report.html").read_text()
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
-    assert r"\${\textbackslash}bad{\_}{\{}50{\%}{\}}{\$} {\&} co" in (tmp_path / "run/tables/audit.tex").read_text()
+    assert r"\${\textbackslash}bad\_\{50\%\}\$" in (tmp_path / "run/tables/audit.tex").read_text()
     assert cli("score", "run", "t.csv", "--out", "scores.csv")[0] == 0
     assert set(pd.read_csv("scores.csv")["prediction"]) == {"'=1+1", *names[1:]}

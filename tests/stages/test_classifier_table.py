@@ -99,7 +99,16 @@ def test_one_pass_gives_what_the_public_functions_give_at_each_floor():
 
 @pytest.mark.parametrize("name", ["svhn", "cifar100"])
 def test_column_runs_on_official_formats(cli, tmp_path, data, name):
-    assert cli(f"experiment=rgpr_{name}", "budget=smoke", "budget.test_images=60", "hydra.run.dir=run")[0] == 0
+    assert (
+        cli(
+            f"experiment=rgpr_{name}",
+            "budget=smoke",
+            "budget.test_images=60",
+            "stage.settings.draws=10",
+            "hydra.run.dir=run",
+        )[0]
+        == 0
+    )
     metrics = read_frame(tmp_path / "run/metrics.csv")
     auroc = metrics[metrics["metric"] == "auroc"].pivot(index="inference", columns="ood_set", values="value")
     assert auroc.shape == (11, 9)

@@ -13,6 +13,7 @@ DATA_SETS = ["gmm", "rings", "regression_1d", "periodic", "split_mnist"]
 SMALL = ["budget=smoke", "budget.temperatures=2", "++budget.width=5", "budget.test_images=100"]
 
 
+@pytest.mark.draws
 def test_every_data_set_and_inference_gives_a_figure_an_auroc_table_and_a_pac_table(cli):
     choices = [f"dataset={','.join(DATA_SETS)}", "model=relu", "inference=exact,hmc,nuts"]
     assert cli("-m", *choices, *SMALL, "hydra.sweep.dir=sweep")[0] == 0
@@ -49,7 +50,7 @@ def test_a_sweep_skips_impossible_pairs(cli, tmp_path):
     assert "skipped: hmc and nuts" in Path("sweep/report.html").read_text()
     assert [run.info.status for run in all_runs(mlflow_client(tmp_path / "outputs"))] == ["FINISHED"] * 2
     code, printed = cli(*words, "model=rbf,linear")
-    assert (code, "every job was skipped" in printed) == (1, True)
+    assert (code, "every run was skipped" in printed) == (1, True)
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,8 @@ def test_prior_spread(run):
 def test_kernel_against_distance(run):
     pick, _ = run("kernel_against_distance")
     assert (pick("rank_correlation"), pick("unexplained_share")) == pytest.approx((-1, 0))
-    assert run("kernel_against_distance", "model=periodic")[0]("unexplained_share") > 0.1
+    # With a period far below the points' spacing, the kernel has nothing to do with distance.
+    assert run("kernel_against_distance", "model=periodic", "model.period=0.01")[0]("unexplained_share") > 0.9
     products = (MIXTURE.x_train @ MIXTURE.x_train.T)[np.triu_indices(20, 1)]
     expected = spearmanr(torch.pdist(MIXTURE.x_train), products).statistic
     assert run("kernel_against_distance", "model=linear")[0]("rank_correlation") == pytest.approx(expected)
@@ -168,6 +169,6 @@ def test_width_limit(run):
 
 def test_sampler_agreement(run):
     words = ["+inference@inferences.nuts=nuts", "inferences.nuts.chains=2", "~stage.likelihoods.classification"]
-    pick, _ = run("sampler_agreement", *SHORT_HMC, "model.width=20", *words)
+    pick, _ = run("sampler_agreement", *SHORT_HMC, "model.width=20", "inferences.nuts.max_tree_depth=4", *words)
     assert pick("largest_z") < 4.5
     assert pick("distance") < 0.05

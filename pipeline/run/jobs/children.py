@@ -25,7 +25,7 @@ def gather(run: Run, name: str, labels: dict[str, dict[str, str]]) -> pd.DataFra
 
 
 def absorb(record: Record, children: dict[str, Record]) -> None:
-    """A parent rests on all its children's data, and fails if one of them did."""
+    """A parent rests on all its children's data, and fails if one of them did or if all were skipped."""
     users: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name, child in children.items():
         record.embedded_sample |= child.embedded_sample
@@ -35,7 +35,9 @@ def absorb(record: Record, children: dict[str, Record]) -> None:
         for content, names in versions.items():
             whose = f" of {'job ' * (record.kind == 'sweep')}{', '.join(names)}" if len(versions) > 1 else ""
             record.data_hashes[data + whose] = content
-    record.notes += [f"{name} skipped: {child.error}" for name, child in children.items() if child.status == "SKIPPED"]
+    record.notes += [f"{name} skipped: {child.error}" for name, child in children.items() if child.is_skipped]
+    if children and all(child.is_skipped for child in children.values()):
+        record.error = "every run was skipped"
     if failed := [name for name, child in children.items() if child.failure]:
         record.error = f"{len(failed)} of {len(children)} runs failed"
         record.notes += [f"{name} failed: {children[name].failure}" for name in failed]

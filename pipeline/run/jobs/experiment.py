@@ -10,6 +10,7 @@ import pandas as pd
 from omegaconf import OmegaConf
 
 from pipeline.display import Labels
+from pipeline.errors import DataUnavailableError, InputError, MismatchError
 from pipeline.memory import keep_freed_memory
 from pipeline.progress import announce_time, progress
 from pipeline.run.jobs.lifecycle import Run, open_run
@@ -139,21 +140,41 @@ def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
     return series
 
 
+def _write_unjudged(run: Run, request: Request, reason: str) -> None:
+    write_csv(not_run(request.claims(), reason).assign(experiment=request.name), run.folder / "claims.csv")
+
+
+def _reuse_or_compute(run: Run, request: Request) -> None:
+    # These stand if the run goes no further.
+    _write_unjudged(run, request, "the run did not finish")
+    plan = make_plan(request)
+    if found := find_kept(request, plan, kept := KeptRun.of(request, plan)):
+        _reuse(run, *found)
+        return
+    with plan.style.applied():
+        series = _compute(run, request, plan)
+    if kept:
+        kept.keep(run.folder, run.record, plan, series)
+
+
+def _skipped_errors(request: Request, parent: Record | None) -> tuple[type[InputError], ...]:
+    """A sweep goes without its impossible pairs, and a reproduction without the data that cannot be had."""
+    if parent and parent.kind == "sweep":
+        return (MismatchError,)
+    return (DataUnavailableError,) if parent and not request.config.require_full_data else ()
+
+
 def run_experiment(request: Request, folder: Path, parent: Record | None = None, found: Found | None = None) -> Run:
     """`found` is its entry in the cache, if the caller has looked that up."""
     with open_run(folder, new_record(request), request.outputs, parent) as run:
         log_config(run, request)
-        if found is None:
-            # These stand if the run goes no further.
-            unjudged = not_run(request.claims(), "the run did not finish").assign(experiment=request.name)
-            write_csv(unjudged, run.folder / "claims.csv")
-            plan = make_plan(request)
-            found = find_kept(request, plan, kept := KeptRun.of(request, plan))
-        if found:
-            _reuse(run, *found)
-        else:
-            with plan.style.applied():
-                series = _compute(run, request, plan)
-            if kept:
-                kept.keep(run.folder, run.record, plan, series)
+        try:
+            if found:
+                _reuse(run, *found)
+            else:
+                _reuse_or_compute(run, request)
+        except _skipped_errors(request, parent) as error:
+            run.record.status, run.record.error = "SKIPPED", str(error)
+            log.info("Skipped: %s", error)
+            _write_unjudged(run, request, str(error))
     return run

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import torch
 
-from pipeline.errors import InputError, MismatchError
+from pipeline.errors import InputError
 from pipeline.run.failures import explain
 from pipeline.run.jobs.source_code import code_version
 from pipeline.run.results.folder import Record
@@ -93,7 +93,7 @@ def open_run(
             Tracker(outputs, _run_name(record, parent), parent.mlflow_run_id if parent else None, is_tracked),
         )
         try:
-            with _recorded(run, folder, parent):
+            with _recorded(run, folder, with_report=parent is None):
                 yield run
         finally:
             if draft != folder:
@@ -102,7 +102,7 @@ def open_run(
 
 
 @contextmanager
-def _recorded(run: Run, folder: Path, parent: Record | None) -> Iterator[None]:
+def _recorded(run: Run, folder: Path, *, with_report: bool) -> Iterator[None]:
     record, tracker, began = run.record, run.tracker, time.monotonic()
     record.started, record.code_version = datetime.now().astimezone().isoformat(timespec="seconds"), code_version()
     record.threads, record.mlflow_run_id = record.threads or torch.get_num_threads(), tracker.run_id
@@ -117,24 +117,21 @@ def _recorded(run: Run, folder: Path, parent: Record | None) -> Iterator[None]:
         tracker.log_tags({"code_version": record.code_version, "command": record.command, "folder": folder})
         is_open = True
         yield
-        record.status = "FAILED" if record.error else "FINISHED"
+        if not record.is_skipped:
+            record.status = "FAILED" if record.error else "FINISHED"
     except BaseException as error:
         record.status, record.error = "FAILED" if isinstance(error, Exception) else "KILLED", explain(error)
         run.was_refused = isinstance(error, InputError)
         handler.handle(logging.makeLogRecord({"msg": traceback.format_exc(), "levelname": "ERROR"}))
         if not (is_open and isinstance(error, Exception)):
             raise
-        if isinstance(error, MismatchError) and parent and parent.kind == "sweep":
-            record.status = "SKIPPED"
-            log.info("Skipped: %s", record.error)
-        else:
-            log.error("error: %s: %s", record.name, record.error)
+        log.error("error: %s: %s", record.name, record.error)
     finally:
         record.seconds, record.peak_memory_mb = round(time.monotonic() - began, 1), round(_peak_memory_mb())
         log.removeHandler(handler)
         with suppress(OSError):
             handler.close()
-        _close(run.folder, record, tracker, with_report=parent is None)
+        _close(run.folder, record, tracker, with_report=with_report)
 
 
 def _close(folder: Path, record: Record, tracker: Tracker, *, with_report: bool) -> None:

@@ -73,7 +73,8 @@ def run_tasks(tasks: dict[str, Task], workers: Workers) -> dict[str, Record]:
                 show()
             for name in finished:
                 records[name] = record = outcome(tasks[name], _trouble(running.pop(name)))
-                seconds, state = clock.finish(name), f"failed: {record.failure}" if record.failure else "finished"
+                seconds = clock.finish(name)
+                state = f"failed: {record.failure}" if record.failure else record.status.lower()
                 rest = f"; {about(clock.left)} left" if clock.expected else ""
                 log.info("[%d/%d] %s %s (%.0f s)%s", len(records), len(tasks), name, state, seconds, rest)
                 for note in (note for note in record.notes if note not in told):

@@ -100,8 +100,6 @@ def _collect(run: Run, keys: list[str], jobs: int) -> None:
     counts = Counter(state["status"].lower() for state in states)
     run.tracker.log_series({f"jobs/{status}": [count] for status, count in counts.items()})
     record.summary = f"Of {jobs} jobs, {', '.join(f'{count} {status}' for status, count in counts.items())}."
-    if counts["skipped"] == jobs:
-        record.error = "every job was skipped"
     if len(children) < jobs:
         record.error = f"{jobs - len(children)} of {jobs} jobs never started"
         record.notes.append(f"{record.error}; the same command goes on from the finished fits.")

@@ -67,11 +67,16 @@ class Record:
         return [path for name in (*self.files, *self.fixed_names) if (path := folder / name).is_file()]
 
     @property
+    def is_skipped(self) -> bool:
+        """Its `error` says why."""
+        return self.status == "SKIPPED"
+
+    @property
     def failure(self) -> str:
         """Empty for a finished or skipped run. A killed process leaves its record RUNNING."""
         return (
             ""
-            if self.status in ("FINISHED", "SKIPPED")
+            if self.status == "FINISHED" or self.is_skipped
             else self.error or "did not finish: it was killed, or is still running"
         )
 

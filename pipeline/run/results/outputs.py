@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.display import Labels
+from pipeline.plots.grid import settle_layout
 from pipeline.run.results.folder import FIGURE_FORMATS, Record, result_names
 from pipeline.run.results.table_files import fill, table_rows, write_table
 from pipeline.text import file_name
@@ -18,9 +19,7 @@ from pipeline.types import Picture, StageResult
 def _save(picture: Picture, stem: Path) -> dict[str, list[float]]:
     """Returns the left, top, width and height of each of its `panels`, as shares of the figure."""
     figure, boxes = picture.figure, {}
-    # Laid out once for all formats.
-    figure.draw_without_rendering()
-    figure.set_layout_engine(None)
+    settle_layout(figure)
     for ax in picture.panels:
         box = (ax.get_tightbbox() or ax.bbox).transformed(figure.transFigure.inverted())
         boxes[str(ax.get_label())] = [round(float(share), 4) for share in (box.x0, 1 - box.y1, box.width, box.height)]

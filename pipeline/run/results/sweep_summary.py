@@ -35,6 +35,7 @@ def _plot(metrics: pd.DataFrame, keys: list[str], caption: str) -> Picture:
     markers = list(map(marker, range(len(order))))
     style = {"x": "x", "y": "value", "hue": "series", "hue_order": order, "errorbar": "sd", "markers": markers}
     style["palette"] = sns.color_palette("colorblind", len(order))
+    dodge = 0.4 if data.groupby("x")["series"].nunique().max() > 1 else False
     panels = list(data.groupby(["metric", "ood_set"], sort=False))[:_MOST_PANELS]
     figure, axes = panel_grid(wrapped(len(panels), 2 if len(panels) == 4 else 3), (4.0, 3.0))
     for ax, ((metric, _), rows) in zip(axes, panels, strict=True):
@@ -47,9 +48,7 @@ def _plot(metrics: pd.DataFrame, keys: list[str], caption: str) -> Picture:
                 ax.set_xticks(places, [f"{place:g}" for place in places])
                 ax.minorticks_off()
         else:
-            sns.pointplot(
-                rows, linestyle="none", markersize=scaled(4), dodge=0.4 if len(order) > 1 else False, ax=ax, **style
-            )
+            sns.pointplot(rows, linestyle="none", markersize=scaled(4), dodge=dodge, ax=ax, **style)
             if sum(map(len, rows["x"].unique())) > 35:
                 ax.tick_params("x", labelrotation=45)
         if legend := ax.get_legend():

@@ -17,10 +17,10 @@ from pipeline.run.results.replicates import Replicates
 from pipeline.types import Provenance
 
 VERDICTS = {
-    "differs": "it fails on at least 80% of the seeds",
+    "differs": "it holds on 20% of the seeds or fewer, and clearly fails on most",
     "inconclusive": "the seeds disagree, the difference is within rounding or its standard error, or a sampler has not "
     "converged",
-    "not run": "the budget leaves its experiment out, or that has failed",
+    "not run": "the budget leaves its experiment out, its data are absent, or it has failed",
     "not comparable": "the data, budget or settings are not those that it is about",
     "agrees": "it holds on at least 80% of the seeds",
 }
@@ -28,7 +28,6 @@ COLUMNS = [
     *("experiment", "claim", "source", "statement", "expected", "ours", "verdict", "reason"),
     *("kind", "seeds", "seeds_agreeing", "quantity", "note", "shown_in"),
 ]
-_MAJORITY = 0.8
 # For binary rounding alone: 0.9935 − 0.9925 exceeds 0.001 as floats.
 _SLACK = 1e-12
 _HOLDS, _FAILS, _TOO_CLOSE, _UNCONVERGED = "holds", "fails", "too close", "unconverged"
@@ -62,6 +61,13 @@ def _outcome(claim: Claim, pairs: list[tuple[Row, Row | None]]) -> str:
     if all(margin > enough for margin, enough, _ in margins):
         return _HOLDS
     return _TOO_CLOSE if all(margin >= -doubt for margin, _, doubt in margins) else _FAILS
+
+
+def _verdict(votes: Counter[str]) -> str:
+    """A seed that is too close to call does not hold, but only clear failures make a claim differ."""
+    if 5 * votes[_HOLDS] >= 4 * votes.total():
+        return "agrees"
+    return "differs" if 5 * votes[_HOLDS] <= votes.total() < 2 * votes[_FAILS] else "inconclusive"
 
 
 def _reason(votes: Counter[str], unit: str) -> str:
@@ -121,9 +127,7 @@ class Judge:
         found |= {"seeds": len(samples), "seeds_agreeing": votes[_HOLDS]}
         if caveat := self._caveat(claim):
             return _row(claim, self.labels, "not comparable", caveat, **found)
-        verdict = "inconclusive"
-        if max(votes[_HOLDS], votes[_FAILS]) >= _MAJORITY * len(samples) - _SLACK:
-            verdict = "agrees" if votes[_HOLDS] > votes[_FAILS] else "differs"
+        verdict = _verdict(votes)
         reason = _reason(votes, "network" if self.replicates.networks else "seed")
         return _row(claim, self.labels, verdict, reason, note="" if verdict == "agrees" else claim.note, **found)
 

@@ -28,7 +28,7 @@ def score_figures(dataset: Dataset, found: Predictions, title: str, converged: b
     if outside:
         figure, axes = panel_grid(wrapped(len(outside), 3), (4.6, 3.0))
         for ax, scores in zip(axes, outside.values(), strict=True):
-            draw_scores(ax, found.test.score.numpy(), scores.numpy(), bins=30)
+            draw_scores(ax, found.test.score.numpy(), scores.numpy(), 40, [own.numpy() for own in outside.values()])
             if not converged:
                 mark_unconverged(ax)
         set_titles(axes, [f"OOD: {set_name(name)}" for name in outside])
