@@ -34,6 +34,11 @@ def test_the_readme_shows_the_tested_audit():
     assert blocks(ROOT / "docs/your-data.md")[0] in blocks(ROOT / "README.md")
 
 
+def test_the_readme_has_the_counts_of_the_page_of_verdicts():
+    counts = re.search("^Of the papers' .*", (ROOT / "docs/verdicts.md").read_text(encoding="utf-8"), re.MULTILINE)[0]
+    assert counts in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):

@@ -64,9 +64,10 @@ class _Rerun:
             config: DictConfig = OmegaConf.create(missing | saved | {"reuse": False})
         except Exception as error:
             raise InputError(f"{folder} has no config.yaml that can be read: {error}") from error
+        # The first release saved no links, and these were all that it had.
         links = record.links if record.choices else {"dataset.seed": "seed", "dataset.root": "paths.data"}
         for key, source in links.items():
-            if OmegaConf.select(config, key) is not None:
+            if OmegaConf.select(config, key) == OmegaConf.select(config, source):
                 OmegaConf.update(config, key, f"${{{source}}}")
         # The folder may have come from another machine.
         for key in (key for key in ("data", "outputs") if not Path(config.paths[key]).exists()):
