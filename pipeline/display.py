@@ -122,6 +122,6 @@ def number(metric: str, value: float, beside: float | None = None) -> str:
 
 
 def with_spread(metric: str, value: float, spread: float) -> str:
-    if abs(value) >= 100 and spread < 10:
+    if 100 <= abs(value) < 10_000 and spread < 10:
         return f"{value:.1f} ± {spread:.1f}".replace("-", "−")
     return number(metric, value) + ("" if math.isnan(spread) else f" ± {number(metric, spread, value)}")

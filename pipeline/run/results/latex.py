@@ -7,7 +7,7 @@ import pandas as pd
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
 # In text, these would be misprinted, set in a bitmap font, or read as an argument of the line break before them.
-_OWN = {"|": "$|$", "²": "$^2$", "†": r"$\dagger$", "[": "{[}", "]": "{]}", "*": "{*}"}
+_OWN = {"|": "$|$", "²": "$^2$", "ᵢ": "$_i$", "ₗ": "$_l$", "†": r"$\dagger$", "[": "{[}", "]": "{]}", "*": "{*}"}
 _ENCODER = UnicodeToLatexEncoder(
     conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, str.maketrans(_OWN)), "defaults"],
     # A character that LaTeX cannot set would stop the whole paper.
@@ -28,7 +28,7 @@ def _heading(text: str) -> str:
 
 def _halves(cell: str) -> str:
     """Split before the decimal point, so that the points of a column align."""
-    whole, rest = re.split(r"(?=[. ]|$)", cell, maxsplit=1)
+    whole, rest = re.split(r"(?=[.e ]|$)", cell, maxsplit=1)
     return f"{_escaped(whole)} & {'~' * rest.startswith(' ')}{_escaped(rest.strip())}"
 
 
@@ -39,7 +39,7 @@ def latex_table(frame: pd.DataFrame, keys: int, caption: str) -> str:
     lines = [
         r"\begin{table}",
         r"\centering\small",
-        rf"\caption{{{_escaped(caption)}}}",
+        rf"\caption{{{_escaped(caption)}}}\smallskip",
         r"\providecommand{\resizebox}[3]{#3}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{'l' * keys}{'r@{}l' * (frame.shape[1] - keys)}}}",
