@@ -59,5 +59,5 @@ seconds:
   fig_s8: 6
   table1: 5
   fig8: 4
-  rgpr_cifar100: 2600
+  rgpr_cifar100: 3600
   rgpr_svhn: 1900
