@@ -80,7 +80,7 @@ class Context:
         if not isinstance(data, kind):
             raise MismatchError(
                 f"this stage needs a dataset that gives {kind.__name__}, not {type(data).__name__}; "
-                f"use {_DATA_FOR[kind]}" + _STAGE_FOR.get(type(data), "")
+                f"use {_DATA_FOR.get(kind, 'one that does')}" + _STAGE_FOR.get(type(data), "")
             )
         self._record(data.provenance)
         self.loads.append((overrides, data.provenance))
