@@ -34,8 +34,15 @@ Found = tuple[KeptRun, dict[str, Any]]
 
 def new_record(request: Request, kind: str = "experiment") -> Record:
     overrides = list(map(without_passwords, request.overrides))
-    origin: dict[str, Any] = {"choices": request.choices, "links": request.links}
-    return Record(request.name, request.config.title, request.command, kind=kind, overrides=overrides, **origin)
+    return Record(
+        request.name,
+        request.config.title,
+        request.command,
+        kind=kind,
+        overrides=overrides,
+        choices=request.choices,
+        links=request.links,
+    )
 
 
 def log_config(run: Run, request: Request) -> None:
