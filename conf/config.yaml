@@ -64,7 +64,8 @@ hydra:
         bayes-ood dataset=rings model=relu model.depth=2 inference=nuts
         bayes-ood -m dataset=gmm,rings model=rbf,relu seed=0,1
         bayes-ood experiment=audit dataset=table dataset.path=FILE dataset.target=COLUMN
-        bayes-ood score DETECTOR FILE [--out CSV]
+        bayes-ood score DETECTOR FILE [--out CSV] [--explain]
+        bayes-ood drift DETECTOR FILE
         bayes-ood report [RUN_FOLDER]
         bayes-ood rerun RUN_FOLDER
         bayes-ood dashboard

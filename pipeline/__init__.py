@@ -24,6 +24,7 @@ _HOMES = {
     "Gaussian": "models.likelihoods",
     "Bernoulli": "models.likelihoods",
     "exact_gp": "inference.gp.exact",
+    "local_gp": "inference.gp.local",
     "hmc": "inference.mcmc.hmc",
     "nuts": "inference.mcmc.nuts",
     "last_layer_laplace": "inference.trained.laplace",

@@ -23,6 +23,8 @@ _HEADINGS = {
     "mmd": "MMD²",
     "p_value": "p-value",
     "control_p_value": "control's p-value",
+    "selection_flagged": "selection, flagged",
+    "false_alarm_rate": "false alarms",
     "selection_auroc": "selection AUROC",
     "first_task_mse": "first task's MSE",
     "ood_set": "OOD set",
@@ -73,6 +75,7 @@ _METHODS = {
     "hmc_rgpr": "HMC + RGPR",
     "nuts_rgpr": "NUTS + RGPR",
     "exact_rgpr": "exact + RGPR",
+    "local": "local GP",
     "knn": "nearest neighbours",
     "mahalanobis": "Mahalanobis",
 }
@@ -99,7 +102,7 @@ class Labels:
 
 
 def is_percentage(metric: str) -> bool:
-    return "accuracy" in metric or "fpr95" in metric
+    return "accuracy" in metric or "fpr95" in metric or "flagged" in metric or metric == "false_alarm_rate"
 
 
 def last_place(metric: str, value: float) -> float:

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+# In a summary, the runner puts the folder's path in its place.
+RUN_FOLDER = "RUN_FOLDER"
+
 
 @dataclass
 class Provenance:
@@ -141,7 +144,7 @@ class StageResult:
     """What a stage found. `files` maps a path in the run's folder to the function that writes it.
 
     `summary` is the answer in plain words, where the stage has one. `labels` are its own words for the values in
-    a column of the metrics.
+    a column of the metrics. `served` is a detector that the runner writes as an MLflow model.
     """
 
     metrics: list[Metric] = field(default_factory=list)
@@ -153,6 +156,7 @@ class StageResult:
     files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
     summary: str = ""
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    served: Any = None
 
     def add(self, other: "StageResult") -> None:
         self.summary = f"{self.summary} {other.summary}".strip()
@@ -164,3 +168,4 @@ class StageResult:
         self.notes += other.notes
         self.files |= other.files
         self.labels |= other.labels
+        self.served = other.served or self.served

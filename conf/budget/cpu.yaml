@@ -15,6 +15,8 @@ temperatures: 400
 widths: [5, 20, 100, 500]
 prior_draws: 500
 langevin_steps: 600
+# Langevin steps of an audit's reverse test.
+audit_steps: 200
 mlp_epochs: 300
 # `images` limits the training set; null takes it all.
 convnet: {channels: [16, 32], hidden: 256, epochs: 3, padding: 0, members: 5, images: null}

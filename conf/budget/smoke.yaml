@@ -14,6 +14,7 @@ temperatures: 3
 widths: [5, 500]
 prior_draws: 10
 langevin_steps: 6
+audit_steps: 6
 mlp_epochs: 20
 convnet: {channels: [4, 8], hidden: 16, epochs: 1, members: 2, images: 600}
 resnet: {width: 2, epochs: 1, images: 200, cifar10_images: 200}

@@ -4,6 +4,8 @@ defaults:
   - /model@models.relu: relu
   - /model@models.erf: erf
   - /model@models.cosine: cosine
+  - /scorer@scorers.isolation_forest: isolation_forest
+  - /scorer@scorers.outlier_factor: outlier_factor
   - override /dataset: table
   - override /stage: audit
   - _self_

@@ -3,16 +3,16 @@ _target_: pipeline.stages.audit.stage.audit
 baselines: null
 # The model that inference=hmc, nuts, laplace or rgpr fits as a finite network.
 network: relu
-# The method to save: a model, a baseline or that inference. Null takes the best on the selection rows.
+# The method to save: local, a model, a baseline or that inference. Null takes local, unless another flags clearly more.
 choose: null
 false_alarm_rate: 0.05
 # fit or fixed
 hyperparameters: fit
 # Beyond this many training rows, the GPs use inducing points.
-max_exact_rows: 10000
+max_exact_rows: 2000
 inducing_points: 512
 neighbours: 5
 # How many classes take a turn as OOD, where no OOD rows are given.
 class_folds: 3
 resamples: 1000
-langevin_steps: ${budget.langevin_steps}
+langevin_steps: ${oc.select:budget.audit_steps,${budget.langevin_steps}}

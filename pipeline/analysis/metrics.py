@@ -71,11 +71,14 @@ def bootstrap_intervals(
 ) -> dict[str, tuple[float, float]]:
     """95% percentile intervals of AUROC and both FPR@95 figures. Each set is resampled on its own."""
     is_ood, scores = labelled_scores(in_scores, out_scores)
-    levels, ranks = np.unique(-scores, return_inverse=True)
+    ranks = np.unique(-scores, return_inverse=True)[1]
+    # Neighbouring scores of one set alone are one straight stretch of every ROC curve, and so one level.
+    kinds = (np.bincount(ranks, is_ood) > 0) + 2 * (np.bincount(ranks, ~is_ood) > 0)
+    ranks = np.cumsum(np.r_[False, (kinds[1:] != kinds[:-1]) | (kinds[1:] == 3)])[ranks]
     random, curves = np.random.default_rng(seed), []
     # A resample is a count of each distinct score, so all ROC curves come from two cumulative sums.
     for members in (ranks[~is_ood], ranks[is_ood]):
-        shares = np.bincount(members + 1, minlength=len(levels) + 1) / len(members)
+        shares = np.bincount(members + 1, minlength=ranks.max() + 2) / len(members)
         curves.append(random.multinomial(len(members), shares, resamples).cumsum(1) / len(members))
     values = _from_curves(*curves)
     return {name: tuple(np.quantile(value, [0.025, 0.975]).tolist()) for name, value in values.items()}

@@ -114,11 +114,23 @@ def are_named_classes(found: Survey) -> bool:
     return bool(found.unit) and not is_currency(found.unit) and len(np.unique(found.values)) <= 20
 
 
+def counts_rows(values: pd.Series) -> bool:
+    """Whole numbers that never repeat, and either take even steps or lie too close together for that to be chance."""
+    if (
+        len(values) <= 10
+        or not pd.api.types.is_float_dtype(values)
+        or not ((numbers := values.to_numpy()) % 1 == 0).all()
+    ):
+        return False
+    steps = np.diff(np.sort(numbers))
+    # n random draws from that span all differ with probability exp(−n²/2·span).
+    return bool(steps.min() > 0 and (steps.min() == steps.max() or len(steps) ** 2 > 2 * 10 * steps.sum()))
+
+
 def is_identifier(name: str, values: pd.Series) -> bool:
-    """Text that seldom repeats, whole numbers that seldom repeat under a name like id, or a row counter."""
+    """Text that seldom repeats, or whole numbers that seldom repeat under a name like id."""
     present = values[values != ""].dropna()
     is_varied = present.nunique() > max(10, len(present) / 2)
     if not pd.api.types.is_float_dtype(values):
         return is_varied
-    is_counter = len(values) > 10 and values.iloc[0] in (0, 1) and (np.diff(values) == 1).all()
-    return bool(is_counter or (is_varied and _has_identifier_name(name) and (present % 1 == 0).all()))
+    return bool(is_varied and _has_identifier_name(name) and (present % 1 == 0).all())

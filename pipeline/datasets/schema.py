@@ -1,6 +1,9 @@
 """How the training rows were read, and so how new ones are."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,10 @@ class Schema:
     mark: str | None = None
     delimiter: str = ""
     was_sorted: bool = False
+
+    @cached_property
+    def index(self) -> pd.Index:
+        return pd.Index(self.names)
 
     def features(self, name: str) -> list[str]:
         return [f"{name}[{index}]" for index in range(self.vectors[name])] if name in self.vectors else [name]

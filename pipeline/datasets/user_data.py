@@ -130,8 +130,13 @@ def table(
         *schema.vectors,
         *(source.names[at] for at in source.locate(_names(keep) + _names(categorical))),
     }
-    unfit = [name for name in schema.names if name not in chosen and roles.is_identifier(name, frame[name])]
-    left_out["identifiers or free text"], features = unfit, [n for n in schema.names if n not in targets + unfit]
+    for name in (name for name in schema.names if name not in chosen):
+        if roles.is_identifier(name, frame[name]):
+            left_out["identifiers or free text"].append(name)
+        elif roles.counts_rows(frame[name]):
+            left_out["they count the rows"].append(name)
+    unfit = {*targets, *(name for names in left_out.values() for name in names)}
+    features = [name for name in schema.names if name not in unfit]
     notes = [f"Columns left out ({reason}): {listed(names, 30)}." for reason, names in left_out.items() if names]
     if not features:
         raise InputError(" ".join([f"{file} has no feature columns.", *notes, "dataset.keep keeps a column."]))

@@ -1,7 +1,9 @@
 """Conformal p-values and thresholds, from the scores of held-out rows."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,19 +16,55 @@ def rows_to_flag(false_alarm_rate: float) -> int:
     return math.ceil(1 / false_alarm_rate - 1 - 1e-9)
 
 
+class Evidence(NamedTuple):
+    """What is known of some rows before calibration: the scorer's `own` scores, and the guards' alarms."""
+
+    own: np.ndarray
+    strengths: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def join(cls, parts: Iterable["Evidence"]) -> "Evidence":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 @dataclass(frozen=True)
 class Calibration:
-    """p = (1 + calibration scores at least as high) / (1 + calibration rows). `scores` are sorted.
+    """p = (1 + calibration scores at least as high) / (1 + calibration rows). All arrays are sorted.
 
     A row that is exchangeable with the calibration rows has P(p ≤ rate) ≤ rate, whatever the scorer.
+    `own` and `strengths` are of the calibration rows' evidence, and `penalty` spans the scorer's scores.
     """
 
     scores: np.ndarray
+    own: np.ndarray
+    strengths: np.ndarray
+    penalty: float
 
     @classmethod
-    def of(cls, scores: np.ndarray) -> "Calibration":
+    def of(cls, evidence: Evidence, penalty: float) -> "Calibration":
+        own, strengths = np.sort(evidence.own), np.sort(evidence.strengths, 0)
+        scores = cls(own, own, strengths, penalty).scores_of(evidence, is_among_them=True)
         # Rounding depends on the batch. The margin keeps a row from outscoring its own duplicate.
-        return cls(np.sort(scores + 1e-9 * (np.abs(scores) + np.median(np.abs(scores)))))
+        margin = 1e-9 * (np.abs(scores) + np.median(np.abs(own)))
+        return cls(np.sort(scores + margin), own, strengths, penalty)
+
+    def scores_of(self, evidence: Evidence, *, is_among_them: bool = False) -> np.ndarray:
+        """A row whose alarm k other calibration rows match scores at least as the k-th highest of them does.
+
+        So an alarm counts for as much as it is rare. One that no row matches also adds its weight times `penalty`.
+        Ranks treat all rows alike, and the penalty comes from the training rows, so the guarantee holds.
+        """
+        count, scores = len(self.own), evidence.own.copy()
+        floors = np.full(len(scores), -np.inf)
+        for guard in np.flatnonzero(evidence.strengths.any(0)):
+            rows = np.flatnonzero(evidence.strengths[:, guard])
+            strengths = evidence.strengths[rows, guard]
+            matching = count - np.searchsorted(self.strengths[:, guard], strengths) - is_among_them
+            rank = np.maximum(matching, np.ceil((1 - strengths) * (count + 1))).astype(int)
+            floors[rows] = np.maximum(floors[rows], self.own[-rank.clip(1, count)])
+            scores[rows] += self.penalty * evidence.weights[rows, guard] * (rank == 0)
+        return np.maximum(scores, floors)
 
     def p_values(self, scores: np.ndarray) -> np.ndarray:
         return (1 + len(self.scores) - np.searchsorted(self.scores, scores)) / (1 + len(self.scores))

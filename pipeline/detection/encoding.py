@@ -1,4 +1,4 @@
-"""Turn rows of numbers and categories into scaled features."""
+"""Turn rows of numbers and categories into a matrix of cells, and that into scaled features."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,12 +9,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError, require_choice
+from pipeline.detection.scaling import Spread, spread_of
+from pipeline.errors import require_choice
 from pipeline.text import FLAGS, listed, name_key, value_key
 
 _MOST_CATEGORIES = 50
-# Scaled values are cut here, where every score has long since passed its threshold and no kernel overflows.
-_LARGEST = 1e6
+UNSEEN = -1
 
 
 def is_numeric(values: pd.Series) -> bool:
@@ -25,6 +25,7 @@ def is_numeric(values: pd.Series) -> bool:
 class NumberColumn:
     """(value − centre) / scale, with the median for a missing cell. A `scale` of zero marks a constant.
 
+    Training lay between `low` and `high`, and more than `slack` beyond is out of range.
     `has_gaps` tells that training had missing cells.
     """
 
@@ -33,26 +34,36 @@ class NumberColumn:
     scale: float
     median: float
     has_gaps: bool
+    low: float
+    high: float
+    slack: float
+    usual: tuple[float, float]
     width = 1
 
-    def encode(self, values: pd.Series, out: np.ndarray) -> np.ndarray:
-        """Fills `out`, and returns which cells are of a kind that training never showed."""
-        missing = np.isnan(numbers := values.to_numpy(float))
-        numbers, unfamiliar = np.where(missing, self.median, numbers), missing & (not self.has_gaps)
-        if self.scale == 0:
-            return unfamiliar | ~np.isclose(numbers, self.centre, rtol=1e-6, atol=0)
-        with np.errstate(over="ignore"):
-            out[:, 0] = ((numbers - self.centre) / self.scale).clip(-_LARGEST, _LARGEST)
-        return unfamiliar
+    @classmethod
+    def of(cls, name: str, found: Spread, has_gaps: bool) -> "NumberColumn":
+        width = found.high - found.low
+        slack = width / 4 if found.sd else max(1e-6 * abs(found.centre), 16 * width) or 1e-12
+        return cls(name, found.centre, found.sd, found.median, has_gaps, found.low, found.high, slack, found.usual)
 
 
 @dataclass(frozen=True)
 class CategoryColumn:
-    """One-hot. `categories` are in order of frequency, and the rarest beyond the fiftieth share a feature."""
+    """One-hot. `categories` are in order of frequency, and the rarest beyond the fiftieth share a feature.
+
+    `novelty` is the share of training rows whose category occurred once: Good and Turing's chance of an unseen one.
+    """
 
     name: str
     categories: list[str]
+    novelty: float = 0.0
     has_gaps = False
+
+    @classmethod
+    def of(cls, name: str, values: pd.Series) -> "CategoryColumn":
+        counts = values.value_counts().to_dict()
+        once = sum(count == 1 for count in counts.values())
+        return cls(name, sorted(counts, key=lambda label: (-counts[label], name_key(label))), once / (len(values) + 1))
 
     @property
     def width(self) -> int:
@@ -70,87 +81,112 @@ class CategoryColumn:
 
     def _place(self, label: str) -> int:
         spelled, valued = self._places
-        return spelled.get(label, valued.get(value_key(label), valued.get(value_key(label, ","), -1)))
+        return spelled.get(label, valued.get(value_key(label), valued.get(value_key(label, ","), UNSEEN)))
 
-    def encode(self, values: pd.Series, out: np.ndarray) -> np.ndarray:
+    def places(self, values: pd.Series) -> np.ndarray:
         codes, labels = pd.factorize(values)
-        places = np.array(list(map(self._place, labels)), dtype=int)[codes]
-        out[places >= 0, places[places >= 0].clip(max=self.width - 1)] = 1
-        return places < 0
-
-
-def _fit_column(name: str, values: pd.Series) -> NumberColumn | CategoryColumn:
-    if not is_numeric(values):
-        counts = values.value_counts().to_dict()
-        return CategoryColumn(name, sorted(counts, key=lambda label: (-counts[label], name_key(label))))
-    numbers = values.to_numpy(float)
-    present = numbers[~np.isnan(numbers)] if not np.isnan(numbers).all() else np.zeros(1)
-    with np.errstate(over="ignore", invalid="ignore"):
-        centre, scale = float(present.mean()), float(present.std()) if np.ptp(present) else 0.0
-    if not np.isfinite(scale):
-        raise InputError(f"column {name!r} has values too large to scale, up to {np.abs(present).max():g}")
-    return NumberColumn(name, centre, scale, float(np.median(present)), bool(np.isnan(numbers).any()))
+        return np.array(list(map(self._place, labels)), dtype=int)[codes]
 
 
 @dataclass(frozen=True)
 class Encoder:
     """The columns' features in their order, and then a marker of missing cells for each number that had any.
 
-    An unseen category, a changed constant and a missing cell in a column that had none are unfamiliar.
-    `distance` is far for these features.
+    Features are cut at ±`largest`, where every score has long since passed its threshold and no kernel overflows.
     """
 
     columns: list[NumberColumn | CategoryColumn]
     scaling: str
-    distance: float
+    largest: float
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def fit(cls, x: pd.DataFrame, scaling: str) -> "Encoder":
         """`column` scales each number to unit variance, `shared` scales all by one factor, and `none` leaves them."""
         require_choice("scaling", scaling, ["column", "shared", "none"])
-        columns = [_fit_column(name, x[name]) for name in x]
-        numbers = [column for column in columns if isinstance(column, NumberColumn)]
-        shared = float(np.sqrt(np.mean([column.scale**2 for column in numbers] or [0]))) or 1.0
+        numeric = {str(name): values.to_numpy(float) for name, values in x.items() if is_numeric(values)}
+        spreads = {name: spread_of(name, values) for name, values in numeric.items()}
+        numbers = {name: NumberColumn.of(name, spreads[name], bool(np.isnan(numeric[name]).any())) for name in numeric}
+        shared, largest = float(np.sqrt(np.mean([found.sd**2 for found in spreads.values()] or [0]))) or 1.0, 1e6
         if scaling != "column":
             change: dict[str, Any] = {"scale": shared} if scaling == "shared" else {"scale": 1.0, "centre": 0.0}
-            columns = [replace(c, **change) if isinstance(c, NumberColumn) else c for c in columns]
+            numbers = {name: replace(c, slack=max(c.slack, shared), **change) for name, c in numbers.items()}
+        if scaling == "none":
+            largest *= max([1.0, *(max(-found.low, found.high) for found in spreads.values())])
         groups = {
-            "Encoded as categories": [c.name for c in columns if isinstance(c, CategoryColumn)],
-            "Missing cells take the median, and are marked": [c.name for c in numbers if c.has_gaps],
+            "Encoded as categories": [name for name in x if name not in numbers],
+            "Missing cells take the median, and are marked": [name for name, c in numbers.items() if c.has_gaps],
             "Constant in training, so another value is unfamiliar": [
-                c.name for c in numbers if c.scale == 0 and scaling == "column"
+                name for name, c in numbers.items() if not c.scale
+            ],
+            "Have extreme cells, which set neither their scale nor their range": [
+                name for name, found in spreads.items() if found.extremes
             ],
         }
-        # Two training rows lie about √(2 · columns) apart. This is some four times as far.
-        distance = 6 * len(columns) ** 0.5 * (shared if scaling == "none" else 1)
         notes = [f"{what}: {listed(names, 30)}." for what, names in groups.items() if names]
-        return cls(columns, scaling, distance, notes)
+        return cls([numbers.get(name) or CategoryColumn.of(name, x[name]) for name in x], scaling, largest, notes)
 
-    @property
+    @cached_property
+    def numbers(self) -> np.recarray:
+        """The columns of numbers as arrays, with each one's `place` among the columns and its `feature`."""
+        names = ["centre", "scale", "median", "has_gaps", "low", "high", "slack"]
+        records = [
+            (place, self.starts[place], *(getattr(column, name) for name in names))
+            for place, column in enumerate(self.columns)
+            if isinstance(column, NumberColumn)
+        ]
+        kinds = [("place", int), ("feature", int), *((name, bool if name == "has_gaps" else float) for name in names)]
+        return np.array(records, np.dtype(kinds, align=True)).view(np.recarray)
+
+    @cached_property
+    def categorical(self) -> dict[int, CategoryColumn]:
+        return {place: column for place, column in enumerate(self.columns) if isinstance(column, CategoryColumn)}
+
+    @cached_property
+    def names(self) -> pd.Index:
+        return pd.Index([column.name for column in self.columns])
+
+    @cached_property
     def width(self) -> int:
         return sum(column.width + column.has_gaps for column in self.columns)
 
-    @property
+    @cached_property
     def starts(self) -> list[int]:
         return np.cumsum([0, *(column.width for column in self.columns)])[:-1].tolist()
 
     @property
     def continuous(self) -> list[int]:
         """The features that hold a varying number."""
-        pairs = zip(self.starts, self.columns, strict=True)
-        return [start for start, column in pairs if isinstance(column, NumberColumn) and column.scale]
+        return self.numbers.feature[self.numbers.scale > 0].tolist()
 
-    def encode(self, x: pd.DataFrame) -> tuple[Tensor, Tensor]:
-        """The features, and each row's number of unfamiliar cells."""
-        out, unfamiliar = np.zeros((len(x), self.width)), np.zeros(len(x))
-        for column, start in zip(self.columns, self.starts, strict=True):
-            unfamiliar += column.encode(x[column.name], out[:, start : start + column.width])
-        if gapped := [column.name for column in self.columns if column.has_gaps]:
-            out[:, -len(gapped) :] = x[gapped].isna()
-        return torch.from_numpy(out), torch.from_numpy(unfamiliar)
+    def cells(self, x: pd.DataFrame) -> np.ndarray:
+        """A column for each of ours: its numbers with NaN for a gap, or its categories' places."""
+        if not self.categorical:
+            return (x if x.columns.equals(self.names) else x[self.names]).to_numpy(float)
+        cells = np.empty((len(x), len(self.columns)))
+        cells[:, self.numbers.place] = x[self.names[self.numbers.place]].to_numpy(float)
+        for place, column in self.categorical.items():
+            cells[:, place] = column.places(x[column.name])
+        return cells
+
+    def filled(self, cells: np.ndarray) -> np.ndarray:
+        """The numbers alone, with medians in their gaps."""
+        values = cells[:, self.numbers.place]
+        return np.where(np.isnan(values), self.numbers.median, values)
+
+    def features(self, cells: np.ndarray) -> Tensor:
+        out, numbers = np.zeros((len(cells), self.width)), self.numbers
+        with np.errstate(over="ignore"):
+            scaled = (self.filled(cells) - numbers.centre) / np.where(numbers.scale > 0, numbers.scale, np.inf)
+        out[:, numbers.feature] = scaled.clip(-self.largest, self.largest)
+        for place, column in self.categorical.items():
+            seen = np.flatnonzero(cells[:, place] != UNSEEN)
+            out[seen, self.starts[place] + cells[seen, place].astype(int).clip(max=column.width - 1)] = 1
+        if len(gapped := numbers.place[numbers.has_gaps]):
+            out[:, -len(gapped) :] = np.isnan(cells[:, gapped])
+        return torch.from_numpy(out)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Encoder":
         columns = [(CategoryColumn if "categories" in entry else NumberColumn)(**entry) for entry in state["columns"]]
-        return cls(columns, state["scaling"], state["distance"], state["notes"])
+        return cls(columns, state["scaling"], state["largest"], state["notes"])

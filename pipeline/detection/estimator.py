@@ -1,9 +1,9 @@
 """The detector under scikit-learn's conventions."""
 
-import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,17 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from pipeline.datasets.roles import counts_rows
 from pipeline.datasets.rows.typed import FrameRows
 from pipeline.datasets.schema import are_positions
 from pipeline.detection.detector import Detector
+from pipeline.detection.drift import Drift, drift
 from pipeline.detection.given_rows import as_frame, schema_of
+from pipeline.detection.holding_out import cross_calibrated, split_calibrated
 from pipeline.detection.loading import open_detector
+from pipeline.detection.reasons import reasons
 from pipeline.detection.scorers.gaussian_process import GPScorer
+from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
 from pipeline.detection.scorers.mahalanobis import Mahalanobis
 from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.scikit import as_scorer
@@ -29,19 +34,23 @@ from pipeline.inference.method import as_method
 from pipeline.kernels.standard import rbf_kernel
 from pipeline.models.kernel_models import as_model
 from pipeline.models.mlp import MLP
-from pipeline.tensors import random_rows, with_gradients
+from pipeline.tensors import with_gradients
 from pipeline.text import find_names, listed
 
-_MOST_CALIBRATION_ROWS = 5000
 _ACTIVATIONS = ["relu", "erf", "cosine", "tanh", "sigmoid"]
 
 
 class OODDetector(OutlierMixin, BaseEstimator):
     """Flags rows on which a posterior is uncertain, at a chosen false-alarm rate.
 
+    By default that is a local GP under an RBF kernel. It is calibrated by cross-validation, which trains on all
+    rows and keeps the rate approximately. A `calibration_share` of held-out rows keeps it exactly.
+
     `model` is rbf, relu, erf, cosine, tanh, sigmoid, knn or mahalanobis, or an `MLP`, an `RBFNetwork` or
     a GPyTorch kernel, or a `Scorer`. A model stands for its GP, unless `inference` is a method such as
-    `hmc` or `nuts`. Beyond `max_exact_rows` training rows, the GP is approximated on inducing points.
+    `hmc` or `nuts`. Beyond `max_exact_rows` training rows (10,000), the GP is approximated on `inducing_points` (512).
+    Giving either of those, or fixing the hyperparameters, makes rbf such a GP too. `keep` names columns that are
+    features although they count the rows.
 
     `assess` gives the full answer. `predict`, `score_samples` and `decision_function` have the signs of
     scikit-learn's outlier detectors, where low means outlying.
@@ -54,14 +63,15 @@ class OODDetector(OutlierMixin, BaseEstimator):
         inference: Callable[..., Any] | None = None,
         task: str = "auto",
         false_alarm_rate: float = 0.05,
-        calibration_share: float = 0.25,
+        calibration_share: float | None = None,
         scaling: str = "column",
         hyperparameters: str = "fit",
         noise_variance: float = 0.1,
-        max_exact_rows: int = 10_000,
-        inducing_points: int = 512,
+        max_exact_rows: int | None = None,
+        inducing_points: int | None = None,
         neighbours: int = 5,
         seed: int = 0,
+        keep: Sequence[str] = (),
     ) -> None:
         self.model = model
         self.inference = inference
@@ -75,6 +85,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
         self.inducing_points = inducing_points
         self.neighbours = neighbours
         self.seed = seed
+        self.keep = keep
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -82,8 +93,11 @@ class OODDetector(OutlierMixin, BaseEstimator):
         return tags
 
     def _scorer(self) -> Scorer:
-        model = self.model
+        model, given = self.model, {"max_exact_rows": self.max_exact_rows, "inducing_points": self.inducing_points}
+        limits = {name: limit for name, limit in given.items() if limit is not None}
         if isinstance(model, str):
+            if (model, self.inference, self.hyperparameters, limits) == ("rbf", None, "fit", {}):
+                return LocalGPScorer(noise_variance=self.noise_variance)
             named = {"rbf": rbf_kernel(), **{name: MLP(name) for name in _ACTIVATIONS}}
             named |= {"knn": NearestNeighbours(self.neighbours), "mahalanobis": Mahalanobis()}
             require_choice("model", model, named)
@@ -92,29 +106,37 @@ class OODDetector(OutlierMixin, BaseEstimator):
             return as_scorer(model)
         if self.inference is not None:
             return PosteriorScorer(as_model(model), self.noise_variance, as_method(self.inference))
-        limits = self.max_exact_rows, self.inducing_points
-        return GPScorer(as_model(model), self.noise_variance, self.hyperparameters, *limits)
+        return GPScorer(as_model(model), self.noise_variance, self.hyperparameters, **limits)
 
     @with_gradients
     def fit(self, X: Any, y: Any = None) -> "OODDetector":
-        """A random `calibration_share` of the rows, at most 5,000, is kept from training to calibrate on."""
-        require_fraction("calibration_share", self.calibration_share)
-        require_fraction("false_alarm_rate", self.false_alarm_rate)
+        """Any model but the default keeps a quarter of the rows, or `calibration_share`, from training."""
+        require_fraction(
+            "calibration_share", share := 0.25 if self.calibration_share is None else self.calibration_share
+        )
+        require_fraction("false_alarm_rate", rate := self.false_alarm_rate)
         require_count("seed", self.seed, 0)
-        scorer, frame = self._scorer(), as_frame(X)
-        x = FrameRows(frame).read(schema := schema_of(frame))
+        scorer, frame, seed = self._scorer(), as_frame(X), int(self.seed)
+        x = self._without_counters(FrameRows(frame).read(schema := schema_of(frame)))
         if y is not None:
             y = np.asarray(y)
             if y.shape not in ((len(x),), (len(x), 1)):
                 raise InputError(f"X has {len(x)} rows, but y has shape {y.shape}")
             y = pd.Series(y.ravel()).infer_objects()
-        count = min(math.ceil(self.calibration_share * len(x)), _MOST_CALIBRATION_ROWS)
-        if len(x) - count < 2:
+        if len(x) < 3:
             raise InputError(f"X has {len(x)} sample(s), which leaves fewer than two to train on")
-        calibration, train = np.split(random_rows(len(x), len(x), self.seed).numpy(), [count])
-        task, y = task_of(y, self.task), None if y is None else y.iloc[train]
-        detector = Detector.fit(scorer, schema, x.iloc[train], y, task=task, scaling=self.scaling, seed=int(self.seed))
-        return self._adopt(detector.calibrated(x.iloc[calibration], self.false_alarm_rate))
+        fit = partial(Detector.fit, schema=schema, task=task_of(y, self.task), scaling=self.scaling, seed=seed)
+        if scorer.is_cross_calibrated and self.calibration_share is None:
+            return self._adopt(cross_calibrated(fit, scorer, x, y, rate, seed))
+        return self._adopt(split_calibrated(fit, scorer, x, y, rate, seed, share))
+
+    def _without_counters(self, x: pd.DataFrame) -> pd.DataFrame:
+        kept = list(map(str, self.keep))
+        counters = [name for name, values in x.items() if name not in kept and counts_rows(values)]
+        if not 0 < len(counters) < x.shape[1]:
+            return x
+        warnings.warn(f"left out {listed(counters)}, which count the rows; keep=[…] keeps a column", stacklevel=5)
+        return x.drop(columns=counters)
 
     def _adopt(self, detector: Detector) -> "OODDetector":
         self._detector, names = detector, detector.schema.names
@@ -131,14 +153,25 @@ class OODDetector(OutlierMixin, BaseEstimator):
 
         A DataFrame's columns are matched by name, and an array's by position, as in `feature_names_in_`.
         """
+        return self._each_chunk(X, lambda x: self._detector.assess(x, self.false_alarm_rate))
+
+    def explain(self, X: Any) -> pd.Series:
+        """For each flagged row, the columns behind its flag, with the value seen and what is usual. Else empty text."""
+        return self._each_chunk(X, lambda x: reasons(self._detector, x, self.false_alarm_rate)["reason"])
+
+    def drift(self, X: Any) -> Drift:
+        """Test whether a batch is like the training rows: `p_value` overall, and `columns` for each column."""
+        return drift(self._detector, self._each_chunk(X, lambda x: x))
+
+    def _each_chunk(self, X: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
         check_is_fitted(self)
         frame, schema = as_frame(X), self._detector.schema
-        names = list(map(str, frame.columns))
+        names = list(map(str, frame.columns.tolist()))
         has_names = not are_positions(names) or isinstance(X, pd.DataFrame)
         if not has_names or (are_positions(schema.names) and None in find_names(schema.names, names)):
             frame = self._by_position(frame)
-        frames = [self._detector.assess(x, self.false_alarm_rate) for x, _ in FrameRows(frame).frames(schema)]
-        return pd.concat(frames) if frames else self._detector.assess(frame, self.false_alarm_rate)
+        parts = [function(x) for x, _ in FrameRows(frame).frames(schema)] or [function(frame)]
+        return pd.concat(parts) if len(parts) > 1 else parts[0]
 
     def _by_position(self, frame: pd.DataFrame) -> pd.DataFrame:
         schema = self._detector.schema
@@ -148,7 +181,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
             )
         if schema.was_sorted:
             order = f"{listed(schema.names)}, which is not the audited file's order"
-            warnings.warn(f"X has no column names, so its columns are taken as {order}", stacklevel=3)
+            warnings.warn(f"X has no column names, so its columns are taken as {order}", stacklevel=4)
         return frame.set_axis(schema.names, axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -156,7 +189,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
         return np.where(self.assess(X)["flag"], -1, 1)
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
-        """Training rows look more familiar than new ones, so fewer than `false_alarm_rate` are flagged."""
+        """The default scores each training row without itself. Other models flag fewer of them than of new rows."""
         return self.fit(X, y).predict(X)
 
     def score_samples(self, X: Any) -> np.ndarray:

@@ -1,17 +1,20 @@
 """Detectors of format version 1. They give the scores that they gave, and are saved again as they were."""
 
+import copy
 import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from pipeline.datasets.schema import Schema
 from pipeline.datasets.spelled_numbers import FLAG
-from pipeline.detection.calibration import Calibration
+from pipeline.detection.calibration import Calibration, Evidence
 from pipeline.detection.detector import Detector
 from pipeline.detection.encoding import Encoder
+from pipeline.detection.guards import Alarms, odd_cells
 from pipeline.detection.scorers.gaussian_process import GPScorer
 from pipeline.detection.scorers.mahalanobis import Mahalanobis
 from pipeline.detection.scorers.neighbours import NearestNeighbours
@@ -69,36 +72,52 @@ def _schema(columns: list[dict[str, Any]]) -> Schema:
     return Schema([column["name"] for column in columns], units, not_missing=sorted(spelled))
 
 
+def _encoder(header: dict[str, Any]) -> Encoder:
+    """No ranges were stored. A constant's is known, and three standard deviations stand for the others in reasons."""
+    for column in (columns := copy.deepcopy(header["encoder"]["columns"])):
+        if "scale" in column:
+            centre, scale = column["centre"], column["scale"]
+            low, high = centre - 3 * scale, centre + 3 * scale
+            column |= {"low": low, "high": high, "usual": (low, high), "slack": scale or 1e-6 * abs(centre) or 1e-300}
+    return Encoder.from_state(header["encoder"] | {"columns": columns, "scaling": header["scaling"], "largest": 1e6})
+
+
 @dataclass(frozen=True)
 class Version1Detector(Detector):
-    """Its scorer saw each gap's marker beside its column, and one more feature that unfamiliar cells raise."""
+    """It has no guards and no reference rows.
+
+    Its scorer saw each gap's marker beside its column, and one more feature that unfamiliar cells raise.
+    """
 
     stored: Any = field(default=None, repr=False)
 
-    def _outputs_of_chunk(self, features: Tensor, unfamiliar: Tensor) -> tuple[Tensor | None, Tensor]:
+    def _look(self, cells: np.ndarray) -> tuple[Tensor | None, Evidence]:
         order, gap = [], sum(column.width for column in self.encoder.columns)
         for start, column in zip(self.encoder.starts, self.encoder.columns, strict=True):
             order += [*range(start, start + column.width), *[gap] * column.has_gaps]
             gap += column.has_gaps
-        features = torch.nn.functional.pad(features[:, order], (0, 1))
+        features = torch.nn.functional.pad(self.encoder.features(cells)[:, order], (0, 1))
         outputs, scores = self.scorer.outputs(features)
+        unfamiliar = torch.from_numpy(odd_cells(self.encoder, cells)[0].sum(1))
         if (marked := unfamiliar > 0).any():
-            features[:, -1] = self.encoder.distance * unfamiliar.sqrt()
+            features[:, -1] = self.stored[1]["encoder"]["distance"] * unfamiliar.sqrt()
             scores = scores.masked_scatter(marked, self.scorer.score(features[marked]))
-        return outputs, scores
+        return outputs, Evidence(scores.numpy(), *Alarms.none(len(cells)))
 
     def _stored(self) -> tuple[Tensors, dict[str, Any], int]:
         return self.stored[0], self.stored[1], 1
 
     @classmethod
     def from_stored(cls, tensors: Tensors, header: dict[str, Any], own_model: Any) -> Detector:
+        encoder, scores = _encoder(header), tensors["calibration"].numpy()
         return cls(
             _schema(header["encoder"]["columns"]),
-            Encoder.from_state(header["encoder"] | {"scaling": header["scaling"]}),
+            encoder,
             TargetCoding(**header["targets"]),
             _scorer(section("fit", tensors), header, own_model),
+            np.empty((0, len(encoder.columns))),
             0.0,
-            Calibration(tensors["calibration"].numpy()),
+            Calibration(scores, scores, Alarms.none(len(scores)).strengths, 0.0),
             header["false_alarm_rate"],
             (tensors, header),
         )

@@ -41,6 +41,11 @@ def gram(kernel: Kernel, x1: Tensor, x2: Tensor) -> Tensor:
     return kernel(x1, x2).to_dense()
 
 
+def cross_gram(kernel: Kernel, x: Tensor, known: Tensor) -> Tensor:
+    """k(x, known). GPyTorch centres on its first argument, where one far row would cost all others their digits."""
+    return gram(kernel, known, x).mT
+
+
 def squared_distances(x1: Tensor, x2: Tensor) -> Tensor:
     """‖x1ᵢ − x2ⱼ‖² by one matrix product. Centring on x2 keeps a large offset from costing digits."""
     centre = x2.detach().mean(-2, keepdim=True)

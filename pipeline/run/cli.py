@@ -6,6 +6,7 @@ import signal
 import sys
 from io import TextIOWrapper
 from pathlib import Path
+from typing import Any
 
 import hydra
 from hydra.errors import HydraException
@@ -112,42 +113,56 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def _score(words: list[str]) -> None:
-    parser = argparse.ArgumentParser(
-        "bayes-ood score", description="Write each row's prediction, score, p_value and flag as CSV."
-    )
+def _detector_parser(name: str, description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(f"bayes-ood {name}", description=description)
     parser.add_argument("detector", type=Path, help="a saved detector, or the folder of an audit")
     parser.add_argument("file", type=_path, help="CSV, TSV, Parquet, xlsx, NPZ or NPY")
     parser.add_argument("--out", type=_path, metavar="CSV", help="default: standard output")
-    parser.add_argument("--false-alarm-rate", type=float, metavar="RATE", help="default: the detector's own")
-    parser.add_argument("--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may repeat")
     parser.add_argument("--model", metavar="MODULE.FUNCTION", help="builds the detector's model, if it is your own")
     own = "defines a scorer or posterior of your own; may repeat"
     parser.add_argument("--import", dest="modules", action="append", default=[], metavar="MODULE", help=own)
     parser.add_argument("--array", metavar="NAME", help="of an NPZ file; default: x, or the only one")
     reading = parser.add_argument_group("reading a table (each is worked out unless given)")
     reading.add_argument("--decimal", choices=["point", "comma"])
-    for name in ("--delimiter", "--encoding", "--sheet"):
-        reading.add_argument(name)
+    for option in ("--delimiter", "--encoding", "--sheet"):
+        reading.add_argument(option)
     reading.add_argument("--header-row", type=int, metavar="N")
-    given = parser.parse_args(words)
+    return parser
+
+
+def _detector_and_options(given: argparse.Namespace) -> tuple[Any, Any]:
     from pipeline.datasets.rows.source import ReadOptions
     from pipeline.detection.loading import detector_file
-    from pipeline.run.score import load, require_other_file, score_file
+    from pipeline.run.score import load, require_other_file
 
     require_other_file(given.out, detector_file(given.detector), "the detector")
     options = ReadOptions(given.decimal, given.delimiter, given.encoding, given.sheet, given.header_row, given.array)
-    score_file(
-        load(given.detector, given.model, given.modules),
-        given.file,
-        given.out,
-        false_alarm_rate=given.false_alarm_rate,
-        keep=given.keep,
-        options=options,
-    )
+    return load(given.detector, given.model, given.modules), options
 
 
-_COMMANDS = {"dashboard": _dashboard, "report": _report, "rerun": _rerun, "score": _score}
+def _score(words: list[str]) -> None:
+    parser = _detector_parser("score", "Write each row's prediction, score, p_value and flag as CSV.")
+    parser.add_argument("--false-alarm-rate", type=float, metavar="RATE", help="default: the detector's own")
+    parser.add_argument("--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may repeat")
+    parser.add_argument("--explain", action="store_true", help="add the column reason, for flagged rows")
+    given = parser.parse_args(words)
+    detector, options = _detector_and_options(given)
+    from pipeline.run.score import score_file
+
+    choices = {"false_alarm_rate": given.false_alarm_rate, "keep": given.keep, "explain": given.explain}
+    score_file(detector, given.file, given.out, options=options, **choices)
+
+
+def _drift(words: list[str]) -> None:
+    description = "Test whether a file is like the training rows, and write each column's p_value as CSV."
+    given = _detector_parser("drift", description).parse_args(words)
+    detector, options = _detector_and_options(given)
+    from pipeline.run.score import drift_file
+
+    drift_file(detector, given.file, given.out, options)
+
+
+_COMMANDS = {"dashboard": _dashboard, "drift": _drift, "report": _report, "rerun": _rerun, "score": _score}
 
 
 def main() -> None:

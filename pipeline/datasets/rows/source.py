@@ -79,6 +79,11 @@ class RowSource(ABC):
             raise InputError(f"{self.origin} has no column {listed(absent)}; it has {listed(self.names, 20)}")
         return [place for place in places if place is not None]
 
+    def places(self, schema: Schema) -> list[int]:
+        if are_positions(self.names) and are_positions(schema.names) and self.names != schema.names:
+            raise InputError(f"{self.origin} has {len(self.names)} features, but training had {len(schema.names)}")
+        return self.locate(schema.names)
+
     def complaint(self, row: Any, place: int, cell: Any, fault: str) -> InputError:
         return InputError(f"{self.origin}, row {row}, column {self.names[place]!r}: {str(cell)[:80]!r} {fault}")
 
@@ -125,9 +130,8 @@ class RowSource(ABC):
 
     def frames(self, schema: Schema, keep: Sequence[str] = ()) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         """Floats and labels under the schema's names, indexed by row, and the columns `keep` as they are stored."""
-        if are_positions(self.names) and are_positions(schema.names) and self.names != schema.names:
-            raise InputError(f"{self.origin} has {len(self.names)} features, but training had {len(schema.names)}")
-        places, kept = (dict(zip(names, self.locate(names), strict=True)) for names in (schema.names, keep))
+        places = dict(zip(schema.names, self.places(schema), strict=True))
+        kept = dict(zip(keep, self.locate(keep), strict=True))
         sums, last = 0, None
         for rows, cells in self.chunks(sorted({0, *places.values(), *kept.values()})):
             columns = {}

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from pipeline.datasets.rows.source import Chunk, ReadOptions, RowSource, require_few_columns, unpacking_limit
+from pipeline.datasets.schema import Schema
 from pipeline.errors import InputError
 from pipeline.text import find_names, listed
 
@@ -22,13 +23,28 @@ def _cells(column: pd.Series) -> np.ndarray:
 
 class FrameRows(RowSource):
     def __init__(self, frame: pd.DataFrame, origin: object = "X") -> None:
-        super().__init__(origin, list(map(str, frame.columns)), ReadOptions())
+        super().__init__(origin, list(map(str, frame.columns.tolist())), ReadOptions())
         self.frame = frame
 
     def chunks(self, places: Sequence[int]) -> Iterator[Chunk]:
         for start in range(0, len(self.frame), size := 8 * self.rows_at_once):
             block = self.frame.iloc[start : start + size].iloc[:, list(places)]
             yield block.index, {place: _cells(column) for place, (_, column) in zip(places, block.items(), strict=True)}
+
+    def frames(self, schema: Schema, keep: Sequence[str] = ()) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+        """Typed numbers need no reading, and so no loop over their columns."""
+        frame = self.frame if self.names == schema.names else self.frame.iloc[:, self.places(schema)]
+        are_typed = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(frame.dtypes.tolist()))
+        if keep or not are_typed or len(schema.units) < len(schema.names):
+            yield from super().frames(schema, keep)
+            return
+        for start in range(0, len(frame), size := 8 * self.rows_at_once):
+            block = frame.iloc[start : start + size]
+            if np.isinf(values := block.to_numpy(float)).any():
+                row, column = np.argwhere(np.isinf(values))[0]
+                fault = "is not a finite number, as this column needs. Mend or empty the cell."
+                raise self.complaint(block.index[row], self.places(schema)[column], values[row, column], fault)
+            yield pd.DataFrame(values, block.index, schema.index, copy=False), pd.DataFrame(index=block.index)
 
 
 def load_arrays(path: Path) -> Mapping[str, np.ndarray]:

@@ -9,7 +9,7 @@ from pipeline.detection.scorers.uncertainty import PriorScorer
 from pipeline.detection.targets import regression_outputs
 from pipeline.errors import InputError, require_choice, require_count
 from pipeline.inference.gp.exact import ExactPosterior, exact_state, fitted_kernel, require_room
-from pipeline.inference.gp.hyperparameters import maximise_evidence, started_kernel
+from pipeline.inference.gp.hyperparameters import ROWS_FOR_LENGTHSCALE, maximise_evidence, started_kernel
 from pipeline.inference.gp.inducing import inducing_gp
 from pipeline.inference.method import FLOPS
 from pipeline.inference.posterior import Posterior, packed, packed_state, unpacked
@@ -18,11 +18,11 @@ from pipeline.models.kernel_models import as_kernel
 from pipeline.storage import Tensors, from_json_tensor, json_tensor
 from pipeline.tensors import random_rows
 
-_ROWS_FOR_HYPERPARAMETERS = 1000
+_ROWS_FOR_EVIDENCE = 600
 _HOW = {
     "fixed": "fixed as configured",
     "heuristic": "set by a heuristic: the length scale is the median distance to the √n-th nearest row",
-    "marginal likelihood": "fitted by marginal likelihood, on at most 1,000 training rows",
+    "marginal likelihood": "fitted by marginal likelihood, on at most 600 training rows",
 }
 
 
@@ -50,7 +50,7 @@ class GPScorer(PriorScorer):
         if rows <= self.max_exact_rows:
             require_room(rows, others + 2, "Set max_exact_rows below that number, to use inducing points.")
         else:
-            size = 40 * min(rows, 6 * self.inducing_points) ** 2
+            size = 40 * min(rows, 4 * self.inducing_points) ** 2
             require_memory(size, f"choosing {self.inducing_points:,} inducing points", "Lower inducing_points.")
 
     def seconds(self, rows: int, queries: int) -> float:
@@ -59,7 +59,7 @@ class GPScorer(PriorScorer):
         return 10 * (rows + queries) * self.inducing_points**2 / FLOPS
 
     def _chosen(self, x: Tensor, y: Tensor, seed: int) -> tuple[Kernel, float, str]:
-        kernel, rows = as_kernel(self.model), random_rows(len(x), _ROWS_FOR_HYPERPARAMETERS, seed)
+        kernel, rows = as_kernel(self.model), random_rows(len(x), ROWS_FOR_LENGTHSCALE, seed)
         try:
             kernel(x[:2]).to_dense()
         except (RuntimeError, IndexError) as error:
@@ -70,6 +70,7 @@ class GPScorer(PriorScorer):
         if self.hyperparameters == "fixed":
             return kernel, self.noise_variance, "fixed"
         kernel = started_kernel(self.model, x[rows])
+        rows = rows[:_ROWS_FOR_EVIDENCE]
         if (y[rows] == y[rows[0]]).all():
             return kernel, self.noise_variance, "heuristic"
         return *maximise_evidence(kernel, x[rows], y[rows]), "marginal likelihood"

@@ -1,6 +1,7 @@
 """Any of scikit-learn's outlier detectors."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
@@ -10,30 +11,39 @@ from torch import Tensor
 from pipeline.detection.scorers.scorer import Call, Scorer, directly
 from pipeline.errors import InputError
 from pipeline.storage import Tensors
+from pipeline.tensors import random_rows
 
 
 @dataclass
 class ScikitScorer(Scorer):
-    """Minus its `score_samples`. Its fit has no form but pickle, so it is neither cached nor saved."""
+    """Minus its `score_samples`. Its fit has no form but pickle, so it is neither cached nor saved.
+
+    It is fitted on at most `max_rows` rows, drawn at random.
+    """
 
     stable_name = "scikit-learn"
     can_be_saved = False
 
     estimator: Any
+    max_rows: int | None = None
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
+        if self.max_rows is not None and len(features) > self.max_rows:
+            features = features[random_rows(len(features), self.max_rows, seed)]
         given = self.estimator.get_params()
         # Without novelty, a local outlier factor scores its training rows alone.
         changes: dict[str, Any] = {key: True for key in given if key.endswith("novelty")}
         changes |= {key: seed for key, value in given.items() if key.endswith("random_state") and value is None}
         try:
-            self.estimator = clone(self.estimator).set_params(**changes).fit(features.numpy())
+            # A local outlier factor warns of few rows and of ties. Its figures show what they cost it.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                self.estimator = clone(self.estimator).set_params(**changes).fit(features.numpy())
         except ValueError as error:
             raise InputError(f"{type(self.estimator).__name__} cannot be fitted: {error}") from error
         return {}
 
     def fit(self, features: Tensor, y: Tensor | None = None, seed: int = 0, call: Call = directly) -> Self:
-        fitted = type(self)(self.estimator)
+        fitted = replace(self)
         return fitted.with_state(fitted.learn(features, y, seed))
 
     def score(self, features: Tensor) -> Tensor:

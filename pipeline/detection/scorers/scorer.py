@@ -34,6 +34,8 @@ class Scorer(StablyNamed, ABC):
     is_prior = False
     is_approximate = False
     needs_own_model = False
+    # Whether fits are cheap enough to calibrate by cross-validation.
+    is_cross_calibrated = False
     diagnostics: Diagnostics = CLOSED_FORM
     # Its GP, if it has one. The reverse test follows that variance's gradient.
     gp: Posterior | None = None
@@ -72,6 +74,10 @@ class Scorer(StablyNamed, ABC):
 
     def on_embeddings(self) -> Self:
         """The form that suits a network's last features."""
+        return self
+
+    def for_folds(self) -> Self:
+        """Itself with its fitted hyperparameters fixed, so that the scores of other fits are on its scale."""
         return self
 
     def reported(self) -> dict[str, float]:

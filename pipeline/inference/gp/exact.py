@@ -14,7 +14,7 @@ from pipeline.inference.linalg import cholesky, flush, predict_in_chunks
 from pipeline.inference.method import FLOPS, FunctionMethod, method_of
 from pipeline.inference.posterior import BoundTerms, Diagnostics, Posterior, State
 from pipeline.kernels.far_field import decaying_part, log_correlation
-from pipeline.kernels.standard import gram, squared_norms
+from pipeline.kernels.standard import cross_gram, gram, squared_norms
 from pipeline.memory import require_memory
 from pipeline.models.kernel_models import as_kernel
 from pipeline.models.likelihoods import Gaussian, Likelihood
@@ -71,6 +71,10 @@ class ExactPosterior(Posterior):
         fit = self.predict(self.x)
         return BoundTerms(self.y, fit.mean[None, None], fit.variance, self.kl_from_prior, self.log_evidence)
 
+    def expansion(self) -> tuple[Tensor, Tensor]:
+        """Points p and weights w, with which the mean is Σᵢ wᵢ k(x, pᵢ)."""
+        return self.x, self.alpha
+
     def _whiten(self, cross: Tensor) -> Tensor:
         """L⁻¹k*, for each row k* of `cross`."""
         return torch.linalg.solve_triangular(self.factor, cross.mT, upper=False).mT
@@ -93,7 +97,7 @@ class ExactPosterior(Posterior):
             score = excess - 2 * (decaying @ pull) - squared_norms(varying)
             variance = prior - squared_norms(varying + fixed)
             return Predictive((decaying + constant) @ self.alpha, variance.clamp_min(0), score)
-        cross = flush(gram(self.kernel, x, self.x))
+        cross = flush(cross_gram(self.kernel, x, self.x))
         variance = prior - squared_norms(self._whiten(cross))
         return Predictive(cross @ self.alpha, variance.clamp_min(0), variance)
 

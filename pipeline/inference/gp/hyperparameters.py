@@ -15,6 +15,7 @@ from pipeline.models.kernel_models import as_kernel
 from pipeline.models.model import Model
 from pipeline.tensors import with_gradients
 
+ROWS_FOR_LENGTHSCALE = 1000
 _NOISE_LIMITS = (1e-5, 1e2)
 _RAW_LIMIT = 8.0
 _ITERATIONS = 30

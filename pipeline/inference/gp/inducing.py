@@ -4,22 +4,24 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import gpytorch
 import torch
-from gpytorch.kernels import InducingPointKernel, Kernel
-from linear_operator import to_linear_operator
+from gpytorch.kernels import Kernel
+from linear_operator.utils.cholesky import psd_safe_cholesky
+from scipy.linalg.lapack import dpstrf
 from torch import Tensor
 
 from pipeline.inference.gp.exact import fitted_kernel, rows_at_once
 from pipeline.inference.linalg import cholesky, flush, predict_in_chunks
 from pipeline.inference.posterior import CLOSED_FORM, Posterior, State
-from pipeline.kernels.standard import gram, squared_norms
+from pipeline.kernels.standard import cross_gram, gram, squared_norms
 from pipeline.models.model import Model
 from pipeline.storage import Tensors, prefixed
 from pipeline.tensors import as_inputs, random_rows
 from pipeline.types import Predictive
 
-_CANDIDATES_PER_POINT = 6
+_CANDIDATES_PER_POINT = 4
+# No point is added that the others explain but for this share of the largest variance.
+_UNEXPLAINED = 1e-9
 _PARTS = ("points", "weights", "factor")
 
 
@@ -27,12 +29,12 @@ class _Features:
     """φ(x) with φ(x)ᵀφ(x′) = k(x, Z) k(Z, Z)⁻¹ k(Z, x′)."""
 
     def __init__(self, kernel: Kernel, points: Tensor) -> None:
-        likelihood = gpytorch.likelihoods.GaussianLikelihood()
-        self.kernel = InducingPointKernel(kernel, points, likelihood).requires_grad_(False).eval()
+        self.kernel, self.points = kernel, points
+        factor = psd_safe_cholesky(gram(kernel, points, points), upper=True)
+        self.root = torch.linalg.solve_triangular(factor, torch.eye(len(points), dtype=points.dtype), upper=True)
 
     def __call__(self, x: Tensor) -> Tensor:
-        with gpytorch.settings.sgpr_diagonal_correction(False):
-            return flush(self.kernel.forward(x, x).root.to_dense())
+        return flush(flush(cross_gram(self.kernel, x, self.points)) @ self.root)
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,10 @@ class InducingPosterior(Posterior):
     def predict(self, x: Any) -> Predictive:
         return predict_in_chunks(self._predict, as_inputs(x, self.points.shape[1]), rows_at_once(self.points))
 
+    def expansion(self) -> tuple[Tensor, Tensor]:
+        """Points p and weights w, with which the mean is Σᵢ wᵢ k(x, pᵢ)."""
+        return self.points, self._features.root @ self.weights
+
     def _predict(self, x: Tensor) -> Predictive:
         features = self._features(x)
         left = squared_norms(torch.linalg.solve_triangular(self.factor, features.mT, upper=False).mT)
@@ -81,10 +87,9 @@ def inducing_gp(
 ) -> InducingPosterior:
     """Takes up to `count` points from a random subset: each time, the one that the others explain least."""
     candidates = x[random_rows(len(x), _CANDIDATES_PER_POINT * count, seed)]
-    # The function gpytorch.pivoted_cholesky drops its tolerance; the operator's method keeps it.
-    matrix = to_linear_operator(gram(kernel, candidates, candidates))
-    root, order = matrix.pivoted_cholesky(min(count, len(candidates)), error_tol=1e-6, return_pivots=True)
-    points = candidates[order[: root.shape[1]]]
+    matrix = gram(kernel, candidates, candidates).numpy()
+    _, order, rank, _ = dpstrf(matrix, _UNEXPLAINED * matrix.diagonal().max())
+    points = candidates[order[: min(count, max(rank, 1))] - 1]
     features_of, size = _Features(kernel, points), rows_at_once(points)
     precision, pull = torch.eye(len(points), dtype=x.dtype), x.new_zeros(len(points), y.shape[1])
     for rows, targets in zip(x.split(size), y.split(size), strict=True):

@@ -17,7 +17,8 @@ def announce(run: Run) -> None:
     texts = [(folder / "tables" / f"{name}.md").read_text(encoding="utf-8") for name in first]
     if (folder / "metrics.csv").exists():
         texts.append(verdict_summary(read_frame(folder / "claims.csv")))
-    texts.append(textwrap.fill(record.summary, 110))
+    # A command stays on one line, so that it can be copied.
+    texts += [line if "bayes-ood " in line else textwrap.fill(line, 110) for line in record.summary.splitlines()]
     if record.kind != "experiment":
         texts += record.notes
     if record.failure and record.children:

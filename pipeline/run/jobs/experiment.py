@@ -22,6 +22,7 @@ from pipeline.run.results.outputs import Outputs
 from pipeline.run.results.replicates import Replicates
 from pipeline.run.results.verdicts import Judge, not_run
 from pipeline.run.tracking.metric_names import named_metrics
+from pipeline.run.tracking.served import model_files
 from pipeline.run.tracking.store import without_passwords
 from pipeline.stages.common.context import Context
 from pipeline.text import write_csv
@@ -139,6 +140,8 @@ def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
     write_csv(metrics[[*METRIC_COLUMNS[:-1], "published", "error"]], run.folder / "metrics.csv")
     if len(replicates.each) > len(metrics):
         result.files["seeds.csv"] = partial(write_csv, replicates.each[["seed", "network", *METRIC_COLUMNS]])
+    if result.served:
+        result.files |= model_files(result.served)
     outputs = Outputs(result, metrics, _labels(context, result), replicates.key)
     outputs.write(run.folder, record)
     run.tracker.log_series(series := named_metrics(metrics) | result.curves)

@@ -2,6 +2,7 @@
 
 import logging
 import resource
+import shlex
 import sys
 import time
 import traceback
@@ -20,6 +21,7 @@ from pipeline.run.results.folder import Record
 from pipeline.run.results.ownership import archive_earlier, draft_folder, in_the_way, publish, sole_writer
 from pipeline.run.results.report import write_report
 from pipeline.run.tracking.tracker import Tracker
+from pipeline.types import RUN_FOLDER
 
 log = logging.getLogger("pipeline")
 
@@ -128,6 +130,7 @@ def _recorded(run: Run, folder: Path, *, with_report: bool) -> Iterator[None]:
         log.error("error: %s: %s", record.name, record.error)
     finally:
         record.seconds, record.peak_memory_mb = round(time.monotonic() - began, 1), round(_peak_memory_mb())
+        record.summary = record.summary.replace(RUN_FOLDER, shlex.quote(str(folder)))
         log.removeHandler(handler)
         with suppress(OSError):
             handler.close()

@@ -66,7 +66,7 @@ class Outputs:
         record.files = [*result_names(figures, tables), *arrays, *result.files]
         record.write(folder)
         for name in record.files:
-            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
         for name, filled in tables.items():
             write_table(folder / "tables" / name, filled)
         for name, picture in figures.items():

@@ -1,4 +1,4 @@
-"""Logging to MLflow. The only module that imports it; a failure here never costs a result."""
+"""Logging to MLflow. A failure here never costs a result."""
 
 import hashlib
 import json

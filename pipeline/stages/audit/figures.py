@@ -1,5 +1,7 @@
 """The audit's ROC curves and score histograms."""
 
+import numpy as np
+from matplotlib.axes import Axes
 from sklearn.metrics import roc_curve
 
 from pipeline.analysis.metrics import labelled_scores
@@ -12,9 +14,14 @@ from pipeline.plots.grid import (
     shared_legend,
     wrapped,
 )
-from pipeline.plots.histograms import draw_scores
+from pipeline.plots.histograms import draw_threshold
 from pipeline.stages.audit.trial import Trial
 from pipeline.types import Picture
+
+_READING = (
+    "Scores are the method's own, on the report's rows. Rows right of the threshold are flagged, and the guards flag "
+    "some on its left. The last bin holds all higher scores."
+)
 
 
 def roc_curves(trials: list[Trial]) -> Picture:
@@ -32,15 +39,28 @@ def roc_curves(trials: list[Trial]) -> Picture:
     return Picture(figure, "ROC curves on the report's rows.")
 
 
-def score_histograms(trials: list[Trial]) -> Picture:
-    sets = list(trials[0].scores)
-    figure, axes = panel_grid([len(sets)] * len(trials) if len(sets) > 1 else wrapped(len(trials), 3), (3.2, 1.9))
-    cells = iter(axes)
-    for trial in trials:
-        for ood_set, ax in zip(sets, cells, strict=False):
-            draw_scores(ax, *trial.scores[ood_set])
-            if not trial.converged:
-                mark_unconverged(ax)
-    set_titles(axes, [f"{trial.name}: {ood_set}" for trial in trials for ood_set in sets])
+def _draw(ax: Axes, trial: Trial, sets: list[str]) -> None:
+    """The sets must share their in-distribution rows. Each counts alike."""
+    size = min(len(trial.scores[name][1]) for name in sets)
+    outside = np.concatenate([trial.scores[name][1][:size] for name in sets])
+    draw_threshold(ax, trial.scores[sets[0]][0], outside, trial.thresholds[sets[0]])
+    if not trial.converged:
+        mark_unconverged(ax)
+
+
+def saved_detector(trial: Trial) -> Picture:
+    figure, axes = panel_grid(wrapped(len(trial.scores), 3), (3.2 if len(trial.scores) > 1 else 5, 2.0))
+    for ax, ood_set in zip(axes, trial.scores, strict=True):
+        _draw(ax, trial, [ood_set])
+    set_titles(axes, [f"{row.ood_set}: {row.value:.0%} flagged" for row in trial.rows("flagged")])
     shared_legend(figure)
-    return Picture(figure, "Scores on the report's rows. They rise with outlyingness, each on its method's own scale.")
+    return Picture(figure, f"The saved detector, {trial.name}, on each OOD set. {_READING}")
+
+
+def score_histograms(trials: list[Trial], sets: list[str]) -> Picture:
+    figure, axes = panel_grid(wrapped(len(trials), 3), (3.2, 2.0))
+    for ax, trial in zip(axes, trials, strict=True):
+        _draw(ax, trial, sets)
+    set_titles(axes, [trial.name for trial in trials])
+    shared_legend(figure)
+    return Picture(figure, f"Each method on {', '.join(sets)}{' together' * (len(sets) > 1)}. {_READING}")

@@ -7,15 +7,17 @@ import pandas as pd
 
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.calibration import rows_to_flag
-from pipeline.detection.encoding import is_numeric
+from pipeline.detection.copies import copy_groups, first_rows, without
 from pipeline.errors import InputError
+from pipeline.stages.audit.shifts import DESCRIPTIONS, Shifts
 from pipeline.text import as_label
 
 PARTS = ("selection", "report")
 _FEWEST_ROWS = 20
 _MOST_ROWS_A_PART = 2000
-_SHIFTS = {"synthetic near": 1.0, "synthetic far": 5.0}
+_MOST_SHIFTED_ROWS = 400
 _FEWEST_IN_CLASS = 10
+Parts = dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -32,21 +34,9 @@ class Splits:
     """`rows` maps train, selection, calibration and report to positions. `ood` maps each set to its `PARTS`."""
 
     rows: dict[str, np.ndarray]
-    ood: dict[str, dict[str, pd.DataFrame]]
+    ood: dict[str, Parts]
     folds: dict[str, Fold]
     notes: list[str]
-
-
-def shifted(x: pd.DataFrame, train: pd.DataFrame, strength: float, random: np.random.Generator) -> pd.DataFrame:
-    """Numbers gain normal noise of `strength` training sds. Categories are redrawn with probability strength/2."""
-    columns = {}
-    for name, values in x.items():
-        if is_numeric(values):
-            columns[name] = values + strength * np.nan_to_num(train[name].std()) * random.standard_normal(len(x))
-        else:
-            others = random.choice(train[name].unique(), len(x))
-            columns[name] = values.astype(object).mask(random.random(len(x)) < strength / 2, others)
-    return pd.DataFrame(columns)
 
 
 def _halves(count: int, random: np.random.Generator) -> dict[str, np.ndarray]:
@@ -54,7 +44,9 @@ def _halves(count: int, random: np.random.Generator) -> dict[str, np.ndarray]:
     return dict(zip(PARTS, np.split(chosen, [len(chosen) // 2]), strict=True))
 
 
-def _class_folds(y: pd.Series, rows: dict[str, np.ndarray], count: int, random: np.random.Generator) -> dict[str, Fold]:
+def _class_folds(
+    y: pd.Series, groups: np.ndarray, rows: dict[str, np.ndarray], count: int, random: np.random.Generator
+) -> dict[str, Fold]:
     labels = y.map(as_label).to_numpy()
     usable = np.concatenate([rows["train"], *(rows[part] for part in PARTS)])
     # In order of appearance, so that renaming the classes changes nothing.
@@ -63,43 +55,62 @@ def _class_folds(y: pd.Series, rows: dict[str, np.ndarray], count: int, random: 
     for place in sorted(random.permutation(len(classes))[: count if len(classes) >= 3 else 0]):
         is_out = labels == classes[place]
         spare = rows["train"][is_out[rows["train"]]]
+        train = rows["train"][~np.isin(groups[rows["train"]], groups[spare])]
+        spare = spare[first_rows(groups[spare])]
         halves = _halves(len(spare), random)
         outside = {part: np.concatenate([rows[part][is_out[rows[part]]], spare[halves[part]]]) for part in PARTS}
-        inside = {part: rows[part][~is_out[rows[part]]] for part in PARTS}
-        if all(map(len, [*inside.values(), *outside.values()])):
-            folds[f"class {classes[place]}"] = Fold(rows["train"][~is_out[rows["train"]]], inside, outside)
+        inside = {part: rows[part][~is_out[rows[part]]] for part in (*PARTS, "calibration")}
+        if all(map(len, [train, *inside.values(), *outside.values()])):
+            folds[f"class {classes[place]}"] = Fold(train, inside, outside)
     return folds
 
 
-def split(data: UserData, task: str, false_alarm_rate: float, class_folds: int, seed: int) -> Splits:
-    """15% of the rows select, 20% calibrate and 20% are reported on, each at most 2,000. The rest train."""
-    count, random = len(data.x), np.random.default_rng(seed)
-    if count < _FEWEST_ROWS:
+def _parts(groups: np.ndarray, false_alarm_rate: float, random: np.random.Generator) -> dict[str, np.ndarray]:
+    if (count := len(firsts := random.permutation(first_rows(groups)))) < _FEWEST_ROWS:
         raise InputError(f"an audit needs at least {_FEWEST_ROWS} in-distribution rows, and there are {count}")
     selection, fifth = (min(round(share * count), _MOST_ROWS_A_PART) for share in (0.15, 0.2))
     calibration = max(fifth, min(rows_to_flag(false_alarm_rate), count // 3))
-    pieces = np.split(random.permutation(count), np.cumsum([selection, calibration, fifth]))
-    rows = dict(zip(("selection", "calibration", "report", "train"), pieces, strict=True))
+    *held_out, _ = np.split(firsts, np.cumsum([selection, calibration, fifth]))
+    train = random.permutation(without(groups, np.concatenate(held_out)))
+    return dict(zip(("selection", "calibration", "report", "train"), [*held_out, train], strict=True))
+
+
+def _synthetic(x: pd.DataFrame, rows: dict[str, np.ndarray], random: np.random.Generator) -> dict[str, Parts]:
+    shifts = Shifts(x.iloc[rows["train"]], random)
+    made = {part: shifts.of(x.iloc[rows[part][:_MOST_SHIFTED_ROWS]]) for part in PARTS}
+    names = [name for name in made["report"] if all(len(made[part][name]) > 1 for part in PARTS)]
+    return {name: {part: made[part][name] for part in PARTS} for name in names}
+
+
+def split(data: UserData, task: str, false_alarm_rate: float, class_folds: int, seed: int) -> Splits:
+    """15% of the rows select, 20% calibrate and 20% are reported on, each at most 2,000. The rest train.
+
+    A row's copies train with it, and are left out if it is held out.
+    """
+    groups, random = copy_groups(data.x), np.random.default_rng(seed)
+    rows = _parts(groups, false_alarm_rate, random)
+    counts = {part: f"{len(own):,}" for part, own in rows.items()}
     notes = [
-        f"Rows: {len(rows['train']):,} train, {selection:,} choose the detector, {calibration:,} calibrate it, "
-        f"and {fifth:,} give the reported figures."
+        "Rows: {train} train, {selection} choose the detector, {calibration} calibrate it, "
+        "and {report} give the reported figures.".format(**counts)
     ]
+    if copies := len(groups) - groups.max() - 1:
+        notes.append(
+            f"{copies:,} rows are duplicates. They stay on one side of each split, and count once when held out."
+        )
     ood, folds = {}, {}
-    for name, frame in data.ood.items():
-        if len(frame) < 2:
+    for name, given in data.ood.items():
+        if len(frame := given.iloc[first_rows(copy_groups(given))]) < 2:
             raise InputError(f"the OOD set {name} needs at least two rows: one to choose on and one to report on")
         ood[name] = {part: frame.iloc[half] for part, half in _halves(len(frame), random).items()}
         sizes = " and ".join(f"{len(half):,}" for half in ood[name].values())
-        notes.append(f"Of the {len(frame):,} OOD rows in {name}, {sizes} serve for the choice and for the report.")
+        notes.append(f"Of the {len(given):,} OOD rows in {name}, {sizes} serve for the choice and for the report.")
     if data.needs_shifts:
-        train = data.x.iloc[rows["train"]]
-        for name, strength in _SHIFTS.items():
-            ood[name] = {part: shifted(data.x.iloc[rows[part]], train, strength, random) for part in PARTS}
-        notes.append(
-            "The synthetic sets are held-out rows with noise of 1 sd (near) and 5 sd (far), not real OOD data."
-        )
+        ood |= (made := _synthetic(data.x, rows, random))
+        changes = "; ".join(f"{name}: {DESCRIPTIONS[name]}" for name in made)
+        notes.append(f"These sets are held-out rows that were changed, not real OOD data. {changes.capitalize()}.")
     if not data.ood and data.y is not None and task == "classification":
-        folds = _class_folds(data.y, rows, class_folds, random)
+        folds = _class_folds(data.y, groups, rows, class_folds, random)
     if folds:
         notes.append(
             f"{', '.join(folds)}: each is OOD to a separate fit without it. The saved detector knows them all."

@@ -8,15 +8,17 @@ from typing import Any, NamedTuple
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.detector import FILE_NAME, Detector
 from pipeline.detection.scorers.gaussian_process import GPScorer
+from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.scorers.uncertainty import PosteriorScorer
 from pipeline.detection.targets import task_of
 from pipeline.errors import InputError, require_choice, require_count
 from pipeline.inference.gp.exact import require_gaussian
 from pipeline.progress import announce_time
-from pipeline.stages.audit.figures import roc_curves, score_histograms
+from pipeline.stages.audit.choice import best_so_far
+from pipeline.stages.audit.figures import roc_curves, saved_detector, score_histograms
 from pipeline.stages.audit.splits import split
-from pipeline.stages.audit.trial import SIDE_ROWS, Bench, Trial
+from pipeline.stages.audit.trial import FOLD_ROWS, REVERSE_ROWS, Bench, Trial
 from pipeline.stages.audit.verdict import verdict
 from pipeline.stages.common.context import Context
 from pipeline.types import StageResult, Table
@@ -25,9 +27,15 @@ log = logging.getLogger(__name__)
 
 _UNSAVED = "is compared but never saved, since that would take pickle."
 _BY_METHOD = ("model", "inference")
+_DEFAULT = "local"
 _TABLES = {
+    "flagged": Table(
+        "The share of each OOD set that each method flags as a detector, guards included, with its 95% interval.",
+        ["flagged"],
+        _BY_METHOD,
+    ),
     "audit": Table(
-        "AUROC on each OOD set with its 95% bootstrap interval, beside the quality of the predictions.",
+        "AUROC of each method's own score with its 95% bootstrap interval, beside the quality of the predictions.",
         ["auroc", "test_accuracy", "test_mse"],
         _BY_METHOD,
     ),
@@ -35,8 +43,8 @@ _TABLES = {
         "All OOD metrics.", ["auroc", "aupr", "fpr95_id_positive", "fpr95_ood_positive"], ("ood_set", *_BY_METHOD)
     ),
     "choice": Table(
-        "The mean AUROC on the selection rows, and the share of in-distribution report rows that is flagged.",
-        ["selection_auroc", "false_alarm_rate"],
+        "Means over the OOD sets on the selection rows, and the share of in-distribution report rows that is flagged.",
+        ["selection_flagged", "selection_auroc", "false_alarm_rate"],
         _BY_METHOD,
     ),
     "reverse_test": Table(
@@ -56,9 +64,11 @@ class _Entry(NamedTuple):
 
 
 def _entries(context: Context, baselines: Sequence[str] | None, network: str, **options: Any) -> dict[str, _Entry]:
-    """Each under the name that `choose` takes."""
+    """Each under the name that `choose` takes, with the default first."""
     noise = require_gaussian(context.likelihood).variance
-    entries = [(name, _Entry(name, "exact", GPScorer(own, noise, **options))) for name, own in context.models.items()]
+    limits = {name: value for name, value in options.items() if name != "hyperparameters"}
+    entries = [(_DEFAULT, _Entry(_DEFAULT, _DEFAULT, LocalGPScorer(noise_variance=noise, **limits)))]
+    entries += [(name, _Entry(name, "exact", GPScorer(own, noise, **options))) for name, own in context.models.items()]
     if not context.method().is_exact:
         context.check(context.model(network))
         scorer = PosteriorScorer(context.model(network), noise, context.method())
@@ -76,12 +86,12 @@ def _notes(bench: Bench, chosen: Detector, scorers_notes: list[str]) -> list[str
     task = "none, as there is no target" if bench.task == "none" else bench.task
     notes.append(f"Task: {task}. Scaling ({bench.data.scaling}) was learned from the training rows alone.")
     notes += dict.fromkeys(scorers_notes)
-    if len(bench.splits.rows["train"]) > SIDE_ROWS:
-        notes.append(f"The reverse test, and any fit without a class, use {SIDE_ROWS:,} of the training rows.")
-    if shortage := chosen.calibration.shortage(bench.false_alarm_rate):
-        notes.append(f"With the saved detector, {shortage}")
+    if len(bench.splits.rows["train"]) > REVERSE_ROWS:
+        notes.append(
+            f"The reverse test uses {REVERSE_ROWS} training rows, and a fit without a class up to {FOLD_ROWS}."
+        )
     if chosen.scorer.needs_own_model:
-        notes.append("The saved detector uses a model of your own: pass it to bayes-ood score with --model.")
+        notes.append("The saved detector uses a model of your own: pass it with --model. No MLflow model is written.")
     return notes
 
 
@@ -99,7 +109,7 @@ def audit(
 ) -> StageResult:
     """Each model is tried as a GP. Any inference but `exact` adds the model `network`, fitted that way.
 
-    The best mean AUROC on the selection rows wins, unless `choose` names a method. `options` are `GPScorer`'s.
+    The local GP is saved, unless another flags clearly more, or `choose` names one. `options` are `GPScorer`'s.
     The scorer knn reads `neighbours` from the config.
     """
     require_count("class_folds", class_folds, 0)
@@ -114,7 +124,7 @@ def audit(
     if task == "none" and not context.method().is_exact:
         raise InputError(f"inference={context.inference} fits a network, which needs dataset.target")
     splits = split(data, task, false_alarm_rate, class_folds, context.cache.seed("splits"))
-    rows, queries = len(splits.rows["train"]), 7 * len(splits.rows["report"])
+    rows, queries = len(splits.rows["train"]), 4 * len(splits.rows["report"])
     for entry in entries.values():
         # The best detector so far stays in memory while the next is fitted.
         entry.scorer.require_room(rows, others=1)
@@ -122,7 +132,7 @@ def audit(
     bench = Bench(context, data, task, splits, false_alarm_rate, resamples, langevin_steps)
 
     trials: list[Trial] = []
-    kept: list[tuple[tuple[bool, bool, float], Trial, Detector]] = []
+    candidates: dict[str, Trial] = {}
     notes: list[str] = []
     reported: dict[str, float] = {}
     for handle, entry in entries.items():
@@ -134,20 +144,25 @@ def audit(
         if not trial.converged:
             context.note(f"{trial.name} {detector.scorer.diagnostics.warning or 'has not converged without a class'}.")
         if entry.scorer.can_be_saved:
-            rank = (handle == choose, trial.converged, trial.selection_auroc)
-            kept = [max([*kept, (rank, trial, detector)], key=lambda candidate: candidate[0])]
+            candidates[handle] = trial
+            if (choice := best_so_far(list(candidates.values()), candidates.get(choose or ""))).trial is trial:
+                chosen = detector
         else:
             notes.append(f"{handle} {_UNSAVED}")
         del detector
-    ((_, chosen_trial, chosen),) = kept
 
     return StageResult(
         metrics=[row for trial in trials for row in trial.metrics],
         tables=_TABLES | {"hyperparameters": Table("Hyperparameters, for scaled inputs.", list(reported), _BY_METHOD)},
-        figures={"roc_curves": roc_curves(trials), "score_histograms": score_histograms(trials)},
+        figures={
+            "saved_detector": saved_detector(choice.trial),
+            "roc_curves": roc_curves(trials),
+            "score_histograms": score_histograms(trials, list(splits.ood)),
+        },
         notes=_notes(bench, chosen, notes),
         files={f"detector/{FILE_NAME}": chosen.save},
-        summary=verdict(trials, chosen_trial),
+        summary=verdict(trials, choice, chosen),
+        served=None if chosen.scorer.needs_own_model else chosen,
         # These names are what stage.choose takes, and a model's label would give its unfitted hyperparameters.
         labels={"model": {entry.name: entry.name for entry in entries.values()}},
     )

@@ -1,21 +1,20 @@
 """The audit's answer, in plain words."""
 
+from pipeline.detection.detector import Detector
+from pipeline.stages.audit.choice import Choice
 from pipeline.stages.audit.trial import Trial
-from pipeline.types import Metric
+from pipeline.types import RUN_FOLDER, Metric
 
 GOOD_AUROC = 0.8
-
-
-def _aurocs(trial: Trial) -> list[Metric]:
-    return [row for row in trial.metrics if row.metric == "auroc"]
+_GOOD_SHARE = 0.5
 
 
 def _weakest(trial: Trial) -> Metric:
-    return min(_aurocs(trial), key=lambda row: row.value)
+    return min(trial.rows("auroc"), key=lambda row: row.value)
 
 
 def _works(trial: Trial) -> bool:
-    return trial.converged and all(row.value >= GOOD_AUROC and (row.low or 0) > 0.5 for row in _aurocs(trial))
+    return trial.converged and all(row.value >= GOOD_AUROC and (row.low or 0) > 0.5 for row in trial.rows("auroc"))
 
 
 def _best(trials: list[Trial]) -> str:
@@ -25,7 +24,27 @@ def _best(trials: list[Trial]) -> str:
     return f"{trial.name}, whose lowest AUROC is {interval}, on {row.ood_set}{caveat}"
 
 
-def verdict(trials: list[Trial], chosen: Trial) -> str:
+def _share(row: Metric) -> str:
+    digits = 0 if row.ood_set else 1
+    return f"{row.value:.{digits}%} [{100 * (row.low or 0):.{digits}f}, {100 * (row.high or 0):.{digits}f}]"
+
+
+def _saved(choice: Choice, false_alarm_rate: float, shortage: str, options: str) -> list[str]:
+    trial, (false_alarms,) = choice.trial, choice.trial.rows("false_alarm_rate")
+    shares = "; ".join(f"{_share(row)} of {row.ood_set}" for row in trial.rows("flagged"))
+    flags = (
+        f"At a false-alarm rate of {100 * false_alarm_rate:g}% it flags {_share(false_alarms)} of ordinary rows, "
+        f"and {shares}. Brackets are 95% intervals, on rows that had no part in the choice."
+    )
+    if shortage:
+        flags = f"But {shortage}"
+    elif missed := [row.ood_set for row in trial.rows("flagged") if row.value < _GOOD_SHARE]:
+        flags += f" Expect it to miss most rows like those of {', '.join(missed)}."
+    command = f"Use it with: bayes-ood score {RUN_FOLDER} FILE --explain{options}"
+    return [f"The saved detector is {trial.name}. It was chosen because {choice.reason}. {flags}", command]
+
+
+def _priors(trials: list[Trial]) -> str:
     """A prior works if on every OOD set its AUROC is at least 0.8, with an interval above one half."""
     priors = [trial for trial in trials if trial.is_prior]
     baselines = [trial for trial in trials if not trial.is_prior]
@@ -39,5 +58,10 @@ def verdict(trials: list[Trial], chosen: Trial) -> str:
     sentences.append(f"The best prior is {_best(priors)}.")
     if baselines:
         sentences.append(f"The best baseline is {_best(baselines)}.")
-    caveat = "" if _works(chosen) else " It falls short of that rule, so expect it to miss OOD rows."
-    return " ".join([*sentences, f"The saved detector is {chosen.name}.{caveat}"])
+    return " ".join([*sentences, "These AUROCs are of each method's own score, without the detector's guards."])
+
+
+def verdict(trials: list[Trial], choice: Choice, detector: Detector) -> str:
+    """A paragraph each on the saved detector, on its command and on the priors."""
+    rate, options = detector.false_alarm_rate, " --model MODULE.FUNCTION" * detector.scorer.needs_own_model
+    return "\n\n".join([*_saved(choice, rate, detector.calibration.shortage(rate), options), _priors(trials)])

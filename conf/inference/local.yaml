@@ -1,0 +1,2 @@
+_target_: pipeline.local_gp
+neighbours: 32

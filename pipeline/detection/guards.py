@@ -1,0 +1,80 @@
+"""Three checks of a row that need no scorer. Many priors miss what they find."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.detection.encoding import UNSEEN, Encoder
+
+GUARDS = UNFAMILIAR, OUT_OF_RANGE, COLLAPSED = range(3)
+_STRONGEST = 1e6
+# From this many numbers on, even centred rows keep well away from zero.
+_MANY_NUMBERS = 16
+
+
+class Alarms(NamedTuple):
+    """Each has a column for each guard. `strengths` is zero where it found nothing.
+
+    A strength s below one is what a share 1 − s of ordinary rows shows. `weights` tell how far off a row is, with
+    one for as far as any scorer's far rows.
+    """
+
+    strengths: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def none(cls, rows: int) -> "Alarms":
+        return cls(*np.zeros((2, rows, len(GUARDS))))
+
+
+def _beyond(encoder: Encoder, cells: np.ndarray) -> np.ndarray:
+    """How far each number lies outside its range, in units of its slack. Zero up to one unit."""
+    numbers, values = encoder.numbers, encoder.filled(cells)
+    with np.errstate(over="ignore"):
+        beyond = np.maximum(numbers.low - values, values - numbers.high) / numbers.slack
+    return np.where(beyond > 1, beyond.clip(max=_STRONGEST), 0)
+
+
+def odd_cells(encoder: Encoder, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The strength of each cell as unfamiliar, and as out of range.
+
+    A changed constant and a gap in a column that had none are unfamiliar, with strength one. An unseen category has
+    1 − novelty.
+    """
+    numbers, beyond = encoder.numbers, _beyond(encoder, cells)
+    unfamiliar, outside = np.zeros((2, *cells.shape))
+    is_new_gap = np.isnan(cells[:, numbers.place]) & ~numbers.has_gaps
+    unfamiliar[:, numbers.place] = is_new_gap | ((beyond > 0) & (numbers.scale == 0))
+    outside[:, numbers.place] = beyond * (numbers.scale > 0)
+    for place, column in encoder.categorical.items():
+        unfamiliar[:, place] = (cells[:, place] == UNSEEN) * (1 - column.novelty)
+    return unfamiliar, outside
+
+
+def _uncentred(encoder: Encoder, cells: np.ndarray) -> np.ndarray:
+    varies = encoder.numbers.scale > 0
+    with np.errstate(over="ignore"):
+        return (encoder.filled(cells)[:, varies] / encoder.numbers.scale[varies]).clip(-1e150, 1e150)
+
+
+def least_length(encoder: Encoder, cells: np.ndarray) -> float:
+    """Half the length that 99% of these training rows exceed. Zero if rows near zero are ordinary."""
+    rows = _uncentred(encoder, cells)
+    short, typical = np.quantile(np.linalg.norm(rows, axis=1), [0.01, 0.5])
+    keeps_away = rows.shape[1] >= _MANY_NUMBERS or np.linalg.norm(np.median(rows, 0)) > typical / 2
+    return float(short / 2) if keeps_away and short > typical / 5 else 0.0
+
+
+def alarms(encoder: Encoder, least: float, cells: np.ndarray) -> Alarms:
+    """Unfamiliar cells, the number farthest out of range, and by how many times a row is shorter than `least`."""
+    (unfamiliar, outside), (strengths, weights) = odd_cells(encoder, cells), Alarms.none(len(cells))
+    strengths[:, UNFAMILIAR] = np.maximum(unfamiliar.max(1), (unfamiliar == 1).sum(1))
+    strengths[:, OUT_OF_RANGE] = outside.max(1)
+    if least:
+        times = least / np.linalg.norm(_uncentred(encoder, cells), axis=1).clip(least / _STRONGEST)
+        strengths[:, COLLAPSED] = times * (times > 1)
+    weights[:, UNFAMILIAR] = np.sqrt(strengths[:, UNFAMILIAR])
+    # Quadratic, as a squared distance is: the tail of a skewed column weighs little, and 20 sd of a normal one, one.
+    weights[:, OUT_OF_RANGE] = np.square((strengths[:, OUT_OF_RANGE] - 1).clip(0) / 10).clip(max=_STRONGEST)
+    weights[:, COLLAPSED] = (strengths[:, COLLAPSED] - 1).clip(0)
+    return Alarms(strengths, weights)
