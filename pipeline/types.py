@@ -128,6 +128,8 @@ class Table:
     more_sets: dict[str, list[str]] = field(default_factory=dict)
     # Whether a cell's ± is its standard error, where it has no spread.
     shows_errors: bool = False
+    # The label whose values each get a column, unless it is among the rows.
+    across: str = "ood_set"
 
 
 @dataclass(frozen=True)

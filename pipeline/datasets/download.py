@@ -28,7 +28,7 @@ class Remote:
 
     mirrors: tuple[str, ...]
     name: str
-    md5: str
+    md5: str | None
     members: tuple[str, ...] = ()
 
 
@@ -63,7 +63,9 @@ def _fetch(remote: Remote, scratch: Path) -> Path:
         url = mirror + remote.name
         log.info("Downloading %s", url)
         try:
-            return Path(pooch.retrieve(url, f"md5:{remote.md5}", remote.name, scratch, downloader=downloader))
+            return Path(
+                pooch.retrieve(url, remote.md5 and f"md5:{remote.md5}", remote.name, scratch, downloader=downloader)
+            )
         except OSError as error:
             failures.append(f"{url}: {type(error).__name__}")
         except ValueError:

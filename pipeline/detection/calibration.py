@@ -47,6 +47,8 @@ class Calibration:
         scores = cls(own, own, strengths, penalty).scores_of(evidence, is_among_them=True)
         # Rounding depends on the batch. The margin keeps a row from outscoring its own duplicate.
         margin = 1e-9 * (np.abs(scores) + np.median(np.abs(own)))
+        # A small variance is the difference of two large numbers, and has their rounding.
+        margin += np.minimum(1e-12 * penalty, 1e-4 * np.abs(scores))
         return cls(np.sort(scores + margin), own, strengths, penalty)
 
     def scores_of(self, evidence: Evidence, *, is_among_them: bool = False) -> np.ndarray:

@@ -21,7 +21,7 @@ def _number_words(column: NumberColumn, value: float, similar: float | None) -> 
     if np.isnan(value):
         return f"{column.name} is missing" + ("" if column.has_gaps else " (never in training)")
     # A column of large numbers that lie close together needs more digits.
-    show = _number if column.high - column.low > 1e-2 * abs(value) else "{:.10g}".format
+    show = _number if column.high - column.low > 1e-2 * abs(column.median) else "{:.10g}".format
     low, high = column.usual if column.usual[0] < column.usual[1] else (column.low, column.high)
     usual = f"usually {show(low)} to {show(high)}" if column.scale and low < high else f"always {show(column.median)}"
     if similar is not None and low <= value <= high and not np.isnan(similar):
@@ -45,6 +45,10 @@ def _gaps(encoder: Encoder, row: np.ndarray, reference: np.ndarray) -> np.ndarra
     return gaps
 
 
+def _is_unusual(column: NumberColumn | CategoryColumn, cell: float) -> bool:
+    return isinstance(column, NumberColumn) and not column.usual[0] <= cell <= column.usual[1]
+
+
 def _misfits(encoder: Encoder, row: np.ndarray, reference: np.ndarray) -> Iterator[tuple[int, float | None]]:
     """The columns without which the row would come closest to a reference row, each with that row's cell."""
     is_known = len(reference) > 0
@@ -54,16 +58,19 @@ def _misfits(encoder: Encoder, row: np.ndarray, reference: np.ndarray) -> Iterat
     gaps = _gaps(encoder, row, reference)
     others = gaps.sum(1, keepdims=True) - gaps
     gains = gaps.sum(1).min() - others.min(0)
-    for place in np.argsort(-gains, kind="stable")[:_MOST_NAMED]:
-        if gains[place] >= gains.max() / 2:
-            yield int(place), reference[others[:, place].argmin(), place] if is_known else None
+    places = [int(at) for at in np.argsort(-gains, kind="stable")[:_MOST_NAMED] if gains[at] >= gains.max() / 2]
+    # Where two columns disagree, the one with an unusual value is the likelier cause.
+    for place in [at for at in places if _is_unusual(encoder.columns[at], row[at])] or places:
+        yield place, reference[others[:, place].argmin(), place] if is_known else None
 
 
 def _strongest(strengths: np.ndarray) -> dict[int, float | None]:
     return dict.fromkeys(np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)].tolist())
 
 
-def _explained(detector: Detector, x: pd.DataFrame, threshold: float, own: np.ndarray, collapse: np.ndarray) -> list:
+def _explained(
+    detector: Detector, x: pd.DataFrame, threshold: float, own: np.ndarray, collapse: np.ndarray
+) -> list[tuple[str, str]]:
     encoder, cells, found = detector.encoder, detector.encoder.cells(x), []
     labels = {place: x[column.name].tolist() for place, column in encoder.categorical.items()}
     for index, (row, unfamiliar, outside) in enumerate(zip(cells, *odd_cells(encoder, cells), strict=True)):

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ["exact", "samplers", "laplace", "detector"]
+NAMES = ["exact", "samplers", "laplace", "detector", "audit"]
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

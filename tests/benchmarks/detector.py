@@ -1,14 +1,23 @@
-"""How scoring and the inducing-point fit grow with the rows. The smaller size is the peer."""
+"""The detector against a search for its neighbours, against the release, and against itself on fewer rows."""
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.neighbors import NearestNeighbors
 
 import pipeline as bo
 from pipeline.run.score import load, score_file
-from tests.benchmarks.measure import Finding, in_new_process
+from tests.benchmarks.measure import Finding, best_seconds, in_new_process
+from tests.benchmarks.release import ROOT, run_with, unpacked_release
+
+ONE_ROW = """
+import timeit, numpy as np, pipeline as bo
+x = np.random.default_rng(0).normal(size=(1001, 784))
+detector = bo.OODDetector().fit(x[1:])
+print(min(timeit.repeat(lambda: detector.assess(x[:1]), number=5, repeat=10)) / 5)
+"""
 
 
 def rows(count):
@@ -28,7 +37,27 @@ def prepare_fit(count):
     return lambda: detector.fit(x, y)
 
 
+def against_the_search():
+    x = rows(320_000)[0]
+    own, theirs = best_seconds(
+        lambda: bo.OODDetector().fit(x[:300_000]).assess(x[300_000:]),
+        lambda: NearestNeighbors(n_neighbors=32).fit(x[:300_000]).kneighbors(x[300_000:]),
+        repeats=1,
+    )
+    what = "fitting 300,000 rows and scoring 20,000, time over scikit-learn's search"
+    return Finding(what, f"{own:.1f} s and {theirs:.1f} s", own / theirs, at_most=3)
+
+
+def one_row():
+    with tempfile.TemporaryDirectory() as name:
+        own, theirs = (float(run_with(code, name, ONE_ROW)[1]) for code in (ROOT, unpacked_release(Path(name))))
+    detail = f"{1000 * own:.1f} ms and {1000 * theirs:.0f} ms"
+    return Finding("one row of 784 columns, speed over the release's", detail, theirs / own, at_least=20)
+
+
 def findings():
+    yield against_the_search()
+    yield one_row()
     with tempfile.TemporaryDirectory() as name:
         folder, sizes = Path(name), (100_000, 1_000_000)
         bo.OODDetector().fit(*rows(1000)).save(folder / "detector")

@@ -14,7 +14,7 @@ import pytest
 from scipy.io import savemat
 
 import pipeline as bo
-from pipeline.datasets import download
+from pipeline.datasets import adbench, download
 from pipeline.datasets.download import Remote
 from pipeline.datasets.images import load_images
 from pipeline.datasets.sources import SOURCES
@@ -158,3 +158,12 @@ def test_files_load_where_users_and_torchvision_put_them(tmp_path):
     assert load_images("emnist", "test", tmp_path).labels.tolist() == [25]
     savemat(tmp_path / "test_32x32.mat", {"X": np.zeros((32, 32, 3, 2), np.uint8), "y": [[10], [3]]})
     assert load_images("svhn", "test", tmp_path).labels.tolist() == [0, 3]
+
+
+def test_adbench_sets_are_fetched_until_one_fails(tmp_path, web, monkeypatch):
+    np.savez(tmp_path / "web/2_annthyroid.npz", X=np.eye(4), y=[0, 0, 1, 0])
+    np.savez(tmp_path / "web/45_wine.npz", X=np.eye(4), y=[0, 0, 1, 0])
+    monkeypatch.setattr(adbench, "MIRRORS", web("").mirrors)
+    data = adbench.adbench(tmp_path, ["2_annthyroid", "45_wine"])
+    assert data.read("2_annthyroid")[1].tolist() == [False, False, True, False]
+    assert (data.provenance.absent, "wrong checksum" in data.provenance.notes[0]) == (["45_wine"], True)

@@ -25,7 +25,7 @@ def test_the_false_alarm_rate_holds_on_exchangeable_rows(model):
     random, rates = np.random.default_rng(0), []
     for seed in range(60):
         x = random.standard_t(4, (156 + 200, 3))
-        detector = bo.OODDetector(model, false_alarm_rate=0.1, seed=seed).fit(x[:156])
+        detector = bo.OODDetector(model, false_alarm_rate=0.1, calibration_share=0.25, seed=seed).fit(x[:156])
         assessed = detector.assess(x[156:])
         assert assessed["flag"].equals(assessed["p_value"] <= 0.1)
         rates.append(assessed["flag"].mean())
@@ -82,7 +82,7 @@ def test_a_damaged_detector_is_refused(tmp_path):
 
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learn_accepts_the_estimator():
-    check_estimator(bo.OODDetector(hyperparameters="fixed", false_alarm_rate=0.2))
+    check_estimator(bo.OODDetector(false_alarm_rate=0.2))
     x = np.random.default_rng(0).normal(size=(200, 5))
     steps = make_pipeline(PCA(3), bo.OODDetector()).fit(x, x[:, 0])
     assert steps.predict(np.stack([x.mean(0), 30 * steps[0].components_[0]])).tolist() == [1, -1]

@@ -51,7 +51,7 @@ def test_an_array_for_a_detector_whose_columns_were_sorted_gets_a_warning(tmp_pa
     ROWS.to_csv(tmp_path / "t.csv", index=False)
     data = table(tmp_path / "t.csv")
     detector = Detector.fit(NearestNeighbours(), data.schema, data.x, None, task="none", scaling="column", seed=0)
-    detector.calibrated(data.x, 0.05).save(tmp_path / "saved")
+    detector.calibrated(detector.evidence(data.x), 0.05).save(tmp_path / "saved")
     with pytest.warns(UserWarning, match="taken as 'mass', 'site', 'temp delta'"):
         bo.load_detector(tmp_path / "saved").assess(data.x.to_numpy())
 

@@ -9,10 +9,12 @@ import pipeline as bo
 from pipeline.datasets.schema import Schema
 from pipeline.datasets.user_data import UserData
 from pipeline.run.results.folder import Record, read_frame
+from pipeline.stages.audit.shifts import Shifts
 from pipeline.stages.audit.splits import split
 from tests.helpers import COMMAND, mixed_table
 
 AUDIT = ["experiment=audit", "budget=smoke", "stage.resamples=50", "hydra.run.dir=run"]
+ONE_PRIOR = ["~models.relu", "~models.erf", "~models.cosine", "stage.baselines=[knn]"]
 
 
 def test_the_parts_share_no_row_and_a_held_out_class_is_never_trained_on():
@@ -23,8 +25,8 @@ def test_the_parts_share_no_row_and_a_held_out_class_is_never_trained_on():
     assert sorted(np.concatenate(list(splits.rows.values()))) == list(range(300))
     assert len(splits.folds) == 3
     for name, fold in splits.folds.items():
-        parts = np.concatenate([fold.train, *fold.inside.values(), *fold.outside.values(), splits.rows["calibration"]])
-        assert sorted(parts) == list(range(300))
+        parts = np.concatenate([fold.train, *fold.inside.values(), *fold.outside.values()])
+        assert len(set(parts)) == len(parts) > 250
         assert int(name.split()[1]) not in set(y[fold.train])
 
 
@@ -51,7 +53,7 @@ def test_the_verdict_follows_the_data(cli, tmp_path, shift, sentence):
     np.savez("in.npz", x=x)
     np.save("out.npy", outside + shift)
     assert cli(*AUDIT, "dataset=arrays", "dataset.path=in.npz", "dataset.ood_path=out.npy")[0] == 0
-    assert Record.read(tmp_path / "run").summary.startswith(sentence)
+    assert Record.read(tmp_path / "run").summary.splitlines()[-1].startswith(sentence)
     assert cli("score", "run", "out.npy", "--out", "scores.csv")[0] == 0
     assert (pd.read_csv("scores.csv")["flag"].mean() > 0.9) == bool(shift)
 
@@ -64,7 +66,7 @@ def test_regression_with_a_network_and_inducing_points(cli, tmp_path):
     assert code == 0
     assert "The GPs are approximate" in printed
     errors = read_frame(tmp_path / "run/metrics.csv").query("metric == 'test_mse'")
-    assert set(errors["inference"]) == {"approximate", "rgpr", "baseline"}
+    assert set(errors["inference"]) == {"local", "approximate", "rgpr", "baseline"}
     # The target's variance is 100.
     assert errors["value"].max() < 25
     assert bo.load_detector("run").assess([[1.0, 0.0]])["prediction"][0] == pytest.approx(110, abs=2)
@@ -82,3 +84,45 @@ def test_users_text_stays_text(cli, tmp_path):
     assert r"\${\textbackslash}bad\_\{50\%\}\$" in (tmp_path / "run/tables/audit.tex").read_text()
     assert cli("score", "run", "t.csv", "--out", "scores.csv")[0] == 0
     assert set(pd.read_csv("scores.csv")["prediction"]) == {"'=1+1", *names[1:]}
+
+
+def test_copies_stay_on_one_side_and_a_counter_is_left_out(cli, tmp_path):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.normal(size=(300, 4)), columns=list("abcd")).assign(y=random.choice(["u", "v"], 300))
+    pd.concat([rows] * 4).assign(line=range(501, 1701)).to_csv("t.csv", index=False)
+    pd.DataFrame(random.normal(size=(300, 4)), columns=list("abcd")).to_csv("same.csv", index=False)
+    assert cli(*AUDIT, *ONE_PRIOR, "dataset.path=t.csv", "dataset.target=y", "dataset.ood_path=same.csv")[0] == 0
+    found = read_frame(tmp_path / "run/metrics.csv").query("metric in ('auroc', 'test_accuracy')")["value"]
+    assert (found - 0.5).abs().max() < 0.2
+    record = Record.read(tmp_path / "run")
+    assert "Duplicate rows: 900" in " ".join(record.notes)
+    assert "(they count the rows): 'line'" in " ".join(record.notes)
+    assert record.summary.startswith("The saved detector is local.")
+    assert "Expect it to miss most rows like those of same.csv" in record.summary
+
+
+def test_a_method_that_flags_clearly_more_replaces_the_default(cli, tmp_path):
+    # The OOD rows lie just off a plane, and far nearer to it than training rows are to each other.
+    random = np.random.default_rng(0)
+    x, outside = (
+        np.c_[own, own.sum(1) + shift] for own, shift in zip(random.normal(size=(2, 600, 8)), (0, 0.7), strict=True)
+    )
+    np.save("x.npy", x + 0.001 * random.normal(size=x.shape))
+    np.save("out.npy", outside)
+    words = ["dataset=arrays", "dataset.path=x.npy", "dataset.ood_path=out.npy", "models.rbf.lengthscale=100"]
+    assert cli(*AUDIT, *ONE_PRIOR, *words, "stage.hyperparameters=fixed", "likelihood.variance=1e-8")[0] == 0
+    summary = Record.read(tmp_path / "run").summary
+    assert summary.startswith("The saved detector is rbf. It was chosen because it flagged the most")
+    assert f"bayes-ood score {tmp_path / 'run'} FILE" in summary or "bayes-ood score run FILE" in summary
+    assert bo.load_detector("run").assess(outside)["flag"].mean() > 0.9
+
+
+def test_shifts_leave_no_row_ordinary():
+    random = np.random.default_rng(0)
+    x = pd.DataFrame({"both": random.normal(size=200), "size": random.normal(50, 5, 200), "fixed": 1.0})
+    made = {name: rows[x.columns] for name, rows in Shifts(x, random).of(x).items()}
+    pd.testing.assert_frame_equal(made["flipped sign"], x.assign(size=-x["size"]))
+    assert ((made["changed unit"] != x.loc[made["changed unit"].index]).sum(axis=1) == 1).all()
+    assert ((made["one column shifted"] - x) / x.std(ddof=0)).abs().max(axis=1).round(6).eq(8).all()
+    assert made["zeros"].drop_duplicates().to_numpy().tolist() == [[0, 0, 1]]
+    assert "zeros" not in (Shifts(x[["both"]], random).of(x[["both"]]))

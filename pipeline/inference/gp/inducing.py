@@ -87,7 +87,7 @@ def inducing_gp(
 ) -> InducingPosterior:
     """Takes up to `count` points from a random subset: each time, the one that the others explain least."""
     candidates = x[random_rows(len(x), _CANDIDATES_PER_POINT * count, seed)]
-    matrix = gram(kernel, candidates, candidates).numpy()
+    matrix = gram(kernel, candidates, candidates).detach().numpy()
     _, order, rank, _ = dpstrf(matrix, _UNEXPLAINED * matrix.diagonal().max())
     points = candidates[order[: min(count, max(rank, 1))] - 1]
     features_of, size = _Features(kernel, points), rows_at_once(points)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 from gpytorch.kernels import Kernel
-from sklearn.neighbors import NearestNeighbors
 from torch import Tensor
 
 from pipeline.errors import InputError, require_count
 from pipeline.inference.gp.exact import ExactMethod, exact_state, fitted_kernel, require_gaussian
+from pipeline.inference.gp.search import NeighbourSearch
 from pipeline.inference.linalg import flush, predict_in_chunks
 from pipeline.inference.method import method_of
 from pipeline.inference.posterior import CLOSED_FORM, Posterior, State
@@ -62,17 +62,17 @@ class LocalPosterior(Posterior):
         return centre, float((some - centre).norm(dim=1).median())
 
     @cached_property
-    def _index(self) -> NearestNeighbors:
+    def _search(self) -> NeighbourSearch:
         centre, spread = self._centre_and_spread
         # A fixed nudge decides among equally near inputs. Rounding would, and that depends on the batch.
         nudged = normal(seeded(0), *self.x.shape).mul_(_NUDGE * spread).add_(self.x).sub_(centre)
-        return NearestNeighbors().fit(nudged.numpy())
+        return NeighbourSearch(nudged)
 
     def nearest(self, x: Tensor, *, as_new: bool = False) -> Tensor:
         """The places of each input's neighbours. Taken `as_new`, a lone training input is not its own neighbour."""
         (centre, spread), x = self._centre_and_spread, x.detach()
         count = min(self.neighbours + as_new, len(self.x))
-        found = torch.from_numpy(self._index.kneighbors((x - centre).numpy(), count, return_distance=False))
+        found = self._search.nearest(x - centre, count)
         if not as_new or count == 1:
             return found
         is_itself = ((x - self.x[found[:, 0]]).norm(dim=1) <= _SAME * spread) & (self.counts[found[:, 0]] == 1)

@@ -51,12 +51,12 @@ def fill(table: Table, chosen: pd.DataFrame, labels: Labels, key: str) -> Filled
     by_metric = chosen.sort_values("metric", key=lambda names: names.map(table.metrics.index), kind="stable")
     for _, row in by_metric.iterrows():
         own, metric = tuple(row[keys]), row["metric"]
-        ood_set = "" if "ood_set" in keys else row["ood_set"]
-        column, extras = f"{metric}_{ood_set}".rstrip("_"), ("spread", "error", "low", "high", "published")
+        part = "" if table.across in keys else row[table.across]
+        column, extras = f"{metric}_{part}".rstrip("_"), ("spread", "error", "low", "high", "published")
         numbers[own][column] = row["value"]
         numbers[own] |= {f"{column}_{extra}": row[extra] for extra in extras if pd.notna(row[extra])}
-        words = [] if len(table.metrics) == 1 and ood_set else [heading(metric)]
-        name = ", ".join(filter(None, [*words, labels.of("ood_set", ood_set)]))
+        words = [] if len(table.metrics) == 1 and part else [heading(metric)]
+        name = ", ".join(filter(None, [*words, labels.of(table.across, part)]))
         readable[own][name + (" (%)" if is_percentage(metric) else "")] = _cell(row)
     frame, caption = pd.DataFrame(numbers.values()), f"{table.caption} {key}".strip()
     if chosen["published"].notna().any():

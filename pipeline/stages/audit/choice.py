@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.stages.audit.trial import Trial
 
 # A method replaces the default if it leads by this share of the OOD rows, in this share of the resamples.
-_LEAD, _CONFIDENCE = 0.02, 0.95
+_LEAD, _CONFIDENCE = 0.02, 0.975
 
 
 class Choice(NamedTuple):

@@ -95,9 +95,7 @@ def split(data: UserData, task: str, false_alarm_rate: float, class_folds: int, 
         "and {report} give the reported figures.".format(**counts)
     ]
     if copies := len(groups) - groups.max() - 1:
-        notes.append(
-            f"{copies:,} rows are duplicates. They stay on one side of each split, and count once when held out."
-        )
+        notes.append(f"Duplicate rows: {copies:,}. They stay on one side of each split, and count once when held out.")
     ood, folds = {}, {}
     for name, given in data.ood.items():
         if len(frame := given.iloc[first_rows(copy_groups(given))]) < 2:

@@ -66,7 +66,8 @@ class _Contest(NamedTuple):
             np.vstack([own, own[random.integers(len(own), size=(_SELECTION_RESAMPLES, len(own)))]])
             for own in (inside, outside)
         )
-        allowed = int(np.clip(rate * (inside.shape[1] + 1), 1, inside.shape[1]))
+        # Resamples say little about the very highest scores.
+        allowed = min(max(int(rate * (inside.shape[1] + 1)), 3), inside.shape[1])
         return (outside > np.sort(inside)[:, -allowed, None]).mean(1)
 
 

@@ -1,0 +1,38 @@
+"""Exact nearest neighbours."""
+
+import torch
+from sklearn.neighbors import KDTree
+from torch import Tensor
+
+_MOST_TREE_DIMENSIONS = 15
+_QUERIES_AT_ONCE, _ROWS_AT_ONCE = 128, 16384
+
+
+class NeighbourSearch:
+    """By a tree in few dimensions, and else by matrix products in the precision of x.
+
+    scikit-learn's own products would work out the rows' lengths anew in each call, which dwarfs one query.
+    """
+
+    def __init__(self, x: Tensor) -> None:
+        self._x, self._offsets = x, -x.square().sum(1) / 2
+        self._tree = KDTree(x.numpy()) if x.shape[1] <= _MOST_TREE_DIMENSIONS else None
+
+    def _by_products(self, queries: Tensor, count: int) -> Tensor:
+        best = []
+        for start in range(0, len(self._x), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            closeness = torch.addmm(self._offsets[block], queries, self._x[block].T)
+            values, places = closeness.topk(min(count, closeness.shape[1]))
+            best.append((values, places + start))
+        values, places = (torch.cat(parts, 1) for parts in zip(*best, strict=True))
+        return places.gather(1, values.topk(count).indices)
+
+    def nearest(self, queries: Tensor, count: int) -> Tensor:
+        """The places of each query's `count` neighbours, the nearest first."""
+        if self._tree is not None:
+            return torch.from_numpy(self._tree.query(queries.numpy(), count, return_distance=False))
+        found = torch.empty(len(queries), count, dtype=torch.long)
+        for rows, own in zip(queries.split(_QUERIES_AT_ONCE), found.split(_QUERIES_AT_ONCE), strict=True):
+            own.copy_(self._by_products(rows, count))
+        return found
