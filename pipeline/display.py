@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 _HEADINGS = {
     "auroc": "AUROC",
+    "relative_auroc": "relative AUROC",
     "aupr": "AUPR",
     "fpr95_id_positive": "FPR@95, ID positive",
     "fpr95_ood_positive": "FPR@95, OOD positive",
@@ -32,6 +33,8 @@ _HEADINGS = {
     "largest_std": "largest σ",
     "sample_mean_std": "mean σ of the samples",
     "test_mean_std": "mean σ on test inputs",
+    "distance_from_reference": "distance from HMC's σ",
+    "correlation_with_reference": "rank correlation with it",
     "edge_std_ratio": "σ at the map's edge over its peak",
     "prior_std_ratio": "largest over smallest prior σ",
     "posterior_std_error": "relative error of σ",
@@ -75,6 +78,9 @@ _METHODS = {
     "hmc_rgpr": "HMC + RGPR",
     "nuts_rgpr": "NUTS + RGPR",
     "exact_rgpr": "exact + RGPR",
+    "gp_hmc": "GP by HMC",
+    "vi": "mean-field VI",
+    "full_laplace": "full Laplace",
     "local": "local GP",
     "knn": "nearest neighbours",
     "mahalanobis": "Mahalanobis",

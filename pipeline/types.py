@@ -130,6 +130,8 @@ class Table:
     shows_errors: bool = False
     # The label whose values each get a column, unless it is among the rows.
     across: str = "ood_set"
+    # The one setting that it shows, if not all.
+    setting: str | None = None
 
 
 @dataclass(frozen=True)

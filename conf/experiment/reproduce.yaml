@@ -25,6 +25,8 @@ experiments:
   - table_s1
   - width_limit
   - nuts_vs_hmc
+  - image_priors
+  - approximations
   - rgpr_kernel
   - rgpr_toy
   - rgpr_rings

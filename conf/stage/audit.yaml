@@ -8,6 +8,8 @@ choose: null
 false_alarm_rate: 0.05
 # fit or fixed
 hyperparameters: fit
+# Score each prior by its posterior variance over its prior variance.
+relative: false
 # Beyond this many training rows, the GPs use inducing points.
 max_exact_rows: 2000
 inducing_points: 512

@@ -32,14 +32,14 @@ class EstimatedPACBayes(PACBayes):
 def bound_and_evidence(
     posterior: Posterior, delta: float, beta: float, temperatures: int, seed: int
 ) -> EstimatedPACBayes:
-    """A closed form has no errors."""
+    """A closed form has no errors. With several outputs, the loss is their mean."""
     require_fraction("delta", delta)
     require_positive("beta", beta)
     require_count("temperatures", temperatures)
     terms = as_posterior(posterior).pac_bayes_terms(temperatures, seed)
     widening = 1 + 2 * terms.variance
     losses = 1 - torch.exp(-(terms.mean - terms.y).square() / widening) / widening.sqrt()
-    (risk, risk_error), count = mean_and_error(losses.mean(-1)), len(terms.y)
+    (risk, risk_error), count = mean_and_error(losses.flatten(2).mean(-1)), len(terms.y)
     bayes_risk = float((1 - torch.exp(-(terms.mean.mean((0, 1)) - terms.y).square())).mean())
     exponent = -beta * risk - (terms.kl - math.log(delta)) / count
     errors = dict(terms.errors)

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from pipeline.datasets.images import load_images
-from pipeline.errors import require_choice, require_count
+from pipeline.errors import DataUnavailableError, require_choice, require_count
+from pipeline.tensors import random_rows
 from pipeline.types import Dataset, Provenance
 
 TASKS = range(5)
@@ -55,4 +56,36 @@ def split_mnist(
         y_test=2.0 * (test.labels[tasks == task] % 2) - 1,
         ood=ood | {"fashion_mnist": _flat(fashion.pixels)},
         provenance=provenance,
+    )
+
+
+def digit_tasks(
+    root: str | Path,
+    task: int | None = None,
+    train_size: int = 1000,
+    train_size_of_all: int = 2000,
+    test_limit: int | None = None,
+    require_full: bool = False,
+    seed: int = 0,
+) -> Dataset:
+    """A task of SplitMNIST. Without one, the targets are all ten digits, and notMNIST is an OOD set too."""
+    if task is not None:
+        return split_mnist(root, task, train_size, test_limit=test_limit, require_full=require_full, seed=seed)
+    require_count("train_size_of_all", train_size_of_all, 2)
+    found = {"train": load_images("mnist", "train", root, require_full=require_full)}
+    provenance = Provenance()
+    for name in ("mnist", "fashion_mnist", "not_mnist"):
+        try:
+            found[name] = load_images(name, "test", root, limit=test_limit, require_full=require_full)
+        except DataUnavailableError as error:
+            if require_full:
+                raise
+            provenance.add(Provenance(absent=[name], notes=[f"Absent OOD set: {error}"]))
+    for images in found.values():
+        provenance.add(images.provenance)
+    train, test = found.pop("train"), found.pop("mnist")
+    chosen = random_rows(len(train.labels), train_size_of_all, seed)
+    data = _flat(train.pixels[chosen]), train.labels[chosen], _flat(test.pixels), test.labels
+    return Dataset(
+        "mnist", *data, {name: _flat(images.pixels) for name, images in found.items()}, provenance=provenance
     )

@@ -31,9 +31,11 @@ from pipeline.detection.scorers.uncertainty import PosteriorScorer
 from pipeline.detection.targets import task_of
 from pipeline.errors import InputError, require_choice, require_count, require_fraction
 from pipeline.inference.method import as_method
-from pipeline.kernels.standard import rbf_kernel
+from pipeline.kernels.standard import matern_kernel, rbf_kernel
+from pipeline.models.image_priors import Convolutional, PooledConvolutional
 from pipeline.models.kernel_models import as_model
 from pipeline.models.mlp import MLP
+from pipeline.models.ntk import NTK
 from pipeline.tensors import with_gradients
 from pipeline.text import find_names, listed
 
@@ -46,11 +48,11 @@ class OODDetector(OutlierMixin, BaseEstimator):
     By default that is a local GP under an RBF kernel. It is calibrated by cross-validation, which trains on all
     rows and keeps the rate approximately. A `calibration_share` of held-out rows keeps it exactly.
 
-    `model` is rbf, relu, erf, cosine, tanh, sigmoid, knn or mahalanobis, or an `MLP`, an `RBFNetwork` or
-    a GPyTorch kernel, or a `Scorer`. A model stands for its GP, unless `inference` is a method such as
+    `model` is rbf, matern, relu, erf, cosine, tanh, sigmoid, ntk, conv, conv_pooled, knn or mahalanobis, or a
+    `Model`, a GPyTorch kernel or a `Scorer`. A model stands for its GP, unless `inference` is a method such as
     `hmc` or `nuts`. Beyond `max_exact_rows` training rows (10,000), the GP is approximated on `inducing_points` (512).
     Giving either of those, or fixing the hyperparameters, makes rbf such a GP too. `keep` names columns that are
-    features although they count the rows.
+    features although they count the rows. `relative` divides a GP's variance by its prior's.
 
     `assess` gives the full answer. `predict`, `score_samples` and `decision_function` have the signs of
     scikit-learn's outlier detectors, where low means outlying.
@@ -72,6 +74,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
         neighbours: int = 5,
         seed: int = 0,
         keep: Sequence[str] = (),
+        relative: bool = False,
     ) -> None:
         self.model = model
         self.inference = inference
@@ -86,6 +89,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
         self.neighbours = neighbours
         self.seed = seed
         self.keep = keep
+        self.relative = relative
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -99,6 +103,12 @@ class OODDetector(OutlierMixin, BaseEstimator):
             if (model, self.inference, self.hyperparameters, limits) == ("rbf", None, "fit", {}):
                 return LocalGPScorer(noise_variance=self.noise_variance)
             named = {"rbf": rbf_kernel(), **{name: MLP(name) for name in _ACTIVATIONS}}
+            named |= {
+                "matern": matern_kernel(),
+                "ntk": NTK(),
+                "conv": Convolutional(),
+                "conv_pooled": PooledConvolutional(),
+            }
             named |= {"knn": NearestNeighbours(self.neighbours), "mahalanobis": Mahalanobis()}
             require_choice("model", model, named)
             model = named[model]
@@ -106,7 +116,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
             return as_scorer(model)
         if self.inference is not None:
             return PosteriorScorer(as_model(model), self.noise_variance, as_method(self.inference))
-        return GPScorer(as_model(model), self.noise_variance, self.hyperparameters, **limits)
+        return GPScorer(as_model(model), self.noise_variance, self.hyperparameters, relative=self.relative, **limits)
 
     @with_gradients
     def fit(self, X: Any, y: Any = None) -> "OODDetector":

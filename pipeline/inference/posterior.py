@@ -89,7 +89,7 @@ class Posterior(StablyNamed, ABC):
     def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
         """A sampled posterior estimates its evidence through up to this many `temperatures`."""
         raise MismatchError(
-            "the PAC-Bayes bound needs a posterior with one output and a known prior: "
+            "the PAC-Bayes bound needs a posterior whose distance from the prior is known: "
             "use inference=exact, or inference=hmc"
         )
 

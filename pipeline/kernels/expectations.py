@@ -72,16 +72,47 @@ def _tanh_as_erfs() -> list[tuple[float, float]]:
     return list(zip(fit_weights(slopes)[0].tolist(), slopes.tolist(), strict=True))
 
 
+def _over_erfs(of_erf: Expectation, power: int, p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    terms = _tanh_as_erfs()
+    products = (c * d * (a * b) ** power * of_erf(a * a * p, b * b * q, a * b * g) for c, a in terms for d, b in terms)
+    return sum(products, torch.zeros_like(g))
+
+
 def tanh(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
     """Σᵢⱼ cᵢ cⱼ E[erf(aᵢu) erf(aⱼv)], from tanh z ≈ Σᵢ cᵢ erf(aᵢz)."""
-    terms = _tanh_as_erfs()
-    products = (c * d * erf(a * a * p, b * b * q, a * b * g) for c, a in terms for d, b in terms)
-    return sum(products, torch.zeros_like(g))
+    return _over_erfs(erf, 0, p, q, g)
 
 
 def sigmoid(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
     """¼ + ¼ E[tanh(u/2) tanh(v/2)], since s(z) = ½ + ½ tanh(z/2) and tanh is odd."""
     return (1 + tanh(p / 4, q / 4, g / 4)) / 4
+
+
+def relu_slopes(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """E[h′(u) h′(v)] = (π − θ)/2π. For every activation it is ∂E[h(u) h(v)]/∂g."""
+    return torch.acos((-g / (_root(p) * _root(q))).clamp(-_ALMOST_ONE, _ALMOST_ONE)) / (2 * math.pi)
+
+
+def erf_slopes(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """(4/π) / √((1 + 2p)(1 + 2q) − 4g²)."""
+    return 4 / math.pi * (1 + 2 * (p + q) + 4 * (p * q - g * g).clamp_min(0)).rsqrt()
+
+
+def cosine_slopes(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """½ (exp(−(p + q − 2g)/2) − exp(−(p + q + 2g)/2))."""
+    return torch.exp((g - (p + q) / 2).clamp_max(0)) - cosine(p, q, g)
+
+
+def tanh_slopes(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    return _over_erfs(erf_slopes, 1, p, q, g)
+
+
+def sigmoid_slopes(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    return tanh_slopes(p / 4, q / 4, g / 4) / 16
+
+
+def slope_of(function: Function, z: Tensor) -> Tensor:
+    return torch.func.grad(lambda own: function(own).sum())(z)
 
 
 def _entry_by_entry(integrate: Expectation, nodes: int, p: Tensor, q: Tensor, g: Tensor) -> Tensor:

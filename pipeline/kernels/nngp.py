@@ -10,16 +10,14 @@ from pipeline.kernels.expectations import Expectation, cosine
 from pipeline.kernels.standard import squared_norms
 
 
-class NNGPKernel(Kernel):
-    """k⁰ = σb² + σw² xᵀx′/d, and kˡ = σb² + σw² E[h(u) h(v)] with (u, v) ~ N(0, Kˡ⁻¹) (Eq. 4)."""
+class LayeredKernel(Kernel):
+    """The kernel of a network whose weights have the variance σw²/fan-in, and its biases σb²."""
 
     # Its parameters are logarithms, which a search must keep within reason.
     largest_parameter = 8.0
 
-    def __init__(self, expectation: Expectation, depth: int, weight_variance: float, bias_variance: float) -> None:
+    def __init__(self, weight_variance: float, bias_variance: float) -> None:
         super().__init__()
-        self.expectation = expectation
-        self.depth = depth
         self.log_weight_variance = nn.Parameter(torch.tensor(weight_variance, dtype=torch.float64).log())
         self.log_bias_variance = nn.Parameter(torch.tensor(bias_variance, dtype=torch.float64).log())
 
@@ -33,6 +31,18 @@ class NNGPKernel(Kernel):
 
     def _linear_layer(self, second_moment: Tensor) -> Tensor:
         return self.bias_variance + self.weight_variance * second_moment
+
+    def variances(self) -> dict[str, float]:
+        return {"weight_variance": float(self.weight_variance), "bias_variance": float(self.bias_variance)}
+
+
+class NNGPKernel(LayeredKernel):
+    """k⁰ = σb² + σw² xᵀx′/d, and kˡ = σb² + σw² E[h(u) h(v)] with (u, v) ~ N(0, Kˡ⁻¹) (Eq. 4)."""
+
+    def __init__(self, expectation: Expectation, depth: int, weight_variance: float, bias_variance: float) -> None:
+        super().__init__(weight_variance, bias_variance)
+        self.expectation = expectation
+        self.depth = depth
 
     def input_layer(self, x1: Tensor, x2: Tensor, diag: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         """k⁰(x, x), k⁰(x′, x′) and k⁰(x, x′), shaped to broadcast."""

@@ -1,13 +1,15 @@
 """GPyTorch's own kernels, set up in float64 with the papers' parameters."""
 
+from typing import Any
+
 import torch
-from gpytorch.kernels import Kernel, LinearKernel, PeriodicKernel, RBFKernel
+from gpytorch.kernels import Kernel, LinearKernel, MaternKernel, PeriodicKernel, RBFKernel
 from torch import Tensor
 
-from pipeline.errors import require_positive
+from pipeline.errors import require_choice, require_positive
 
 
-def _with(kernel: Kernel, **values: float) -> Kernel:
+def with_values(kernel: Kernel, **values: Any) -> Kernel:
     # GPyTorch ignores these as constructor arguments, and would round a plain float to float32.
     kernel = kernel.double()
     for name, value in values.items():
@@ -18,7 +20,14 @@ def _with(kernel: Kernel, **values: float) -> Kernel:
 def rbf_kernel(lengthscale: float = 1.0) -> Kernel:
     """k(x, x′) = exp(−‖x − x′‖² / 2l²)."""
     require_positive("lengthscale", lengthscale)
-    return _with(RBFKernel(), lengthscale=lengthscale)
+    return with_values(RBFKernel(), lengthscale=lengthscale)
+
+
+def matern_kernel(lengthscale: float = 1.0, nu: float = 2.5) -> Kernel:
+    """With r = √(2ν) ‖x − x′‖/l, k = exp(−r) times 1, 1 + r or 1 + r + r²/3, for ν = 0.5, 1.5 or 2.5."""
+    require_positive("lengthscale", lengthscale)
+    require_choice("nu", nu, [0.5, 1.5, 2.5])
+    return with_values(MaternKernel(nu), lengthscale=lengthscale)
 
 
 def periodic_kernel(lengthscale: float = 1.0, period: float = 1.0) -> Kernel:
@@ -28,13 +37,13 @@ def periodic_kernel(lengthscale: float = 1.0, period: float = 1.0) -> Kernel:
     """
     require_positive("lengthscale", lengthscale)
     require_positive("period", period)
-    return _with(PeriodicKernel(), lengthscale=lengthscale**2, period_length=period)
+    return with_values(PeriodicKernel(), lengthscale=lengthscale**2, period_length=period)
 
 
 def linear_kernel(variance: float = 1.0) -> Kernel:
     """k(x, x′) = variance · xᵀx′."""
     require_positive("variance", variance)
-    return _with(LinearKernel(), variance=variance)
+    return with_values(LinearKernel(), variance=variance)
 
 
 def gram(kernel: Kernel, x1: Tensor, x2: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import torch
@@ -18,6 +18,8 @@ class Activation:
     label: str
     function: Function
     expectation: Expectation
+    # The same for its slope, which the tangent kernel needs.
+    of_slopes: Expectation = field(compare=False)
     # gradient ⊙ h′(z), from the gradient, z and h(z). It may overwrite the first two. None leaves it to autograd.
     pullback: Callable[[Tensor, Tensor, Tensor], Tensor] | None = None
 
@@ -34,11 +36,27 @@ def _erf_pullback(gradient: Tensor, z: Tensor, h: Tensor) -> Tensor:
 
 _ATEN = torch.ops.aten
 _BUILT_IN = {
-    "relu": Activation("ReLU", torch.relu, expectations.relu, lambda g, z, h: _ATEN.threshold_backward(g, h, 0)),
-    "erf": Activation("erf", torch.erf, expectations.erf, _erf_pullback),
-    "cosine": Activation("cosine", torch.cos, expectations.cosine, lambda g, z, h: z.neg_().sin_().mul_(g)),
-    "tanh": Activation("tanh", torch.tanh, expectations.tanh, lambda g, z, h: _ATEN.tanh_backward(g, h)),
-    "sigmoid": Activation("sigmoid", torch.sigmoid, expectations.sigmoid, lambda g, z, h: _ATEN.sigmoid_backward(g, h)),
+    "relu": Activation(
+        "ReLU",
+        torch.relu,
+        expectations.relu,
+        expectations.relu_slopes,
+        lambda g, z, h: _ATEN.threshold_backward(g, h, 0),
+    ),
+    "erf": Activation("erf", torch.erf, expectations.erf, expectations.erf_slopes, _erf_pullback),
+    "cosine": Activation(
+        "cosine", torch.cos, expectations.cosine, expectations.cosine_slopes, lambda g, z, h: z.neg_().sin_().mul_(g)
+    ),
+    "tanh": Activation(
+        "tanh", torch.tanh, expectations.tanh, expectations.tanh_slopes, lambda g, z, h: _ATEN.tanh_backward(g, h)
+    ),
+    "sigmoid": Activation(
+        "sigmoid",
+        torch.sigmoid,
+        expectations.sigmoid,
+        expectations.sigmoid_slopes,
+        lambda g, z, h: _ATEN.sigmoid_backward(g, h),
+    ),
 }
 
 
@@ -49,6 +67,7 @@ def as_activation(activation: str | Function | Activation) -> Activation:
     if callable(activation):
         named = getattr(activation, "func", activation)
         label = getattr(named, "__name__", type(named).__name__)
-        return Activation(label, activation, partial(expectations.by_quadrature, activation))
+        of_slopes = partial(expectations.by_quadrature, partial(expectations.slope_of, activation))
+        return Activation(label, activation, partial(expectations.by_quadrature, activation), of_slopes)
     require_choice("activation", activation, _BUILT_IN)
     return _BUILT_IN[activation]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
-from gpytorch.kernels import Kernel, LinearKernel, PeriodicKernel, RBFKernel
+from gpytorch.kernels import Kernel, LinearKernel, MaternKernel, PeriodicKernel, RBFKernel
 
 from pipeline.errors import InputError
 from pipeline.kernels.dscs import DSCSKernel
@@ -52,6 +52,17 @@ class _RBF(KernelModel):
     def started(self, kernel: Kernel, lengthscale: float, dimension: int) -> Kernel:
         kernel.lengthscale = torch.tensor(lengthscale, dtype=torch.float64)
         return kernel
+
+
+class _Matern(_RBF):
+    stable_name, wraps = "matern", MaternKernel
+
+    @property
+    def label(self) -> str:
+        return super().label.replace("RBF", f"Matérn {2 * self.given.nu:g}/2")
+
+    def arguments(self) -> dict[str, Any] | None:
+        return None if (arguments := super().arguments()) is None else arguments | {"nu": self.given.nu}
 
 
 class _Periodic(KernelModel):

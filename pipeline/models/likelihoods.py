@@ -39,6 +39,10 @@ class Gaussian(StablyNamed):
         """∂ log p(y | f) / ∂f."""
         return (y - f) / self.variance
 
+    def curvature(self, f: Tensor) -> Tensor:
+        """−∂² log p(y | f) / ∂f²."""
+        return torch.full_like(f, 1 / self.variance)
+
 
 @dataclass(frozen=True)
 class Bernoulli(StablyNamed):
@@ -64,6 +68,9 @@ class Bernoulli(StablyNamed):
 
     def slope(self, f: Tensor, y: Tensor) -> Tensor:
         return y * torch.sigmoid(-y * f)
+
+    def curvature(self, f: Tensor) -> Tensor:
+        return torch.sigmoid(f) * torch.sigmoid(-f)
 
 
 Likelihood = Gaussian | Bernoulli

@@ -77,7 +77,7 @@ class MLP(Network):
         return kernel
 
     def hyperparameters(self, kernel: Kernel) -> dict[str, float]:
-        return {"weight_variance": float(kernel.weight_variance), "bias_variance": float(kernel.bias_variance)}
+        return kernel.variances()
 
     def arguments(self) -> dict[str, Any] | None:
         return asdict(self) if isinstance(self.activation, str) else None
@@ -97,6 +97,11 @@ class MLP(Network):
         for fan_in, units in layers:
             scales += [self._weight_scale(fan_in)] * (fan_in * units) + [self.bias_variance**0.5] * units
         return torch.tensor(scales, dtype=torch.float64)
+
+    def sending_units(self, dimension: int) -> Tensor:
+        none, units = torch.full((self.width,), -1), torch.arange(self.depth * self.width).view(self.depth, -1)
+        hidden = [part for own in units[:-1] for part in (own.repeat_interleave(self.width), none)]
+        return torch.cat([none.repeat(dimension + 1), *hidden, units[-1], none[:1]])
 
     def _layers(self, hidden: Tensor, x: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
         """Each hidden layer's inputs, whitened weights, sums and activations."""

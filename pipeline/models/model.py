@@ -29,6 +29,15 @@ class Model(StablyNamed, ABC):
     rgpr_layers: ClassVar[str | tuple[str, ...]] = "auto"
 
     @property
+    def has_weights(self) -> bool:
+        """Whether it has a `network`."""
+        try:
+            self.network()
+        except MismatchError:
+            return False
+        return True
+
+    @property
     def size_label(self) -> str:
         return ""
 
@@ -43,8 +52,8 @@ class Model(StablyNamed, ABC):
     def network(self) -> "Network":
         """The form whose weights can be sampled."""
         raise MismatchError(
-            f"hmc and nuts sample a network's weights, and a plain {type(self.as_given()).__name__} has none; "
-            "use model=relu, or inference=exact likelihood=gaussian"
+            f"this needs a network's weights, and a plain {type(self.as_given()).__name__} has none; "
+            "use model=relu, or inference=exact"
         )
 
     def architecture(self) -> Architecture:

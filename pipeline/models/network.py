@@ -39,7 +39,10 @@ class Network(Model):
 
     @abstractmethod
     def features(self, hidden: Tensor, x: Tensor) -> Tensor:
-        """φ, of shape (draws, points, width + 1), for z of shape (draws, hidden size)."""
+        """φ, of shape (draws, points, width + 1), for z of shape (draws, hidden size).
+
+        All draws share x, unless it has the shape (draws, points, features).
+        """
 
     @abstractmethod
     def weight_scales(self, dimension: int) -> Tensor:
@@ -56,6 +59,10 @@ class Network(Model):
     def input_scale(self, dimension: int) -> float | None:
         """If z starts with a (dimension, width) matrix that multiplies the inputs, the factor on that product."""
         return None
+
+    def sending_units(self, dimension: int) -> Tensor:
+        """For each weight, the number of the hidden unit whose output it multiplies, or else −1."""
+        return torch.cat([torch.full((self.hidden_size(dimension),), -1), torch.arange(self.width), torch.tensor([-1])])
 
     def weight_count(self, dimension: int) -> int:
         return self.hidden_size(dimension) + self.width + 1

@@ -66,7 +66,7 @@ class RBFNetwork(Network):
         offsets = (math.log(self.weight_variance / self.width) - centres.square().sum(-2, keepdim=True)) / 2
         bias = centres.new_zeros(len(centres), x.shape[-1] + 2, 1)
         bias[:, -2] = math.log(self.bias_variance) / 2 if self.bias_variance else _FLOORS[x.dtype]
-        left = torch.cat([x, torch.ones_like(x[:, :1]), -x.square().sum(-1, keepdim=True) / 2], -1)
+        left = torch.cat([x, torch.ones_like(x[..., :1]), -x.square().sum(-1, keepdim=True) / 2], -1)
         exponents = torch.bmm(
             left.expand(len(centres), -1, -1), torch.cat([torch.cat([centres, offsets, ones], -2), bias], -1)
         )
@@ -78,7 +78,7 @@ class RBFNetwork(Network):
         features, spread = self.features(hidden, x), self.centre_variance**0.5
 
         def pullback(gradient: Tensor) -> Tensor:
-            extended = torch.nn.functional.pad(x, (0, 1), value=1.0).T.expand(len(hidden), -1, -1)
+            extended = torch.nn.functional.pad(x, (0, 1), value=1.0).mT.expand(len(hidden), -1, -1)
             sums = torch.bmm(extended, gradient.mul_(features))[..., :-1]
             pull = torch.addcmul(sums[:, :-1], sums[:, -1:], hidden.unflatten(-1, (-1, self.width)), value=-spread)
             return pull.mul_(spread / self.unit_variance).flatten(1)

@@ -14,9 +14,9 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.errors import InputError
-from pipeline.files import packaged
+from pipeline.run.config_folder import built_in_configs
 from pipeline.run.failures import explain, raise_interrupt
-from pipeline.run.overrides import quoted
+from pipeline.run.overrides import override_key, quoted
 from pipeline.run.sweep_hook import OPEN_SWEEP
 from pipeline.run.tracking import store
 
@@ -51,12 +51,18 @@ def _run_hydra(words: list[str]) -> None:
         (options if is_option else overrides).append(word if is_option else quoted(word, is_sweep))
     if stray := [word for word in overrides if "=" not in word and not word.startswith("~")]:
         raise InputError(f"{stray[0]!r} is neither a command nor a KEY=VALUE override; see bayes-ood --help")
+    if "likelihood=bernoulli" in overrides and not {"inference", "experiment"} & set(map(override_key, overrides)):
+        # The default is the model's GP, which has no closed form under this likelihood.
+        overrides.append("inference=gp_hmc")
     sys.argv[1:] = [*overrides, *options]
     # Errors then reach `main`, which reports them briefly.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     _prepare()
-    with OPEN_SWEEP:
-        hydra.main(str(packaged("conf")), "config", version_base="1.3")(_task)()
+    folders = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    folders.add_argument("--config-dir", "-cd", action="append", default=[])
+    given = [word for word in options if word != "-c"]
+    with OPEN_SWEEP, built_in_configs(folders.parse_known_args(given)[0].config_dir) as configs:
+        hydra.main(str(configs), "config", version_base="1.3")(_task)()
 
 
 def _outputs_folder(setting: str) -> Path:

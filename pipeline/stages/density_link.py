@@ -6,7 +6,6 @@ from sklearn.neighbors import KernelDensity
 
 from pipeline.display import number
 from pipeline.errors import require_positive
-from pipeline.inference.gp.exact import exact_gp
 from pipeline.kernels.standard import gram
 from pipeline.plots.grid import BLUE, dots, panel_grid, set_titles, wrapped
 from pipeline.stages.common.context import Context
@@ -26,7 +25,7 @@ def density_link(context: Context, grid: int, bandwidth: float, name: str) -> St
     result = StageResult(tables={name: Table(caption, ["rank_correlation", "negative_beta_share"])})
     titles = []
     for ax, (model, prior) in zip(axes, context.models.items(), strict=True):
-        posterior = exact_gp(prior, dataset.x_train, dataset.y_train, context.likelihood)
+        posterior = context.exact_fit(prior, dataset)
         predictive = posterior.predict(points)
         beta = torch.cholesky_solve(gram(posterior.kernel, posterior.x, dataset.x_test), posterior.factor)
         correlation = spearmanr(log_density, predictive.score).statistic

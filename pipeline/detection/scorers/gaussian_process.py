@@ -1,6 +1,7 @@
 """A GP's uncertainty, with its hyperparameters fitted."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from gpytorch.kernels import Kernel
 from torch import Tensor
@@ -8,17 +9,21 @@ from torch import Tensor
 from pipeline.detection.scorers.uncertainty import PriorScorer
 from pipeline.detection.targets import regression_outputs
 from pipeline.errors import InputError, require_choice, require_count
-from pipeline.inference.gp.exact import ExactPosterior, exact_state, fitted_kernel, require_room
-from pipeline.inference.gp.hyperparameters import ROWS_FOR_LENGTHSCALE, maximise_evidence, started_kernel
+from pipeline.inference.gp.exact import ExactPosterior, exact_state, fitted_kernel, over_prior, require_room
+from pipeline.inference.gp.hyperparameters import (
+    ROWS_FOR_EVIDENCE,
+    ROWS_FOR_LENGTHSCALE,
+    maximise_evidence,
+    started_kernel,
+)
 from pipeline.inference.gp.inducing import inducing_gp
 from pipeline.inference.method import FLOPS
-from pipeline.inference.posterior import Posterior, packed, packed_state, unpacked
+from pipeline.inference.posterior import packed, packed_state, unpacked
 from pipeline.memory import require_memory
 from pipeline.models.kernel_models import as_kernel
 from pipeline.storage import Tensors, from_json_tensor, json_tensor
 from pipeline.tensors import random_rows
 
-_ROWS_FOR_EVIDENCE = 600
 _HOW = {
     "fixed": "fixed as configured",
     "heuristic": "set by a heuristic: the length scale is the median distance to the √n-th nearest row",
@@ -31,6 +36,7 @@ class GPScorer(PriorScorer):
     """The tie-free form of the posterior variance. Beyond `max_exact_rows`, it uses inducing points.
 
     `hyperparameters` is `fit` or `fixed`. `noise_variance` holds wherever the noise is not fitted.
+    `relative` divides by the prior variance.
     """
 
     stable_name = "gp"
@@ -38,6 +44,7 @@ class GPScorer(PriorScorer):
     hyperparameters: str = "fit"
     max_exact_rows: int = 10_000
     inducing_points: int = 512
+    relative: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,7 +77,7 @@ class GPScorer(PriorScorer):
         if self.hyperparameters == "fixed":
             return kernel, self.noise_variance, "fixed"
         kernel = started_kernel(self.model, x[rows])
-        rows = rows[:_ROWS_FOR_EVIDENCE]
+        rows = rows[:ROWS_FOR_EVIDENCE]
         if (y[rows] == y[rows[0]]).all():
             return kernel, self.noise_variance, "heuristic"
         return *maximise_evidence(kernel, x[rows], y[rows]), "marginal likelihood"
@@ -86,11 +93,12 @@ class GPScorer(PriorScorer):
         return state | {"how": json_tensor(how)}
 
     def prepare(self) -> None:
-        self.gp: Posterior = unpacked(self.state, self.model)
+        self.gp: Any = unpacked(self.state, self.model)
         self.diagnostics, self.is_approximate = self.gp.diagnostics, self.gp.is_approximate
 
     def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
         found = self.gp.predict(features)
+        found = over_prior(found, self.gp.kernel, features) if self.relative else found
         return found.mean.reshape(len(features), -1), found.score
 
     def reported(self) -> dict[str, float]:

@@ -1,22 +1,23 @@
 """Exact Gaussian process regression, by a float64 Cholesky factor."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import torch
-from gpytorch.kernels import Kernel
+from gpytorch.kernels import Kernel, ScaleKernel
 from torch import Tensor
 
-from pipeline.errors import InputError, MismatchError, require_count
+from pipeline.errors import InputError, MismatchError, require_choice, require_count
+from pipeline.inference.gp.hyperparameters import by_evidence
 from pipeline.inference.linalg import cholesky, flush, predict_in_chunks
 from pipeline.inference.method import FLOPS, FunctionMethod, method_of
 from pipeline.inference.posterior import BoundTerms, Diagnostics, Posterior, State
 from pipeline.kernels.far_field import decaying_part, log_correlation
 from pipeline.kernels.standard import cross_gram, gram, squared_norms
 from pipeline.memory import require_memory
-from pipeline.models.kernel_models import as_kernel
+from pipeline.models.kernel_models import as_kernel, as_model
 from pipeline.models.likelihoods import Gaussian, Likelihood
 from pipeline.models.model import Model
 from pipeline.storage import Tensors, load_parameters, prefixed, section
@@ -24,6 +25,7 @@ from pipeline.tensors import as_inputs, as_training_data, sample_normal, seeded,
 from pipeline.types import Predictive
 
 _ENTRIES_AT_ONCE = 2**20
+_FITTED_PRIOR = "the prior was fitted to the same data, so the bound is no guarantee"
 
 
 def rows_at_once(x_train: Tensor) -> int:
@@ -34,7 +36,8 @@ def rows_at_once(x_train: Tensor) -> int:
 class ExactPosterior(Posterior):
     """f* ~ N(k*ᵀα, k** − k*ᵀA⁻¹k*), with A = K + σ²I = LLᵀ and α = A⁻¹y (Eq. 2).
 
-    `jitter` is what had to be added to σ², and is included in `noise_variance`.
+    `jitter` is what had to be added to σ², and is included in `noise_variance`. `fitted` holds the
+    hyperparameters, if the evidence chose them. If `relative`, the score is the variance over the prior's.
     """
 
     stable_name = "exact"
@@ -46,30 +49,40 @@ class ExactPosterior(Posterior):
     jitter: float
     factor: Tensor
     alpha: Tensor
+    fitted: dict[str, float] = field(default_factory=dict)
+    relative: bool = False
 
     def predict(self, x: Any) -> Predictive:
         """The mean and variance at each input. Gradients flow to inputs that ask for them."""
-        return predict_in_chunks(self._predict, as_inputs(x, self.x.shape[1]), rows_at_once(self.x))
+        found = predict_in_chunks(self._predict, x := as_inputs(x, self.x.shape[1]), rows_at_once(self.x))
+        return over_prior(found, self.kernel, x) if self.relative else found
 
     @cached_property
     def diagnostics(self) -> Diagnostics:  # type: ignore[override]
-        return Diagnostics(converged=True, warning=f"needed jitter {self.jitter:.1e}" if self.jitter else "")
+        return Diagnostics(
+            converged=True, warning=f"needed jitter {self.jitter:.1e}" if self.jitter else "", measures=self.fitted
+        )
 
     def is_slow_on(self, x: Tensor) -> bool:
         return len(self.x) * x.numel() > 1e9
 
     def state(self) -> State:
-        return exact_state(self.kernel, self.x, self.y, self.noise_variance - self.jitter)
+        tensors, header = exact_state(self.kernel, self.x, self.y, self.noise_variance - self.jitter)
+        return tensors, header | {"fitted": self.fitted, "relative": self.relative}
 
     @classmethod
     def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "ExactPosterior":
-        return exact_gp(fitted_kernel(model, tensors), tensors["x"], tensors["y"], Gaussian(header["noise_variance"]))
+        fitted, likelihood = header.get("fitted", {}), Gaussian(header["noise_variance"])
+        kernel = fitted_kernel(as_model(ScaleKernel(as_kernel(model))) if fitted else model, tensors)
+        posterior = exact_gp(kernel, tensors["x"], tensors["y"], likelihood, relative=header.get("relative", False))
+        return replace(posterior, fitted=fitted)
 
     def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
-        if self.y.ndim > 1:
-            return super().pac_bayes_terms(temperatures, seed)
-        fit = self.predict(self.x)
-        return BoundTerms(self.y, fit.mean[None, None], fit.variance, self.kl_from_prior, self.log_evidence)
+        """At the training inputs the mean is y − σ²α, and the variance σ² − σ⁴A⁻¹ᵢᵢ."""
+        noise, warning = self.noise_variance, _FITTED_PRIOR if self.fitted else ""
+        variance = (noise - noise**2 * torch.cholesky_inverse(self.factor).diagonal()).clamp_min(0)
+        moments = (self.y - noise * self.alpha)[None, None], variance.view(-1, *[1] * (self.y.ndim - 1))
+        return BoundTerms(self.y, *moments, self.kl_from_prior, self.log_evidence, warning=warning)
 
     def expansion(self) -> tuple[Tensor, Tensor]:
         """Points p and weights w, with which the mean is Σᵢ wᵢ k(x, pᵢ)."""
@@ -135,6 +148,13 @@ class ExactPosterior(Posterior):
         return (self._outputs * (self._log_determinant - count * math.log(noise) - trace) + fit) / 2
 
 
+def over_prior(found: Predictive, kernel: Kernel, x: Tensor) -> Predictive:
+    """With the score Var f(x) / k(x, x). Under a constant prior variance, its own score has that order already."""
+    if kernel.is_stationary:
+        return found
+    return replace(found, score=found.variance / kernel(x, diag=True).clamp_min(1e-300))
+
+
 def exact_state(kernel: Kernel, x: Tensor, y: Tensor, noise_variance: float) -> State:
     """The factor is left out: it is larger than all else, and follows from it."""
     return prefixed("kernel", kernel.state_dict()) | {"x": x, "y": y}, {"noise_variance": noise_variance}
@@ -149,7 +169,7 @@ def fitted_kernel(model: Model, tensors: Tensors) -> Kernel:
 def require_gaussian(likelihood: Likelihood) -> Gaussian:
     if not isinstance(likelihood, Gaussian):
         raise MismatchError(
-            "exact inference needs the Gaussian likelihood; use likelihood=gaussian, or model=relu inference=hmc"
+            "exact inference needs the Gaussian likelihood; use likelihood=gaussian, or inference=gp_hmc"
         )
     return likelihood
 
@@ -159,14 +179,28 @@ def require_room(rows: int, matrices: int, way_out: str) -> None:
 
 
 @with_gradients
-def exact_gp(model: Model | Kernel, x: Any, y: Any, likelihood: Likelihood) -> ExactPosterior:
+def exact_gp(
+    model: Model | Kernel,
+    x: Any,
+    y: Any,
+    likelihood: Likelihood,
+    *,
+    hyperparameters: str = "fixed",
+    relative: bool = False,
+) -> ExactPosterior:
     """Condition a kernel, or a network's infinite-width limit, on data.
 
     `y` has shape (points,), or (points, outputs) for independent outputs that share the kernel.
+    `hyperparameters="fit"` chooses the kernel's, its amplitude and the noise by the evidence.
+    `relative` scores by the posterior variance over the prior's.
     """
+    require_choice("hyperparameters", hyperparameters, ["fixed", "fit"])
     noise, kernel = require_gaussian(likelihood).variance, as_kernel(model)
     x, y = as_training_data(x, y, several_outputs=True)
     require_room(len(x), 2, "Use fewer rows, or OODDetector, which turns to inducing points.")
+    fitted: dict[str, float] = {}
+    if hyperparameters == "fit":
+        kernel, noise, fitted = by_evidence(as_model(model), x, y.reshape(len(y), -1))
     # Row blocks keep a deep kernel's temporaries small.
     matrix = x.new_empty(len(x), len(x))
     for rows, block in zip(x.split(rows_at_once(x)), matrix.split(rows_at_once(x)), strict=True):
@@ -176,7 +210,7 @@ def exact_gp(model: Model | Kernel, x: Any, y: Any, likelihood: Likelihood) -> E
     del matrix, block
     factor = flush(factor)
     alpha = torch.cholesky_solve(y.reshape(len(y), -1), factor).reshape(y.shape)
-    return ExactPosterior(kernel, x, y, noise + jitter, jitter, factor, alpha)
+    return ExactPosterior(kernel, x, y, noise + jitter, jitter, factor, alpha, fitted, relative)
 
 
 @method_of(exact_gp)
@@ -195,4 +229,4 @@ class ExactMethod(FunctionMethod):
         return points**2 * (points / 3 + 2 * features + 300) / FLOPS
 
     def title(self, model: Model) -> str:
-        return model.limit_label
+        return model.limit_label + ", refitted by evidence" * (self.options.get("hyperparameters") == "fit")

@@ -5,17 +5,18 @@ import math
 
 import numpy as np
 import torch
-from gpytorch.kernels import Kernel
+from gpytorch.kernels import Kernel, ScaleKernel
 from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from pipeline.kernels.standard import gram
+from pipeline.errors import InputError
+from pipeline.kernels.standard import gram, with_values
 from pipeline.models.kernel_models import as_kernel
 from pipeline.models.model import Model
-from pipeline.tensors import with_gradients
+from pipeline.tensors import random_rows, with_gradients
 
-ROWS_FOR_LENGTHSCALE = 1000
+ROWS_FOR_LENGTHSCALE, ROWS_FOR_EVIDENCE = 1000, 600
 _NOISE_LIMITS = (1e-5, 1e2)
 _RAW_LIMIT = 8.0
 _ITERATIONS = 30
@@ -66,3 +67,15 @@ def maximise_evidence(kernel: Kernel, x: Tensor, y: Tensor) -> tuple[Kernel, flo
     vector_to_parameters(torch.tensor(best.x), parameters)
     kernel.requires_grad_(False)
     return kernel, math.exp(best.x[0]) * float(kernel(x, diag=True).mean())
+
+
+def by_evidence(model: Model, x: Tensor, y: Tensor) -> tuple[Kernel, float, dict[str, float]]:
+    """The kernel with its amplitude, the noise, and their values by name. Large data are thinned for the search."""
+    rows = random_rows(len(x), ROWS_FOR_EVIDENCE, 0).sort().values
+    if not (y := y[rows]).any():
+        raise InputError("the evidence cannot choose hyperparameters where all targets are zero")
+    kernel, noise = maximise_evidence(started_kernel(model, x[rows]), x[rows], y)
+    matrix = gram(kernel, x[rows], x[rows]) + noise * torch.eye(len(y), dtype=y.dtype)
+    amplitude = float((torch.linalg.solve(matrix, y) * y).mean())
+    values = model.hyperparameters(kernel) | {"amplitude": amplitude, "noise_variance": amplitude * noise}
+    return with_values(ScaleKernel(kernel), outputscale=amplitude).requires_grad_(False), amplitude * noise, values

@@ -53,7 +53,7 @@ class Density:
         x, y = as_training_data(x, y)
         span, collapsed = (
             Span.of(model, x) if in_span else None,
-            integrate_output and likelihood.noise_variance is not None,
+            integrate_output and likelihood.noise_variance is not None and model.hidden_size(x.shape[1]) > 0,
         )
         return cls(model, placed(x, span), likelihood.targets(y), likelihood, collapsed, span)
 

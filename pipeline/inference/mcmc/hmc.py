@@ -19,6 +19,7 @@ from pipeline.inference.mcmc.sampled import (
 )
 from pipeline.inference.mcmc.sampler import Sampler
 from pipeline.inference.method import method_of
+from pipeline.inference.whitened import also_for_kernels
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
 from pipeline.models.network import Network
@@ -42,6 +43,7 @@ def _warm_up(chains: Chains, iterations: int, target_acceptance: float | None) -
 
 
 @with_gradients
+@also_for_kernels
 def hmc(
     model: Network,
     x: Any,
@@ -65,6 +67,8 @@ def hmc(
     max_divergences: int = Limits.max_divergences,
 ) -> SampledPosterior:
     """Sample a finite network's posterior, keeping `draws` draws of each chain, `thin` moves apart.
+
+    For a kernel it samples the whitened function values.
 
     While R-hat or ESS at `probes` miss their limits, the run doubles in length and keeps every second
     draw, at most `max_doublings` times. After too many divergences it starts again with shorter steps instead.

@@ -20,6 +20,7 @@ from pipeline.inference.mcmc.sampled import (
 )
 from pipeline.inference.mcmc.sampler import Sampler
 from pipeline.inference.method import method_of
+from pipeline.inference.whitened import also_for_kernels
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
 from pipeline.models.network import Network
@@ -64,6 +65,7 @@ def _run_chain(
 
 
 @with_gradients
+@also_for_kernels
 def nuts(
     model: Network,
     x: Any,
@@ -85,6 +87,8 @@ def nuts(
     max_divergences: int = Limits.max_divergences,
 ) -> SampledPosterior:
     """Sample a finite network's posterior, keeping `draws` draws of each chain, `thin` moves apart.
+
+    For a kernel it samples the whitened function values.
 
     `workers` processes share the chains; the draws do not depend on their number. R-hat and ESS are
     measured at `probes`.

@@ -200,6 +200,6 @@ def diagnose(
 def warn_unless_converged(posterior: SampledPosterior) -> SampledPosterior:
     if warning := posterior.diagnostics.warning:
         model = posterior.model
-        # Past the sampler and its two decorators, to the caller's line.
-        warnings.warn(f"{model.label}, {model.size_label}, {warning}.", ConvergenceWarning, stacklevel=5)
+        # Past the sampler and its three decorators, to the caller's line.
+        warnings.warn(f"{model.label}, {model.size_label}, {warning}.", ConvergenceWarning, stacklevel=6)
     return posterior

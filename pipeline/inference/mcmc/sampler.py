@@ -7,6 +7,7 @@ from torch import Tensor
 
 from pipeline.inference.method import FLOPS, FunctionMethod
 from pipeline.models.likelihoods import Likelihood
+from pipeline.models.linear import LinearModel
 from pipeline.models.model import Model
 
 
@@ -14,7 +15,8 @@ class Sampler(FunctionMethod):
     is_cached = True
 
     def check(self, model: Model, likelihood: Likelihood) -> None:
-        model.network()
+        """A kernel under Gaussian noise has its posterior in closed form, and so is not sampled."""
+        model.kernel() if likelihood.noise_variance is None and not model.has_weights else model.network()
 
     def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
         return {"seed": seed} if probes is None else {"seed": seed, "probes": probes}
@@ -34,7 +36,7 @@ class Sampler(FunctionMethod):
     @staticmethod
     def gradient_seconds(model: Model, points: int, features: int) -> float:
         """For one chain, in float32."""
-        network = model.network()
+        network = model.network() if model.has_weights else LinearModel(points)
         weights, smaller = network.weight_count(min(points, features)), min(points, network.width)
         operations = points * (6 * weights + network.width * (4 * smaller + 100)) + 20 * smaller**3 + 80 * weights
         return operations / (2 * FLOPS)

@@ -11,6 +11,7 @@ from omegaconf import OmegaConf
 
 from pipeline.display import Labels
 from pipeline.errors import DataUnavailableError, InputError, MismatchError
+from pipeline.inference.mcmc.convergence import CHAIN_MEASURES
 from pipeline.memory import keep_freed_memory
 from pipeline.progress import announce_time, progress
 from pipeline.run.jobs.lifecycle import Run, open_run
@@ -26,7 +27,7 @@ from pipeline.run.tracking.served import model_files
 from pipeline.run.tracking.store import without_passwords
 from pipeline.stages.common.context import Context
 from pipeline.text import write_csv
-from pipeline.types import Metric, StageResult
+from pipeline.types import Metric, StageResult, Table
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +87,8 @@ def _found(plan: Plan) -> StageResult:
     result = StageResult()
     for stage in plan.stages:
         result.add(stage(plan.context))
+    if fitted := [name for name in plan.context.measured if name not in CHAIN_MEASURES]:
+        result.tables.setdefault("fitted", Table("What the fits chose, such as hyperparameters by evidence.", fitted))
     return result
 
 

@@ -7,7 +7,6 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from pipeline.errors import InputError
-from pipeline.files import packaged
 from pipeline.run.jobs.announce import announce
 from pipeline.run.jobs.cluster import cluster_of
 from pipeline.run.jobs.experiment import run_experiment
@@ -20,11 +19,12 @@ from pipeline.run.jobs.sweep import run_in_sweep
 def _request(config: DictConfig) -> Request:
     hydra = HydraConfig.get()
     folders = [source.path for source in hydra.runtime.config_sources if source.provider == "command-line"]
+    built_in = next(source.path for source in hydra.runtime.config_sources if source.provider == "main")
     choices = dict(hydra.runtime.choices)
     # Hydra would take the built-in file and say nothing.
     for file in (f"{group.partition('@')[0]}/{choice}.yaml" for group, choice in choices.items()):
         for folder in folders:
-            if Path(folder, file).exists() and (packaged("conf") / file).exists():
+            if Path(folder, file).exists() and Path(built_in, file).exists():
                 raise InputError(f"{Path(folder, file)} has the name of a built-in config, which hides it; rename it")
     start = Path(hydra.runtime.cwd)
     return Request(resolve_paths(config, start), choices, list(hydra.overrides.task), folders, start)

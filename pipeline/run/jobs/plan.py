@@ -1,13 +1,16 @@
 """From a composed config to live objects. All that can be refused without data is refused here."""
 
 import inspect
+import pkgutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
 
 import torch
+from gpytorch.kernels import Kernel
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
@@ -16,6 +19,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from pipeline.detection.scorers.scikit import as_scorer
 from pipeline.errors import InputError, require_count
 from pipeline.inference.method import as_method
+from pipeline.kernels.configured import configured_kernel
 from pipeline.models.kernel_models import as_model
 from pipeline.plots.style import Style
 from pipeline.run.jobs.cache import DiskCache
@@ -136,13 +140,36 @@ class Plan:
     style: Style
 
 
+def _with_checked_kernels(node: Any) -> Any:
+    """The same config, with each of GPyTorch's kernel classes built by `configured_kernel`."""
+    if isinstance(node, list):
+        return list(map(_with_checked_kernels, node))
+    if not isinstance(node, dict):
+        return node
+    node = {key: _with_checked_kernels(value) for key, value in node.items()}
+    # Hydra has the better message for a target that does not exist.
+    with suppress(ImportError, AttributeError, ValueError, KeyError, TypeError):
+        if issubclass(kind := pkgutil.resolve_name(node["_target_"]), Kernel):
+            return node | {"_target_": partial(configured_kernel, kind)}
+    return node
+
+
 def _build(
-    key: str, node: DictConfig, convert: Callable[[Any], Any] = lambda built: built, *, as_function: bool = False
+    key: str,
+    node: DictConfig,
+    convert: Callable[[Any], Any] = lambda built: built,
+    *,
+    as_function: bool = False,
+    checks_kernels: bool = False,
 ) -> Any:
     if not isinstance(node, DictConfig) or "_target_" not in node:
         raise InputError(f"{key} needs a _target_")
     try:
-        built = instantiate(node, _convert_="all", **({"_partial_": True} if as_function else {}))
+        built = instantiate(
+            _with_checked_kernels(OmegaConf.to_container(node, resolve=True)) if checks_kernels else node,
+            _convert_="all",
+            **({"_partial_": True} if as_function else {}),
+        )
         if as_function:
             inspect.signature(built.func).bind_partial(**built.keywords)
         return convert(built)
@@ -173,9 +200,12 @@ def make_plan(request: Request) -> Plan:
             raise InputError(
                 f"{request.name} names its own models ({', '.join(config.models)}): override {example}.KEY, not model"
             )
-        models = {str(name): _build(f"models.{name}", node, as_model) for name, node in config.models.items()}
+        models = {
+            str(name): _build(f"models.{name}", node, as_model, checks_kernels=True)
+            for name, node in config.models.items()
+        }
     else:
-        models = {choices["model"]: _build("model", config.model, as_model)}
+        models = {choices["model"]: _build("model", config.model, as_model, checks_kernels=True)}
     inferences = {choices["inference"]: config.inference, **config.inferences}
     make_dataset = _build("dataset", config.dataset, as_function=True)
     context = Context(

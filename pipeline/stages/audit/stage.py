@@ -66,7 +66,7 @@ class _Entry(NamedTuple):
 def _entries(context: Context, baselines: Sequence[str] | None, network: str, **options: Any) -> dict[str, _Entry]:
     """Each under the name that `choose` takes, with the default first."""
     noise = require_gaussian(context.likelihood).variance
-    limits = {name: value for name, value in options.items() if name != "hyperparameters"}
+    limits = {name: value for name, value in options.items() if name in ("max_exact_rows", "inducing_points")}
     entries = [(_DEFAULT, _Entry(_DEFAULT, _DEFAULT, LocalGPScorer(noise_variance=noise, **limits)))]
     entries += [(name, _Entry(name, "exact", GPScorer(own, noise, **options))) for name, own in context.models.items()]
     if not context.method().is_exact:

@@ -13,6 +13,7 @@ from pipeline.datasets.image_task import ImageTask
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.errors import ConvergenceWarning, InputError, MismatchError, require_choice
+from pipeline.inference.gp.exact import exact_gp
 from pipeline.inference.method import InferenceMethod
 from pipeline.inference.posterior import Posterior, Transform, packed, unpacked
 from pipeline.models.likelihoods import Likelihood
@@ -69,6 +70,8 @@ class Context:
     provenance: Provenance = field(default_factory=Provenance)
     # The overrides of each data set that was loaded, and what it rested on.
     loads: list[tuple[dict[str, Any], Provenance]] = field(default_factory=list)
+    # The names of all that the fits have reported of themselves.
+    measured: dict[str, None] = field(default_factory=dict)
 
     def load(self, kind: type[Any], **overrides: Any) -> Any:
         """The run's data, which must be of this kind. Its provenance goes on record."""
@@ -126,9 +129,16 @@ class Context:
                 posterior = unpacked(self.cache.call(_packed_fit, method, *problem, seed, probes_for(dataset)), model)
             else:
                 posterior = method.announced_fit(*problem, seed, probes_for(dataset))
+        self.measured |= dict.fromkeys(posterior.diagnostics.measures)
         if warning := posterior.diagnostics.warning:
             self.note(f"{model.label} ({method.title(model)}) {warning}.")
         return posterior
+
+    def exact_fit(self, model: Model, dataset: Dataset) -> Any:
+        """For a stage that needs the closed form. It follows the run's method only if that is exact."""
+        if self.method().is_exact:
+            return self.fit(model, dataset)
+        return exact_gp(model, dataset.x_train, dataset.y_train, self.likelihood)
 
     def predict(self, posterior: Posterior, x: Tensor) -> Predictive:
         """Slow predictions are cached."""

@@ -1,0 +1,3 @@
+_target_: pipeline.inference.approximate.full_laplace.full_laplace
+steps: ${oc.select:budget.descent_steps,3000}
+learning_rate: 0.02

@@ -1,0 +1,71 @@
+"""What the approximations share: a descent on whitened weights, the check that it has settled, and their method."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pipeline.errors import InputError, require_count, require_positive
+from pipeline.inference.mcmc.density import Density
+from pipeline.inference.method import FunctionMethod
+from pipeline.inference.posterior import CLOSED_FORM, Diagnostics
+from pipeline.models.likelihoods import Likelihood
+from pipeline.models.model import Model
+from pipeline.progress import progress
+
+# In nats, and as a share of the objective. A descent that still gains more than both has not settled.
+_LEAST_GAIN, _LEAST_SHARE = 1.0, 0.02
+
+
+def rate_at(step: int, steps: int, learning_rate: float) -> float:
+    """Constant for two thirds of the steps, and then falling to zero."""
+    return learning_rate * min(1.0, 3 * (1 - step / steps))
+
+
+def check_descent(steps: int, learning_rate: float, seed: int) -> None:
+    require_count("steps", steps, 12)
+    require_positive("learning_rate", learning_rate)
+    require_count("seed", seed, 0)
+
+
+def settled(losses: list[float]) -> Diagnostics:
+    """Compares the last two sixths at the constant rate. Once the rate falls, any descent looks settled."""
+    if not math.isfinite(sum(losses)):
+        raise InputError("the descent diverged; lower the learning rate, or scale the data")
+    before, after = torch.tensor(losses).tensor_split(6)[2:4]
+    gain, noise = float(before.mean() - after.mean()), float((before.diff().square().mean() / len(before)).sqrt())
+    if gain <= max(_LEAST_GAIN, _LEAST_SHARE * abs(float(after.mean()))) + 3 * noise:
+        return CLOSED_FORM
+    return Diagnostics(converged=False, warning=f"has not converged: it still gained {gain:.1f} nats. Raise steps")
+
+
+def descend(
+    weights: Tensor, loss_and_gradient: Callable[[Tensor], tuple[float, Tensor]], steps: int, learning_rate: float
+) -> Diagnostics:
+    """Adam, which changes `weights` in place."""
+    optimizer, losses = torch.optim.Adam([weights], learning_rate, fused=True), []
+    for step in progress(range(steps), "descent"):
+        optimizer.param_groups[0]["lr"] = rate_at(step, steps, learning_rate)
+        loss, weights.grad = loss_and_gradient(weights)
+        optimizer.step()
+        losses.append(loss)
+    weights.grad = None
+    return settled(losses)
+
+
+def towards_modes(density: Density, weights: Tensor) -> tuple[float, Tensor]:
+    """‖z‖²/2 − log p(y | z): its mean over the rows z, and each one's gradient."""
+    value, gradient = density.value_and_gradient(weights)
+    return float((weights.square().sum(1) / 2 - value).mean()), weights - gradient
+
+
+class Approximation(FunctionMethod):
+    is_cached = True
+
+    def check(self, model: Model, likelihood: Likelihood) -> None:
+        model.network() if model.has_weights else model.kernel()
+
+    def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
+        return {"seed": seed}

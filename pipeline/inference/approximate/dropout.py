@@ -1,0 +1,62 @@
+"""Monte Carlo dropout."""
+
+from typing import Any
+
+from torch import Tensor
+
+from pipeline.errors import require_count, require_fraction
+from pipeline.inference.approximate.descent import Approximation, check_descent, descend, towards_modes
+from pipeline.inference.approximate.members import Members
+from pipeline.inference.mcmc.density import Density
+from pipeline.inference.method import method_of
+from pipeline.models.likelihoods import Likelihood
+from pipeline.models.model import Model
+from pipeline.tensors import normal, one_thread, seeded, uniform, with_gradients
+
+_MASKS_A_STEP = 8
+
+
+@with_gradients
+@one_thread()
+def monte_carlo_dropout(
+    model: Any,
+    x: Any,
+    y: Any,
+    likelihood: Likelihood,
+    *,
+    rate: float = 0.1,
+    draws: int = 500,
+    steps: int = 3000,
+    learning_rate: float = 0.02,
+    seed: int = 0,
+) -> Members:
+    """Minimises E[‖m ⊙ z‖²/2 − log p(y | m ⊙ z)], where the mask m drops each hidden unit at this `rate`.
+
+    That is Gal and Ghahramani's bound under the network's prior. Predictions draw new masks.
+    """
+    require_fraction("rate", rate)
+    require_count("draws", draws, 2)
+    check_descent(steps, learning_rate, seed)
+    density, generator = Density.of(model, x, y, likelihood, integrate_output=False), seeded(seed)
+    density.require_room(draws)
+    senders, weights = density.model.sending_units(density.features), normal(generator, 1, density.size)
+    units = int(senders.max()) + 1
+
+    def masks(count: int) -> Tensor:
+        return (uniform(generator, count, units) >= rate)[:, senders] | (senders < 0)
+
+    def loss_and_gradient(weights: Tensor) -> tuple[float, Tensor]:
+        kept = masks(_MASKS_A_STEP)
+        loss, gradient = towards_modes(density, kept * weights)
+        return loss, (kept * gradient).mean(0, keepdim=True)
+
+    diagnostics = descend(weights, loss_and_gradient, steps, learning_rate)
+    return Members.of(density, masks(draws) * weights, diagnostics)
+
+
+@method_of(monte_carlo_dropout)
+class DropoutMethod(Approximation):
+    stable_name = label = "dropout"
+
+    def check(self, model: Model, likelihood: Likelihood) -> None:
+        model.network()

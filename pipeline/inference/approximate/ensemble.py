@@ -1,0 +1,43 @@
+"""A deep ensemble."""
+
+from functools import partial
+from typing import Any
+
+from pipeline.errors import require_count
+from pipeline.inference.approximate.descent import Approximation, check_descent, descend, towards_modes
+from pipeline.inference.approximate.members import Members
+from pipeline.inference.mcmc.density import Density
+from pipeline.inference.method import method_of
+from pipeline.models.likelihoods import Likelihood
+from pipeline.models.model import Model
+from pipeline.tensors import normal, one_thread, seeded, with_gradients
+
+
+@with_gradients
+@one_thread()
+def deep_ensemble(
+    model: Any,
+    x: Any,
+    y: Any,
+    likelihood: Likelihood,
+    *,
+    members: int = 10,
+    steps: int = 3000,
+    learning_rate: float = 0.02,
+    seed: int = 0,
+) -> Members:
+    """Each member starts at a draw of the prior, and descends to a mode of p(z) p(y | z)."""
+    require_count("members", members, 2)
+    check_descent(steps, learning_rate, seed)
+    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    density.require_room(2 * members)
+    weights = normal(seeded(seed), members, density.size)
+    return Members.of(density, weights, descend(weights, partial(towards_modes, density), steps, learning_rate))
+
+
+@method_of(deep_ensemble)
+class EnsembleMethod(Approximation):
+    stable_name, label = "ensemble", "deep ensemble"
+
+    def check(self, model: Model, likelihood: Likelihood) -> None:
+        model.network()

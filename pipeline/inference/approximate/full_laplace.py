@@ -1,0 +1,113 @@
+"""The Laplace approximation in all of a network's weights."""
+
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from torch import Tensor
+
+from pipeline.inference.approximate.descent import Approximation, check_descent, descend, towards_modes
+from pipeline.inference.linalg import predict_in_chunks
+from pipeline.inference.mcmc.density import Density
+from pipeline.inference.method import method_of
+from pipeline.inference.posterior import Diagnostics, Posterior, State, Transform
+from pipeline.inference.whitened import also_for_kernels
+from pipeline.kernels.standard import squared_norms
+from pipeline.models.likelihoods import Likelihood
+from pipeline.models.model import Model
+from pipeline.models.network import Network
+from pipeline.storage import Tensors
+from pipeline.tensors import as_inputs, normal, one_thread, seeded, with_gradients
+from pipeline.types import Predictive
+
+_ENTRIES_AT_ONCE = 2**20
+_PARTS = ("mode", "directions", "curvatures")
+
+
+def linearised(model: Network, weights: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    """f and its gradient in the weights, at each input. Each input gets a copy of the weights, as a draw would."""
+    hidden, output = weights.split([model.hidden_size(x.shape[1]), model.width + 1])
+    features, pullback = model.features_and_pullback(hidden.expand(len(x), -1), x[:, None])
+    values, last = features[:, 0] @ output, features[:, 0].clone()
+    return values, torch.cat([pullback(output.repeat(len(x), 1, 1)), last], 1)
+
+
+@dataclass(frozen=True)
+class FullLaplace(Posterior):
+    """f(x) ~ N(f(x; ẑ), jᵀ(I + JᵀΛJ)⁻¹j), with j = ∇f(x; ẑ), J those of the training inputs, and Λ = −∂² log p(y | f).
+
+    JᵀΛJ = V diag(c) Vᵀ has no higher rank than there are inputs, and the variance is ‖j‖² − Σᵢ cᵢ(vᵢᵀj)²/(1 + cᵢ).
+    """
+
+    stable_name = "full_laplace"
+
+    model: Network
+    dimension: int
+    mode: Tensor
+    directions: Tensor
+    curvatures: Tensor
+    noise_variance: float | None = field()
+    diagnostics: Diagnostics = field()
+
+    def _predict(self, x: Tensor) -> Predictive:
+        mean, gradients = linearised(self.model, self.mode, x)
+        seen = (gradients @ self.directions.T).square() @ (self.curvatures / (1 + self.curvatures))
+        variance = (squared_norms(gradients) - seen).clamp_min(0)
+        return Predictive(mean, variance, variance)
+
+    def predict(self, x: Any) -> Predictive:
+        size = max(1, _ENTRIES_AT_ONCE // len(self.mode))
+        return predict_in_chunks(self._predict, as_inputs(x, self.dimension).detach(), size)
+
+    def moments_of(self, transform: Transform, x: Any) -> Predictive:
+        found, (nodes, weights) = self.predict(x), map(torch.from_numpy, np.polynomial.hermite_e.hermegauss(100))
+        values = transform(found.mean[:, None] + found.std[:, None] * nodes)
+        mean = values @ (weights := weights / weights.sum())
+        return Predictive(mean, variance := (values - mean[:, None]).square() @ weights, variance)
+
+    def state(self) -> State:
+        header = {"noise_variance": self.noise_variance, "diagnostics": asdict(self.diagnostics)}
+        return {name: getattr(self, name) for name in _PARTS}, header
+
+    @classmethod
+    def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "FullLaplace":
+        mode, directions, curvatures = (tensors[name] for name in _PARTS)
+        about = header["noise_variance"], Diagnostics(**header["diagnostics"])
+        return cls(model.network(), header["features"], mode, directions, curvatures, *about)
+
+
+def _polished(density: Density, weights: Tensor) -> Tensor:
+    """Adam comes near a mode, and L-BFGS reaches it."""
+
+    def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, gradient = towards_modes(density, torch.tensor(values)[None])
+        return loss, gradient[0].numpy()
+
+    options = {"maxiter": 500, "ftol": 1e-15, "gtol": 1e-9}
+    return torch.from_numpy(minimize(objective, weights.numpy(), jac=True, method="L-BFGS-B", options=options).x)
+
+
+@with_gradients
+@also_for_kernels
+@one_thread()
+def full_laplace(
+    model: Any, x: Any, y: Any, likelihood: Likelihood, *, steps: int = 3000, learning_rate: float = 0.02, seed: int = 0
+) -> FullLaplace:
+    """Linearises the network at a mode ẑ, which takes the Gauss-Newton matrix for the Hessian."""
+    check_descent(steps, learning_rate, seed)
+    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    density.require_room(2 * len(density.x))
+    weights = normal(seeded(seed), 1, density.size)
+    diagnostics = descend(weights, partial(towards_modes, density), steps, learning_rate)
+    values, gradients = linearised(density.model, mode := _polished(density, weights[0]), density.x)
+    _, roots, directions = torch.linalg.svd(likelihood.curvature(values).sqrt()[:, None] * gradients, False)
+    noise = likelihood.noise_variance
+    return FullLaplace(density.model, density.features, mode, directions.contiguous(), roots**2, noise, diagnostics)
+
+
+@method_of(full_laplace)
+class FullLaplaceMethod(Approximation):
+    stable_name, label = "full_laplace", "full Laplace"

@@ -1,0 +1,31 @@
+"""An approximate posterior held as some networks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from pipeline.inference.mcmc.density import Density
+from pipeline.inference.mcmc.sampled import SampledPosterior
+from pipeline.inference.posterior import BoundTerms, Diagnostics, Posterior
+from pipeline.models.likelihoods import Bernoulli, Gaussian
+from pipeline.models.model import Model
+from pipeline.storage import Tensors
+
+
+@dataclass(frozen=True)
+class Members(SampledPosterior):
+    stable_name = "members"
+
+    @classmethod
+    def of(cls, density: Density, weights: Tensor, diagnostics: Any) -> "Members":
+        return cls(density.model, density.likelihood, density.features, weights[None], diagnostics, None)
+
+    def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
+        return Posterior.pac_bayes_terms(self, temperatures, seed)
+
+    @classmethod
+    def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "Members":
+        likelihood = Bernoulli() if header["noise_variance"] is None else Gaussian(header["noise_variance"])
+        diagnostics: Any = Diagnostics(**header["diagnostics"])
+        return cls(model.network(), likelihood, header["features"], tensors["weights"], diagnostics, None)

@@ -1,0 +1,29 @@
+"""The GP of any model under any likelihood, by HMC on its whitened function values."""
+
+import inspect
+from typing import Any
+
+from pipeline.inference.mcmc.hmc import HMCMethod, hmc
+from pipeline.inference.method import method_of
+from pipeline.models.kernel_models import as_kernel
+from pipeline.models.likelihoods import Likelihood
+from pipeline.models.model import Model
+
+
+def gp_hmc(model: Any, x: Any, y: Any, likelihood: Likelihood, **options: Any) -> Any:
+    """`hmc` on the model's kernel. For a network that is its infinite-width limit."""
+    return hmc(as_kernel(model), x, y, likelihood, **options)
+
+
+@method_of(gp_hmc)
+class GPHMCMethod(HMCMethod):
+    stable_name = "gp_hmc"
+
+    def check(self, model: Model, likelihood: Likelihood) -> None:
+        model.kernel()
+
+    def option(self, name: str) -> Any:
+        return self.options.get(name, inspect.unwrap(hmc).__kwdefaults__[name])
+
+    def title(self, model: Model) -> str:
+        return f"{model.limit_label}, HMC".replace("exact ", "")

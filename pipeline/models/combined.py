@@ -1,0 +1,59 @@
+"""Sums and products of the kernels of any models."""
+
+from typing import Any, ClassVar
+
+from gpytorch.kernels import AdditiveKernel, Kernel, ProductKernel
+
+from pipeline.errors import InputError
+from pipeline.models.kernel_models import as_kernel, as_model
+from pipeline.models.model import Model
+from pipeline.models.specs import model_from_spec, model_spec
+
+
+class _Combined(Model):
+    """Each keyword names a part."""
+
+    joins: ClassVar[type[Kernel]]
+    sign: ClassVar[str]
+
+    def __init__(self, **parts: Model | Kernel) -> None:
+        if len(parts) < 2:
+            raise InputError(f"a {self.stable_name} needs at least two models")
+        self.parts = {name: as_model(part) for name, part in parts.items()}
+
+    @property
+    def label(self) -> str:
+        return f" {self.sign} ".join(f"({part.label})" for part in self.parts.values())
+
+    def kernel(self) -> Kernel:
+        return self.joins(*map(as_kernel, self.parts.values()))
+
+    def started(self, kernel: Kernel, lengthscale: float, dimension: int) -> Kernel:
+        pairs = zip(self.parts.values(), kernel.kernels, strict=True)
+        return self.joins(*(part.started(own, lengthscale, dimension) for part, own in pairs))
+
+    def hyperparameters(self, kernel: Kernel) -> dict[str, float]:
+        pairs = zip(self.parts.items(), kernel.kernels, strict=True)
+        return {
+            f"{name}.{key}": value for (name, part), own in pairs for key, value in part.hyperparameters(own).items()
+        }
+
+    def arguments(self) -> dict[str, Any] | None:
+        specs = {name: model_spec(part) for name, part in self.parts.items()}
+        return None if any(spec["arguments"] is None for spec in specs.values()) else specs
+
+    @classmethod
+    def rebuilt(cls, arguments: dict[str, Any]) -> Model:
+        return cls(**{name: model_from_spec(spec, None) for name, spec in arguments.items()})
+
+
+class Sum(_Combined):
+    """k = Σᵢ kᵢ: the sum of independent functions."""
+
+    stable_name, joins, sign = "sum", AdditiveKernel, "+"
+
+
+class Product(_Combined):
+    """k = ∏ᵢ kᵢ: two inputs are alike if they are so under every part."""
+
+    stable_name, joins, sign = "product", ProductKernel, "×"

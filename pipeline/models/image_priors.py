@@ -1,0 +1,102 @@
+"""Convolutional priors. Their inputs are square images, flattened channel by channel."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from gpytorch.kernels import Kernel
+
+from pipeline.errors import InputError, require_count, require_positive
+from pipeline.kernels.convolutional import ConvolutionalKernel
+from pipeline.kernels.pooled import PooledKernel
+from pipeline.models.model import Model
+
+
+def _require_layers(sizes: Sequence[int], strides: Sequence[int], depth: int) -> None:
+    if not len(sizes) == len(strides) == depth > 0:
+        raise InputError(f"give a filter size and a stride for each of the {depth} layers, and at least one layer")
+    for size, stride in zip(sizes, strides, strict=True):
+        require_count("a filter's size", size)
+        require_count("a stride", stride)
+        if size % 2 == 0:
+            raise InputError(f"a filter's size must be odd, not {size}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ImagePrior(Model):
+    channels: int = 1
+    weight_variance: float = 2.0
+    bias_variance: float = 0.01
+
+    def __post_init__(self) -> None:
+        require_count("channels", self.channels)
+        require_positive("weight_variance", self.weight_variance)
+        require_positive("bias_variance", self.bias_variance, or_zero=True)
+
+    def hyperparameters(self, kernel: Kernel) -> dict[str, float]:
+        return kernel.variances()
+
+    def arguments(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Convolutional(_ImagePrior):
+    """`depth` infinitely wide ReLU convolutions, and a linear output on all their places.
+
+    `stride` is a list with one for each layer, or a number for all but the last, or for a single one.
+    """
+
+    stable_name, limit_label = "conv", "infinite width"
+
+    depth: int = 3
+    filter_size: int = 3
+    stride: int | Sequence[int] = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_count("depth", self.depth)
+        _require_layers([self.filter_size] * self.depth, self.strides, self.depth)
+
+    @property
+    def strides(self) -> Sequence[int]:
+        if isinstance(self.stride, Sequence):
+            return self.stride
+        return [self.stride] * max(1, self.depth - 1) + [1] * (self.depth > 1)
+
+    @property
+    def label(self) -> str:
+        return f"{self.depth}-layer convolutional"
+
+    def kernel(self) -> Kernel:
+        variances = self.weight_variance, self.bias_variance
+        return ConvolutionalKernel(self.filter_size, self.strides, self.channels, *variances)
+
+
+@dataclass(frozen=True)
+class PooledConvolutional(_ImagePrior):
+    """Random ReLU convolutions, averaged over `cells` × `cells`, and a Bayesian linear output.
+
+    The filters are drawn once from `seed`. So it approximates the kernel of the infinitely wide network.
+    """
+
+    stable_name, limit_label = "conv_pooled", "random features"
+    label = "pooled convolutional (approximate)"
+
+    filters: Sequence[int] = (64, 256)
+    filter_sizes: Sequence[int] = (5, 3)
+    strides: Sequence[int] = (2, 1)
+    cells: int = 4
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_layers(self.filter_sizes, self.strides, len(self.filters))
+        for count in self.filters:
+            require_count("a number of filters", count)
+        require_count("cells", self.cells)
+        require_count("seed", self.seed, 0)
+
+    def kernel(self) -> Kernel:
+        layers = list(zip(self.filters, self.filter_sizes, self.strides, strict=True))
+        return PooledKernel(layers, self.cells, self.channels, self.weight_variance, self.bias_variance, self.seed)

@@ -1,0 +1,47 @@
+"""An MLP's neural tangent kernel, as a prior."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from gpytorch.kernels import Kernel
+
+from pipeline.kernels.expectations import Function
+from pipeline.kernels.tangent import TangentKernel
+from pipeline.models.activations import as_activation
+from pipeline.models.mlp import MLP
+from pipeline.models.model import Model
+
+
+@dataclass(frozen=True)
+class NTK(Model):
+    """Θ(x, x′) = ∇f(x)ᵀ∇f(x′) in the whitened weights of an infinitely wide `MLP`.
+
+    Its GP is the posterior of that network linearised at a draw of its prior, with a N(0, I) prior on the step.
+    """
+
+    stable_name, limit_label = "ntk", "infinite width"
+
+    activation: str | Function = "relu"
+    depth: int = 1
+    weight_variance: float = 1.0
+    bias_variance: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._network()
+
+    def _network(self) -> MLP:
+        return MLP(self.activation, self.depth, weight_variance=self.weight_variance, bias_variance=self.bias_variance)
+
+    @property
+    def label(self) -> str:
+        return f"NTK of {self._network().label}"
+
+    def kernel(self) -> Kernel:
+        own = as_activation(self.activation)
+        return TangentKernel(own.expectation, own.of_slopes, self.depth, self.weight_variance, self.bias_variance)
+
+    def hyperparameters(self, kernel: Kernel) -> dict[str, float]:
+        return kernel.variances()
+
+    def arguments(self) -> dict[str, Any] | None:
+        return asdict(self) if isinstance(self.activation, str) else None
