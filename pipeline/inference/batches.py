@@ -1,6 +1,6 @@
-"""Tensors, (x, y) pairs and DataLoaders, all as a stream of batches."""
+"""Tensors, tuples, dicts and DataLoaders, all as a stream of batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,12 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from pipeline.errors import InputError
+from pipeline.inference.network_inputs import TARGET_KEYS, Inputs, Signature
 from pipeline.tensors import require_finite
 
 BATCH_SIZE = 256
+# Large images come fewer at a time.
+_VALUES_AT_ONCE = 2**22
 
 
 def _tensor(name: str, values: Any) -> Tensor:
@@ -29,31 +32,72 @@ def _is_array(data: Any) -> bool:
     return isinstance(data, Tensor) or hasattr(data, "__array__")
 
 
-def _chunks(data: Any) -> Iterable[Any]:
+def _is_numbers(data: Any) -> bool:
+    while isinstance(data, list | tuple) and data:
+        data = data[0]
+    return isinstance(data, Tensor | int | float) or (_is_array(data) and np.asarray(data).dtype.kind in "biuf")
+
+
+def _chunks(data: Any, inputs: int) -> Iterable[Any]:
     if isinstance(data, Dataset):
         return DataLoader(data, BATCH_SIZE)
-    if isinstance(data, tuple) or _is_array(data):
+    if isinstance(data, tuple | Mapping | Inputs) or _is_array(data):
         return [data]
     if isinstance(data, list) and data:
-        if len(data) == 2 and all(map(_is_array, data)) and np.shape(data[0]) != np.shape(data[1]):
+        # A DataLoader's own batch is a list.
+        is_batch = len(data) > 1 and all(map(_is_array, data)) and len({np.shape(part) for part in data}) > 1
+        if is_batch or (inputs > 1 and _is_array(data[0])) or (isinstance(data[0], Mapping) and _is_array(data[-1])):
             return [tuple(data)]
-        if not isinstance(data[0], tuple):
+        if not isinstance(data[0], tuple | Mapping | Inputs) and not _holds_batches(data):
             return [_tensor("x", data)]
-    if not isinstance(data, Iterable):
-        raise InputError(f"data must be an array, an (x, y) pair or a DataLoader, not {type(data).__name__}")
+    if not isinstance(data, Iterable) or isinstance(data, str):
+        raise InputError(f"data must be an array, an (x, y) pair, a dict or a DataLoader, not {type(data).__name__}")
     return data
 
 
-def batches(data: Any) -> Iterator[tuple[Tensor, Tensor | None]]:
-    """Inputs, and their targets where the data have any."""
+def _holds_batches(data: list[Any]) -> bool:
+    """As list(loader) does."""
+    return isinstance(data[0], list) and len(data[0]) > 0 and isinstance(data[0][0], Tensor) and data[0][0].ndim > 0
+
+
+def _split(chunk: Any, signature: Signature, count: int | None) -> tuple[Inputs, Any]:
+    """The inputs and the target. `count` is the number of inputs in a tuple, if it is known."""
+    first, *rest = chunk if isinstance(chunk, tuple | list) else [chunk]
+    target = rest[0] if rest else None
+    if isinstance(first, Inputs):
+        return first, target
+    if isinstance(first, Mapping):
+        named = {str(key): _tensor(str(key), own) for key, own in first.items() if _is_numbers(own)}
+        targets = [
+            named.pop(key) for key in TARGET_KEYS if key in named and key not in signature.names[: signature.required]
+        ]
+        return signature.by_name(named), targets[0] if targets else target
+    if isinstance(first, tuple | list) and len(signature.names) > 1 and all(isinstance(own, Tensor) for own in first):
+        return signature.by_position([_tensor("x", part) for part in first], 1), target
+    parts = [_tensor("x", first), *(_tensor("y", part) for part in rest if _is_numbers(part))]
+    count = count or signature.count_among(parts)
+    return signature.by_position(parts[:count], count), rest[count - 1] if len(rest) >= count else None
+
+
+def input_batches(data: Any, signature: Signature, count: int | None = None) -> Iterator[tuple[Inputs, Tensor | None]]:
+    """A network's inputs, and their targets where the data have any."""
     is_empty = True
-    for chunk in _chunks(data):
-        parts = chunk if isinstance(chunk, tuple | list) else [chunk]
-        x, y = _tensor("x", parts[0]), _tensor("y", parts[1]) if len(parts) > 1 else None
-        if y is not None and len(y) != len(x):
-            raise InputError(f"x has {len(x)} inputs, but y has {len(y)} targets")
-        for start in range(0, len(x), BATCH_SIZE):
+    for chunk in _chunks(data, count or signature.required):
+        x, y = _split(chunk, signature, count)
+        y = None if y is None else _tensor("y", y)
+        for name, tensor in (x.tensors | ({} if y is None else {"y": y})).items():
+            if len(tensor) != len(x):
+                raise InputError(
+                    f"x has {len(x)} inputs, but {name} has {len(tensor)} {'targets' if name == 'y' else 'rows'}"
+                )
+        size = min(BATCH_SIZE, max(1, _VALUES_AT_ONCE // max(1, x.first[:1].numel())))
+        for start in range(0, len(x), size):
             is_empty = False
-            yield x[start : start + BATCH_SIZE], None if y is None else y[start : start + BATCH_SIZE]
+            yield x[start : start + size], None if y is None else y[start : start + size]
     if is_empty:
         raise InputError("the data are empty (a generator can be used only once)")
+
+
+def batches(data: Any) -> Iterator[tuple[Tensor, Tensor | None]]:
+    """The same for data with a single input."""
+    return ((x.first, y) for x, y in input_batches(data, Signature(), 1))

@@ -82,7 +82,18 @@ def as_classes(y: Tensor, classes: int) -> Tensor:
     return labels.long()
 
 
+def require_one_class(y: Tensor | None, classes: int) -> None:
+    """Rows of class probabilities, one-hot or soft, will do."""
+    if y is not None and y.ndim == 2 and y.shape[1] == classes > 1 and ((y.double().sum(1) - 1).abs() > 1e-2).any():
+        raise InputError(
+            "the targets are multi-label, and a softmax would make the labels compete. Each input must have one "
+            "class; for regression, pass likelihood=Gaussian(…)"
+        )
+
+
 def joined_targets(targets: Sequence[Tensor | None]) -> Tensor:
     if any(y is None for y in targets):
-        raise InputError("validation data need targets: pass an (x, y) pair or a DataLoader of pairs")
+        raise InputError(
+            "validation data need targets: pass an (x, y) pair, a dict with labels, or a DataLoader of those"
+        )
     return torch.cat([y.cpu() for y in targets if y is not None])

@@ -1,13 +1,14 @@
 """The contract of a posterior, and its form as plain tensors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from torch import Tensor
 
 from pipeline.errors import InputError, MismatchError
+from pipeline.inference.batches import batches
 from pipeline.inference.latent import Latent
 from pipeline.models.model import Model
 from pipeline.naming import StablyNamed, class_named
@@ -92,6 +93,10 @@ class Posterior(StablyNamed, ABC):
             "the PAC-Bayes bound needs a posterior whose distance from the prior is known: "
             "use inference=exact, or inference=hmc"
         )
+
+    def batches(self, data: Any) -> Iterator[tuple[Any, Tensor | None]]:
+        """The inputs that `latent_of_batch` takes, each with any targets."""
+        return batches(data)
 
     def hidden_taps(self, layers: str | Sequence[str], example: Tensor) -> list[Any]:
         """Where RGPR can read the hidden layers of these names, or "auto"."""

@@ -1,9 +1,7 @@
 """A Kronecker-factored Laplace approximation of a network's last layer."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.errors import require_positive
-from pipeline.inference.batches import batches
-from pipeline.inference.latent import Latent, as_logits, joined_targets
+from pipeline.inference.latent import Latent, as_logits, joined_targets, require_one_class
 from pipeline.inference.posterior import CLOSED_FORM, State
 from pipeline.inference.trained.latent_posterior import LatentPosterior
-from pipeline.inference.trained.taps import Tap, TappedNetwork, Visit
+from pipeline.inference.trained.taps import Batches, Tap, TappedNetwork, Visit
 from pipeline.inference.trained.training import build_network
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
-from pipeline.storage import Tensors, load_parameters, prefixed, save_tensors, section
+from pipeline.storage import Tensors, save_tensors
 from pipeline.tensors import with_gradients
 
 KIND = "network posterior"
@@ -49,7 +46,7 @@ class LastLayerLaplace(LatentPosterior):
     prior_precision: float
     noise_variance: float | None = field()
 
-    def _project(self, x: Tensor, taps: Sequence[Tap] = (), visit: Visit | None = None) -> tuple[Tensor, Tensor]:
+    def _project(self, x: Any, taps: Sequence[Tap] = (), visit: Visit | None = None) -> tuple[Tensor, Tensor]:
         features, outputs = self.tapped.run(x, taps, visit)
         return outputs, (_with_bias(self.tapped, features) @ self.feature_basis).square_()
 
@@ -57,15 +54,18 @@ class LastLayerLaplace(LatentPosterior):
         precisions = torch.outer(self.feature_values, self.output_values).add_(self.prior_precision)
         return Latent(outputs, projections @ precisions.reciprocal_(), self.output_basis)
 
-    def latent_of_batch(self, x: Tensor, taps: Sequence[Tap] = (), visit: Visit | None = None) -> Latent:
+    def latent_of_batch(self, x: Any, taps: Sequence[Tap] = (), visit: Visit | None = None) -> Latent:
         return self._latent(*self._project(x, taps, visit))
 
-    def hidden_taps(self, layers: str | Sequence[str], example: Tensor) -> list[Tap]:
+    def batches(self, data: Any) -> Batches:
+        return self.tapped.batches(data)
+
+    def hidden_taps(self, layers: str | Sequence[str], example: Any) -> list[Tap]:
         return self.tapped.hidden_taps(layers, example)
 
     def tuned(self, validation: Any) -> "LastLayerLaplace":
         """With the prior precision, on a logarithmic grid, that has the least validation NLL."""
-        parts = [(*self._project(x), y) for x, y in batches(validation)]
+        parts = [(*self._project(x), y) for x, y in self.batches(validation)]
         outputs, projections = torch.cat([part[0] for part in parts]), torch.cat([part[1] for part in parts])
         y = joined_targets([part[2] for part in parts])
         return min(
@@ -74,16 +74,9 @@ class LastLayerLaplace(LatentPosterior):
         )
 
     def state(self) -> State:
-        tensors = {name: getattr(self, name) for name in _FACTORS} | prefixed(
-            "network", self.tapped.network.state_dict()
-        )
-        dtype = str(next(self.tapped.network.parameters()).dtype).removeprefix("torch.")
-        return tensors, {
-            "head": self.tapped.head,
-            "dtype": dtype,
-            "prior_precision": self.prior_precision,
-            "noise_variance": self.noise_variance,
-        }
+        tensors, header = self.tapped.state()
+        numbers = {"prior_precision": self.prior_precision, "noise_variance": self.noise_variance}
+        return {name: getattr(self, name) for name in _FACTORS} | tensors, header | numbers
 
     def state_with_network(self) -> State:
         return self.state()
@@ -95,12 +88,10 @@ class LastLayerLaplace(LatentPosterior):
 
     @classmethod
     def around(cls, network: nn.Module, tensors: Tensors, header: dict[str, Any]) -> "LastLayerLaplace":
-        network = copy.deepcopy(network).to(getattr(torch, header["dtype"]))
-        load_parameters(network, section("network", tensors), "this network is not of the saved architecture")
         values: dict[str, Any] = {name: tensors[name] for name in _FACTORS} | {
             key: header[key] for key in ("prior_precision", "noise_variance")
         }
-        return cls(TappedNetwork(network, header["head"]), **values)
+        return cls(TappedNetwork.around(network, tensors, header), **values)
 
     def save(self, path: str | Path) -> None:
         """One safetensors file, with the network's weights. `load_posterior` reads it."""
@@ -116,7 +107,7 @@ def last_layer_laplace(
     prior_precision: float | None = None,
     likelihood: Likelihood | None = None,
 ) -> LastLayerLaplace:
-    """Make the last linear layer of a trained network Bayesian. Data are (x, y) pairs or DataLoaders.
+    """Make the last linear layer of a trained network Bayesian. Data are tuples, dicts or DataLoaders of those.
 
     The network must return logits, unless `likelihood` is Gaussian. It is referred to, not copied: fit
     again after training it further. The prior precision is as given, else tuned on `validation`, else 1.
@@ -124,17 +115,16 @@ def last_layer_laplace(
     if prior_precision is not None:
         require_positive("prior_precision", prior_precision)
     noise = getattr(likelihood, "noise_variance", None)
-    stream = batches(train)
-    first = next(stream)
-    tapped = TappedNetwork.of(network, first[0][:8])
-    features, outputs = tapped.run(first[0][:8])
+    tapped, example, stream = TappedNetwork.with_batches(network, train)
+    features, outputs = tapped.run(example)
     size, classes, count = features.shape[1] + tapped.has_bias, outputs.shape[1], 0
     feature_factor, output_factor = features.new_zeros(size, size), features.new_zeros(classes, classes)
-    for x, _ in chain([first], stream):
+    for x, y in stream:
         features, outputs = tapped.run(x)
         features, count = _with_bias(tapped, features), count + len(x)
         feature_factor.addmm_(features.T, features)
         if noise is None:
+            require_one_class(y, classes)
             # The softmax's Hessian is diag(p) − ppᵀ, whatever the label.
             probabilities = as_logits(outputs).softmax(1)[:, -classes:]
             output_factor.addmm_(probabilities.T, probabilities, alpha=-1).diagonal().add_(probabilities.sum(0))

@@ -7,20 +7,19 @@ from typing import Any
 from torch import Tensor
 
 from pipeline.errors import InputError, require_choice
-from pipeline.inference.batches import batches
 from pipeline.inference.latent import Latent
 from pipeline.inference.posterior import Posterior
 from pipeline.types import Predictive
 
 
 class LatentPosterior(Posterior):
-    """Methods take an array of inputs or a DataLoader. `noise_variance` is None for classification."""
+    """Methods take inputs as an array, a tuple, a dict or a DataLoader. `noise_variance` is None for classification."""
 
     @abstractmethod
     def latent_of_batch(self, x: Tensor, taps: Sequence[Any] = (), visit: Any = None) -> Latent: ...
 
     def latent(self, x: Any) -> Latent:
-        return Latent.join([self.latent_of_batch(batch) for batch, _ in batches(x)])
+        return Latent.join([self.latent_of_batch(batch) for batch, _ in self.batches(x)])
 
     def predict(self, x: Any) -> Predictive:
         """Moments of the outputs, or of the logits. The score is their mean variance."""

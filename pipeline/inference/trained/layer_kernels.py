@@ -1,12 +1,14 @@
 """The DSCS kernel's value at a network's layers, with each unit standardised by its training moments."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from pipeline.errors import InputError
 from pipeline.inference.latent import Latent
+from pipeline.inference.network_inputs import Inputs
 from pipeline.inference.posterior import Posterior
 from pipeline.inference.trained.taps import Tap, Visit
 from pipeline.kernels.dscs import dscs_diagonal
@@ -17,15 +19,30 @@ INPUT = Tap("", True)
 Statistics = dict[Tap, tuple[Tensor, Tensor]]
 
 
-def visited(base: Posterior, x: Tensor, taps: Sequence[Tap], visit: Visit) -> Latent:
+def measured_input(x: Tensor | Inputs) -> Tensor:
+    inputs = Inputs.of(x)
+    numbers = inputs.first if (own := inputs.numbers) is None else own
+    return numbers[:, None] if numbers.ndim == 1 else numbers
+
+
+def _stretched(statistic: Tensor, shape: Sequence[int]) -> Tensor:
+    """At another resolution, each unit takes the statistics of the one at the same relative place."""
+    for axis, (old, new) in enumerate(zip(statistic.shape, shape, strict=True)):
+        statistic = statistic.index_select(axis, ((torch.arange(new) + 0.5) * old / new).long())
+    return statistic
+
+
+def visited(base: Posterior, x: Any, taps: Sequence[Tap], visit: Visit) -> Latent:
     """The base's belief at x. On the way, `visit` sees the activations at each tap."""
     if INPUT in taps:
-        visit(INPUT, x[:, None] if x.ndim == 1 else x)
+        visit(INPUT, measured_input(x))
     return base.latent_of_batch(x, [tap for tap in taps if tap != INPUT], visit)
 
 
 def kernel_values(activations: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
     """k(z, z) of the standardised activations z. In float32 for speed, except where that overflows."""
+    if activations.shape[1:] != mean.shape and activations.ndim - 1 == mean.ndim > 1:
+        mean, scale = (_stretched(own, activations.shape[1:]) for own in (mean, scale))
     if activations.shape[1:] != mean.shape:
         raise InputError(
             f"inputs give activations of shape {tuple(activations.shape[1:])}, not {tuple(mean.shape)} as in training"

@@ -1,7 +1,7 @@
 """ReLU-GP residual: add the variance that a finite ReLU network lacks far from its data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -14,12 +14,19 @@ from scipy.optimize import minimize
 from torch import Tensor, nn
 
 from pipeline.errors import InputError, require_choice, require_positive
-from pipeline.inference.batches import batches
 from pipeline.inference.latent import Latent, joined_targets
+from pipeline.inference.network_inputs import Inputs
 from pipeline.inference.posterior import Diagnostics, Posterior, State, as_posterior
 from pipeline.inference.trained.laplace import KIND, LastLayerLaplace
 from pipeline.inference.trained.latent_posterior import LatentPosterior
-from pipeline.inference.trained.layer_kernels import INPUT, Statistics, UnitMoments, kernel_values, visited
+from pipeline.inference.trained.layer_kernels import (
+    INPUT,
+    Statistics,
+    UnitMoments,
+    kernel_values,
+    measured_input,
+    visited,
+)
 from pipeline.inference.trained.smooth_noise import smooth_noise
 from pipeline.inference.trained.taps import Tap
 from pipeline.models.model import Model
@@ -73,6 +80,9 @@ class RGPR(LatentPosterior):
     def diagnostics(self) -> Diagnostics:  # type: ignore[override]
         return self.base.diagnostics
 
+    def batches(self, data: Any) -> Iterator[tuple[Any, Tensor | None]]:
+        return self.base.batches(data)
+
     def is_slow_on(self, x: Tensor) -> bool:
         return self.base.is_slow_on(x)
 
@@ -96,7 +106,7 @@ class RGPR(LatentPosterior):
 
     def parts(self, data: Any) -> Parts:
         """The base's belief, and each layer's kernel value, of shape (inputs, layers)."""
-        latents, kernels = zip(*(self._parts_of_batch(x) for x, _ in batches(data)), strict=True)
+        latents, kernels = zip(*(self._parts_of_batch(x) for x, _ in self.batches(data)), strict=True)
         return Latent.join(latents), torch.cat(kernels)
 
     def widened(self, base: Predictive, x: Tensor) -> Predictive:
@@ -110,13 +120,16 @@ class RGPR(LatentPosterior):
     @with_gradients
     def tuned(self, validation: Any, outliers: Any = None) -> "RGPR":
         """With the σₗ² that minimise validation NLL, plus the cross-entropy to uniform on `outliers`."""
-        held_out = list(batches(validation))
+        held_out = list(self.batches(validation))
         y, inside = joined_targets([y for _, y in held_out]), self.parts(held_out)
         if outliers is not None and self.noise_variance is not None:
             raise InputError("tuning on outliers needs a classifier")
         if isinstance(outliers, str):
             require_choice("kind of outliers", outliers, ["smooth_noise"])
-            outliers = smooth_noise(torch.cat([x for x, _ in held_out]))
+            noise = smooth_noise(torch.cat([Inputs.of(x).first for x, _ in held_out])).split(
+                [len(x) for x, _ in held_out]
+            )
+            outliers = [(Inputs.of(x).with_first(own),) for (x, _), own in zip(held_out, noise, strict=True)]
         outside = None if outliers is None else self.parts(outliers)
         return replace(self, variances=tuned_variances(inside, y, self.noise_variance, outside))
 
@@ -147,7 +160,7 @@ def _statistics(base: Posterior, stream: Any, taps: list[Tap], floor: float) -> 
     moments = UnitMoments()
     for x, _ in stream:
         if taps == [INPUT]:
-            moments.add(INPUT, x[:, None] if x.ndim == 1 else x)
+            moments.add(INPUT, measured_input(x))
         else:
             visited(base, x, taps, moments.add)
     return moments.standardising(taps, floor)
@@ -174,11 +187,11 @@ def rgpr(
     if outliers is not None and (validation is None or variances is not None):
         raise InputError("outliers are for tuning: give validation data too, and no variances")
     require_positive("floor", floor)
-    stream = batches(train)
+    stream = posterior.batches(train)
     first = next(stream)
     hidden = posterior.hidden_taps(layers, first[0][:7])
     # Token indices have no size to measure.
-    taps = [INPUT, *hidden] if first[0].is_floating_point() or not hidden else hidden
+    taps = [INPUT, *hidden] if Inputs.of(first[0]).numbers is not None or not hidden else hidden
     given = as_float64("variances", 1.0 if variances is None else variances).flatten()
     if len(given) not in (1, len(taps)) or (given < 0).any():
         raise InputError(f"variances must be one number or {len(taps)}, one for each layer, and not negative")

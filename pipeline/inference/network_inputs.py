@@ -1,0 +1,147 @@
+"""What a network's `forward` takes, and which parts of a user's batch those are."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.errors import InputError
+from pipeline.text import listed
+
+TARGET_KEYS = ("labels", "label", "y", "targets", "target")
+
+
+def _looks_like_mask(tensor: Tensor, first: Tensor) -> bool:
+    return tensor.ndim == 2 and tensor.shape == first.shape[:2] and bool(((tensor == 0) | (tensor == 1)).all())
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A batch's tensors by name. `style` tells how they are passed: by position, by name, or as one dict."""
+
+    tensors: dict[str, Tensor]
+    style: str = "position"
+
+    @classmethod
+    def of(cls, x: "Tensor | Inputs") -> "Inputs":
+        return x if isinstance(x, Inputs) else cls({"x": x})
+
+    @property
+    def first(self) -> Tensor:
+        return next(iter(self.tensors.values()))
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def __getitem__(self, rows: slice) -> "Inputs":
+        return self.mapped(lambda tensor: tensor[rows])
+
+    def mapped(self, function: Callable[[Tensor], Tensor]) -> "Inputs":
+        return replace(self, tensors={name: function(tensor) for name, tensor in self.tensors.items()})
+
+    def with_first(self, tensor: Tensor) -> "Inputs":
+        return replace(self, tensors=self.tensors | {next(iter(self.tensors)): tensor})
+
+    def passed_to(self, network: nn.Module) -> object:
+        if self.style == "position":
+            return network(*self.tensors.values())
+        return network(**self.tensors) if self.style == "name" else network(self.tensors)
+
+    @cached_property
+    def _mask_name(self) -> str | None:
+        others = [name for name in list(self.tensors)[1:] if _looks_like_mask(self.tensors[name], self.first)]
+        is_token = not self.first.is_floating_point()
+        return next((name for name in others if "mask" in name), others[0] if others and is_token else None)
+
+    @cached_property
+    def kept_tokens(self) -> Tensor | None:
+        """Its mask, with True for a real token. Hugging Face marks those, and torch's own layers mark the padding."""
+        if self._mask_name is None or self._mask_name == "token_type_ids":
+            return None
+        mask = self.tensors[self._mask_name] != 0
+        if "attention" in self._mask_name or mask.all(1).any():
+            return mask
+        return ~mask if not mask.any(1).all() or not mask[:, 0].any() else mask
+
+    def pooled(self, values: Tensor) -> Tensor:
+        """The mean over the real tokens, if the values have a token on their second axis."""
+        if values.ndim != 3 or values.shape[:2] != self.first.shape[:2]:
+            return values
+        if self.kept_tokens is None:
+            return values.mean(1)
+        kept = self.kept_tokens.to(values.device)[..., None]
+        return values.masked_fill(~kept, 0).sum(1) / kept.sum(1).clamp_min(1)
+
+    @property
+    def numbers(self) -> Tensor | None:
+        """The inputs that have a size to measure, which token indices and masks have not."""
+        own = [
+            tensor for name, tensor in self.tensors.items() if tensor.is_floating_point() and name != self._mask_name
+        ]
+        own = own if self.kept_tokens is None else list(map(self.pooled, own))
+        if len(own) < 2:
+            return next(iter(own), None)
+        return torch.cat([tensor.reshape(len(self), -1) for tensor in own], 1)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The `names` of the leading arguments that may be tensors, of which the first `required` must be given."""
+
+    names: tuple[str, ...] = ("x",)
+    required: int = 1
+    keywords: tuple[str, ...] = ("x",)
+    takes_any_keyword: bool = False
+
+    @classmethod
+    def of(cls, network: nn.Module) -> "Signature":
+        while isinstance(network, nn.DataParallel) or "_orig_mod" in network._modules:
+            network = next(network.children())
+        try:
+            given = list(inspect.signature(network.forward).parameters.values())
+        except ValueError:
+            return cls()
+        named = [own for own in given if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)]
+        names: list[str] = []
+        for own in named:
+            # An option such as return_features=False takes no tensor.
+            if own.kind == own.KEYWORD_ONLY or not (own.default is None or own.default is own.empty):
+                break
+            names.append(own.name)
+        if any(own.kind == own.VAR_POSITIONAL for own in given):
+            names += [f"input {place}" for place in range(len(names), 8)]
+        required = sum(own.default is own.empty and own.kind != own.KEYWORD_ONLY for own in named)
+        is_open = any(own.kind == own.VAR_KEYWORD for own in given)
+        return cls(tuple(names) or ("x",), max(1, required), tuple(own.name for own in named), is_open)
+
+    def count_among(self, parts: Sequence[Tensor]) -> int:
+        """How many of a tuple's leading parts are inputs. The next is the target."""
+        ends_in_mask = len(parts) > 1 and _looks_like_mask(parts[-1], parts[0])
+        count = max(self.required, min(len(self.names), len(parts) - (not ends_in_mask)))
+        if len(parts) > count + 1 and _looks_like_mask(parts[count], parts[0]):
+            raise InputError(f"the batches hold a mask, but the network's forward takes only {listed(self.names)}")
+        return count
+
+    def by_position(self, parts: Sequence[Tensor], count: int) -> Inputs:
+        if not max(count, self.required) <= len(parts) <= len(self.names):
+            wanted = self.names[: max(count, self.required)]
+            raise InputError(f"the network takes the inputs {listed(wanted)}, and a batch holds {len(parts)}")
+        return Inputs(dict(zip(self.names, parts, strict=False)))
+
+    def by_name(self, tensors: Mapping[str, Tensor]) -> Inputs:
+        """Other columns of a data set are passed over, but never a mask."""
+        known = {name: tensors[name] for name in self.keywords if name in tensors}
+        if not known and self.takes_any_keyword and not self.keywords:
+            return Inputs(dict(tensors), "name")
+        if not known and self.required == 1 and tensors:
+            takes_dict = len(tensors) > 1 or self.names[0] in ("batch", "features", "inputs_dict")
+            return Inputs(dict(tensors), "dict" if takes_dict else "position")
+        if self.takes_any_keyword:
+            known |= {name: tensor for name, tensor in tensors.items() if "mask" in name}
+        lost = [name for name in tensors if "mask" in name and name not in known]
+        if lost or not known or any(name not in known for name in self.keywords[: self.required * (self.required > 1)]):
+            raise InputError(f"the batches hold {listed(list(tensors))}, but the network takes {listed(self.keywords)}")
+        return Inputs(known, "name")
