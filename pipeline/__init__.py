@@ -46,6 +46,7 @@ _HOMES = {
     "Predictive": "types",
     "Scorer": "detection.scorers.scorer",
     "OODDetector": "detection.estimator",
+    "NetworkDetector": "detection.network_detector",
     "load_detector": "detection.estimator",
 }
 __all__ = list(_HOMES)

@@ -35,6 +35,8 @@ _HEADINGS = {
     "test_mean_std": "mean σ on test inputs",
     "distance_from_reference": "distance from HMC's σ",
     "correlation_with_reference": "rank correlation with it",
+    "gain_over_reference": "mean AUROC less HMC's",
+    "relative_gain": "relative AUROC less AUROC",
     "edge_std_ratio": "σ at the map's edge over its peak",
     "prior_std_ratio": "largest over smallest prior σ",
     "posterior_std_error": "relative error of σ",
@@ -84,6 +86,9 @@ _METHODS = {
     "local": "local GP",
     "knn": "nearest neighbours",
     "mahalanobis": "Mahalanobis",
+    "normalised_mahalanobis": "Mahalanobis, normalised",
+    "block_knn": "nearest neighbours, all blocks",
+    "feature_gp": "local GP on features",
 }
 
 

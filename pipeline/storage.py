@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
@@ -42,6 +43,13 @@ def save_tensors(path: str | Path, kind: str, tensors: Tensors, header: Any = No
         scratch.write_bytes(save(tensors, metadata))
 
 
+def kind_of(path: str | Path) -> str | None:
+    """None for a file that is not ours. Loading it says why."""
+    with suppress(OSError, SafetensorError), safe_open(str(path), framework="pt") as file:
+        return (file.metadata() or {}).get("kind")
+    return None
+
+
 def load_tensors(path: str | Path, kind: str) -> tuple[Tensors, Any]:
     return load_versioned(path, kind, 1)[:2]
 
@@ -55,7 +63,9 @@ def load_versioned(path: str | Path, kind: str, newest: int) -> tuple[Tensors, A
     except (OSError, SafetensorError) as error:
         raise InputError(f"cannot read {path} as a saved {kind}: {error}") from error
     if metadata.get("kind") != kind:
-        raise InputError(f"{path} is not a saved {kind}")
+        raise InputError(
+            f"{path} is not a saved {kind}" + (f", but a {metadata['kind']}" if "kind" in metadata else "")
+        )
     if metadata.get("version") not in [str(version) for version in range(1, newest + 1)]:
         raise InputError(f"{path} has format version {metadata.get('version')}; upgrade bayes-ood to open it")
     if metadata.get("checksum") != _checksum(tensors, metadata.get("header", "")):

@@ -19,9 +19,9 @@ langevin_steps: 600
 audit_steps: 200
 mlp_epochs: 300
 # Of an ensemble, VI, dropout and full Laplace.
-descent_steps: 3000
+descent_steps: 6000
 # Of the image priors: the training images of all ten digits, and the test images of each source.
-digit_images: {train: 2000, test: 2000}
+digit_images: {train: 2000, test: 1000}
 # `images` limits the training set; null takes it all.
 convnet: {channels: [16, 32], hidden: 256, epochs: 3, padding: 0, members: 5, images: null}
 # The columns of colour images.

@@ -64,3 +64,12 @@ keeps_accuracy:
   each: inference
   versus: {inference: map}
   within: 0.001
+features_lead:
+  kind: question
+  source: ${title}
+  statement: A local GP on the features has a mean AUROC no lower than any baseline's
+  select: {inference: feature_gp, metric: auroc, ood_set: mean}
+  versus:
+    inference: [map, temperature, ensemble, gp_dscs, laplace, rgpr_input, rgpr, rgpr_noise, energy, knn, mahalanobis,
+      normalised_mahalanobis, block_knn]
+  at_least: 0

@@ -19,3 +19,10 @@ gap_trained:
   select: {inference: rgpr, metric: auroc, ood_set: between}
   versus: {inference: laplace}
   above: 0
+features_detect:
+  kind: question
+  source: Our question
+  statement: A local GP on the network's features detects the gap and the far field
+  select: {inference: feature_gp, metric: auroc, ood_set: [between, outside, scaled up]}
+  each: ood_set
+  at_least: 0.8

@@ -4,6 +4,6 @@ root: ${paths.data}
 task: null
 train_size: ${budget.train_images}
 train_size_of_all: ${oc.select:budget.digit_images.train,2000}
-test_limit: ${oc.select:budget.digit_images.test,2000}
+test_limit: ${oc.select:budget.digit_images.test,1000}
 seed: ${seed}
 require_full: ${require_full_data}

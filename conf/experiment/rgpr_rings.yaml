@@ -9,3 +9,4 @@ defaults:
 
 title: "Both papers: RGPR on the rings"
 model: {depth: 2}
+stage: {features: true}

@@ -1,4 +1,4 @@
 _target_: pipeline.inference.approximate.mean_field.mean_field
 draws: ${oc.select:budget.prior_draws,500}
-steps: ${oc.select:budget.descent_steps,3000}
-learning_rate: 0.02
+steps: ${oc.select:budget.descent_steps,6000}
+learning_rate: 0.1

@@ -5,6 +5,8 @@ grid: ${budget.grid}
 # Laplace is unsure even of its training points.
 prior_precision: 10.0
 residual_variance: 10.0
+# Also map the scorers that read the hidden layers.
+features: false
 recipe:
   _target_: pipeline.inference.trained.training.Recipe
   epochs: ${budget.mlp_epochs}

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pipeline.errors import require_fraction
+
+COLUMNS = ["prediction", "score", "p_value", "flag"]
 
 
 def rows_to_flag(false_alarm_rate: float) -> int:
@@ -51,6 +54,16 @@ class Calibration:
         margin += np.minimum(1e-12 * penalty, 1e-4 * np.abs(scores))
         return cls(np.sort(scores + margin), own, strengths, penalty)
 
+    @classmethod
+    def of_scores(cls, scores: np.ndarray) -> "Calibration":
+        """For a detector without guards."""
+        return cls.of(Evidence(scores, *np.zeros((2, len(scores), 0))), 0.0)
+
+    @classmethod
+    def stored(cls, scores: np.ndarray) -> "Calibration":
+        """The same from its `scores`."""
+        return cls(scores, scores, np.zeros((len(scores), 0)), 0.0)
+
     def scores_of(self, evidence: Evidence, *, is_among_them: bool = False) -> np.ndarray:
         """A row whose alarm k other calibration rows match scores at least as the k-th highest of them does.
 
@@ -76,6 +89,12 @@ class Calibration:
         require_fraction("false_alarm_rate", false_alarm_rate)
         allowed = min(math.floor(false_alarm_rate * (len(self.scores) + 1) + 1e-9), len(self.scores))
         return float(self.scores[-allowed]) if allowed else math.inf
+
+    def assessed(
+        self, predictions: np.ndarray, scores: np.ndarray, false_alarm_rate: float, index: Any = None
+    ) -> pd.DataFrame:
+        values = predictions, scores, self.p_values(scores), scores > self.threshold(false_alarm_rate)
+        return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)), index)
 
     def shortage(self, false_alarm_rate: float) -> str:
         """Why no row can be flagged at this rate, if so."""

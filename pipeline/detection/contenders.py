@@ -8,21 +8,26 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.analysis.class_quality import doubt, fit_temperature
+from pipeline.detection.block_readings import BlockReader, fitted_on_blocks, joined, over_space
+from pipeline.detection.scorers.on_blocks import COMPARED, MOST_ROWS
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.errors import require_count, require_positive
 from pipeline.inference.batches import batches
 from pipeline.inference.latent import Latent
+from pipeline.inference.network_inputs import Inputs
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.layer_kernels import INPUT, UnitMoments, kernel_values, visited
 from pipeline.inference.trained.residual_gp import residual_gp
 from pipeline.inference.trained.rgpr import RGPR, tuned_variances
 from pipeline.inference.trained.smooth_noise import smooth_noise
 from pipeline.inference.trained.taps import Tap, TappedNetwork
-from pipeline.tensors import cpu_float64
+from pipeline.tensors import cpu_float64, random_rows
 
 Pair = tuple[Tensor, Tensor]
 # The rows that come from the networks themselves. The scorers' rows follow them.
 OWN_ROWS = ["map", "temperature", "ensemble", "gp_dscs", "laplace", "rgpr_input", "rgpr", "rgpr_noise", "energy"]
+# Those that read the blocks. They come last.
+BLOCK_ROWS = [kind.stable_name for kind in COMPARED]
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,7 @@ class _Reading(NamedTuple):
     features: Tensor
     laplace: Latent
     kernels: Tensor
+    blocks: Tensor
 
 
 class Contenders:
@@ -103,6 +109,8 @@ class Contenders:
         self.gp = residual_gp(
             train[0], logits, train[1], inducing=settings.inducing_points, steps=settings.gp_steps, seed=seed
         )
+        self._reader, kept = BlockReader.of(tapped, "auto", train[0]), random_rows(len(train[0]), MOST_ROWS, seed)
+        self.block_scorers = fitted_on_blocks(self._reader, train[0][kept], train[1][kept], seed)
         self._tune(*validation)
 
     def _tune(self, x: Tensor, y: Tensor) -> None:
@@ -121,24 +129,27 @@ class Contenders:
 
     def _read_batch(self, x: Tensor) -> _Reading:
         seen: dict[Tap, Tensor] = {}
-        features = []
+        features, pooled = [], {}
 
         def visit(tap: Tap, activations: Tensor) -> None:
             if tap == self._head:
                 features.append(cpu_float64(activations))
+            if tap in self._reader.taps:
+                pooled[tap] = over_space(activations, Inputs.of(x))
             if tap in self._taps:
                 seen[tap] = torch.stack([kernel_values(activations, *own[tap]) for own in self._statistics], 1)
 
-        latent = visited(self.laplace, x, [*self._taps, self._head], visit)
-        return _Reading(features[-1], latent, torch.stack([seen[tap] for tap in self._taps], 2))
+        latent = visited(self.laplace, x, [*self._taps, *self._reader.taps], visit)
+        blocks = joined([pooled[tap] for tap in self._reader.taps], latent.mean)
+        return _Reading(features[-1], latent, torch.stack([seen[tap] for tap in self._taps], 2), blocks)
 
     def _read(self, x: Tensor) -> _Reading:
-        features, latents, kernels = zip(*(self._read_batch(batch) for batch, _ in batches(x)), strict=True)
-        return _Reading(torch.cat(features), Latent.join(latents), torch.cat(kernels))
+        features, latents, kernels, blocks = zip(*(self._read_batch(batch) for batch, _ in batches(x)), strict=True)
+        return _Reading(torch.cat(features), Latent.join(latents), torch.cat(kernels), torch.cat(blocks))
 
     def predict(self, x: Tensor) -> dict[tuple[str, int], list[Outcome]]:
         """The prediction runs of each method, at each of the floors by its place: one run, unless it samples."""
-        features, laplace, kernels = self._read(x)
+        features, laplace, kernels, blocks = self._read(x)
         logits, seeds = laplace.mean, range(self.seed, self.seed + self.settings.runs)
         latents = {("gp_dscs", 0): self.gp.latent(x, logits), ("laplace", 0): laplace}
         for (name, floor), variances in self.variances.items():
@@ -151,4 +162,5 @@ class Contenders:
             runs = (latent.monte_carlo(self.settings.draws, seed) for seed in seeds[: 1 if floor else None])
             outcomes[name, floor] = list(map(Outcome.of, runs))
         scores = {"energy": -logits.logsumexp(1)} | {name: own.score(features) for name, own in self.scorers.items()}
+        scores |= {name: own.score(blocks) for name, own in self.block_scorers.items()}
         return outcomes | {(name, 0): [Outcome(score)] for name, score in scores.items()}

@@ -13,7 +13,7 @@ from pipeline.datasets.schema import Schema
 from pipeline.detection.calibration import Calibration, Evidence
 from pipeline.detection.copies import copy_groups, first_rows
 from pipeline.detection.encoding import Encoder
-from pipeline.detection.guards import GUARDS, Alarms, alarms, least_length
+from pipeline.detection.guards import Alarms, alarms, least_length
 from pipeline.detection.scorers.scorer import Call, Scorer, directly
 from pipeline.detection.targets import TargetCoding
 from pipeline.errors import InputError
@@ -24,7 +24,6 @@ from pipeline.tensors import normal, random_rows, seeded
 
 KIND, FORMAT_VERSION = "detector", 2
 FILE_NAME = "detector.safetensors"
-COLUMNS = ["prediction", "score", "p_value", "flag"]
 _ROWS_AT_ONCE, _CELLS_AT_ONCE = 8192, 2**21
 _ROWS_FOR_PENALTY = 128
 _REFERENCE_ROWS = 2000
@@ -78,7 +77,7 @@ class Detector:
         cells, firsts = encoder.cells(x), first_rows(copy_groups(x))
         scorer = scorer.fit(encoder.features(cells), coding.encode(y), seed, call)
         reference = cells[firsts[random_rows(len(firsts), _REFERENCE_ROWS, seed).numpy()]]
-        empty = Calibration(np.empty(0), np.empty(0), np.empty((0, len(GUARDS))), 0.0)
+        empty = Calibration.stored(np.empty(0))
         return cls(schema, encoder, coding, scorer, reference, least_length(encoder, reference), empty)
 
     def _look(self, cells: np.ndarray) -> tuple[Tensor | None, Evidence]:
@@ -103,10 +102,8 @@ class Detector:
         return replace(self, calibration=Calibration.of(evidence, penalty), false_alarm_rate=false_alarm_rate)
 
     def assess(self, x: pd.DataFrame, false_alarm_rate: float) -> pd.DataFrame:
-        threshold, (predictions, evidence) = self.calibration.threshold(false_alarm_rate), self.outputs(x)
-        scores = self.calibration.scores_of(evidence)
-        values = predictions, scores, self.calibration.p_values(scores), scores > threshold
-        return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)), index=x.index)
+        predictions, evidence = self.outputs(x)
+        return self.calibration.assessed(predictions, self.calibration.scores_of(evidence), false_alarm_rate, x.index)
 
     def _stored(self) -> tuple[Tensors, dict[str, Any], int]:
         if not self.scorer.can_be_saved:

@@ -15,11 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 from pipeline.datasets.roles import counts_rows
 from pipeline.datasets.rows.typed import FrameRows
 from pipeline.datasets.schema import are_positions
+from pipeline.detection import network_detector
 from pipeline.detection.detector import Detector
 from pipeline.detection.drift import Drift, drift
 from pipeline.detection.given_rows import as_frame, schema_of
 from pipeline.detection.holding_out import cross_calibrated, split_calibrated
-from pipeline.detection.loading import open_detector
+from pipeline.detection.loading import detector_file, open_detector
 from pipeline.detection.reasons import reasons
 from pipeline.detection.scorers.gaussian_process import GPScorer
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
@@ -36,6 +37,7 @@ from pipeline.models.image_priors import Convolutional, PooledConvolutional
 from pipeline.models.kernel_models import as_model
 from pipeline.models.mlp import MLP
 from pipeline.models.ntk import NTK
+from pipeline.storage import kind_of
 from pipeline.tensors import with_gradients
 from pipeline.text import find_names, listed
 
@@ -68,7 +70,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
         calibration_share: float | None = None,
         scaling: str = "column",
         hyperparameters: str = "fit",
-        noise_variance: float = 0.1,
+        noise_variance: float | None = None,
         max_exact_rows: int | None = None,
         inducing_points: int | None = None,
         neighbours: int = 5,
@@ -99,9 +101,10 @@ class OODDetector(OutlierMixin, BaseEstimator):
     def _scorer(self) -> Scorer:
         model, given = self.model, {"max_exact_rows": self.max_exact_rows, "inducing_points": self.inducing_points}
         limits = {name: limit for name, limit in given.items() if limit is not None}
+        noise: dict[str, Any] = {} if self.noise_variance is None else {"noise_variance": self.noise_variance}
         if isinstance(model, str):
             if (model, self.inference, self.hyperparameters, limits) == ("rbf", None, "fit", {}):
-                return LocalGPScorer(noise_variance=self.noise_variance)
+                return LocalGPScorer(**noise)
             named = {"rbf": rbf_kernel(), **{name: MLP(name) for name in _ACTIVATIONS}}
             named |= {
                 "matern": matern_kernel(),
@@ -115,8 +118,10 @@ class OODDetector(OutlierMixin, BaseEstimator):
         if isinstance(model, Scorer | BaseEstimator):
             return as_scorer(model)
         if self.inference is not None:
-            return PosteriorScorer(as_model(model), self.noise_variance, as_method(self.inference))
-        return GPScorer(as_model(model), self.noise_variance, self.hyperparameters, relative=self.relative, **limits)
+            return PosteriorScorer(as_model(model), method=as_method(self.inference), **noise)
+        return GPScorer(
+            as_model(model), hyperparameters=self.hyperparameters, relative=self.relative, **noise, **limits
+        )
 
     @with_gradients
     def fit(self, X: Any, y: Any = None) -> "OODDetector":
@@ -219,8 +224,13 @@ class OODDetector(OutlierMixin, BaseEstimator):
         replace(self._detector, false_alarm_rate=self.false_alarm_rate).save(path)
 
 
-def load_detector(path: str | Path, model: Any = None) -> OODDetector:
-    """Read a saved detector, or an audit's. `model` is needed only if it was a kernel or activation of your own."""
+def load_detector(path: str | Path, model: Any = None) -> Any:
+    """Read a saved `OODDetector`, an audit's, or a `NetworkDetector`.
+
+    `model` is the network's architecture, or a kernel or activation of your own. Others need none.
+    """
+    if kind_of(file := detector_file(path)) == network_detector.KIND:
+        return network_detector.load_network_detector(file, model)
     detector = open_detector(path, model)
     options: dict[str, Any] = {"false_alarm_rate": detector.false_alarm_rate, "scaling": detector.encoder.scaling}
     return OODDetector(**options, **detector.scorer.estimator_arguments())._adopt(detector)

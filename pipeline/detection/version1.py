@@ -109,7 +109,7 @@ class Version1Detector(Detector):
 
     @classmethod
     def from_stored(cls, tensors: Tensors, header: dict[str, Any], own_model: Any) -> Detector:
-        encoder, scores = _encoder(header), tensors["calibration"].numpy()
+        encoder = _encoder(header)
         return cls(
             _schema(header["encoder"]["columns"]),
             encoder,
@@ -117,7 +117,7 @@ class Version1Detector(Detector):
             _scorer(section("fit", tensors), header, own_model),
             np.empty((0, len(encoder.columns))),
             0.0,
-            Calibration(scores, scores, Alarms.none(len(scores)).strengths, 0.0),
+            Calibration.stored(tensors["calibration"].numpy()),
             header["false_alarm_rate"],
             (tensors, header),
         )

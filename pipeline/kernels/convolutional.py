@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,11 +11,11 @@ from torch.nn.functional import unfold
 from torch.utils.checkpoint import checkpoint
 
 from pipeline.errors import MismatchError
-from pipeline.kernels.expectations import relu
+from pipeline.kernels.expectations import arc_cosine
 from pipeline.kernels.nngp import LayeredKernel
 
 # Pairs of images times places. Small enough to stay in the processor's cache.
-_ENTRIES_AT_ONCE = 2**16
+_ENTRIES_AT_ONCE = 2**17
 
 
 def as_images(x: Tensor, channels: int) -> Tensor:
@@ -26,6 +27,13 @@ def as_images(x: Tensor, channels: int) -> Tensor:
             f"{x.shape[-1]} features; use dataset=split_mnist, or set the model's channels"
         )
     return x.unflatten(-1, (channels, side, side))
+
+
+class _Layers(NamedTuple):
+    """Of some images: the first layer's inputs, scaled so that products are correlations, and each layer's sds."""
+
+    patches: Tensor
+    sds: list[Tensor]
 
 
 class ConvolutionalKernel(LayeredKernel):
@@ -55,25 +63,30 @@ class ConvolutionalKernel(LayeredKernel):
         along_rows = (means @ values.reshape(side, -1)).view(len(means), side, -1)
         return (means @ along_rows).view(-1, *values.shape[1:])
 
-    def _variances(self, patches: Tensor) -> list[Tensor]:
-        """k(x, x) at each place of each layer."""
-        layers = [self._linear_layer(patches.square().sum(-1))]
+    def _layers(self, x: Tensor) -> _Layers:
+        patches = self._patches(x)
+        variances = [self._linear_layer(patches.square().sum(-1))]
         for stride in self.strides[1:]:
-            layers.append(self._linear_layer(self._window_means(layers[-1] / 2, stride)))
-        return layers
+            variances.append(self._linear_layer(self._window_means(variances[-1] / 2, stride)))
+        sds = [variance.clamp_min(1e-150).sqrt() for variance in variances]
+        bias = (self.log_bias_variance / 2).exp().expand(*patches.shape[:2], 1)
+        with_bias = torch.cat([patches * (self.log_weight_variance / 2).exp(), bias], -1)
+        return _Layers(with_bias / sds[0][..., None], sds)
 
-    def _output(self, g: Tensor, first: list[Tensor], second: list[Tensor]) -> Tensor:
-        g = self._linear_layer(g)
-        for stride, p, q in zip(self.strides[1:], first, second, strict=False):
-            g = self._linear_layer(self._window_means(relu(p, q, g), stride))
-        return self._linear_layer(relu(first[-1], second[-1], g).mean(0))
+    def _output(self, correlation: Tensor, first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:
+        """E[h(u) h(v)] is the product of the two sds and J(ρ)/2π. The first layer's places are most of the work."""
+        weight = self.weight_variance / (2 * math.pi)
+        for layer, stride in enumerate(self.strides[1:]):
+            sums = self._window_means(arc_cosine(correlation).mul_(first[layer]).mul_(second[layer]), stride)
+            correlation = torch.addcmul(self.bias_variance, weight, sums) / (first[layer + 1] * second[layer + 1])
+        return self.bias_variance + weight * (arc_cosine(correlation) * first[-1] * second[-1]).mean(0)
 
-    def _block(self, a: Tensor, b: Tensor, first: list[Tensor], second: list[Tensor]) -> Tensor:
-        return self._output(a @ b.mT, [p[:, :, None] for p in first], [q[:, None] for q in second])
+    def _block(self, a: _Layers, b: _Layers) -> Tensor:
+        return self._output(a.patches @ b.patches.mT, [sd[:, :, None] for sd in a.sds], [sd[:, None] for sd in b.sds])
 
     def _diagonal(self, x1: Tensor, x2: Tensor) -> Tensor:
-        a, b = self._patches(x1), self._patches(x2)
-        return self._output((a * b).sum(-1), self._variances(a), self._variances(b))
+        a, b = self._layers(x1), self._layers(x2)
+        return self._output((a.patches * b.patches).sum(-1), a.sds, b.sds)
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         if x1.ndim > 2:
@@ -87,15 +100,9 @@ class ConvolutionalKernel(LayeredKernel):
             return self.forward(x2, x1).mT
         # A gradient would otherwise keep every place of every pair.
         has_gradient = torch.is_grad_enabled() and any(part.requires_grad for part in (x1, x2, *self.parameters()))
-        columns = [(b := self._patches(part), self._variances(b)) for part in x2.split(size)]
-        matrix = x1.new_empty(len(x1), len(x2))
+        block = partial(checkpoint, self._block, use_reentrant=False) if has_gradient else self._block
+        columns, matrix = list(map(self._layers, x2.split(size))), x1.new_empty(len(x1), len(x2))
         for start in range(0, len(x1), size):
-            first = self._variances(a := self._patches(x1[start : start + size]))
-            blocks = [
-                checkpoint(self._block, a, b, first, second, use_reentrant=False)
-                if has_gradient
-                else self._block(a, b, first, second)
-                for b, second in columns
-            ]
-            matrix[start : start + size] = torch.cat(blocks, 1)
+            rows = self._layers(x1[start : start + size])
+            matrix[start : start + size] = torch.cat([block(rows, own) for own in columns], 1)
         return matrix

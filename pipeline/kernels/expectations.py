@@ -40,6 +40,15 @@ class _ArcCosine(torch.autograd.Function):
         return gradient * ctx.saved_tensors[0]
 
 
+def arc_cosine(correlation: Tensor) -> Tensor:
+    """J(ρ). Without a gradient it takes fewer passes, and overwrites ρ."""
+    if correlation.requires_grad:
+        return _ArcCosine.apply(correlation)
+    opposite = correlation.clamp_(-1, 1).neg_()
+    sine = torch.addcmul(opposite.new_ones(()), opposite, opposite, value=-1).sqrt_()
+    return sine.addcmul_(opposite.acos(), opposite, value=-1)
+
+
 def relu(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
     """√(pq) (sin θ + (π − θ) cos θ) / 2π, with cos θ = g / √(pq) (Eq. 5)."""
     scale = _root(p) * _root(q)

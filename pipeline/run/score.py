@@ -14,7 +14,8 @@ import pandas as pd
 from pipeline.datasets.rows.opening import open_rows
 from pipeline.datasets.rows.source import ReadOptions, RowSource
 from pipeline.datasets.schema import are_positions
-from pipeline.detection.detector import COLUMNS, Detector
+from pipeline.detection.calibration import COLUMNS
+from pipeline.detection.detector import Detector
 from pipeline.detection.drift import drift
 from pipeline.detection.loading import open_detector
 from pipeline.detection.reasons import reasons

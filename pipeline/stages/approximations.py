@@ -26,6 +26,7 @@ from pipeline.stages.common.map_panels import draw_panel, map_grid
 from pipeline.types import Dataset, Metric, Picture, StageResult, Table
 
 _DISTANCE, _CORRELATION = "distance_from_reference", "correlation_with_reference"
+_GAIN = "gain_over_reference"
 
 
 def _aurocs(found: Predictions) -> list[Metric]:
@@ -40,12 +41,16 @@ def _compared(context: Context, name: str, model: Model, dataset: Dataset, grid:
     result, points = StageResult(), map_grid(dataset, grid)
     figure, axes = panel_grid(wrapped(len(context.inferences), 3), (3.7, 3.2))
     reference: Tensor | None = None
+    means: list[float] = []
     for ax, inference in zip(axes, progress(context.inferences, f"{name}, {dataset.name}"), strict=True):
         posterior = context.fit(model, dataset, inference)
         std = draw_panel(ax, dataset, points, drawn := context.sketch(posterior, points), "std")
         reference, found = drawn.std if reference is None else reference, Predictions.of(context, posterior, dataset)
         own = rows({_DISTANCE: relative_distance(std, reference)}) + _aurocs(found)
-        details = rows({_CORRELATION: spearmanr(std, reference).statistic}) + convergence_rows(posterior)
+        means.append(own[1].value)
+        details = rows(
+            {_CORRELATION: spearmanr(std, reference).statistic, _GAIN: means[-1] - means[0]}
+        ) + convergence_rows(posterior)
         own += labelled(details + quality_rows(dataset, found.train, found.test), is_detail=True)
         labels = {"model": name, "inference": inference, "setting": dataset.name}
         result.metrics += labelled(own, converged=is_converged(posterior), **labels)
@@ -93,7 +98,7 @@ def approximations(context: Context, grid: int, more_datasets: dict[str, Dataset
     keys = ("setting", "model", "inference")
     caption = "Each method's σ map against the reference's, beside its AUROC in each OOD region and its fit."
     result.tables = {
-        "approximations": Table(caption, [_DISTANCE, _CORRELATION, "auroc", "test_accuracy", "test_mse"], keys),
+        "approximations": Table(caption, [_DISTANCE, _CORRELATION, _GAIN, "auroc", "test_accuracy", "test_mse"], keys),
         "convergence": replace(CONVERGENCE, rows=keys),
     }
     return result

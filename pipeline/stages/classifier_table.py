@@ -8,7 +8,7 @@ from statistics import fmean
 
 from pipeline.datasets.image_task import FAR_AWAY, ImageTask
 from pipeline.detection.comparison import compare_ensemble, compare_on_classifier
-from pipeline.detection.contenders import OWN_ROWS, ComparisonSettings
+from pipeline.detection.contenders import BLOCK_ROWS, OWN_ROWS, ComparisonSettings
 from pipeline.display import heading, set_name
 from pipeline.errors import InputError, require_count
 from pipeline.inference.trained.training import Recipe, train
@@ -94,7 +94,7 @@ def classifier_table(
 ) -> StageResult:
     """Each method but the ensemble runs on each network. Without `log_all`, MLflow gets the headline numbers alone."""
     require_count("members", members)
-    if taken := set(context.scorers) & set(OWN_ROWS):
+    if taken := set(context.scorers) & {*OWN_ROWS, *BLOCK_ROWS}:
         raise InputError(f"scorers.{taken.pop()} has the name of one of the table's own rows; rename it")
     model, given = context.only_model()
     architecture, task = given.architecture(), context.load(ImageTask)
@@ -117,13 +117,17 @@ def classifier_table(
         result.curves[f"training_loss/network_{member + 1}"] = trained["loss"].tolist()
 
     ensemble = _summarised(compare_ensemble(compared, task.test[1], list(task.ood)), averages)
-    order = [*OWN_ROWS, *context.scorers]
+    order = [*OWN_ROWS, *context.scorers, *BLOCK_ROWS]
     result.metrics = labelled(
         sorted(_with_errors(result.metrics) + ensemble, key=lambda row: order.index(row.inference)), model=model
     )
-    if not log_all:
-        headline = {(_FPR, "mean"), ("auroc", "mean"), ("test_accuracy", "")}
-        result.metrics = [replace(row, is_detail=(row.metric, row.ood_set) not in headline) for row in result.metrics]
+    headline = {(_FPR, "mean"), ("auroc", "mean"), ("test_accuracy", "")}
+    result.metrics = [
+        row
+        if log_all and row.inference not in BLOCK_ROWS
+        else replace(row, is_detail=(row.metric, row.ood_set) not in headline)
+        for row in result.metrics
+    ]
     curves = [section("curves", found) for found in compared]
     result.add(scaling_result({key: sum(own[key] for own in curves) / members for key in curves[0]}, task.classes))  # type: ignore[misc]
     return result

@@ -1,7 +1,14 @@
 """A trained classifier's confidence over the plane, without and with RGPR."""
 
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
 from pipeline.analysis.class_quality import classification_quality, doubt
 from pipeline.analysis.far_confidence import confidence_curves, probit_probabilities
+from pipeline.detection.block_readings import BlockReader, fitted_on_blocks
+from pipeline.display import Labels
 from pipeline.errors import MismatchError
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.rgpr import rgpr
@@ -13,15 +20,47 @@ from pipeline.stages.common.evaluation import OOD_METRICS, detection_rows, label
 from pipeline.stages.common.map_panels import map_bounds, map_grid
 from pipeline.stages.common.scale_curves import LABELS, limit_rows, scaling_result
 from pipeline.tensors import one_thread
-from pipeline.types import Picture, StageResult, Table
+from pipeline.types import Dataset, Picture, StageResult, Table
+
+_FAR_SCALE = 2000
+
+
+def _on_features(
+    reader: BlockReader, dataset: Dataset, y: Tensor, points: Tensor, model: str, seed: int
+) -> StageResult:
+    """Each map shows the share of held-out points that score lower, which puts all scorers on one scale."""
+    scorers, result = fitted_on_blocks(reader, dataset.x_train, y, seed), StageResult()
+    sets = dataset.ood | {"scaled up": _FAR_SCALE * dataset.x_test}
+    figure, axes = panel_grid([len(scorers)])
+    for ax, (name, scorer) in zip(axes, scorers.items(), strict=True):
+        inside, drawn = (scorer.score(reader.rows(own)) for own in (dataset.x_test, points))
+        found = detection_rows(inside, {region: scorer.score(reader.rows(own)) for region, own in sets.items()})
+        found = [replace(row, is_detail=row.metric != "auroc") for row in found]
+        result.metrics += labelled(found, model=model, inference=name, setting="features")
+        shares = torch.searchsorted(inside.sort().values, drawn) / len(inside)
+        draw_field(ax, shares, map_bounds(dataset) * 2, "held-out points that score lower", vmin=0, vmax=1)
+        draw_training_points(ax, dataset)
+    set_titles(axes, [Labels().of("inference", name) for name in scorers])
+    shared_legend(figure)
+    caption = "Scorers on the same network's hidden layers. Above 0.95, a point is flagged at a rate of 5%."
+    panels = {ax: {"inference": name} for ax, name in zip(axes, scorers, strict=True)}
+    result.figures["feature_maps"] = Picture(figure, caption, panels)
+    return result
 
 
 def confidence_maps(
-    context: Context, recipe: Recipe, prior_precision: float, residual_variance: float, grid: int, name: str
+    context: Context,
+    recipe: Recipe,
+    prior_precision: float,
+    residual_variance: float,
+    grid: int,
+    name: str,
+    features: bool = False,
 ) -> StageResult:
     """Nothing is tuned: on separable classes, validation NLL would remove all uncertainty.
 
-    So the prior precision is given, and every σₗ² is `residual_variance`.
+    So the prior precision is given, and every σₗ² is `residual_variance`. `features` adds the scorers that read
+    the hidden layers.
     """
     (model, given), dataset = context.only_model(), context.dataset()
     classes, y = dataset.y_train.unique(return_inverse=True)
@@ -32,7 +71,8 @@ def confidence_maps(
         seed = context.cache.seed(architecture, x)
         trained = context.cache.call(train, architecture, x, y, len(classes), recipe, seed, context.device)
     network = trained_network(architecture, [2], len(classes), trained, context.device)
-    fit = rgpr(last_layer_laplace(network, x, prior_precision=prior_precision), x, variances=residual_variance)
+    laplace = last_layer_laplace(network, x, prior_precision=prior_precision)
+    fit = rgpr(laplace, x, variances=residual_variance)
     sets = {"grid": map_grid(dataset, grid), "test": dataset.x_test}
     grid_values, test = (probit_probabilities(fit, fit.variances[0], points) for points in sets.values())
     outside = {region: probit_probabilities(fit, fit.variances[0], points) for region, points in dataset.ood.items()}
@@ -63,4 +103,8 @@ def confidence_maps(
     curves = confidence_curves(fit, fit.variances[0], dataset.x_test)
     result.metrics += labelled(limit_rows(curves), model=model)
     result.add(scaling_result(curves, len(classes)))
+    if features:
+        result.add(
+            _on_features(BlockReader.of(laplace.tapped, "auto", x), dataset, y, sets["grid"], model, context.seed)
+        )
     return result

@@ -1,8 +1,10 @@
 """Priors on SplitMNIST and on all ten digits: accuracy, evidence and the PAC-Bayes bound beside OOD detection."""
 
 from dataclasses import replace
+from typing import Any
 
 import torch
+from torch import Tensor
 
 from pipeline.datasets.split_mnist import TASKS
 from pipeline.detection.targets import regression_outputs
@@ -15,10 +17,16 @@ from pipeline.progress import progress
 from pipeline.stages.common.bounds import Bounds
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import detection_rows, labelled, mean_row, summarise
-from pipeline.types import Dataset, Metric, Picture, StageResult, Table
+from pipeline.types import Dataset, Metric, Picture, Predictive, StageResult, Table
 
+_ROWS_AT_ONCE = 500
 _PAIRS, _ALL = "two digits", "ten digits"
 _SCORES = {"auroc": "posterior variance", "relative_auroc": "posterior over prior variance"}
+
+
+def _predicted(posterior: Any, x: Tensor) -> tuple[Predictive, Predictive]:
+    """Under both scores, while a kernel may still hold these images' features."""
+    return (found := posterior.predict(x)), over_prior(found, posterior.kernel, x)
 
 
 def _measured(context: Context, model: Model, dataset: Dataset, bounds: Bounds) -> list[Metric]:
@@ -27,18 +35,19 @@ def _measured(context: Context, model: Model, dataset: Dataset, bounds: Bounds) 
     outputs = regression_outputs(y, len(y))
     posterior = context.method().fit(model, dataset.x_train, outputs, context.likelihood, 0, None)
     sets = {"": dataset.x_test} | dataset.ood
-    found = {name: posterior.predict(x) for name, x in sets.items()}
-    mean = found[""].mean
+    found = {name: [_predicted(posterior, rows) for rows in x.split(_ROWS_AT_ONCE)] for name, x in sets.items()}
+    mean = torch.cat([own[0].mean for own in found[""]])
     guess = classes[(mean > 0).long() if mean.ndim == 1 else mean.argmax(1)]
     metrics = [mean_row("test_accuracy", guess == dataset.y_test)]
     metrics += [row for row in bounds.rows(context, posterior, dataset) if row.metric in ("bound", "log_evidence")]
-    relative = {name: over_prior(found[name], posterior.kernel, x) for name, x in sets.items()}  # type: ignore[attr-defined]
-    for metric, fits in zip(_SCORES, (found, relative), strict=True):
-        scores = {name: fit.score for name, fit in fits.items()}
+    for place, metric in enumerate(_SCORES):
+        scores = {name: torch.cat([own[place].score for own in parts]) for name, parts in found.items()}
         metrics += [
             replace(row, metric=metric) for row in detection_rows(scores.pop(""), scores) if row.metric == "auroc"
         ]
-    return metrics
+    plain, relative = ([row for row in metrics if row.metric == metric] for metric in _SCORES)
+    gains = zip(plain, relative, strict=True)
+    return metrics + [Metric("relative_gain", b.value - a.value, ood_set=a.ood_set) for a, b in gains]
 
 
 def _figure(context: Context, metrics: list[Metric]) -> Picture:
@@ -71,7 +80,7 @@ def digit_priors(context: Context, delta: float, beta: float) -> StageResult:
         for name, model in context.models.items():
             found = _measured(context, model, dataset, bounds)
             metrics += labelled(found, model=name, setting=_ALL if task is None else _PAIRS)
-    metrics = [replace(row, is_detail=not row.ood_set) for row in summarise(metrics)]
+    metrics = [replace(row, is_detail=row.metric not in _SCORES) for row in summarise(metrics)]
     columns = ["test_accuracy", *_SCORES, "log_evidence", "bound"]
     caption = f"Two digits: mean ± sd over the five tasks. Relative AUROC is of the {_SCORES['relative_auroc']}. "
     tables = {

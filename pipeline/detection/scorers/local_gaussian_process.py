@@ -25,15 +25,17 @@ _PREDICTED_AT_ONCE = 256
 class LocalGPScorer(Scorer):
     """−log(k*ᵀA⁻¹k*) under an RBF kernel, on a row's nearest training rows other than itself.
 
-    A length scale that predicts well is too long to detect well. So this one is set from the inputs, and a target is
-    predicted by a second GP on all rows, which `max_exact_rows` and `inducing_points` are for.
+    A length scale that predicts well is too long to detect well. So unless it is given, this one is `reach` times
+    the median distance to the √n-th nearest row. A target is predicted by a second GP on all rows,
+    which `max_exact_rows` and `inducing_points` are for.
     """
 
     stable_name = "local"
     is_prior = is_cross_calibrated = True
 
     neighbours: int = 32
-    noise_variance: float = 0.1
+    noise_variance: float = 0.03
+    reach: float = 2.0
     lengthscale: float | None = None
     max_exact_rows: int = 10_000
     inducing_points: int = 512
@@ -41,15 +43,18 @@ class LocalGPScorer(Scorer):
     def __post_init__(self) -> None:
         require_count("neighbours", self.neighbours)
         require_positive("noise_variance", self.noise_variance)
+        require_positive("reach", self.reach)
 
     @property
     def _predictor(self) -> GPScorer:
-        return GPScorer(as_model(rbf_kernel()), self.noise_variance, "fit", self.max_exact_rows, self.inducing_points)
+        return GPScorer(
+            as_model(rbf_kernel()), max_exact_rows=self.max_exact_rows, inducing_points=self.inducing_points
+        )
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
         if self.lengthscale is None:
             some = features[random_rows(len(features), ROWS_FOR_LENGTHSCALE, seed)]
-            kernel = started_kernel(as_model(rbf_kernel()), some)
+            kernel = rbf_kernel(self.reach * started_kernel(as_model(rbf_kernel()), some).lengthscale.item())
         else:
             kernel = rbf_kernel(self.lengthscale)
         zeros, likelihood = features.new_zeros(len(features)), Gaussian(self.noise_variance)

@@ -26,8 +26,8 @@ def monte_carlo_dropout(
     *,
     rate: float = 0.1,
     draws: int = 500,
-    steps: int = 3000,
-    learning_rate: float = 0.02,
+    steps: int = 6000,
+    learning_rate: float = 0.1,
     seed: int = 0,
 ) -> Members:
     """Minimises E[‖m ⊙ z‖²/2 − log p(y | m ⊙ z)], where the mask m drops each hidden unit at this `rate`.

@@ -22,8 +22,8 @@ def deep_ensemble(
     likelihood: Likelihood,
     *,
     members: int = 10,
-    steps: int = 3000,
-    learning_rate: float = 0.02,
+    steps: int = 6000,
+    learning_rate: float = 0.1,
     seed: int = 0,
 ) -> Members:
     """Each member starts at a draw of the prior, and descends to a mode of p(z) p(y | z)."""

@@ -94,7 +94,7 @@ def _polished(density: Density, weights: Tensor) -> Tensor:
 @also_for_kernels
 @one_thread()
 def full_laplace(
-    model: Any, x: Any, y: Any, likelihood: Likelihood, *, steps: int = 3000, learning_rate: float = 0.02, seed: int = 0
+    model: Any, x: Any, y: Any, likelihood: Likelihood, *, steps: int = 6000, learning_rate: float = 0.1, seed: int = 0
 ) -> FullLaplace:
     """Linearises the network at a mode ẑ, which takes the Gauss-Newton matrix for the Hessian."""
     check_descent(steps, learning_rate, seed)

@@ -32,8 +32,8 @@ def mean_field(
     likelihood: Likelihood,
     *,
     draws: int = 500,
-    steps: int = 3000,
-    learning_rate: float = 0.02,
+    steps: int = 6000,
+    learning_rate: float = 0.1,
     seed: int = 0,
 ) -> Members:
     """q(z) = N(μ, diag s²) maximises E log p(y | z) − KL(q ‖ N(0, I)). Predictions use `draws` draws of it."""

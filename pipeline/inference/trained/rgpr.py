@@ -201,6 +201,9 @@ def rgpr(
 
 def load_posterior(path: str | Path, network: nn.Module) -> LastLayerLaplace | RGPR:
     """Read what `save` wrote. `network` gives the architecture; the saved weights go into a copy of it."""
-    tensors, header = load_tensors(path, KIND)
+    return posterior_around(network, *load_tensors(path, KIND))
+
+
+def posterior_around(network: nn.Module, tensors: Tensors, header: dict[str, Any]) -> LastLayerLaplace | RGPR:
     laplace = LastLayerLaplace.around(network, tensors, header)
     return RGPR.around(laplace, tensors, header) if "taps" in header else laplace

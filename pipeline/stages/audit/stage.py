@@ -67,7 +67,7 @@ def _entries(context: Context, baselines: Sequence[str] | None, network: str, **
     """Each under the name that `choose` takes, with the default first."""
     noise = require_gaussian(context.likelihood).variance
     limits = {name: value for name, value in options.items() if name in ("max_exact_rows", "inducing_points")}
-    entries = [(_DEFAULT, _Entry(_DEFAULT, _DEFAULT, LocalGPScorer(noise_variance=noise, **limits)))]
+    entries = [(_DEFAULT, _Entry(_DEFAULT, _DEFAULT, LocalGPScorer(**limits)))]
     entries += [(name, _Entry(name, "exact", GPScorer(own, noise, **options))) for name, own in context.models.items()]
     if not context.method().is_exact:
         context.check(context.model(network))
