@@ -37,6 +37,8 @@ install: .venv/installed
 
 .venv/peers-installed: .venv/installed tests/benchmarks/requirements.txt
 	$(BIN)/pip install --quiet -c requirements.lock -r tests/benchmarks/requirements.txt
+	@# A peer brings it unasked. It does not load beside a CPU build of torch, and transformers would try.
+	$(BIN)/pip uninstall --quiet --yes torchvision
 	touch $@
 
 # Resolves afresh in an environment of its own. The pin keeps pip on the tested torch.

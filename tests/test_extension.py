@@ -69,7 +69,7 @@ def test_all_three_and_scikit_learn_join_an_audit_and_ours_are_saved(cli, tmp_pa
 def test_the_same_scorers_join_the_classifier_table(cli, tmp_path):
     words = ["+scorer@scorers.box=box", "+scorers.forest._target_=sklearn.ensemble.IsolationForest", "~scorers.knn"]
     assert cli(*OUTSIDE, "experiment=rgpr_mnist", *words)[0] == 0
-    assert pd.read_csv("run/tables/rgpr_table.csv")["inference"].tolist()[-3:] == ["mahalanobis", "box", "forest"]
+    assert pd.read_csv("run/tables/rgpr_table.csv")["inference"].tolist()[-6:-3] == ["mahalanobis", "box", "forest"]
     assert aurocs(tmp_path / "run").loc["convnet", "box", "far_away"]["value"] == 1
 
 

@@ -9,7 +9,8 @@ from hydra.utils import get_object
 from omegaconf import OmegaConf
 
 import pipeline as bo
-from tests.helpers import ROOT
+from pipeline.run.config_folder import NEWER
+from tests.helpers import ROOT, write_config
 from tests.release.record import keys
 
 RELEASED = json.loads((ROOT / "tests/fixtures/release-0.1/interface.json").read_text())
@@ -52,3 +53,13 @@ def test_commands_keep_their_options(cli, command, options):
     code, printed = cli(command, "--help")
     assert code == 0
     assert [option for option in options.split() if option not in printed] == []
+
+
+def test_a_users_config_keeps_a_name_that_a_newer_option_has_too(cli, tmp_path):
+    for name in ("matern", "rbf"):
+        write_config(tmp_path / "mine", f"model/{name}", "_target_: pipeline.periodic_kernel")
+    assert "periodic kernel" in cli("--config-dir", "mine", "model=matern", "budget=smoke")[1]
+    assert "name of a built-in" in cli("--config-dir=mine", "model=rbf", "budget=smoke")[1]
+    for group in NEWER.keys() - {"claims"}:
+        options = {path.stem for path in (ROOT / "conf" / group).glob("*.yaml")}
+        assert {name for name in options if f"{group}/{name}" not in RELEASED["keys"]} == set(NEWER[group].split())

@@ -46,7 +46,7 @@ def test_table_1_and_the_rings_ordering_hold(cli, tmp_path):
         (["reproduce", "likelihood.variance=-1"], "variance must be a positive number"),
         (["model=relu", "model.weight_variance=nan"], "weight_variance"),
         (["+dataset.colour=red"], "colour"),
-        (["likelihood=bernoulli"], "needs the Gaussian likelihood"),
+        (["likelihood=bernoulli", "inference=exact"], "needs the Gaussian likelihood"),
         (["experiment=table_s1", "require_full_data=true"], "Put train-images"),
         (["experiment=fig3", "model=erf"], "names its own models"),
         (["device=abacus"], "device=abacus"),

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -45,9 +46,9 @@ def test_split_mnist_has_a_bound_over_training_sets(cli):
 def test_a_sweep_skips_impossible_pairs(cli, tmp_path):
     words = ["-m", *SMALL, "stage=scores", "stage.repeats=1", "inference=nuts", "hydra.sweep.dir=sweep"]
     code, printed = cli(*words, "model=rbf,relu")
-    assert (code, "job 0 model=rbf skipped: hmc and nuts sample" in printed) == (0, True)
+    assert (code, "job 0 model=rbf skipped: this needs a network" in printed) == (0, True)
     assert pd.read_csv("sweep/jobs.csv")["status"].tolist() == ["SKIPPED", "FINISHED"]
-    assert "skipped: hmc and nuts" in Path("sweep/report.html").read_text()
+    assert "skipped: this needs a network" in Path("sweep/report.html").read_text()
     assert [run.info.status for run in all_runs(mlflow_client(tmp_path / "outputs"))] == ["FINISHED"] * 2
     code, printed = cli(*words, "model=rbf,linear")
     assert (code, "every run was skipped" in printed) == (1, True)
@@ -56,8 +57,9 @@ def test_a_sweep_skips_impossible_pairs(cli, tmp_path):
 @pytest.mark.parametrize(
     "choices",
     [
-        "model=rbf likelihood=bernoulli",
-        "model=rbf likelihood=bernoulli inference=nuts",
+        "model=rbf likelihood=bernoulli inference=exact",
+        "model=rbf inference=nuts",
+        "model=conv",
         "model=rbf inference=laplace",
         "model=convnet inference=laplace",
         "model=relu dataset=periodic likelihood=bernoulli inference=hmc",
@@ -72,3 +74,29 @@ def test_each_way_out_of_a_refusal_works(cli, choices):
     for way in ways:
         mended = dict(word.split("=") for word in f"{choices} {way}".split())
         assert cli(*SMALL, *map("=".join, mended.items()))[0] == 0, way
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "likelihood=bernoulli",
+        "likelihood=bernoulli model=matern inference=nuts",
+        "model=product model@model.first=ntk +model@model.third=matern inference.relative=true",
+        *(
+            f"dataset=rings model=relu inference={name}"
+            for name in ("ensemble", "vi", "dropout", "full_laplace", "local")
+        ),
+    ],
+)
+def test_newer_priors_and_methods_make_a_map(cli, tmp_path, words):
+    assert cli(*words.split(), "budget=smoke", "hydra.run.dir=run")[0] == 0
+    assert np.load(next((tmp_path / "run/arrays").glob("*_std.npy"))).std() > 0
+
+
+def test_a_length_scale_takes_effect_or_is_refused_and_the_evidence_can_choose_it(cli, tmp_path):
+    words = ["budget=smoke", "hydra.run.dir=run", "model.lengthscale=3"]
+    assert "Matérn 5/2 kernel, l = 3" in cli(*words, "model._target_=gpytorch.kernels.MaternKernel")[1]
+    assert "has no lengthscale" in cli(*words, "model._target_=gpytorch.kernels.LinearKernel")[1]
+    assert "no setting 'scale'" in cli(*words, "model._target_=gpytorch.kernels.RQKernel", "+model.scale=2")[1]
+    assert cli(*words, "stage=scores", "stage.repeats=2", "inference.hyperparameters=fit")[0] == 0
+    assert pd.read_csv(tmp_path / "run/tables/fitted.csv")["lengthscale"][0] != pytest.approx(3, rel=0.01)

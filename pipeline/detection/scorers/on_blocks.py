@@ -99,8 +99,11 @@ class FeatureGP(_Embedded):
         return super().learn(features, y, seed) | {"most_evidence": most}
 
     def score(self, features: Tensor) -> Tensor:
-        evidence = self.split(features)[1].logsumexp(1).clamp(-500, float(self.state["most_evidence"]))
-        return super().score(features).clamp_min(1e-300).log() - softplus(evidence).clamp_min(1e-300).log()
+        evidence = self.split(features)[1].logsumexp(1).clamp_max(self.state["most_evidence"])
+        # Far below zero, log softplus(e) is e, and softplus itself underflows.
+        return super().score(features).clamp_min(1e-300).log() - softplus(evidence).log().where(
+            evidence > -30, evidence
+        )
 
 
 class BlockNeighbours(_Embedded):
