@@ -36,6 +36,7 @@ _HEADINGS = {
     "distance_from_reference": "distance from HMC's σ",
     "correlation_with_reference": "rank correlation with it",
     "gain_over_reference": "mean AUROC less HMC's",
+    "gain_over_first": "AUROC less the first prior's",
     "relative_gain": "relative AUROC less AUROC",
     "edge_std_ratio": "σ at the map's edge over its peak",
     "prior_std_ratio": "largest over smallest prior σ",

@@ -48,6 +48,8 @@ seconds:
   other: 2
   rgpr_cifar10: 1750
   rgpr_mnist: 950
+  image_priors: 270
+  approximations: 280
   fig_s5: 130
   table_s1: 105
   fig2: 90
@@ -67,3 +69,4 @@ seconds:
   fig8: 4
   rgpr_cifar100: 3600
   rgpr_svhn: 1900
+  adbench: 280

@@ -93,8 +93,8 @@ def _columns(detector: Detector, x: pd.DataFrame) -> list[Finding]:
 def _higher_scores(new: np.ndarray, old: np.ndarray) -> float:
     """Whether the batch holds too many of the highest scores. `old` has the calibration's margin against ties."""
     cuts = np.quantile(np.concatenate([new, old]), 1 - np.array(_TOP_SHARES))
-    above = ((part[:, None] > cuts).sum(0) for part in (new, old))
-    return min(1.0, len(cuts) * float(_as_many(*above, len(new), len(old)).min()))
+    now, before = ((part[:, None] > cuts).sum(0) for part in (new, old))
+    return min(1.0, len(cuts) * float(_as_many(now, before, len(new), len(old)).min()))
 
 
 def drift(detector: Detector, x: pd.DataFrame) -> Drift:

@@ -98,7 +98,9 @@ class _ByPosterior:
 
 def _sampled_rows(reader: BlockReader, stream: Batches, most: int, seed: int) -> Tensor:
     """A uniform sample of the stream's readings: those with the least random keys. At most twice as many are held."""
-    generator, keys, rows = seeded(seed), [], []
+    generator = seeded(seed)
+    keys: list[Tensor] = []
+    rows: list[Tensor] = []
 
     def least() -> tuple[Tensor, Tensor]:
         kept = (pooled := torch.cat(keys)).argsort()[:most]

@@ -29,7 +29,7 @@ def _is_rounding(ordered: np.ndarray) -> bool:
         return True
     if width > 1e-6 * size:
         return False
-    return width <= 1e-13 * size or (np.count_nonzero(np.diff(ordered)) < 12 and (ordered % 1 != 0).any())
+    return bool(width <= 1e-13 * size or (np.count_nonzero(np.diff(ordered)) < 12 and (ordered % 1 != 0).any()))
 
 
 def spread_of(name: str, values: np.ndarray) -> Spread:

@@ -88,6 +88,8 @@ class PooledConvolutional(_ImagePrior):
     strides: Sequence[int] = (2, 1)
     cells: int = 4
     seed: int = 0
+    # Averages differ little between images. On MNIST's training images, the evidence peaks near this value.
+    weight_variance: float = 100.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -56,7 +56,7 @@ def _means(metrics: list[Metric], groups: dict[str, list[str]]) -> Iterator[Metr
 
 
 def anomaly_benchmark(
-    context: Context, test_rows: int | None, large: int, published: dict[str, Any], **limits: int
+    context: Context, test_rows: int | None, large: int, published: dict[str, Any], **limits: Any
 ) -> StageResult:
     """The default detector, each model as a GP, and each scorer, with one configuration for all sets."""
     if test_rows is not None:
@@ -68,7 +68,8 @@ def anomaly_benchmark(
     names = {method: f"{method}, published" for method in published["methods"]}
     metrics, large_sets = [], []
     for name in progress(data.files, "sets"):
-        parts = _split(*data.read(name), test_rows, context.cache.seed("split", name))
+        x, is_anomaly = data.read(name)
+        parts = _split(x, is_anomaly, test_rows, context.cache.seed("split", name))
         large_sets += [name] * (len(parts[0]) > large)
         found = list(_measured(parts, scorers, context.seed))
         found += [

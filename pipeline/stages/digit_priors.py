@@ -1,5 +1,6 @@
 """Priors on SplitMNIST and on all ten digits: accuracy, evidence and the PAC-Bayes bound beside OOD detection."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -45,9 +46,12 @@ def _measured(context: Context, model: Model, dataset: Dataset, bounds: Bounds) 
         metrics += [
             replace(row, metric=metric) for row in detection_rows(scores.pop(""), scores) if row.metric == "auroc"
         ]
-    plain, relative = ([row for row in metrics if row.metric == metric] for metric in _SCORES)
-    gains = zip(plain, relative, strict=True)
-    return metrics + [Metric("relative_gain", b.value - a.value, ood_set=a.ood_set) for a, b in gains]
+    return metrics
+
+
+def _gains(name: str, own: list[Metric], other: list[Metric]) -> list[Metric]:
+    """Differences within a task, which vary far less than the tasks do."""
+    return [replace(a, metric=name, value=a.value - b.value, error=math.nan) for a, b in zip(own, other, strict=True)]
 
 
 def _figure(context: Context, metrics: list[Metric]) -> Picture:
@@ -76,9 +80,13 @@ def digit_priors(context: Context, delta: float, beta: float) -> StageResult:
     context.check_models()
     bounds, metrics = Bounds(delta, beta, 1), []
     for task in progress([*TASKS, None], "tasks"):
-        dataset = context.dataset(task=task)
+        dataset, first = context.dataset(task=task), None
         for name, model in context.models.items():
             found = _measured(context, model, dataset, bounds)
+            plain, relative = ([row for row in found if row.metric == metric] for metric in _SCORES)
+            found += _gains("gain_over_first", plain, first := first or plain) + _gains(
+                "relative_gain", relative, plain
+            )
             metrics += labelled(found, model=name, setting=_ALL if task is None else _PAIRS)
     metrics = [replace(row, is_detail=row.metric not in _SCORES) for row in summarise(metrics)]
     columns = ["test_accuracy", *_SCORES, "log_evidence", "bound"]
@@ -86,5 +94,11 @@ def digit_priors(context: Context, delta: float, beta: float) -> StageResult:
     tables = {
         "split_mnist": Table(caption + bounds.caption(), columns, ("model",), setting=_PAIRS),
         "ten_digits": Table(f"All ten digits. {bounds.caption()}", columns, ("model",), setting=_ALL),
+        "gains": Table(
+            "Two digits: differences within a task, as mean ± sd.",
+            ["gain_over_first", "relative_gain"],
+            ("model",),
+            setting=_PAIRS,
+        ),
     }
     return StageResult(metrics, tables, {"image_priors": _figure(context, metrics)})

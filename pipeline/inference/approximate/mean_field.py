@@ -6,7 +6,7 @@ import pyro
 import torch
 from pyro.distributions import Normal
 from pyro.infer import SVI, TraceMeanField_ELBO
-from pyro.optim import LambdaLR
+from pyro.optim import PyroLRScheduler
 
 from pipeline.errors import require_count
 from pipeline.inference.approximate.descent import Approximation, check_descent, rate_at, settled
@@ -52,7 +52,9 @@ def mean_field(
         pyro.sample("weights", Normal(pyro.param("mean", start), log_scale.exp()).to_event(1))
 
     adam = {"optimizer": torch.optim.Adam, "optim_args": {"lr": learning_rate}}
-    schedule = LambdaLR(adam | {"lr_lambda": lambda step: rate_at(step, steps, 1)})
+    schedule = PyroLRScheduler(
+        torch.optim.lr_scheduler.LambdaLR, adam | {"lr_lambda": lambda step: rate_at(step, steps, 1)}
+    )
     svi = SVI(joint, guide, schedule, TraceMeanField_ELBO(_PARTICLES, max_plate_nesting=0, vectorize_particles=True))
     # Pyro draws from the global generator and keeps a global store, so both are borrowed and put back.
     with torch.random.fork_rng([]), pyro.get_param_store().scope(), pyro.validation_enabled(False):

@@ -46,9 +46,11 @@ def _load_pyfunc(path: str) -> _Served:
 def _signature(detector: Detector) -> ModelSignature:
     """Cells may be of any type, as for `assess`. MLflow would refuse whole numbers in a column of doubles."""
     names, coding = detector.schema.names, detector.coding
-    inputs = [ColSpec(AnyType(), None if are_positions(names) else name) for name in names]
+    inputs: list[Any] = [ColSpec(AnyType(), None if are_positions(names) else name) for name in names]
     kinds = {"prediction": "double" if coding.task == "regression" else AnyType(), "score": "double"}
-    outputs = [ColSpec(kind, name) for name, kind in (kinds | {"p_value": "double", "flag": "boolean"}).items()]
+    outputs: list[Any] = [
+        ColSpec(kind, name) for name, kind in (kinds | {"p_value": "double", "flag": "boolean"}).items()
+    ]
     return ModelSignature(Schema(inputs), Schema(outputs))
 
 
