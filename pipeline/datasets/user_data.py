@@ -135,6 +135,9 @@ def table(
             left_out["identifiers or free text"].append(name)
         elif roles.counts_rows(frame[name]):
             left_out["they count the rows"].append(name)
+    # A lone column of even steps is a design, such as doses.
+    if len(schema.names) == len(targets) + len(left_out["identifiers or free text"]) + 1:
+        left_out.pop("they count the rows", None)
     unfit = {*targets, *(name for names in left_out.values() for name in names)}
     features = [name for name in schema.names if name not in unfit]
     notes = [f"Columns left out ({reason}): {listed(names, 30)}." for reason, names in left_out.items() if names]

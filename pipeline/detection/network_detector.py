@@ -167,11 +167,10 @@ class NetworkDetector:
 
         Labelled `validation` data tune rgpr and laplace. They must not be the calibration data.
         """
-        if calibration is None or calibration is train or calibration is validation:
-            raise InputError(
-                "pass calibration=…: ordinary inputs that neither trained nor tuned the network. Its own training "
-                "inputs look too familiar to set a threshold"
-            )
+        if calibration is None:
+            raise InputError("pass calibration=…: ordinary inputs that neither trained nor tuned the network")
+        if calibration is train or calibration is validation:
+            warnings.warn("the calibration data also train or tune, so expect more false alarms", stacklevel=2)
         scoring = self._by_posterior(train, validation) if self.scorer in _POSTERIORS else self._by_blocks(train)
         self._fitted = scoring, Calibration.of_scores(_classes_and_scores(scoring, calibration)[1])
         if shortage := self._fitted[1].shortage(self.false_alarm_rate):

@@ -1,6 +1,7 @@
 """Tensors, tuples, dicts and DataLoaders, all as a stream of batches."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -44,20 +45,29 @@ def _chunks(data: Any, inputs: int) -> Iterable[Any]:
     if isinstance(data, tuple | Mapping | Inputs) or _is_array(data):
         return [data]
     if isinstance(data, list) and data:
-        # A DataLoader's own batch is a list.
-        is_batch = len(data) > 1 and all(map(_is_array, data)) and len({np.shape(part) for part in data}) > 1
-        if is_batch or (inputs > 1 and _is_array(data[0])) or (isinstance(data[0], Mapping) and _is_array(data[-1])):
+        if _is_one_batch(data, inputs):
             return [tuple(data)]
-        if not isinstance(data[0], tuple | Mapping | Inputs) and not _holds_batches(data):
+        if not _holds_batches(data):
             return [_tensor("x", data)]
     if not isinstance(data, Iterable) or isinstance(data, str):
         raise InputError(f"data must be an array, an (x, y) pair, a dict or a DataLoader, not {type(data).__name__}")
     return data
 
 
+def _is_one_batch(data: list[Any], inputs: int) -> bool:
+    """A DataLoader's own batch is a list, of parts that differ in more than their length."""
+    if not all(map(_is_array, data[1:])) or len(data) == 1:
+        return False
+    if isinstance(data[0], Mapping) or not _is_array(data[0]):
+        return isinstance(data[0], Mapping)
+    return inputs > 1 or len({np.shape(part)[1:] for part in data}) > 1
+
+
 def _holds_batches(data: list[Any]) -> bool:
-    """As list(loader) does."""
-    return isinstance(data[0], list) and len(data[0]) > 0 and isinstance(data[0][0], Tensor) and data[0][0].ndim > 0
+    """As list(loader) does, where another list holds single inputs."""
+    if isinstance(first := data[0], list) and first:
+        return isinstance(first[0], Mapping) or (isinstance(first[0], Tensor) and first[0].ndim > 0)
+    return isinstance(first, tuple | Mapping | Inputs)
 
 
 def _split(chunk: Any, signature: Signature, count: int | None) -> tuple[Inputs, Any]:
@@ -74,7 +84,7 @@ def _split(chunk: Any, signature: Signature, count: int | None) -> tuple[Inputs,
         return signature.by_name(named), targets[0] if targets else target
     if isinstance(first, tuple | list) and len(signature.names) > 1 and all(isinstance(own, Tensor) for own in first):
         return signature.by_position([_tensor("x", part) for part in first], 1), target
-    parts = [_tensor("x", first), *(_tensor("y", part) for part in rest if _is_numbers(part))]
+    parts = [_tensor("x", first), *(_tensor("y", part) for part in takewhile(_is_numbers, rest) if np.ndim(part))]
     count = count or signature.count_among(parts)
     return signature.by_position(parts[:count], count), rest[count - 1] if len(rest) >= count else None
 

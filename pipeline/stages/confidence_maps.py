@@ -28,7 +28,7 @@ _FAR_SCALE = 2000
 def _on_features(
     reader: BlockReader, dataset: Dataset, y: Tensor, points: Tensor, model: str, seed: int
 ) -> StageResult:
-    """Each map shows the share of held-out points that score lower, which puts all scorers on one scale."""
+    """Each map shows the share of share scoring lower, which puts all scorers on one scale."""
     scorers, result = fitted_on_blocks(reader, dataset.x_train, y, seed), StageResult()
     sets = dataset.ood | {"scaled up": _FAR_SCALE * dataset.x_test}
     figure, axes = panel_grid([len(scorers)])
@@ -38,11 +38,11 @@ def _on_features(
         found = [replace(row, is_detail=row.metric != "auroc") for row in found]
         result.metrics += labelled(found, model=model, inference=name, setting="features")
         shares = torch.searchsorted(inside.sort().values, drawn) / len(inside)
-        draw_field(ax, shares, map_bounds(dataset) * 2, "held-out points that score lower", vmin=0, vmax=1)
+        draw_field(ax, shares, map_bounds(dataset) * 2, "share scoring lower", vmin=0, vmax=1)
         draw_training_points(ax, dataset)
     set_titles(axes, [Labels().of("inference", name) for name in scorers])
     shared_legend(figure)
-    caption = "Scorers on the same network's hidden layers. Above 0.95, a point is flagged at a rate of 5%."
+    caption = "Scorers on the hidden layers: the share of held-out points that score lower. Above 0.95 is flagged."
     panels = {ax: {"inference": name} for ax, name in zip(axes, scorers, strict=True)}
     result.figures["feature_maps"] = Picture(figure, caption, panels)
     return result

@@ -79,7 +79,7 @@ def detector_of(path, target="y", **options):
     fit = Detector.fit(
         NearestNeighbours(), data.schema, data.x, data.y, task="classification", scaling="column", seed=0
     )
-    return fit.calibrated(data.x, 0.05)
+    return fit.calibrated(fit.evidence(data.x), 0.05)
 
 
 def scored(detector, path):
@@ -261,7 +261,7 @@ def test_arrays_score_in_any_shape_and_a_wrong_width_is_refused(tmp_path):
     data = arrays(tmp_path / "t.npz")
     assert "x alone gave features" in data.provenance.notes[0]
     detector = Detector.fit(NearestNeighbours(), data.schema, data.x, None, task="none", scaling="shared", seed=0)
-    detector.calibrated(data.x, 0.05).save(tmp_path / "saved")
+    detector.calibrated(detector.evidence(data.x), 0.05).save(tmp_path / "saved")
     expected = scored(detector, tmp_path / "t.npz")["score"]
     np.testing.assert_allclose(bo.load_detector(tmp_path / "saved").assess(images)["score"], expected)
     np.save(tmp_path / "wide.npy", np.ones((2, 13)))

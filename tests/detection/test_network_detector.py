@@ -14,7 +14,9 @@ from pipeline.detection.network_detector import _sampled_rows
 from pipeline.inference.trained.training import Recipe, train, trained_network
 from pipeline.models.mlp import TrainedMLP
 from pipeline.tensors import normal, seeded
+from tests.helpers import ROOT
 
+FIXTURES = ROOT / "tests/fixtures"
 RINGS, NEW = two_rings(train_size=100), two_rings(seed=1, test_size=2000)
 TRAIN = RINGS.x_train, (RINGS.y_train > 0).long()
 SCORERS = ["feature_gp", "rgpr", "laplace", "energy", "confidence", "knn", "block_knn", "mahalanobis"]
@@ -158,6 +160,7 @@ def test_normalised_images_and_another_resolution():
         (lambda net: bo.last_layer_laplace(net, TRAIN).probabilities(TRAIN[0][0]), "batch axis"),
         (lambda net: bo.last_layer_laplace(net, (TOKENS, MASK, LABELS)), "hold a mask"),
         (lambda net: bo.last_layer_laplace(Masked(), {"tokens": TOKENS, "attention_mask": MASK}), "'attention_mask'"),
+        (lambda net: bo.last_layer_laplace(net, list(TRAIN[0].split(40))), "array of numbers"),
         (lambda net: bo.NetworkDetector(net).fit(TRAIN), "pass calibration"),
         (lambda net: bo.NetworkDetector(net, "rgpr").fit(iter([TRAIN]), calibration=TRAIN), "not a generator"),
         (lambda net: bo.NetworkDetector(net, "enrgy"), "unknown scorer"),
@@ -191,3 +194,9 @@ def test_hugging_face_classifiers_need_no_wrapper_and_their_blocks_are_found():
     )
     posterior = bo.rgpr(bo.last_layer_laplace(images, pixels), pixels, validation=pixels, outliers="smooth_noise")
     assert posterior.layers[1:5] == [f"input of resnet.encoder.stages.{index}" for index in range(4)]
+
+
+def test_a_file_of_format_version_1_gives_the_scores_it_gave():
+    network, rows = TrainedMLP(bo.MLP("relu", 2, 8)).build([2], 2), pd.read_csv(FIXTURES / "network-detector-v1.csv")
+    assessed = bo.load_detector(FIXTURES / "network-detector-v1.safetensors", network).assess(rows[["a", "b"]])
+    pd.testing.assert_frame_equal(assessed, rows[list(assessed)], rtol=1e-7)

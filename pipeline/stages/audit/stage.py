@@ -63,13 +63,18 @@ class _Entry(NamedTuple):
     scorer: Scorer
 
 
+def _adds_network(context: Context) -> bool:
+    """Every audit has the exact GPs and the local one."""
+    return not context.method().is_exact and context.inference != _DEFAULT
+
+
 def _entries(context: Context, baselines: Sequence[str] | None, network: str, **options: Any) -> dict[str, _Entry]:
     """Each under the name that `choose` takes, with the default first."""
     noise = require_gaussian(context.likelihood).variance
     limits = {name: value for name, value in options.items() if name in ("max_exact_rows", "inducing_points")}
     entries = [(_DEFAULT, _Entry(_DEFAULT, _DEFAULT, LocalGPScorer(**limits)))]
     entries += [(name, _Entry(name, "exact", GPScorer(own, noise, **options))) for name, own in context.models.items()]
-    if not context.method().is_exact:
+    if _adds_network(context):
         context.check(context.model(network))
         scorer = PosteriorScorer(context.model(network), noise, context.method())
         entries.append((context.inference, _Entry(network, context.inference, scorer)))
@@ -121,7 +126,7 @@ def audit(
             raise InputError(f"stage.choose={choose} {_UNSAVED} Choose another, or leave stage.choose out.")
     data = context.load(UserData)
     task = task_of(data.y, data.task)
-    if task == "none" and not context.method().is_exact:
+    if task == "none" and _adds_network(context):
         raise InputError(f"inference={context.inference} fits a network, which needs dataset.target")
     splits = split(data, task, false_alarm_rate, class_folds, context.cache.seed("splits"))
     rows, queries = len(splits.rows["train"]), 4 * len(splits.rows["report"])
