@@ -61,7 +61,8 @@ def least_length(encoder: Encoder, cells: np.ndarray) -> float:
     """Half the length that 99% of these training rows exceed. Zero if rows near zero are ordinary."""
     rows = _uncentred(encoder, cells)
     short, typical = np.quantile(np.linalg.norm(rows, axis=1), [0.01, 0.5])
-    keeps_away = rows.shape[1] >= _MANY_NUMBERS or np.linalg.norm(np.median(rows, 0)) > typical / 2
+    is_shell, is_off_centre = short > 0.75 * typical, np.linalg.norm(np.median(rows, 0)) > typical / 2
+    keeps_away = is_shell or is_off_centre or rows.shape[1] >= _MANY_NUMBERS
     return float(short / 2) if keeps_away and short > typical / 5 else 0.0
 
 

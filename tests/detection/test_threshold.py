@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import IsolationForest
+from sklearn.preprocessing import normalize
 
 import pipeline as bo
 from pipeline.datasets.images import load_images
@@ -63,6 +64,7 @@ def test_zero_is_flagged_among_embeddings_and_ordinary_in_a_few_centred_columns(
     x = np.random.default_rng(0).normal(size=(200, 32))
     assert flagged(bo.OODDetector().fit(x), np.zeros((1, 32))) == 1
     assert flagged(bo.OODDetector().fit(x[:, :4]), np.zeros((1, 4))) == 0
+    assert flagged(bo.OODDetector().fit(normalize(x[:, :8])), np.zeros((1, 8))) == 1
 
 
 @pytest.mark.parametrize("model", ["rbf", "erf", "knn"])
