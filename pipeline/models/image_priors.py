@@ -73,7 +73,7 @@ class Convolutional(_ImagePrior):
         return ConvolutionalKernel(self.filter_size, self.strides, self.channels, *variances)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PooledConvolutional(_ImagePrior):
     """Random ReLU convolutions, averaged over `cells` × `cells`, and a Bayesian linear output.
 

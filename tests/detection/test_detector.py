@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from gpytorch.kernels import MaternKernel
+from gpytorch.kernels import RQKernel
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
@@ -64,13 +64,11 @@ def test_a_saved_detector_gives_the_scores_it_gave(version):
 
 
 def test_a_kernel_of_ones_own_must_be_passed_again(tmp_path):
-    detector = fitted(MaternKernel(1.5))
+    detector = fitted(RQKernel())
     detector.save(tmp_path / "saved")
-    with pytest.raises(bo.InputError, match="MaternKernel of your own"):
+    with pytest.raises(bo.InputError, match="RQKernel of your own"):
         bo.load_detector(tmp_path / "saved")
-    pd.testing.assert_frame_equal(
-        bo.load_detector(tmp_path / "saved", MaternKernel(1.5)).assess(NEW), detector.assess(NEW)
-    )
+    pd.testing.assert_frame_equal(bo.load_detector(tmp_path / "saved", RQKernel()).assess(NEW), detector.assess(NEW))
 
 
 def test_a_damaged_detector_is_refused(tmp_path):

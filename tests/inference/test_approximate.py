@@ -9,6 +9,7 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 import pipeline as bo
 from pipeline.inference.gp.hyperparameters import maximise_evidence
 from pipeline.inference.gp.inducing import inducing_gp
+from pipeline.models.kernel_models import as_kernel
 
 random = np.random.default_rng(0)
 X, NEW = random.uniform(-3, 3, (300, 2)), random.uniform(-5, 5, (50, 2))
@@ -23,7 +24,7 @@ def test_the_evidence_peaks_where_scikit_learn_finds_it():
 
 
 def test_inducing_posterior_is_titsias_formula():
-    fit = inducing_gp(bo.rbf_kernel(), torch.tensor(X), torch.tensor(Y), 0.1, 25, seed=0)
+    fit = inducing_gp(as_kernel(bo.rbf_kernel()), torch.tensor(X), torch.tensor(Y), 0.1, 25, seed=0)
     k, z = RBF(), fit.points.numpy()
     inner, cross = np.linalg.inv(k(z) + k(z, X) @ k(X, z) / 0.1), k(NEW, z)
     variance = 1 + np.einsum("ij,jk,ik->i", cross, inner - np.linalg.inv(k(z)), cross)
@@ -33,7 +34,7 @@ def test_inducing_posterior_is_titsias_formula():
 
 
 def test_with_every_row_as_a_point_it_is_the_exact_posterior():
-    kernel = bo.MLP("relu").kernel()
+    kernel = as_kernel(bo.MLP("relu"))
     fit = inducing_gp(kernel, torch.tensor(X[:15]), torch.tensor(Y[:15]), 0.1, 15, seed=0)
     exact = bo.exact_gp(kernel, X[:15], Y[:15], bo.Gaussian(0.1)).predict(NEW)
     assert len(fit.points) == 15

@@ -13,6 +13,7 @@ from pipeline.inference.mcmc.density import PRECISIONS, Density
 from pipeline.inference.mcmc.output_layer import LogMarginal, OutputLayer
 from pipeline.inference.mcmc.sampled import function_values
 from pipeline.inference.method import as_method
+from pipeline.models.classifiers import ConvNet
 from pipeline.models.network import Network
 from pipeline.stages.sampler_agreement import largest_z
 from pipeline.tensors import normal, seeded
@@ -156,8 +157,8 @@ def test_diagnostics_on_chains_with_known_behaviour():
 
 
 def test_impossible_problems_are_refused():
-    with pytest.raises(bo.InputError, match="plain RBFKernel"):
-        bo.nuts(bo.rbf_kernel(), X, Y, bo.Gaussian())
+    with pytest.raises(bo.InputError, match="without a prior"):
+        bo.nuts(ConvNet(), X, Y, bo.Gaussian())
     with pytest.raises(bo.InputError, match="labels"):
         bo.hmc(bo.MLP(), X, [0, 1, 2], bo.Bernoulli())
 

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -47,10 +48,10 @@ def test_blocks_and_gradients_of_the_convolutional_kernel():
 
 
 def test_pooled_features_are_averages_and_mind_a_shift_less():
-    x, model = images(3, side=8), PooledConvolutional((5,), (3,), (1,), cells=2)
+    x, model = images(3, side=8), PooledConvolutional(filters=(5,), filter_sizes=(3,), strides=(1,), cells=2)
     features = avg_pool2d(conv2d(x, (kernel := as_kernel(model)).filters_0, padding=1).relu(), 4).flatten(1)
     torch.testing.assert_close(gram(kernel, x.flatten(1), x.flatten(1)), 0.01 + 100 * features @ features.T / 20)
-    other = as_kernel(PooledConvolutional((5,), (3,), (1,), cells=2, seed=1))
+    other = as_kernel(replace(model, seed=1))
     assert not torch.allclose(other.features(x.flatten(1)), features)
     dots = torch.eye(256, dtype=torch.float64)[[16 * 5 + 5, 16 * 5 + 6]]
     pooled, plain = (

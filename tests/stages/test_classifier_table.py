@@ -111,7 +111,7 @@ def test_column_runs_on_official_formats(cli, tmp_path, data, name):
     )
     metrics = read_frame(tmp_path / "run/metrics.csv")
     auroc = metrics[metrics["metric"] == "auroc"].pivot(index="inference", columns="ood_set", values="value")
-    assert auroc.shape == (11, 9)
+    assert auroc.shape == (14, 9)
     np.testing.assert_allclose(auroc["mean"], auroc.drop(columns=["mean", "paper_mean", "far_away"]).mean(axis=1))
     assert "Absent OOD sets: none" in Record.read(tmp_path / "run").tables["rgpr_table"]["caption"]
     networks = pd.read_csv("run/seeds.csv").query("metric == 'auroc' and ood_set == 'mean' and inference == 'knn'")
