@@ -15,7 +15,12 @@ TARGET_KEYS = ("labels", "label", "y", "targets", "target")
 
 
 def _looks_like_mask(tensor: Tensor, first: Tensor) -> bool:
-    return tensor.ndim == 2 and tensor.shape == first.shape[:2] and bool(((tensor == 0) | (tensor == 1)).all())
+    return (
+        first.ndim <= 3
+        and tensor.ndim == 2
+        and tensor.shape == first.shape[:2]
+        and bool(((tensor == 0) | (tensor == 1)).all())
+    )
 
 
 @dataclass(frozen=True)
