@@ -47,12 +47,12 @@ time_factor: 1
 seconds:
   other: 2
   rgpr_cifar10: 1750
-  rgpr_mnist: 950
-  image_priors: 270
-  approximations: 280
-  fig_s5: 130
+  rgpr_mnist: 1050
+  image_priors: 300
+  approximations: 420
+  fig_s5: 85
   table_s1: 105
-  fig2: 90
+  fig2: 60
   reverse_test: 75
   nuts_vs_hmc: 70
   fig4: 65

@@ -6,15 +6,19 @@ from torch import Tensor
 from pipeline.kernels.standard import squared_distances
 
 
-def log_correlation(kernel: Kernel, x1: Tensor, x2: Tensor) -> Tensor | None:
-    """log(k(x, x′) / k(x, x)) of an RBF kernel, scaled or not. None for any other kernel."""
+def rbf_lengthscale(kernel: Kernel) -> Tensor | None:
+    """Of an RBF kernel on all features, scaled or not. None for any other kernel."""
     if kernel.active_dims is not None:
         return None
     if type(kernel) is ScaleKernel:
-        return log_correlation(kernel.base_kernel, x1, x2)
-    if type(kernel) is not RBFKernel:
+        return rbf_lengthscale(kernel.base_kernel)
+    return kernel.lengthscale if type(kernel) is RBFKernel else None
+
+
+def log_correlation(kernel: Kernel, x1: Tensor, x2: Tensor) -> Tensor | None:
+    """log(k(x, x′) / k(x, x)) of an RBF kernel. None for any other."""
+    if (lengthscale := rbf_lengthscale(kernel)) is None:
         return None
-    lengthscale = kernel.lengthscale
     if lengthscale.numel() == 1:
         return squared_distances(x1, x2).mul_(-0.5 / float(lengthscale) ** 2)
     return squared_distances(x1 / lengthscale, x2 / lengthscale).mul_(-0.5)

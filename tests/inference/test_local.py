@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 import torch
-from gpytorch.kernels import MaternKernel, ScaleKernel
+from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
 import pipeline as bo
 from pipeline.inference.posterior import packed, unpacked
+from pipeline.kernels.standard import with_values
 from pipeline.models.kernel_models import as_model
 
 RANDOM = np.random.default_rng(0)
@@ -23,7 +24,15 @@ def test_each_input_gets_scikit_learns_gp_on_its_neighbours():
         np.testing.assert_allclose([found.mean[index], found.std[index]], [mean[0], std[0]])
 
 
-@pytest.mark.parametrize("model", [ScaleKernel(bo.rbf_kernel(2)), bo.MLP("relu", depth=2), MaternKernel(1.5)])
+@pytest.mark.parametrize(
+    "model",
+    [
+        ScaleKernel(bo.rbf_kernel(2)),
+        with_values(RBFKernel(ard_num_dims=3), lengthscale=[1, 2, 3]),
+        bo.MLP("relu", depth=2),
+        MaternKernel(1.5),
+    ],
+)
 def test_with_all_rows_as_neighbours_it_is_the_exact_gp_also_on_repeated_rows(model):
     x, y = np.r_[X, X[:30]], RANDOM.normal(size=(110, 2))
     local, exact = bo.local_gp(model, x, y, NOISE, neighbours=80), bo.exact_gp(model, x, y, NOISE)

@@ -15,7 +15,7 @@ from pipeline.inference.gp.search import NeighbourSearch
 from pipeline.inference.linalg import flush, predict_in_chunks
 from pipeline.inference.method import method_of
 from pipeline.inference.posterior import CLOSED_FORM, Posterior, State
-from pipeline.kernels.far_field import log_correlation
+from pipeline.kernels.far_field import rbf_lengthscale
 from pipeline.kernels.standard import gram, squared_norms
 from pipeline.models.kernel_models import as_kernel
 from pipeline.models.likelihoods import Likelihood
@@ -28,6 +28,18 @@ _SEARCHED_AT_ONCE = 8192
 _ENTRIES_AT_ONCE = 2**19
 # As shares of the inputs' spread. The first is what float32 or a printed number may lose.
 _SAME, _NUDGE = 1e-5, 1e-8
+
+
+def _log_correlations(x: Tensor, near: Tensor, lengthscale: Tensor) -> tuple[Tensor, Tensor]:
+    """−‖a − b‖²/2l² among each input's neighbours, and from them to it. Overwrites `near`, the largest tensor."""
+    if lengthscale.numel() > 1:
+        x, near, lengthscale = x / lengthscale, near.div_(lengthscale), lengthscale.new_ones(())
+    # Centred on a neighbour, so that neither an offset nor a far input costs them their digits.
+    origin = near[:, :1].clone()
+    x, products = x - origin, near.sub_(origin) @ near.mT
+    halves, scale = products.diagonal(0, 1, 2)[..., None] / 2, float(lengthscale) ** -2
+    to_input = near @ x.mT - halves - squared_norms(x)[..., None] / 2
+    return products.sub_(halves).sub_(halves.mT).mul_(scale), scale * to_input.clamp_max(0)
 
 
 @dataclass(frozen=True)
@@ -92,14 +104,18 @@ class LocalPosterior(Posterior):
 
     def _conditioned(self, x: Tensor, nearest: Tensor, rows: Tensor) -> Predictive:
         x, nearest = x[rows, None], nearest[rows]
-        near, prior = self.x[nearest], self.kernel(x[:, 0], diag=True)
-        if (log_cross := log_correlation(self.kernel, x, near)) is None:
+        near, prior = (
+            self.x.index_select(0, nearest.flatten()).view(*nearest.shape, -1),
+            self.kernel(x[:, 0], diag=True),
+        )
+        if (lengthscale := rbf_lengthscale(self.kernel)) is None:
             matrix, cross, peak = flush(gram(self.kernel, near, near)), gram(self.kernel, near, x), None
         else:
-            matrix = log_correlation(self.kernel, near, near).clamp_min_(-200).exp_().mul_(prior.detach()[0])  # type: ignore[union-attr]
+            log_matrix, log_cross = _log_correlations(x, near, lengthscale)
+            matrix = log_matrix.clamp_min_(-200).exp_().mul_(prior.detach()[0])
             # As in the exact GP, rows scaled to a peak of one cannot underflow.
             peak = log_cross.detach().amax((1, 2))
-            cross = (log_cross.mT - peak[:, None, None]).clamp_min(-200).exp()
+            cross = (log_cross - peak[:, None, None]).clamp_min(-200).exp()
         matrix.diagonal(0, 1, 2).add_(self.noise_variance / self.counts[nearest])
         factor, failed = torch.linalg.cholesky_ex(matrix)
         if failed.any():
