@@ -8,13 +8,13 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from pipeline.moved import MovedModules
+from pipeline.support.moved import MovedModules
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "InputError": "errors",
-    "Dataset": "types",
+    "InputError": "support.errors",
+    "Dataset": "core.types",
     "rbf_kernel": "kernels.standard",
     "periodic_kernel": "kernels.standard",
     "linear_kernel": "kernels.standard",
@@ -30,7 +30,7 @@ _HOMES = {
     "last_layer_laplace": "inference.trained.laplace",
     "rgpr": "inference.trained.rgpr",
     "load_posterior": "inference.trained.rgpr",
-    "ConvergenceWarning": "errors",
+    "ConvergenceWarning": "support.errors",
     "ood_metrics": "analysis.metrics",
     "pac_bayes": "analysis.pac",
     "image_plane": "analysis.planes",
@@ -43,7 +43,7 @@ _HOMES = {
     "InferenceMethod": "inference.method",
     "Posterior": "inference.posterior",
     "Diagnostics": "inference.posterior",
-    "Predictive": "types",
+    "Predictive": "core.types",
     "Scorer": "detection.scorers.scorer",
     "OODDetector": "detection.estimator",
     "NetworkDetector": "detection.network_detector",

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from pipeline.core.storage import Tensors
 from pipeline.inference.trained.rgpr import RGPR
-from pipeline.storage import Tensors
 
 SCALES = torch.logspace(0, 12, 25, dtype=torch.float64)
 

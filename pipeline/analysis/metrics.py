@@ -7,8 +7,8 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score, roc_curve
 
-from pipeline.errors import InputError
-from pipeline.tensors import as_float64
+from pipeline.core.tensors import as_float64
+from pipeline.support.errors import InputError
 
 
 @dataclass(frozen=True)

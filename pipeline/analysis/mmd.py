@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError, require_count
+from pipeline.core.tensors import as_inputs, seeded, uniform
 from pipeline.kernels.standard import squared_distances
-from pipeline.tensors import as_inputs, seeded, uniform
+from pipeline.support.errors import InputError, require_count
 
 # Shares of the median distance. The median alone would miss fine structure, such as a ring.
 _BANDWIDTHS = (1 / 8, 1 / 4, 1 / 2, 1)

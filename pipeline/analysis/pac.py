@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import torch
 
-from pipeline.errors import require_count, require_fraction, require_positive
 from pipeline.inference.mcmc.convergence import mean_and_error
 from pipeline.inference.posterior import Posterior, as_posterior
+from pipeline.support.errors import require_count, require_fraction, require_positive
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError, require_choice, require_count, require_positive
+from pipeline.core.tensors import as_inputs, seeded
+from pipeline.core.types import Predictive, Predictor
 from pipeline.inference.linalg import predict_in_chunks
-from pipeline.tensors import as_inputs, seeded
-from pipeline.types import Predictive, Predictor
+from pipeline.support.errors import InputError, require_choice, require_count, require_positive
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from pipeline.analysis.sampling import rejection_sample
-from pipeline.errors import InputError, require_count
+from pipeline.core.tensors import as_training_data
 from pipeline.inference.posterior import Posterior, as_posterior
-from pipeline.tensors import as_training_data
+from pipeline.support.errors import InputError, require_count
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from pipeline.analysis.mmd import MMDTest, mmd_test
 from pipeline.analysis.sampling import Samples, as_energy, langevin_sample
-from pipeline.errors import InputError, require_count
-from pipeline.tensors import as_inputs, seeded, with_gradients
-from pipeline.types import Predictor
+from pipeline.core.tensors import as_inputs, seeded, with_gradients
+from pipeline.core.types import Predictor
+from pipeline.support.errors import InputError, require_count
 
 _HELD_OUT_LIMIT = 1000
 

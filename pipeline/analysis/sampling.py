@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from pipeline.errors import InputError, require_choice, require_count, require_positive
-from pipeline.progress import progress
-from pipeline.tensors import as_float64, as_inputs, normal, seeded, uniform, with_gradients
-from pipeline.types import Predictor
+from pipeline.core.tensors import as_float64, as_inputs, normal, seeded, uniform, with_gradients
+from pipeline.core.types import Predictor
+from pipeline.support.errors import InputError, require_choice, require_count, require_positive
+from pipeline.support.progress import progress
 
 Energy = Callable[[Tensor], Tensor]
 

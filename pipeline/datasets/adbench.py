@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline.core.types import Provenance
 from pipeline.datasets.download import Remote, download
-from pipeline.errors import DataUnavailableError, InputError, require_choice
-from pipeline.text import listed
-from pipeline.types import Provenance
+from pipeline.support.errors import DataUnavailableError, InputError, require_choice
+from pipeline.support.text import listed
 
 MIRRORS = (
     "https://raw.githubusercontent.com/Minqi824/ADBench/3dac8221081e190f157d78e93bfa8867f90d0965"

@@ -14,8 +14,8 @@ from typing import Any
 
 import pooch
 
-from pipeline.errors import DataUnavailableError, InputError
-from pipeline.files import atomic_write
+from pipeline.support.errors import DataUnavailableError, InputError
+from pipeline.support.files import atomic_write
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from pipeline.errors import InputError
+from pipeline.support.errors import InputError
 
 Labelled = tuple[np.ndarray, np.ndarray]
 _IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp"}

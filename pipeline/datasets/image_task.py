@@ -7,10 +7,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from pipeline.core.tensors import seeded
+from pipeline.core.types import Provenance
 from pipeline.datasets.images import load_images
-from pipeline.errors import DataUnavailableError, InputError, require_count
-from pipeline.tensors import seeded
-from pipeline.types import Provenance
+from pipeline.support.errors import DataUnavailableError, InputError, require_count
 
 FAR_AWAY = "far_away"
 _FAR_SCALE = 2000

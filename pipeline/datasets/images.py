@@ -13,13 +13,13 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
+from pipeline.core.tensors import content_hash
+from pipeline.core.types import Provenance
 from pipeline.datasets.download import download
 from pipeline.datasets.formats import Labelled, list_images
 from pipeline.datasets.sources import SOURCES, Source
-from pipeline.errors import DataUnavailableError, InputError, require_choice, require_count
-from pipeline.files import packaged
-from pipeline.tensors import content_hash
-from pipeline.types import Provenance
+from pipeline.support.errors import DataUnavailableError, InputError, require_choice, require_count
+from pipeline.support.files import packaged
 
 _IMAGES_PER_BATCH_FILE = 10_000
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from pipeline.datasets.rows.source import UNNAMED, RowSource
 from pipeline.datasets.spelled_numbers import FLAG, TEXT, is_currency
-from pipeline.errors import InputError
-from pipeline.memory import require_memory
-from pipeline.text import name_key
+from pipeline.support.errors import InputError
+from pipeline.support.memory import require_memory
+from pipeline.support.text import name_key
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(

@@ -9,7 +9,7 @@ from math import inf, nan
 
 import numpy as np
 
-from pipeline.text import FLAGS, MISSING
+from pipeline.support.text import FLAGS, MISSING
 
 # A cell's unit may also be one of these.
 FLAG, TEXT = "<flag>", "<text>"

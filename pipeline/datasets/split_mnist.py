@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pipeline.core.tensors import random_rows
+from pipeline.core.types import Dataset, Provenance
 from pipeline.datasets.images import load_images
-from pipeline.errors import DataUnavailableError, require_choice, require_count
-from pipeline.tensors import random_rows
-from pipeline.types import Dataset, Provenance
+from pipeline.support.errors import DataUnavailableError, require_choice, require_count
 
 TASKS = range(5)
 

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError, require_count, require_positive
-from pipeline.types import Dataset
+from pipeline.core.types import Dataset
+from pipeline.support.errors import InputError, require_count, require_positive
 
 Region = Callable[[Tensor], Tensor]
 Intervals = Sequence[Sequence[float]]

@@ -9,14 +9,14 @@ from typing import Any
 
 import pandas as pd
 
+from pipeline.core.types import Provenance
 from pipeline.datasets import roles
 from pipeline.datasets.rows.opening import open_rows
 from pipeline.datasets.rows.source import ReadOptions, RowSource
 from pipeline.datasets.rows.typed import FrameRows, load_arrays, pick_array
 from pipeline.datasets.schema import Schema, are_positions
-from pipeline.errors import InputError
-from pipeline.text import as_label, find_names, listed, name_key
-from pipeline.types import Provenance
+from pipeline.support.errors import InputError
+from pipeline.support.text import as_label, find_names, listed, name_key
 
 _KEEP_MISSING = "If a class is spelled like a missing cell, set dataset.not_missing=[NA]."
 

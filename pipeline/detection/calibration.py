@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.errors import require_fraction
+from pipeline.support.errors import require_fraction
 
 COLUMNS = ["prediction", "score", "p_value", "flag"]
 

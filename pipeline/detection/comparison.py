@@ -9,13 +9,13 @@ from torch import Tensor
 from pipeline.analysis.class_quality import classification_quality
 from pipeline.analysis.far_confidence import confidence_curves
 from pipeline.analysis.metrics import ood_metrics
+from pipeline.core.storage import Tensors, metrics_tensor, prefixed, section
+from pipeline.core.types import Metric
 from pipeline.detection.contenders import ComparisonSettings, Contenders, Outcome, Pair
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.inference.trained.training import trained_network
 from pipeline.models.model import Architecture
-from pipeline.progress import progress
-from pipeline.storage import Tensors, metrics_tensor, prefixed, section
-from pipeline.types import Metric
+from pipeline.support.progress import progress
 
 
 def _rows(values: dict[str, float], method: str, ood_set: str, setting: str = "") -> list[Metric]:

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.analysis.class_quality import doubt, fit_temperature
+from pipeline.core.tensors import cpu_float64, random_rows
 from pipeline.detection.block_readings import BlockReader, fitted_on_blocks, joined, over_space
 from pipeline.detection.scorers.on_blocks import COMPARED, MOST_ROWS
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.errors import require_count, require_positive
 from pipeline.inference.batches import batches
 from pipeline.inference.latent import Latent
 from pipeline.inference.network_inputs import Inputs
@@ -21,7 +21,7 @@ from pipeline.inference.trained.residual_gp import residual_gp
 from pipeline.inference.trained.rgpr import RGPR, tuned_variances
 from pipeline.inference.trained.smooth_noise import smooth_noise
 from pipeline.inference.trained.taps import Tap, TappedNetwork
-from pipeline.tensors import cpu_float64, random_rows
+from pipeline.support.errors import require_count, require_positive
 
 Pair = tuple[Tensor, Tensor]
 # The rows that come from the networks themselves. The scorers' rows follow them.

@@ -9,6 +9,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from pipeline.core.naming import class_named
+from pipeline.core.storage import Tensors, prefixed, save_tensors, section
+from pipeline.core.tensors import normal, random_rows, seeded
 from pipeline.datasets.schema import Schema
 from pipeline.detection.calibration import Calibration, Evidence
 from pipeline.detection.copies import copy_groups, first_rows
@@ -16,11 +19,8 @@ from pipeline.detection.encoding import Encoder
 from pipeline.detection.guards import Alarms, alarms, least_length
 from pipeline.detection.scorers.scorer import Call, Scorer, directly
 from pipeline.detection.targets import TargetCoding
-from pipeline.errors import InputError
-from pipeline.memory import require_memory
-from pipeline.naming import class_named
-from pipeline.storage import Tensors, prefixed, save_tensors, section
-from pipeline.tensors import normal, random_rows, seeded
+from pipeline.support.errors import InputError
+from pipeline.support.memory import require_memory
 
 KIND, FORMAT_VERSION = "detector", 2
 FILE_NAME = "detector.safetensors"

@@ -9,7 +9,7 @@ from scipy.stats import hypergeom, ks_2samp
 from pipeline.detection.detector import Detector
 from pipeline.detection.encoding import UNSEEN, CategoryColumn
 from pipeline.detection.guards import odd_cells
-from pipeline.errors import InputError
+from pipeline.support.errors import InputError
 
 # Categories with fewer rows in both sets together are tested as one.
 _FEWEST_ROWS = 5

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from pipeline.detection.scaling import Spread, spread_of
-from pipeline.errors import require_choice
-from pipeline.text import FLAGS, listed, name_key, value_key
+from pipeline.support.errors import require_choice
+from pipeline.support.text import FLAGS, listed, name_key, value_key
 
 _MOST_CATEGORIES = 50
 UNSEEN = -1

@@ -12,6 +12,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from pipeline.core.storage import kind_of
+from pipeline.core.tensors import with_gradients
 from pipeline.datasets.roles import counts_rows
 from pipeline.datasets.rows.typed import FrameRows
 from pipeline.datasets.schema import are_positions
@@ -30,16 +32,14 @@ from pipeline.detection.scorers.scikit import as_scorer
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.scorers.uncertainty import PosteriorScorer
 from pipeline.detection.targets import task_of
-from pipeline.errors import InputError, require_choice, require_count, require_fraction
 from pipeline.inference.method import as_method
 from pipeline.kernels.standard import matern_kernel, rbf_kernel
 from pipeline.models.image_priors import Convolutional, PooledConvolutional
 from pipeline.models.kernel_models import as_model
 from pipeline.models.mlp import MLP
 from pipeline.models.ntk import NTK
-from pipeline.storage import kind_of
-from pipeline.tensors import with_gradients
-from pipeline.text import find_names, listed
+from pipeline.support.errors import InputError, require_choice, require_count, require_fraction
+from pipeline.support.text import find_names, listed
 
 _ACTIVATIONS = ["relu", "erf", "cosine", "tanh", "sigmoid"]
 

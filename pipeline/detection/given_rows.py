@@ -12,8 +12,8 @@ from torch import Tensor
 from pipeline.datasets.roles import surveys
 from pipeline.datasets.rows.typed import FrameRows
 from pipeline.datasets.schema import Schema
-from pipeline.errors import InputError
-from pipeline.text import MISSING
+from pipeline.support.errors import InputError
+from pipeline.support.text import MISSING
 
 
 def as_frame(X: Any) -> pd.DataFrame:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from pipeline.core.tensors import random_rows
 from pipeline.detection.calibration import Evidence, rows_to_flag
 from pipeline.detection.copies import copy_groups, first_rows, without
 from pipeline.detection.detector import Detector
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.errors import InputError
-from pipeline.tensors import random_rows
+from pipeline.support.errors import InputError
 
 Fit = Callable[..., Detector]
 _ENOUGH_ROWS = 5000

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from pipeline.core.storage import load_versioned
 from pipeline.detection.detector import FILE_NAME, FORMAT_VERSION, KIND, Detector
 from pipeline.detection.version1 import Version1Detector
-from pipeline.errors import InputError
-from pipeline.storage import load_versioned
+from pipeline.support.errors import InputError
 
 
 def detector_file(path: str | Path) -> Path:

@@ -13,19 +13,19 @@ from sklearn.exceptions import NotFittedError
 from torch import Tensor, nn
 
 from pipeline.analysis.class_quality import doubt
+from pipeline.core.storage import load_tensors, prefixed, save_tensors, section
+from pipeline.core.tensors import seeded, uniform
 from pipeline.detection.block_readings import BlockReader, joined
 from pipeline.detection.calibration import Calibration
 from pipeline.detection.scorers import on_blocks
 from pipeline.detection.scorers.on_blocks import BlockScorer
-from pipeline.errors import InputError, require_choice, require_count, require_fraction
 from pipeline.inference.latent import as_logits, require_one_class
 from pipeline.inference.network_inputs import Inputs
 from pipeline.inference.posterior import State
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.rgpr import posterior_around, rgpr
 from pipeline.inference.trained.taps import Batches, Tap, TappedNetwork
-from pipeline.storage import load_tensors, prefixed, save_tensors, section
-from pipeline.tensors import seeded, uniform
+from pipeline.support.errors import InputError, require_choice, require_count, require_fraction
 
 KIND = "network detector"
 _ON_BLOCKS: dict[str, type[BlockScorer]] = {

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.errors import InputError
+from pipeline.support.errors import InputError
 
 # In units of the deviation that nine in ten cells stay within. For normal data this is 33 standard deviations.
 _EXTREME = 20

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from pipeline.detection.encoding import is_numeric
-from pipeline.errors import InputError, require_choice
-from pipeline.text import as_label
+from pipeline.support.errors import InputError, require_choice
+from pipeline.support.text import as_label
 
 _MOST_NUMBERED_CLASSES = 20
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
 from pipeline.datasets.schema import Schema
 from pipeline.datasets.spelled_numbers import FLAG
 from pipeline.detection.calibration import Calibration, Evidence
@@ -23,8 +24,7 @@ from pipeline.detection.scorers.uncertainty import PosteriorScorer
 from pipeline.detection.targets import TargetCoding
 from pipeline.inference.mcmc.convergence import Limits, judge_chains
 from pipeline.models.specs import model_from_spec
-from pipeline.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
-from pipeline.text import MISSING
+from pipeline.support.text import MISSING
 
 _MODEL_NAMES = {"mlp": "MLP", "rbf_network": "RBFNetwork"}
 

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from pipeline.errors import InputError
+from pipeline.core.tensors import require_finite
 from pipeline.inference.network_inputs import TARGET_KEYS, Inputs, Signature
-from pipeline.tensors import require_finite
+from pipeline.support.errors import InputError
 
 BATCH_SIZE = 256
 # Large images come fewer at a time.

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError, require_count
-from pipeline.tensors import normal, seeded
+from pipeline.core.tensors import normal, seeded
+from pipeline.support.errors import InputError, require_count
 
 _LOGITS_AT_ONCE = 2**17
 

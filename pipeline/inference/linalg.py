@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError
-from pipeline.types import Predictive
+from pipeline.core.types import Predictive
+from pipeline.support.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from typing import Any
 
 from torch import Tensor
 
-from pipeline.errors import InputError
+from pipeline.core.naming import StablyNamed
 from pipeline.inference.posterior import Posterior, as_posterior
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
-from pipeline.naming import StablyNamed
-from pipeline.progress import announce_time
+from pipeline.support.errors import InputError
+from pipeline.support.progress import announce_time
 
 # Of one ordinary core in float64, for estimates of time.
 FLOPS = 2e10

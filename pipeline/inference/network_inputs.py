@@ -8,8 +8,8 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
-from pipeline.errors import InputError
-from pipeline.text import listed
+from pipeline.support.errors import InputError
+from pipeline.support.text import listed
 
 TARGET_KEYS = ("labels", "label", "y", "targets", "target")
 

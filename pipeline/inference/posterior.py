@@ -7,13 +7,13 @@ from typing import Any
 
 from torch import Tensor
 
-from pipeline.errors import InputError, MismatchError
+from pipeline.core.naming import StablyNamed, class_named
+from pipeline.core.storage import Tensors, from_json_tensor, json_tensor
+from pipeline.core.types import Predictive
 from pipeline.inference.batches import batches
 from pipeline.inference.latent import Latent
 from pipeline.models.model import Model
-from pipeline.naming import StablyNamed, class_named
-from pipeline.storage import Tensors, from_json_tensor, json_tensor
-from pipeline.types import Predictive
+from pipeline.support.errors import InputError, MismatchError
 
 # Tensors, and a header of plain values.
 State = tuple[Tensors, dict[str, Any]]

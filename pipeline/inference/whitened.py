@@ -9,15 +9,15 @@ import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
+from pipeline.core.storage import Tensors, load_parameters, prefixed, section
+from pipeline.core.tensors import as_inputs, as_training_data, sample_normal, seeded
+from pipeline.core.types import Predictive
 from pipeline.inference.posterior import BoundTerms, Diagnostics, Posterior, State, Transform, packed, unpacked
 from pipeline.kernels.standard import cross_gram, gram, squared_norms
-from pipeline.memory import require_memory
 from pipeline.models.kernel_models import as_kernel, as_model
 from pipeline.models.linear import LinearModel
 from pipeline.models.model import Model
-from pipeline.storage import Tensors, load_parameters, prefixed, section
-from pipeline.tensors import as_inputs, as_training_data, sample_normal, seeded
-from pipeline.types import Predictive
+from pipeline.support.memory import require_memory
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 # Directions with less of the largest prior variance are rounding.

@@ -5,8 +5,8 @@ from typing import Any
 
 from gpytorch.kernels import Kernel
 
-from pipeline.errors import InputError
 from pipeline.kernels.standard import with_values
+from pipeline.support.errors import InputError
 
 
 def _is_settable(kind: type[Kernel], name: str) -> bool:

@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn.functional import unfold
 from torch.utils.checkpoint import checkpoint
 
-from pipeline.errors import MismatchError
 from pipeline.kernels.expectations import arc_cosine
 from pipeline.kernels.nngp import LayeredKernel
+from pipeline.support.errors import MismatchError
 
 # Pairs of images times places. Small enough to stay in the processor's cache.
 _ENTRIES_AT_ONCE = 2**17

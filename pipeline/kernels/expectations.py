@@ -10,7 +10,7 @@ import torch
 from scipy import optimize, special
 from torch import Tensor
 
-from pipeline.tensors import normal, seeded
+from pipeline.core.tensors import normal, seeded
 
 Function = Callable[[Tensor], Tensor]
 Expectation = Callable[[Tensor, Tensor, Tensor], Tensor]

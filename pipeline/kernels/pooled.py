@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, conv2d
 
+from pipeline.core.tensors import normal, seeded
 from pipeline.kernels.convolutional import as_images
 from pipeline.kernels.nngp import LayeredKernel
-from pipeline.tensors import normal, seeded
 
 _IMAGES_AT_ONCE = 64
 # A GP asks for its training images again with every chunk of test images. Entries are filters, images and features.

@@ -6,8 +6,8 @@ from typing import Any
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
-from pipeline.errors import MismatchError
 from pipeline.kernels.standard import squared_distances, squared_norms
+from pipeline.support.errors import MismatchError
 
 
 class RBFNetworkKernel(Kernel):

@@ -6,7 +6,7 @@ import torch
 from gpytorch.kernels import Kernel, LinearKernel, MaternKernel, PeriodicKernel, RBFKernel
 from torch import Tensor
 
-from pipeline.errors import require_choice, require_positive
+from pipeline.support.errors import require_choice, require_positive
 
 
 def with_values(kernel: Kernel, **values: Any) -> Kernel:

@@ -8,9 +8,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from pipeline.errors import require_choice, require_count
 from pipeline.kernels import expectations
 from pipeline.kernels.expectations import Expectation, Function
+from pipeline.support.errors import require_choice, require_count
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import NoReturn
 import torch
 from torch import Tensor, nn
 
-from pipeline.errors import MismatchError, require_count
 from pipeline.kernels.expectations import Function
 from pipeline.models.model import Architecture, Model
+from pipeline.support.errors import MismatchError, require_count
 
 
 class _Classifier(Model):

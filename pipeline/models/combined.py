@@ -4,10 +4,10 @@ from typing import Any, ClassVar
 
 from gpytorch.kernels import AdditiveKernel, Kernel, ProductKernel
 
-from pipeline.errors import InputError
 from pipeline.models.kernel_models import as_kernel, as_model
 from pipeline.models.model import Model
 from pipeline.models.specs import model_from_spec, model_spec
+from pipeline.support.errors import InputError
 
 
 class _Combined(Model):

@@ -6,10 +6,10 @@ from typing import Any
 
 from gpytorch.kernels import Kernel
 
-from pipeline.errors import InputError, require_count, require_positive
 from pipeline.kernels.convolutional import ConvolutionalKernel
 from pipeline.kernels.pooled import PooledKernel
 from pipeline.models.model import Model
+from pipeline.support.errors import InputError, require_count, require_positive
 
 
 def _require_layers(sizes: Sequence[int], strides: Sequence[int], depth: int) -> None:

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import torch
 from gpytorch.kernels import Kernel, LinearKernel, MaternKernel, PeriodicKernel, RBFKernel
 
-from pipeline.errors import InputError
+from pipeline.core.naming import subclasses
 from pipeline.kernels.dscs import DSCSKernel
 from pipeline.models.model import Model
-from pipeline.naming import subclasses
+from pipeline.support.errors import InputError
 
 
 @dataclass(frozen=True)

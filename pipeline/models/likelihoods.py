@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pipeline.errors import MismatchError, require_positive
-from pipeline.naming import StablyNamed
+from pipeline.core.naming import StablyNamed
+from pipeline.support.errors import MismatchError, require_positive
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from gpytorch.kernels import Kernel
 from torch import Tensor
 
 from pipeline.kernels.standard import linear_kernel
-from pipeline.models.network import Network, Pullback
+from pipeline.models.model import Network, Pullback
 
 
 @dataclass(frozen=True)

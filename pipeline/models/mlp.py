@@ -10,14 +10,13 @@ import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor, nn
 
-from pipeline.errors import MismatchError, require_choice, require_count, require_positive
+from pipeline.core.naming import StablyNamed
 from pipeline.kernels.expectations import Function
 from pipeline.kernels.nngp import NNGPKernel
 from pipeline.models.activations import Activation, as_activation
 from pipeline.models.classifiers import Dense
-from pipeline.models.model import Architecture
-from pipeline.models.network import Network, Pullback
-from pipeline.naming import StablyNamed
+from pipeline.models.model import Architecture, Network, Pullback
+from pipeline.support.errors import MismatchError, require_choice, require_count, require_positive
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
-from pipeline.errors import require_count, require_positive
 from pipeline.kernels.rbf_limit import RBFNetworkKernel
-from pipeline.models.network import Network, Pullback
+from pipeline.models.model import Network, Pullback
+from pipeline.support.errors import require_count, require_positive
 
 # Keeps products of far units out of the slow denormal range.
 _FLOORS = {torch.float64: -200.0, torch.float32: -30.0}

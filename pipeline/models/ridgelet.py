@@ -7,10 +7,10 @@ import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
-from pipeline.errors import require_count, require_positive
+from pipeline.core.naming import StablyNamed
+from pipeline.core.tensors import normal, sample_normal, seeded
 from pipeline.kernels.standard import gram
-from pipeline.naming import StablyNamed
-from pipeline.tensors import normal, sample_normal, seeded
+from pipeline.support.errors import require_count, require_positive
 
 
 def psi(z: Tensor) -> Tensor:

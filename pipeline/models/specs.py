@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from pipeline.errors import InputError
+from pipeline.core.naming import class_named
 from pipeline.models.kernel_models import as_model
 from pipeline.models.model import Model
-from pipeline.naming import class_named
+from pipeline.support.errors import InputError
 
 
 def model_spec(model: Model) -> dict[str, Any]:

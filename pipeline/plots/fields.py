@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
+from pipeline.core.types import Dataset, Predictive
 from pipeline.plots.grid import BLUE, MARKERS, dots, scaled
-from pipeline.types import Dataset, Predictive
 
 
 def grid_points(bounds: tuple[float, float], dimension: int, size: int) -> Tensor:

@@ -5,7 +5,7 @@ import math
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from pipeline.errors import MismatchError
+from pipeline.support.errors import MismatchError
 
 
 def image_side(pixels: int) -> int:

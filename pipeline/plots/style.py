@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import matplotlib as mpl
 
-from pipeline.errors import require_positive
+from pipeline.support.errors import require_positive
 
 
 @dataclass(frozen=True)

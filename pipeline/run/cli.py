@@ -13,12 +13,12 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from pipeline.errors import InputError
 from pipeline.run.config_folder import built_in_configs
 from pipeline.run.failures import explain, raise_interrupt
 from pipeline.run.overrides import override_key, quoted
 from pipeline.run.sweep_hook import OPEN_SWEEP
 from pipeline.run.tracking import store
+from pipeline.support.errors import InputError
 
 
 def _task(config: DictConfig) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from pipeline.files import packaged
+from pipeline.support.files import packaged
 
 # The options that release 0.1 did not have. It refused a user's file with the name of any other.
 NEWER = {

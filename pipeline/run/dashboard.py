@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from pipeline.errors import InputError
 from pipeline.run.tracking import store
+from pipeline.support.errors import InputError
 
 _HOST = "127.0.0.1"
 

@@ -5,7 +5,7 @@ import errno
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
-from pipeline.errors import InputError
+from pipeline.support.errors import InputError
 
 _DISK_ADVICE = {
     errno.ENOSPC: "the disk is full",

@@ -19,10 +19,10 @@ from pipeline.detection.detector import Detector
 from pipeline.detection.drift import drift
 from pipeline.detection.loading import open_detector
 from pipeline.detection.reasons import reasons
-from pipeline.errors import InputError
-from pipeline.files import atomic_write
-from pipeline.progress import progress
-from pipeline.text import listed, write_csv
+from pipeline.support.errors import InputError
+from pipeline.support.files import atomic_write
+from pipeline.support.progress import progress
+from pipeline.support.text import listed, write_csv
 
 _SAMPLED_ROWS = 200
 

@@ -10,15 +10,15 @@ import torch
 from sklearn.preprocessing import StandardScaler
 
 from pipeline.analysis.metrics import ood_metrics
+from pipeline.core.types import Metric, StageResult, Table
 from pipeline.datasets.adbench import AnomalySets
 from pipeline.detection.estimator import OODDetector
 from pipeline.detection.scorers.gaussian_process import GPScorer
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.errors import require_count
 from pipeline.inference.gp.exact import require_gaussian
-from pipeline.progress import progress
 from pipeline.stages.common.context import Context
-from pipeline.types import Metric, StageResult, Table
+from pipeline.support.errors import require_count
+from pipeline.support.progress import progress
 
 _DEFAULT = "local"
 _MEANS = {"mean": "mean of sets", "large": "mean of the large sets", "shared": "mean of sets with published figures"}

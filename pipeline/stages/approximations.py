@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from scipy.stats import spearmanr
 from torch import Tensor
 
+from pipeline.core.types import Dataset, Metric, Picture, StageResult, Table
 from pipeline.models.model import Model
 from pipeline.plots.grid import PALETTE, dots, mark_unconverged, marker, panel_grid, set_titles, shared_legend, wrapped
-from pipeline.progress import progress
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import (
     CONVERGENCE,
@@ -23,7 +23,7 @@ from pipeline.stages.common.evaluation import (
     rows,
 )
 from pipeline.stages.common.map_panels import draw_panel, map_grid
-from pipeline.types import Dataset, Metric, Picture, StageResult, Table
+from pipeline.support.progress import progress
 
 _DISTANCE, _CORRELATION = "distance_from_reference", "correlation_with_reference"
 _GAIN = "gain_over_reference"

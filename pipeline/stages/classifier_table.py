@@ -6,17 +6,17 @@ from collections import defaultdict
 from dataclasses import replace
 from statistics import fmean
 
+from pipeline.core.storage import Tensors, from_metrics_tensor, section
+from pipeline.core.types import Metric, StageResult, Table
 from pipeline.datasets.image_task import FAR_AWAY, ImageTask
 from pipeline.detection.comparison import compare_ensemble, compare_on_classifier
 from pipeline.detection.contenders import BLOCK_ROWS, OWN_ROWS, ComparisonSettings
-from pipeline.display import heading, set_name
-from pipeline.errors import InputError, require_count
 from pipeline.inference.trained.training import Recipe, train
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import labelled, summarise
 from pipeline.stages.common.scale_curves import limit_rows, scaling_result
-from pipeline.storage import Tensors, from_metrics_tensor, section
-from pipeline.types import Metric, StageResult, Table
+from pipeline.support.display import heading, set_name
+from pipeline.support.errors import InputError, require_count
 
 log = logging.getLogger(__name__)
 

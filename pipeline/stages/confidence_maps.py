@@ -7,9 +7,9 @@ from torch import Tensor
 
 from pipeline.analysis.class_quality import classification_quality, doubt
 from pipeline.analysis.far_confidence import confidence_curves, probit_probabilities
+from pipeline.core.tensors import one_thread
+from pipeline.core.types import Dataset, Picture, StageResult, Table
 from pipeline.detection.block_readings import BlockReader, fitted_on_blocks
-from pipeline.display import Labels
-from pipeline.errors import MismatchError
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.rgpr import rgpr
 from pipeline.inference.trained.training import Recipe, train, trained_network
@@ -19,8 +19,8 @@ from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import OOD_METRICS, detection_rows, labelled, rows
 from pipeline.stages.common.map_panels import map_bounds, map_grid
 from pipeline.stages.common.scale_curves import LABELS, limit_rows, scaling_result
-from pipeline.tensors import one_thread
-from pipeline.types import Dataset, Picture, StageResult, Table
+from pipeline.support.display import Labels
+from pipeline.support.errors import MismatchError
 
 _FAR_SCALE = 2000
 

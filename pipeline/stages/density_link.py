@@ -4,14 +4,14 @@ import torch
 from scipy.stats import spearmanr
 from sklearn.neighbors import KernelDensity
 
-from pipeline.display import number
-from pipeline.errors import require_positive
+from pipeline.core.types import Picture, StageResult, Table
 from pipeline.kernels.standard import gram
 from pipeline.plots.grid import BLUE, dots, panel_grid, set_titles, wrapped
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import rows
 from pipeline.stages.common.map_panels import map_grid, model_panels
-from pipeline.types import Picture, StageResult, Table
+from pipeline.support.display import number
+from pipeline.support.errors import require_positive
 
 
 def density_link(context: Context, grid: int, bandwidth: float, name: str) -> StageResult:

@@ -7,18 +7,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pipeline.core.types import Dataset, Metric, Picture, Predictive, StageResult, Table
 from pipeline.datasets.split_mnist import TASKS
 from pipeline.detection.targets import regression_outputs
-from pipeline.display import set_name
-from pipeline.errors import MismatchError
 from pipeline.inference.gp.exact import over_prior
 from pipeline.models.model import Model
 from pipeline.plots.grid import PALETTE, marker, panel_grid, set_titles, shared_legend
-from pipeline.progress import progress
 from pipeline.stages.common.bounds import Bounds
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import detection_rows, labelled, mean_row, summarise
-from pipeline.types import Dataset, Metric, Picture, Predictive, StageResult, Table
+from pipeline.support.display import set_name
+from pipeline.support.errors import MismatchError
+from pipeline.support.progress import progress
 
 _ROWS_AT_ONCE = 500
 _PAIRS, _ALL = "two digits", "ten digits"

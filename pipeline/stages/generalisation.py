@@ -1,9 +1,9 @@
 """PAC-Bayes bounds, evidence and test error, averaged over fresh data sets."""
 
+from pipeline.core.types import StageResult, Table
 from pipeline.stages.common.bounds import BOUND_METRICS, Bounds
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import is_converged, labelled, quality_metrics, quality_rows, repeated, summarise
-from pipeline.types import StageResult, Table
 
 _COSTLY_REPEATS = 3
 

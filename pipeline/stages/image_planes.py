@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
 from pipeline.analysis.planes import Plane, image_plane
-from pipeline.errors import require_choice
+from pipeline.core.types import Picture, StageResult, Table
 from pipeline.plots.fields import diverging, draw_field
 from pipeline.plots.grid import dots, mark_unconverged, panel_grid, scaled, set_titles, shared_legend
 from pipeline.plots.pictures import draw_images, image_side
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import convergence_rows, is_converged, labelled, rows
-from pipeline.types import Picture, StageResult, Table
+from pipeline.support.errors import require_choice
 
 _LETTERS = "αβγδ"
 _MARKS = [("o", "white", "α, β: nearest training images")] * 2 + [("^", "#ff9d5c", "γ"), ("X", "#f0e442", "δ")]

@@ -4,14 +4,14 @@ import torch
 from scipy.stats import spearmanr
 from sklearn.isotonic import IsotonicRegression
 
-from pipeline.errors import MismatchError
+from pipeline.core.types import Metric, Picture, StageResult, Table
 from pipeline.kernels.standard import gram
 from pipeline.models.kernel_models import as_kernel
 from pipeline.plots.fields import draw_field
 from pipeline.plots.grid import BLUE, ORANGE, dots, panel_grid, set_titles, shared_legend, wrapped
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.map_panels import map_bounds, map_grid, model_panels
-from pipeline.types import Metric, Picture, StageResult, Table
+from pipeline.support.errors import MismatchError
 
 
 def prior_spread(context: Context, grid: int, name: str) -> StageResult:

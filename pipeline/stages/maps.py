@@ -7,10 +7,9 @@ import torch
 from scipy.stats import spearmanr
 from torch import Tensor
 
-from pipeline.errors import MismatchError, require_choice
+from pipeline.core.types import Dataset, Metric, Picture, StageResult, Table
 from pipeline.inference.posterior import Posterior
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend, wrapped
-from pipeline.progress import progress
 from pipeline.stages.common.bounds import BOUND_METRICS, Bounds
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import (
@@ -26,7 +25,8 @@ from pipeline.stages.common.evaluation import (
 )
 from pipeline.stages.common.map_panels import QUANTITIES, draw_panel, map_grid
 from pipeline.stages.common.score_panels import score_figures
-from pipeline.types import Dataset, Metric, Picture, StageResult, Table
+from pipeline.support.errors import MismatchError, require_choice
+from pipeline.support.progress import progress
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from pipeline.errors import require_count
+from pipeline.core.types import Metric, Picture, StageResult, Table
 from pipeline.inference.gp.exact import exact_gp
 from pipeline.models.kernel_models import as_kernel
 from pipeline.plots.grid import draw_line, panel_grid, scaled, set_titles, shared_legend
-from pipeline.progress import progress
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.map_panels import map_grid
-from pipeline.types import Metric, Picture, StageResult, Table
+from pipeline.support.errors import require_count
+from pipeline.support.progress import progress
 
 
 def monte_carlo_error(context: Context, draws: Sequence[int], repeats: int, name: str) -> StageResult:

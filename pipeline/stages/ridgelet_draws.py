@@ -2,7 +2,8 @@
 
 import torch
 
-from pipeline.errors import require_count
+from pipeline.core.tensors import sample_normal, seeded
+from pipeline.core.types import Metric, Picture, StageResult, Table
 from pipeline.kernels.standard import gram
 from pipeline.models.kernel_models import as_kernel
 from pipeline.models.ridgelet import RidgeletPrior
@@ -10,8 +11,7 @@ from pipeline.plots.fields import grid_points
 from pipeline.plots.grid import draw_line, panel_grid, scaled, set_titles, shared_legend
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import mean_row
-from pipeline.tensors import sample_normal, seeded
-from pipeline.types import Metric, Picture, StageResult, Table
+from pipeline.support.errors import require_count
 
 
 def ridgelet(context: Context, prior: RidgeletPrior, draws: int, name: str) -> StageResult:

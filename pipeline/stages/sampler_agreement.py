@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from pipeline.errors import MismatchError
+from pipeline.core.types import Picture, StageResult, Table
 from pipeline.inference.mcmc.convergence import ess
 from pipeline.inference.posterior import Posterior
 from pipeline.models.likelihoods import Likelihood
@@ -21,7 +21,7 @@ from pipeline.stages.common.evaluation import (
     rows,
 )
 from pipeline.stages.common.map_panels import map_bounds, map_grid
-from pipeline.types import Picture, StageResult, Table
+from pipeline.support.errors import MismatchError
 
 
 def _estimates(posterior: Posterior, probes: Tensor) -> tuple[Tensor, Tensor]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pipeline.core.types import StageResult, Table
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import (
     CONVERGENCE,
@@ -13,7 +14,6 @@ from pipeline.stages.common.evaluation import (
     repeated,
     summarise,
 )
-from pipeline.types import StageResult, Table
 
 
 def scores(

@@ -3,13 +3,13 @@
 import numpy as np
 import torch
 
+from pipeline.core.tensors import sample_normal, seeded
+from pipeline.core.types import Metric, Picture, StageResult
 from pipeline.kernels.dscs import DSCSKernel
 from pipeline.kernels.standard import gram
 from pipeline.plots.fields import draw_field, grid_points
 from pipeline.plots.grid import BLUE, ORANGE, panel_grid, scaled, set_titles
 from pipeline.stages.common.context import Context
-from pipeline.tensors import sample_normal, seeded
-from pipeline.types import Metric, Picture, StageResult
 
 _REACH = 3.0
 

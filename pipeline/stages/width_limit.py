@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pipeline.errors import MismatchError
+from pipeline.core.types import Metric, Picture, StageResult, Table
 from pipeline.inference.gp.exact import exact_gp
 from pipeline.plots.grid import RED, dots, draw_line, panel_grid, shared_legend
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, relative_distance
 from pipeline.stages.common.map_panels import map_grid
-from pipeline.types import Metric, Picture, StageResult, Table
+from pipeline.support.errors import MismatchError
 
 
 def width_limit(context: Context, widths: Sequence[int], grid: int, name: str) -> StageResult:

@@ -5,8 +5,8 @@ from scipy import stats
 from scipy.spatial.distance import cdist, pdist
 
 import pipeline as bo
+from pipeline.core.tensors import normal, seeded, uniform
 from pipeline.datasets.synthetic import regression_1d, two_rings
-from pipeline.tensors import normal, seeded, uniform
 
 BOX = [(-1.0, 3.0), (0.0, 2.0)]
 # At T = 0.5 this is a standard normal in x₁ and an exponential of rate 2 in x₂, cut off by the box.

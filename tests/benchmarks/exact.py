@@ -9,9 +9,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
 import pipeline as bo
+from pipeline.core.tensors import seeded, uniform
 from pipeline.kernels.standard import gram
 from pipeline.models.activations import as_activation
-from pipeline.tensors import seeded, uniform
 from tests.benchmarks.measure import Finding, best_seconds, in_new_process
 
 LENGTHSCALE, NOISE = 10.0, 0.01

@@ -12,13 +12,13 @@ import torch
 from omegaconf import OmegaConf
 
 import pipeline as bo
+from pipeline.core.tensors import normal, one_thread, seeded
 from pipeline.datasets.synthetic import gaussian_mixture
-from pipeline.files import packaged
 from pipeline.inference.mcmc.convergence import Limits, judge_chains, r_hat_and_ess
 from pipeline.inference.mcmc.density import Density
 from pipeline.inference.mcmc.sampled import SampledPosterior, function_values
 from pipeline.plots.fields import grid_points
-from pipeline.tensors import normal, one_thread, seeded
+from pipeline.support.files import packaged
 from tests.benchmarks.measure import Finding, in_new_process
 
 DATA, PROBES, NOISE = gaussian_mixture(), grid_points((-10, 10), 2, 7), 0.02

@@ -19,7 +19,7 @@ from pipeline.datasets.download import Remote
 from pipeline.datasets.images import load_images
 from pipeline.datasets.sources import SOURCES
 from pipeline.datasets.split_mnist import split_mnist
-from pipeline.errors import DataUnavailableError
+from pipeline.support.errors import DataUnavailableError
 from tests.helpers import ROOT
 
 SAMPLE = ROOT / "data" / "sample"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pipeline import InputError
 from pipeline.datasets.spelled_numbers import read_numbers
 from pipeline.datasets.user_data import arrays, table
-from pipeline.text import name_key
+from pipeline.support.text import name_key
 from tests.helpers import mixed_table
 
 CLEAN = mixed_table(30)

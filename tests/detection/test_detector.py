@@ -44,7 +44,7 @@ def test_the_false_alarm_rate_holds_on_exchangeable_rows(model):
         {"model": bo.MLP("relu", width=8), "inference": partial(bo.hmc, warmup=20, draws=10, max_doublings=0)},
     ],
 )
-@pytest.mark.filterwarnings("ignore::pipeline.errors.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::pipeline.support.errors.ConvergenceWarning")
 def test_each_kind_predicts_flags_the_unfamiliar_and_survives_saving(tmp_path, options):
     detector = fitted(**options)
     assessed = detector.assess(NEW)

@@ -20,7 +20,7 @@ from tests.helpers import mixed_table
 ROWS = mixed_table()[["mass", "temp delta", "site"]]
 X = np.random.default_rng(0).normal(size=(100, 3))
 Y = np.sin(X[:, 0])
-pytestmark = pytest.mark.filterwarnings("ignore::pipeline.errors.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pipeline.support.errors.ConvergenceWarning")
 
 
 def test_one_row_may_be_a_dict_a_series_or_a_list():

@@ -9,11 +9,11 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import pipeline as bo
+from pipeline.core.tensors import normal, seeded
 from pipeline.datasets.synthetic import two_rings
 from pipeline.detection.network_detector import _sampled_rows
 from pipeline.inference.trained.training import Recipe, train, trained_network
 from pipeline.models.mlp import TrainedMLP
-from pipeline.tensors import normal, seeded
 from tests.helpers import ROOT
 
 FIXTURES = ROOT / "tests/fixtures"

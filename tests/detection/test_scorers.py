@@ -4,9 +4,9 @@ import torch
 from sklearn.covariance import LedoitWolf
 
 from pipeline.analysis.class_quality import classification_quality, doubt, fit_temperature
+from pipeline.core.tensors import normal, seeded
 from pipeline.detection.scorers.mahalanobis import Mahalanobis
 from pipeline.detection.scorers.neighbours import NearestNeighbours
-from pipeline.tensors import normal, seeded
 
 X, NEW = normal(seeded(0), 100, 3) @ normal(seeded(1), 3, 3), normal(seeded(2), 10, 3)
 

@@ -9,6 +9,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 import pipeline as bo
+from pipeline.core.tensors import normal, seeded
 from pipeline.inference.approximate.descent import settled
 from pipeline.inference.approximate.dropout import monte_carlo_dropout
 from pipeline.inference.approximate.ensemble import deep_ensemble
@@ -18,7 +19,6 @@ from pipeline.inference.posterior import packed, unpacked
 from pipeline.kernels.standard import gram
 from pipeline.models.kernel_models import as_kernel, as_model
 from pipeline.models.linear import LinearModel
-from pipeline.tensors import normal, seeded
 
 X, NEW = normal(seeded(0), 12, 3), 2 * normal(seeded(1), 5, 3)
 Y, NOISE = X[:, 0] + 0.3 * normal(seeded(2), 12), bo.Gaussian(0.5)

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 import pipeline as bo
+from pipeline.core.tensors import normal, seeded
 from pipeline.datasets.synthetic import gaussian_mixture
 from pipeline.inference.mcmc.evidence import CHAINS, bridged
-from pipeline.tensors import normal, seeded
 from tests.inference.test_samplers import Line, X, Y
 
-pytestmark = pytest.mark.filterwarnings("ignore::pipeline.errors.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pipeline.support.errors.ConvergenceWarning")
 
 
 def assert_close(found, slack=0.0, **truths):

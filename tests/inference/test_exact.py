@@ -5,10 +5,10 @@ from gpytorch.kernels import ScaleKernel
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import pipeline as bo
+from pipeline.core.tensors import normal, seeded
 from pipeline.datasets.synthetic import periodic
 from pipeline.inference.linalg import cholesky
 from pipeline.kernels.standard import gram
-from pipeline.tensors import normal, seeded
 
 
 def problem(count, dimension=3):

@@ -7,13 +7,13 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import pipeline as bo
+from pipeline.core.tensors import normal, seeded, uniform
 from pipeline.datasets.synthetic import blobs, regression_1d
 from pipeline.inference.latent import Latent
 from pipeline.inference.trained.smooth_noise import smooth_noise
 from pipeline.inference.trained.training import Recipe, build_network, train, trained_network
 from pipeline.models.classifiers import ConvNet, ResNet18
 from pipeline.models.mlp import TrainedMLP
-from pipeline.tensors import normal, seeded, uniform
 from tests.helpers import ROOT
 
 DATA = blobs()
@@ -182,7 +182,7 @@ def test_single_logit_heads_and_token_inputs():
     assert torch.equal(fit.probabilities(tokens).argmax(1) == 1, network(tokens) > 0)
 
 
-@pytest.mark.filterwarnings("ignore::pipeline.errors.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::pipeline.support.errors.ConvergenceWarning")
 def test_rgpr_wraps_a_sampled_network_for_regression():
     data = regression_1d()
     sampled = bo.hmc(bo.MLP(width=5), data.x_train, data.y_train, bo.Gaussian(0.04), warmup=10, draws=10, max_steps=4)

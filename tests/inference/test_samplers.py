@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import pipeline as bo
+from pipeline.core.tensors import normal, seeded
 from pipeline.datasets.synthetic import gaussian_mixture
 from pipeline.inference.mcmc.chains import Chains
 from pipeline.inference.mcmc.convergence import Limits, ess, judge_chains, r_hat_and_ess
@@ -14,11 +15,10 @@ from pipeline.inference.mcmc.output_layer import LogMarginal, OutputLayer
 from pipeline.inference.mcmc.sampled import function_values
 from pipeline.inference.method import as_method
 from pipeline.models.classifiers import ConvNet
-from pipeline.models.network import Network
+from pipeline.models.model import Network
 from pipeline.stages.sampler_agreement import largest_z
-from pipeline.tensors import normal, seeded
 
-pytestmark = pytest.mark.filterwarnings("ignore::pipeline.errors.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::pipeline.support.errors.ConvergenceWarning")
 DATA = gaussian_mixture(train_size=6)
 X = torch.tensor([[-1.0], [0.5], [2.0]], dtype=torch.float64)
 Y = torch.tensor([-1.0, 1.0, 1.0], dtype=torch.float64)

@@ -2,11 +2,11 @@ import pytest
 import torch
 
 import pipeline as bo
+from pipeline.core.tensors import normal, seeded, uniform
 from pipeline.inference.trained import training
 from pipeline.inference.trained.residual_gp import residual_gp
 from pipeline.inference.trained.training import Recipe, _augment, train
 from pipeline.models.classifiers import ConvNet, ResNet18
-from pipeline.tensors import normal, seeded, uniform
 
 X, Y = uniform(seeded(0), 33, 1, 8, 8).float(), torch.arange(33) % 3
 

@@ -1,9 +1,9 @@
 import torch
 
 import pipeline as bo
+from pipeline.core.tensors import normal, seeded
 from pipeline.kernels.dscs import dscs_diagonal
 from pipeline.kernels.standard import gram
-from pipeline.tensors import normal, seeded
 
 
 def test_known_values():

@@ -9,12 +9,12 @@ from sklearn.gaussian_process.kernels import RBF, DotProduct, Matern
 from torch.nn.functional import avg_pool2d, conv2d
 
 import pipeline as bo
+from pipeline.core.tensors import normal, seeded, uniform
 from pipeline.kernels.standard import gram, matern_kernel
 from pipeline.models.combined import Product, Sum
 from pipeline.models.image_priors import Convolutional, PooledConvolutional
 from pipeline.models.kernel_models import as_kernel
 from pipeline.models.ntk import NTK
-from pipeline.tensors import normal, seeded, uniform
 
 X = normal(seeded(0), 5, 3)
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy import integrate, special
 
 import pipeline as bo
+from pipeline.core.tensors import normal, seeded
 from pipeline.kernels import expectations
 from pipeline.kernels.standard import gram
 from pipeline.models.activations import as_activation
-from pipeline.tensors import normal, seeded
 
 FUNCTIONS = {"relu": torch.relu, "erf": torch.erf, "cosine": torch.cos, "tanh": torch.tanh, "sigmoid": torch.sigmoid}
 ACTIVATIONS = [*FUNCTIONS, torch.nn.functional.silu]

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import pipeline as bo
+from pipeline.core.tensors import normal, seeded
 from pipeline.models.ridgelet import RidgeletPrior, psi
-from pipeline.tensors import normal, seeded
 
 
 @pytest.mark.parametrize(("prior", "first", "second"), [("width_aware", 1.0, 2 / 3), ("standard", 2.0, 2.0)])

@@ -14,8 +14,8 @@ import pandas as pd
 from omegaconf import OmegaConf
 
 import pipeline as bo
-from pipeline.files import packaged
 from pipeline.run.cli import main
+from pipeline.support.files import packaged
 
 SMALL = ["budget=smoke", "stage.resamples=20", "models.relu.width=4"]
 DETECTORS = {

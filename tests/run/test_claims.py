@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 import pipeline as bo
-from pipeline.display import Labels
+from pipeline.core.types import Metric, Provenance
 from pipeline.run.results.claims import parse_claims
 from pipeline.run.results.folder import Record, read_frame
 from pipeline.run.results.replicates import Replicates
 from pipeline.run.results.tally import headline
 from pipeline.run.results.verdicts import Judge
-from pipeline.types import Metric, Provenance
+from pipeline.support.display import Labels
 from tests.helpers import all_runs, mlflow_client
 
 METRICS = [

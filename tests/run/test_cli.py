@@ -87,7 +87,7 @@ def test_earlier_results_survive_and_paths_may_hold_spaces_and_accents(cli, tmp_
 def test_light_imports(code, absent):
     script = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {code}"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert "pipeline.errors" in loaded
+    assert "pipeline.support.errors" in loaded
     assert not absent & loaded
 
 

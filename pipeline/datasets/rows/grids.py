@@ -17,8 +17,8 @@ from charset_normalizer import from_bytes
 
 from pipeline.datasets.rows.header import Row, Sheets, filled, find_header
 from pipeline.datasets.rows.source import UNNAMED, Chunk, ReadOptions, RowSource, require_few_columns
-from pipeline.errors import InputError
-from pipeline.text import listed
+from pipeline.support.errors import InputError
+from pipeline.support.text import listed
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _LONGEST_LINE = 2**23

@@ -8,8 +8,8 @@ from statistics import median_high
 from typing import Any
 
 from pipeline.datasets.rows.source import ReadOptions
-from pipeline.errors import InputError, require_choice
-from pipeline.text import listed, value_key
+from pipeline.support.errors import InputError, require_choice
+from pipeline.support.text import listed, value_key
 
 Row = tuple[int, list[Any]]
 # Each sheet's numbered rows, in which an empty cell is the empty text.

@@ -12,7 +12,7 @@ from pyarrow import ArrowException
 from pipeline.datasets.rows.grids import TextRows, workbook_rows
 from pipeline.datasets.rows.source import ReadOptions, RowSource, unpacking_limit
 from pipeline.datasets.rows.typed import ParquetRows, array_rows
-from pipeline.errors import InputError, require_choice, require_count
+from pipeline.support.errors import InputError, require_choice, require_count
 
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, ArrowException, SyntaxError, LookupError)
 

@@ -13,8 +13,8 @@ import pandas as pd
 
 from pipeline.datasets.schema import Schema, are_positions
 from pipeline.datasets.spelled_numbers import Readings, read_numbers
-from pipeline.errors import InputError
-from pipeline.text import MISSING, as_label, find_names, listed
+from pipeline.support.errors import InputError
+from pipeline.support.text import MISSING, as_label, find_names, listed
 
 # Some rows' numbers, and the cells of some columns by their place. A missing cell is NaN or the empty text.
 Chunk = tuple[Any, dict[int, np.ndarray]]

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from pipeline.datasets.rows.source import Chunk, ReadOptions, RowSource, require_few_columns, unpacking_limit
 from pipeline.datasets.schema import Schema
-from pipeline.errors import InputError
-from pipeline.text import find_names, listed
+from pipeline.support.errors import InputError
+from pipeline.support.text import find_names, listed
 
 
 def _cells(column: pd.Series) -> np.ndarray:

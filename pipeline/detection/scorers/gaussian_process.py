@@ -6,9 +6,10 @@ from typing import Any
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
+from pipeline.core.storage import Tensors, from_json_tensor, json_tensor
+from pipeline.core.tensors import random_rows
 from pipeline.detection.scorers.uncertainty import PriorScorer
 from pipeline.detection.targets import regression_outputs
-from pipeline.errors import InputError, require_choice, require_count
 from pipeline.inference.gp.exact import ExactPosterior, exact_state, fitted_kernel, over_prior, require_room
 from pipeline.inference.gp.hyperparameters import (
     ROWS_FOR_EVIDENCE,
@@ -19,10 +20,9 @@ from pipeline.inference.gp.hyperparameters import (
 from pipeline.inference.gp.inducing import inducing_gp
 from pipeline.inference.method import FLOPS
 from pipeline.inference.posterior import packed, packed_state, unpacked
-from pipeline.memory import require_memory
 from pipeline.models.kernel_models import as_kernel
-from pipeline.storage import Tensors, from_json_tensor, json_tensor
-from pipeline.tensors import random_rows
+from pipeline.support.errors import InputError, require_choice, require_count
+from pipeline.support.memory import require_memory
 
 _HOW = {
     "fixed": "fixed as configured",

@@ -6,17 +6,17 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from pipeline.core.storage import Tensors, from_json_tensor, prefixed, section
+from pipeline.core.tensors import random_rows
 from pipeline.detection.scorers.gaussian_process import GPScorer
 from pipeline.detection.scorers.scorer import Call, Scorer, directly
-from pipeline.errors import require_count, require_positive
 from pipeline.inference.gp.hyperparameters import ROWS_FOR_LENGTHSCALE, started_kernel
 from pipeline.inference.gp.local import LocalPosterior, local_gp
 from pipeline.inference.posterior import packed
 from pipeline.kernels.standard import rbf_kernel, squared_norms
 from pipeline.models.kernel_models import as_model
 from pipeline.models.likelihoods import Gaussian
-from pipeline.storage import Tensors, from_json_tensor, prefixed, section
-from pipeline.tensors import random_rows
+from pipeline.support.errors import require_count, require_positive
 
 _PREDICTED_AT_ONCE = 256
 

@@ -7,10 +7,10 @@ import torch
 from sklearn.covariance import ledoit_wolf
 from torch import Tensor
 
+from pipeline.core.storage import Tensors
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.targets import regression_outputs
 from pipeline.kernels.standard import squared_distances
-from pipeline.storage import Tensors
 
 
 @dataclass

@@ -6,11 +6,11 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from pipeline.core.storage import Tensors
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.targets import regression_outputs
-from pipeline.errors import require_count
 from pipeline.inference.gp.search import NeighbourSearch
-from pipeline.storage import Tensors
+from pipeline.support.errors import require_count
 
 
 @dataclass

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, softplus
 
+from pipeline.core.storage import Tensors, prefixed, section
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
 from pipeline.detection.scorers.mahalanobis import Mahalanobis
 from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.storage import Tensors, prefixed, section
 
 # Of the log of a block's length, beside its direction's total sd of one.
 _LENGTH_SD = 0.5

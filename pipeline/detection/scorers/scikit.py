@@ -8,10 +8,10 @@ import torch
 from sklearn.base import clone
 from torch import Tensor
 
+from pipeline.core.storage import Tensors
+from pipeline.core.tensors import random_rows
 from pipeline.detection.scorers.scorer import Call, Scorer, directly
-from pipeline.errors import InputError
-from pipeline.storage import Tensors
-from pipeline.tensors import random_rows
+from pipeline.support.errors import InputError
 
 
 @dataclass

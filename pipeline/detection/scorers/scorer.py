@@ -8,9 +8,9 @@ from typing import Any, Self
 
 from torch import Tensor
 
+from pipeline.core.naming import StablyNamed
+from pipeline.core.storage import Tensors
 from pipeline.inference.posterior import CLOSED_FORM, Diagnostics, Posterior
-from pipeline.naming import StablyNamed
-from pipeline.storage import Tensors
 
 Call = Callable[..., Tensors]
 

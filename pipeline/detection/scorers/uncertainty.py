@@ -6,15 +6,15 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from pipeline.core.storage import Tensors, prefixed, section
 from pipeline.detection.scorers.scorer import Call, Scorer, directly
 from pipeline.detection.targets import regression_outputs
-from pipeline.errors import InputError, require_positive
 from pipeline.inference.method import InferenceMethod
 from pipeline.inference.posterior import packed, unpacked
 from pipeline.models.likelihoods import Gaussian
 from pipeline.models.model import Model
 from pipeline.models.specs import model_from_spec, model_spec
-from pipeline.storage import Tensors, prefixed, section
+from pipeline.support.errors import InputError, require_positive
 
 
 @dataclass

@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError, require_count, require_positive
 from pipeline.inference.mcmc.density import Density
 from pipeline.inference.method import FunctionMethod
 from pipeline.inference.posterior import CLOSED_FORM, Diagnostics
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
-from pipeline.progress import progress
+from pipeline.support.errors import InputError, require_count, require_positive
+from pipeline.support.progress import progress
 
 # In nats, and as a share of the objective. A descent that still gains more than both has not settled.
 _LEAST_GAIN, _LEAST_SHARE = 1.0, 0.02

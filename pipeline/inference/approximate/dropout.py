@@ -4,14 +4,14 @@ from typing import Any
 
 from torch import Tensor
 
-from pipeline.errors import require_count, require_fraction
+from pipeline.core.tensors import normal, one_thread, seeded, uniform, with_gradients
 from pipeline.inference.approximate.descent import Approximation, check_descent, descend, towards_modes
 from pipeline.inference.approximate.members import Members
 from pipeline.inference.mcmc.density import Density
 from pipeline.inference.method import method_of
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
-from pipeline.tensors import normal, one_thread, seeded, uniform, with_gradients
+from pipeline.support.errors import require_count, require_fraction
 
 _MASKS_A_STEP = 8
 

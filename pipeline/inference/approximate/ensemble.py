@@ -3,14 +3,14 @@
 from functools import partial
 from typing import Any
 
-from pipeline.errors import require_count
+from pipeline.core.tensors import normal, one_thread, seeded, with_gradients
 from pipeline.inference.approximate.descent import Approximation, check_descent, descend, towards_modes
 from pipeline.inference.approximate.members import Members
 from pipeline.inference.mcmc.density import Density
 from pipeline.inference.method import method_of
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
-from pipeline.tensors import normal, one_thread, seeded, with_gradients
+from pipeline.support.errors import require_count
 
 
 @with_gradients

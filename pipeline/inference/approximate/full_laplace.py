@@ -9,6 +9,9 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
+from pipeline.core.storage import Tensors
+from pipeline.core.tensors import as_inputs, normal, one_thread, seeded, with_gradients
+from pipeline.core.types import Predictive
 from pipeline.inference.approximate.descent import Approximation, check_descent, descend, towards_modes
 from pipeline.inference.linalg import predict_in_chunks
 from pipeline.inference.mcmc.density import Density
@@ -17,11 +20,7 @@ from pipeline.inference.posterior import Diagnostics, Posterior, State, Transfor
 from pipeline.inference.whitened import also_for_kernels
 from pipeline.kernels.standard import squared_norms
 from pipeline.models.likelihoods import Likelihood
-from pipeline.models.model import Model
-from pipeline.models.network import Network
-from pipeline.storage import Tensors
-from pipeline.tensors import as_inputs, normal, one_thread, seeded, with_gradients
-from pipeline.types import Predictive
+from pipeline.models.model import Model, Network
 
 _ENTRIES_AT_ONCE = 2**20
 _PARTS = ("mode", "directions", "curvatures")

@@ -8,15 +8,15 @@ from pyro.distributions import Normal
 from pyro.infer import SVI, TraceMeanField_ELBO
 from pyro.optim import PyroLRScheduler
 
-from pipeline.errors import require_count
+from pipeline.core.tensors import normal, one_thread, seeded, with_gradients
 from pipeline.inference.approximate.descent import Approximation, check_descent, rate_at, settled
 from pipeline.inference.approximate.members import Members
 from pipeline.inference.mcmc.density import Density
 from pipeline.inference.method import method_of
 from pipeline.inference.whitened import also_for_kernels
 from pipeline.models.likelihoods import Likelihood
-from pipeline.progress import progress
-from pipeline.tensors import normal, one_thread, seeded, with_gradients
+from pipeline.support.errors import require_count
+from pipeline.support.progress import progress
 
 _PARTICLES = 8
 _FIRST_LOG_SCALE = -3.0

@@ -5,12 +5,12 @@ from typing import Any
 
 from torch import Tensor
 
+from pipeline.core.storage import Tensors
 from pipeline.inference.mcmc.density import Density
 from pipeline.inference.mcmc.sampled import SampledPosterior
 from pipeline.inference.posterior import BoundTerms, Diagnostics, Posterior
 from pipeline.models.likelihoods import Bernoulli, Gaussian
 from pipeline.models.model import Model
-from pipeline.storage import Tensors
 
 
 @dataclass(frozen=True)

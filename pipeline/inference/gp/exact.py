@@ -9,20 +9,20 @@ import torch
 from gpytorch.kernels import Kernel, ScaleKernel
 from torch import Tensor
 
-from pipeline.errors import InputError, MismatchError, require_choice, require_count
+from pipeline.core.storage import Tensors, load_parameters, prefixed, section
+from pipeline.core.tensors import as_inputs, as_training_data, sample_normal, seeded, with_gradients
+from pipeline.core.types import Predictive
 from pipeline.inference.gp.hyperparameters import by_evidence
 from pipeline.inference.linalg import cholesky, flush, predict_in_chunks
 from pipeline.inference.method import FLOPS, FunctionMethod, method_of
 from pipeline.inference.posterior import BoundTerms, Diagnostics, Posterior, State
 from pipeline.kernels.far_field import decaying_part, log_correlation
 from pipeline.kernels.standard import cross_gram, gram, squared_norms
-from pipeline.memory import require_memory
 from pipeline.models.kernel_models import as_kernel, as_model
 from pipeline.models.likelihoods import Gaussian, Likelihood
 from pipeline.models.model import Model
-from pipeline.storage import Tensors, load_parameters, prefixed, section
-from pipeline.tensors import as_inputs, as_training_data, sample_normal, seeded, with_gradients
-from pipeline.types import Predictive
+from pipeline.support.errors import InputError, MismatchError, require_choice, require_count
+from pipeline.support.memory import require_memory
 
 _ENTRIES_AT_ONCE = 2**20
 _FITTED_PRIOR = "the prior was fitted to the same data, so the bound is no guarantee"

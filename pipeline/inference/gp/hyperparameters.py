@@ -10,11 +10,11 @@ from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from pipeline.errors import InputError
+from pipeline.core.tensors import random_rows, with_gradients
 from pipeline.kernels.standard import gram, with_values
 from pipeline.models.kernel_models import as_kernel
 from pipeline.models.model import Model
-from pipeline.tensors import random_rows, with_gradients
+from pipeline.support.errors import InputError
 
 ROWS_FOR_LENGTHSCALE, ROWS_FOR_EVIDENCE = 1000, 600
 _NOISE_LIMITS = (1e-5, 1e2)

@@ -10,14 +10,14 @@ from linear_operator.utils.cholesky import psd_safe_cholesky
 from scipy.linalg.lapack import dpstrf
 from torch import Tensor
 
+from pipeline.core.storage import Tensors, prefixed
+from pipeline.core.tensors import as_inputs, random_rows
+from pipeline.core.types import Predictive
 from pipeline.inference.gp.exact import fitted_kernel, rows_at_once
 from pipeline.inference.linalg import cholesky, flush, predict_in_chunks
 from pipeline.inference.posterior import CLOSED_FORM, Posterior, State
 from pipeline.kernels.standard import cross_gram, gram, squared_norms
 from pipeline.models.model import Model
-from pipeline.storage import Tensors, prefixed
-from pipeline.tensors import as_inputs, random_rows
-from pipeline.types import Predictive
 
 _CANDIDATES_PER_POINT = 4
 # No point is added that the others explain but for this share of the largest variance.

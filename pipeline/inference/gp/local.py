@@ -9,7 +9,9 @@ import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
-from pipeline.errors import InputError, require_count
+from pipeline.core.storage import Tensors
+from pipeline.core.tensors import as_inputs, as_training_data, normal, seeded, with_gradients
+from pipeline.core.types import Predictive
 from pipeline.inference.gp.exact import ExactMethod, exact_state, fitted_kernel, require_gaussian
 from pipeline.inference.gp.search import NeighbourSearch
 from pipeline.inference.linalg import flush, predict_in_chunks
@@ -20,9 +22,7 @@ from pipeline.kernels.standard import gram, squared_norms
 from pipeline.models.kernel_models import as_kernel
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
-from pipeline.storage import Tensors
-from pipeline.tensors import as_inputs, as_training_data, normal, seeded, with_gradients
-from pipeline.types import Predictive
+from pipeline.support.errors import InputError, require_count
 
 _SEARCHED_AT_ONCE = 8192
 _ENTRIES_AT_ONCE = 2**19

@@ -6,8 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from pipeline.core.tensors import normal, uniform
 from pipeline.inference.mcmc.density import DOUBLE, PRECISIONS, Density
-from pipeline.tensors import normal, uniform
 
 LONGEST_STEP = math.pi / 4
 _DIVERGENT_ENERGY = 1000

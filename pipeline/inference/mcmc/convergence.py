@@ -7,9 +7,9 @@ from pyro.ops.stats import effective_sample_size, gelman_rubin
 from scipy.stats import rankdata
 from torch import Tensor
 
-from pipeline.errors import require_count, require_positive
+from pipeline.core.tensors import seeded, uniform
 from pipeline.inference.posterior import Diagnostics
-from pipeline.tensors import seeded, uniform
+from pipeline.support.errors import require_count, require_positive
 
 
 @dataclass(frozen=True)

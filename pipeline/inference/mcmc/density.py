@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError
+from pipeline.core.tensors import as_training_data
 from pipeline.inference.mcmc.output_layer import LogMarginal, OutputLayer, marginal_gradient
 from pipeline.inference.mcmc.span import Span, placed
-from pipeline.memory import require_memory
 from pipeline.models.kernel_models import as_model
 from pipeline.models.likelihoods import Bernoulli, Gaussian, Likelihood
-from pipeline.models.network import Network
-from pipeline.tensors import as_training_data
+from pipeline.models.model import Network
+from pipeline.support.errors import InputError
+from pipeline.support.memory import require_memory
 
 
 class Precision(NamedTuple):

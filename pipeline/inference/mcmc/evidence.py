@@ -7,10 +7,10 @@ import torch
 from scipy.optimize import brentq
 from torch import Tensor
 
+from pipeline.core.tensors import normal, one_thread, seeded
 from pipeline.inference.mcmc.chains import LONGEST_STEP, Chains
 from pipeline.inference.mcmc.density import Density
-from pipeline.progress import progress
-from pipeline.tensors import normal, one_thread, seeded
+from pipeline.support.progress import progress
 
 CHAINS = 8
 _MOST_STEPS = 128

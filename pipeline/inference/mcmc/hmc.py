@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from pyro.ops.dual_averaging import DualAveraging
 
-from pipeline.errors import require_choice, require_count, require_fraction, require_positive
+from pipeline.core.tensors import normal, one_thread, seeded, with_gradients
 from pipeline.inference.mcmc.chains import LONGEST_STEP, Chains, PublishedChains
 from pipeline.inference.mcmc.convergence import Limits
 from pipeline.inference.mcmc.density import Density
@@ -21,10 +21,9 @@ from pipeline.inference.mcmc.sampler import Sampler
 from pipeline.inference.method import method_of
 from pipeline.inference.whitened import also_for_kernels
 from pipeline.models.likelihoods import Likelihood
-from pipeline.models.model import Model
-from pipeline.models.network import Network
-from pipeline.progress import progress
-from pipeline.tensors import normal, one_thread, seeded, with_gradients
+from pipeline.models.model import Model, Network
+from pipeline.support.errors import require_choice, require_count, require_fraction, require_positive
+from pipeline.support.progress import progress
 
 _CAUTION = 0.6
 

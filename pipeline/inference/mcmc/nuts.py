@@ -8,7 +8,7 @@ from joblib import Parallel, delayed
 from pyro.infer import NUTS
 from torch import Tensor
 
-from pipeline.errors import require_count, require_fraction
+from pipeline.core.tensors import one_thread, seeded, with_gradients
 from pipeline.inference.mcmc.convergence import Limits
 from pipeline.inference.mcmc.density import Density
 from pipeline.inference.mcmc.sampled import (
@@ -22,10 +22,9 @@ from pipeline.inference.mcmc.sampler import Sampler
 from pipeline.inference.method import method_of
 from pipeline.inference.whitened import also_for_kernels
 from pipeline.models.likelihoods import Likelihood
-from pipeline.models.model import Model
-from pipeline.models.network import Network
-from pipeline.progress import progress
-from pipeline.tensors import one_thread, seeded, with_gradients
+from pipeline.models.model import Model, Network
+from pipeline.support.errors import require_count, require_fraction
+from pipeline.support.progress import progress
 
 
 class _Potential(torch.autograd.Function):

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pipeline.tensors import normal
+from pipeline.core.tensors import normal
 
 
 class OutputLayer:

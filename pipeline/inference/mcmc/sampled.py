@@ -10,7 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pipeline.errors import ConvergenceWarning, InputError, require_count
+from pipeline.core.storage import Tensors
+from pipeline.core.tensors import as_inputs, random_rows, seeded
+from pipeline.core.types import Predictive
 from pipeline.inference.mcmc.convergence import (
     ChainDiagnostics,
     Limits,
@@ -24,11 +26,8 @@ from pipeline.inference.mcmc.evidence import estimate_evidence
 from pipeline.inference.mcmc.span import Span, placed
 from pipeline.inference.posterior import BoundTerms, Posterior, State, Transform
 from pipeline.models.likelihoods import Bernoulli, Gaussian, Likelihood
-from pipeline.models.model import Model
-from pipeline.models.network import Network
-from pipeline.storage import Tensors
-from pipeline.tensors import as_inputs, random_rows, seeded
-from pipeline.types import Predictive
+from pipeline.models.model import Model, Network
+from pipeline.support.errors import ConvergenceWarning, InputError, require_count
 
 _DRAWS_AT_ONCE = 8
 _UNITS_AT_ONCE = 2**18

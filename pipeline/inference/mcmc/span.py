@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pipeline.models.network import Network
-from pipeline.tensors import normal
+from pipeline.core.tensors import normal
+from pipeline.models.model import Network
 
 
 @dataclass(frozen=True)

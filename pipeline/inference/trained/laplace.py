@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pipeline.errors import require_positive
+from pipeline.core.storage import Tensors, save_tensors
+from pipeline.core.tensors import with_gradients
 from pipeline.inference.latent import Latent, as_logits, joined_targets, require_one_class
 from pipeline.inference.posterior import CLOSED_FORM, State
 from pipeline.inference.trained.latent_posterior import LatentPosterior
@@ -16,8 +17,7 @@ from pipeline.inference.trained.taps import Batches, Tap, TappedNetwork, Visit
 from pipeline.inference.trained.training import build_network
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
-from pipeline.storage import Tensors, save_tensors
-from pipeline.tensors import with_gradients
+from pipeline.support.errors import require_positive
 
 KIND = "network posterior"
 _PRECISIONS = torch.logspace(-4, 5, 37, dtype=torch.float64).tolist()

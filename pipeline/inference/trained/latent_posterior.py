@@ -6,10 +6,10 @@ from typing import Any
 
 from torch import Tensor
 
-from pipeline.errors import InputError, require_choice
+from pipeline.core.types import Predictive
 from pipeline.inference.latent import Latent
 from pipeline.inference.posterior import Posterior
-from pipeline.types import Predictive
+from pipeline.support.errors import InputError, require_choice
 
 
 class LatentPosterior(Posterior):

@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError
+from pipeline.core.tensors import cpu_float64
 from pipeline.inference.latent import Latent
 from pipeline.inference.network_inputs import Inputs
 from pipeline.inference.posterior import Posterior
 from pipeline.inference.trained.taps import Tap, Visit
 from pipeline.kernels.dscs import dscs_diagonal
-from pipeline.tensors import cpu_float64
+from pipeline.support.errors import InputError
 
 INPUT = Tap("", True)
 # Each unit's mean, and the factor that standardises it.

@@ -5,11 +5,11 @@ import torch
 from gpytorch.variational import CholeskyVariationalDistribution, VariationalStrategy
 from torch import Tensor
 
+from pipeline.core.tensors import seeded
 from pipeline.inference.batches import BATCH_SIZE
 from pipeline.inference.latent import Latent
 from pipeline.kernels.dscs import DSCSKernel
-from pipeline.progress import progress
-from pipeline.tensors import seeded
+from pipeline.support.progress import progress
 
 _DRAWS = 10
 

@@ -13,7 +13,10 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor, nn
 
-from pipeline.errors import InputError, require_choice, require_positive
+from pipeline.core.naming import class_named
+from pipeline.core.storage import Tensors, load_tensors, save_tensors
+from pipeline.core.tensors import as_float64, with_gradients
+from pipeline.core.types import Predictive
 from pipeline.inference.latent import Latent, joined_targets
 from pipeline.inference.network_inputs import Inputs
 from pipeline.inference.posterior import Diagnostics, Posterior, State, as_posterior
@@ -30,10 +33,7 @@ from pipeline.inference.trained.layer_kernels import (
 from pipeline.inference.trained.smooth_noise import smooth_noise
 from pipeline.inference.trained.taps import Tap
 from pipeline.models.model import Model
-from pipeline.naming import class_named
-from pipeline.storage import Tensors, load_tensors, save_tensors
-from pipeline.tensors import as_float64, with_gradients
-from pipeline.types import Predictive
+from pipeline.support.errors import InputError, require_choice, require_positive
 
 # A base's belief about some inputs, and each layer's kernel value at them.
 Parts = tuple[Latent, Tensor]

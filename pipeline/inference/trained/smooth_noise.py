@@ -5,7 +5,7 @@ import torch
 from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
-from pipeline.errors import InputError
+from pipeline.support.errors import InputError
 
 
 def smooth_noise(images: Tensor, seed: int = 0) -> Tensor:

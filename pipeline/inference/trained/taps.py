@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pipeline.errors import InputError
+from pipeline.core.storage import Tensors, load_parameters, prefixed, section
+from pipeline.core.tensors import cpu_float64, deterministic_kernels
 from pipeline.inference.batches import input_batches
 from pipeline.inference.network_inputs import Inputs, Signature
 from pipeline.inference.trained.blocks import block_names
-from pipeline.storage import Tensors, load_parameters, prefixed, section
-from pipeline.tensors import cpu_float64, deterministic_kernels
+from pipeline.support.errors import InputError
 
 _EXAMPLES = 7
 _SAVED = ("head", "inputs", "shape", "pools")

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from pipeline.core.tensors import as_training_data, one_thread, with_gradients
 from pipeline.inference.method import FLOPS, FunctionMethod, method_of
 from pipeline.inference.trained.laplace import LastLayerLaplace, last_layer_laplace
 from pipeline.inference.trained.rgpr import RGPR, rgpr
@@ -12,7 +13,6 @@ from pipeline.inference.trained.training import Recipe, train, trained_network
 from pipeline.models.kernel_models import as_model
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
-from pipeline.tensors import as_training_data, one_thread, with_gradients
 
 
 @with_gradients

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pipeline.errors import InputError, require_choice, require_count, require_fraction, require_positive
+from pipeline.core.storage import Tensors, load_tensors, prefixed, save_tensors, section
+from pipeline.core.tensors import deterministic_kernels, seeded, with_gradients
 from pipeline.models.model import Architecture
-from pipeline.progress import announce_time, progress
-from pipeline.storage import Tensors, load_tensors, prefixed, save_tensors, section
-from pipeline.tensors import deterministic_kernels, seeded, with_gradients
+from pipeline.support.errors import InputError, require_choice, require_count, require_fraction, require_positive
+from pipeline.support.progress import announce_time, progress
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from pipeline.memory import lasting_objects
+from pipeline.support.memory import lasting_objects
 
 # Here, so that it holds for the command and for each worker process alike.
 with lasting_objects():

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from pipeline.errors import InputError
+from pipeline.core.storage import Tensors, load_tensors, save_tensors
 from pipeline.run.jobs.identity import UnidentifiableError, value_and_code_hash, value_hash
-from pipeline.storage import Tensors, load_tensors, save_tensors
+from pipeline.support.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from typing import Any
 import psutil
 from omegaconf import DictConfig, OmegaConf
 
-from pipeline.errors import InputError
 from pipeline.run.jobs.workers import Started, Task, Workers
+from pipeline.support.errors import InputError
 
 _CLUSTERS = {"SlurmLauncher": "slurm", "LocalLauncher": "local"}
 

@@ -9,11 +9,8 @@ from typing import Any
 import pandas as pd
 from omegaconf import OmegaConf
 
-from pipeline.display import Labels
-from pipeline.errors import DataUnavailableError, InputError, MismatchError
+from pipeline.core.types import Metric, StageResult, Table
 from pipeline.inference.mcmc.convergence import CHAIN_MEASURES
-from pipeline.memory import keep_freed_memory
-from pipeline.progress import announce_time, progress
 from pipeline.run.jobs.lifecycle import Run, open_run
 from pipeline.run.jobs.plan import Plan, Request, make_plan, require_device
 from pipeline.run.jobs.reuse import KeptRun
@@ -26,8 +23,11 @@ from pipeline.run.tracking.metric_names import named_metrics
 from pipeline.run.tracking.served import model_files
 from pipeline.run.tracking.store import without_passwords
 from pipeline.stages.common.context import Context
-from pipeline.text import write_csv
-from pipeline.types import Metric, StageResult, Table
+from pipeline.support.display import Labels
+from pipeline.support.errors import DataUnavailableError, InputError, MismatchError
+from pipeline.support.memory import keep_freed_memory
+from pipeline.support.progress import announce_time, progress
+from pipeline.support.text import write_csv
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from pipeline.core.tensors import content_hash
 from pipeline.run.jobs.source_code import code_hash, digest, is_users
-from pipeline.tensors import content_hash
 
 _SAID_BY_THEIR_TEXT = (
     *(bytes, complex, range, slice, EllipsisType, Enum, PurePath, re.Pattern),

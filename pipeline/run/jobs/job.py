@@ -6,7 +6,6 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from pipeline.errors import InputError
 from pipeline.run.jobs.announce import announce
 from pipeline.run.jobs.cluster import cluster_of
 from pipeline.run.jobs.experiment import run_experiment
@@ -14,6 +13,7 @@ from pipeline.run.jobs.lifecycle import log_to_console
 from pipeline.run.jobs.plan import Request, resolve_paths
 from pipeline.run.jobs.reproduction import run_reproduction
 from pipeline.run.jobs.sweep import run_in_sweep
+from pipeline.support.errors import InputError
 
 
 def _request(config: DictConfig) -> Request:

@@ -14,14 +14,14 @@ from pathlib import Path
 
 import torch
 
-from pipeline.errors import InputError
+from pipeline.core.types import RUN_FOLDER
 from pipeline.run.failures import explain
 from pipeline.run.jobs.source_code import code_version
 from pipeline.run.results.folder import Record
 from pipeline.run.results.ownership import archive_earlier, draft_folder, in_the_way, publish, sole_writer
 from pipeline.run.results.report import write_report
 from pipeline.run.tracking.tracker import Tracker
-from pipeline.types import RUN_FOLDER
+from pipeline.support.errors import InputError
 
 log = logging.getLogger("pipeline")
 

@@ -16,8 +16,8 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
+from pipeline.core.types import StageResult
 from pipeline.detection.scorers.scikit import as_scorer
-from pipeline.errors import InputError, require_count
 from pipeline.inference.method import as_method
 from pipeline.kernels.configured import configured_kernel
 from pipeline.models.kernel_models import as_model
@@ -26,7 +26,7 @@ from pipeline.run.jobs.cache import DiskCache
 from pipeline.run.overrides import PATH_KEYS, command_line, flattened, override_key
 from pipeline.run.results.claims import Claim, parse_claims
 from pipeline.stages.common.context import Context
-from pipeline.types import StageResult
+from pipeline.support.errors import InputError, require_count
 
 _SEED_STEP = 1000
 _NEUTRAL_KEYS = {

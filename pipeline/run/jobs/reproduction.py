@@ -12,8 +12,6 @@ from hydra import compose
 from hydra.errors import HydraException
 from omegaconf import DictConfig, open_dict
 
-from pipeline.errors import InputError, require_count
-from pipeline.memory import available_bytes
 from pipeline.run.jobs.children import absorb, gather
 from pipeline.run.jobs.cluster import ClusterWorkers, cluster_of
 from pipeline.run.jobs.experiment import find_kept, log_config, new_record, write_claims
@@ -26,7 +24,9 @@ from pipeline.run.overrides import override_key
 from pipeline.run.results.folder import Record, read_frame
 from pipeline.run.results.tally import verdict_page
 from pipeline.run.results.verdicts import not_run
-from pipeline.text import write_csv
+from pipeline.support.errors import InputError, require_count
+from pipeline.support.memory import available_bytes
+from pipeline.support.text import write_csv
 
 log = logging.getLogger(__name__)
 

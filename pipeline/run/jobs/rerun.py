@@ -11,8 +11,6 @@ import pandas as pd
 from hydra import compose, initialize_config_dir
 from omegaconf import DictConfig, OmegaConf
 
-from pipeline.errors import InputError
-from pipeline.files import packaged
 from pipeline.run.jobs.announce import announce
 from pipeline.run.jobs.experiment import run_experiment
 from pipeline.run.jobs.lifecycle import log_to_console
@@ -20,6 +18,8 @@ from pipeline.run.jobs.plan import Request, resolve_paths, style_of
 from pipeline.run.jobs.reproduction import composed_child, run_reproduction
 from pipeline.run.jobs.sweep import open_sweep, run_in_sweep
 from pipeline.run.results.folder import Record
+from pipeline.support.errors import InputError
+from pipeline.support.files import packaged
 
 # The saved config has no references left, so a change to any other key would not reach all that it should.
 _MAY_CHANGE = [

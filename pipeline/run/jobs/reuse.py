@@ -11,11 +11,11 @@ from typing import Any
 
 import torch
 
-from pipeline.errors import InputError
-from pipeline.files import atomic_write
 from pipeline.run.jobs.identity import UnidentifiableError, value_and_code_hash
 from pipeline.run.jobs.plan import Plan, Request
 from pipeline.run.results.folder import Record
+from pipeline.support.errors import InputError
+from pipeline.support.files import atomic_write
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from contextlib import closing
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from pipeline.errors import InputError
-from pipeline.progress import about
 from pipeline.run.jobs.workers import Started, Task, Workers
 from pipeline.run.results.folder import Record
+from pipeline.support.errors import InputError
+from pipeline.support.progress import about
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,6 @@ import torch
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
 
-from pipeline.display import Labels
-from pipeline.errors import InputError
 from pipeline.plots.style import Style
 from pipeline.run.jobs.announce import announce
 from pipeline.run.jobs.children import absorb, gather
@@ -31,7 +29,9 @@ from pipeline.run.results.folder import LABELS, RECORD, Record, result_names
 from pipeline.run.results.outputs import Outputs
 from pipeline.run.results.sweep_summary import summarise_sweep
 from pipeline.run.tracking.store import without_passwords
-from pipeline.text import write_csv
+from pipeline.support.display import Labels
+from pipeline.support.errors import InputError
+from pipeline.support.text import write_csv
 
 log = logging.getLogger(__name__)
 

@@ -18,13 +18,13 @@ import torch
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 from threadpoolctl import threadpool_limits
 
-from pipeline.memory import release_memory
-from pipeline.progress import hidden_bars
 from pipeline.run.failures import explain, raise_interrupt
 from pipeline.run.jobs.experiment import Found, run_experiment
 from pipeline.run.jobs.lifecycle import silent_console
 from pipeline.run.jobs.plan import Request
 from pipeline.run.results.folder import Record
+from pipeline.support.memory import release_memory
+from pipeline.support.progress import hidden_bars
 
 log = logging.getLogger(__name__)
 

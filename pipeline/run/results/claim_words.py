@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from pipeline.display import Labels, is_percentage, number, with_spread
 from pipeline.run.results.claims import Claim
+from pipeline.support.display import Labels, is_percentage, number, with_spread
 
 _COLUMNS = ["metric", "ood_set", "model", "inference", "setting"]
 

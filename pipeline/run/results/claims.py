@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.errors import InputError, require_choice
+from pipeline.support.errors import InputError, require_choice
 
 KINDS = {
     "published": "published number",

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.errors import InputError
-from pipeline.files import atomic_write
-from pipeline.text import as_written
+from pipeline.support.errors import InputError
+from pipeline.support.files import atomic_write
+from pipeline.support.text import as_written
 
 FORMAT_VERSION = 1
 RECORD = "run.json"

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.display import Labels
+from pipeline.core.types import Picture, StageResult
 from pipeline.plots.grid import settle_layout
 from pipeline.run.results.folder import FIGURE_FORMATS, Record, result_names
 from pipeline.run.results.table_files import fill, table_rows, write_table
-from pipeline.text import file_name
-from pipeline.types import Picture, StageResult
+from pipeline.support.display import Labels
+from pipeline.support.text import file_name
 
 
 def _save(picture: Picture, stem: Path) -> dict[str, list[float]]:

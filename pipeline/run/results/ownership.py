@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from pipeline.errors import InputError
 from pipeline.run.results.folder import RECORD, Record
+from pipeline.support.errors import InputError
 
 _LOCK = ".bayes-ood.lock"
 _DRAFT = ".bayes-ood-draft"

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 
 import pandas as pd
 
+from pipeline.core.types import Metric
 from pipeline.run.results.folder import LABELS, METRIC_COLUMNS
-from pipeline.types import Metric
 
 _NUMBERS = ["value", "spread", "low", "high", "error"]
 

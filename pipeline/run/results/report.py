@@ -11,12 +11,12 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from pipeline.errors import InputError
-from pipeline.files import atomic_write
 from pipeline.run.results.claims import KINDS
 from pipeline.run.results.folder import RECORD, Record, read_frame
 from pipeline.run.results.tally import counts, headline, with_all_columns
 from pipeline.run.results.verdicts import COLUMNS, VERDICTS
+from pipeline.support.errors import InputError
+from pipeline.support.files import atomic_write
 
 
 @dataclass(frozen=True)

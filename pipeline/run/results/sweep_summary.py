@@ -3,10 +3,10 @@
 import pandas as pd
 import seaborn as sns
 
-from pipeline.display import heading, set_name
+from pipeline.core.types import Picture, StageResult, Table
 from pipeline.plots.grid import mark_unconverged, marker, panel_grid, plain, scaled, set_titles, shared_legend, wrapped
 from pipeline.run.results.folder import LABELS
-from pipeline.types import Picture, StageResult, Table
+from pipeline.support.display import heading, set_name
 
 _HEADLINE = ["auroc", "test_accuracy", "test_mse", "bound", "log_evidence"]
 _MOST_PANELS = 12

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.display import Labels, heading, is_percentage, number, with_spread
+from pipeline.core.types import Table
 from pipeline.run.results.latex import latex_table
-from pipeline.text import write_csv
-from pipeline.types import Table
+from pipeline.support.display import Labels, heading, is_percentage, number, with_spread
+from pipeline.support.text import write_csv
 
 
 @dataclass(frozen=True)

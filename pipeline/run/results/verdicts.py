@@ -9,12 +9,12 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.display import Labels, last_place
-from pipeline.errors import InputError
+from pipeline.core.types import Provenance
 from pipeline.run.results.claim_words import expectation, sides, statement
 from pipeline.run.results.claims import BOUNDS, Claim, NoMatchError, select
 from pipeline.run.results.replicates import Replicates
-from pipeline.types import Provenance
+from pipeline.support.display import Labels, last_place
+from pipeline.support.errors import InputError
 
 VERDICTS = {
     "differs": "it holds on 20% of the seeds or fewer, and clearly fails on most",

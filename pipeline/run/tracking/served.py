@@ -14,8 +14,8 @@ from pipeline import __version__
 from pipeline.datasets.schema import are_positions
 from pipeline.detection.detector import FILE_NAME, Detector
 from pipeline.detection.estimator import OODDetector, load_detector
-from pipeline.errors import InputError
 from pipeline.run.tracking import store
+from pipeline.support.errors import InputError
 
 store.set_environment()
 

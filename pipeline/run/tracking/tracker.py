@@ -13,9 +13,9 @@ from typing import Any
 import sqlalchemy
 from filelock import FileLock, Timeout
 
-from pipeline.errors import InputError
 from pipeline.run.overrides import flattened
 from pipeline.run.tracking import store
+from pipeline.support.errors import InputError
 
 store.set_environment()
 

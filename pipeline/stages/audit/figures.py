@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from sklearn.metrics import roc_curve
 
 from pipeline.analysis.metrics import labelled_scores
+from pipeline.core.types import Picture
 from pipeline.plots.grid import (
     draw_line,
     mark_unconverged,
@@ -16,7 +17,6 @@ from pipeline.plots.grid import (
 )
 from pipeline.plots.histograms import draw_threshold
 from pipeline.stages.audit.trial import Trial
-from pipeline.types import Picture
 
 _READING = (
     "Scores are the method's own, on the report's rows. Rows right of the threshold are flagged, and the guards flag "

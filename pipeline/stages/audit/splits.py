@@ -8,9 +8,9 @@ import pandas as pd
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.calibration import rows_to_flag
 from pipeline.detection.copies import copy_groups, first_rows, without
-from pipeline.errors import InputError
 from pipeline.stages.audit.shifts import DESCRIPTIONS, Shifts
-from pipeline.text import as_label
+from pipeline.support.errors import InputError
+from pipeline.support.text import as_label
 
 PARTS = ("selection", "report")
 _FEWEST_ROWS = 20

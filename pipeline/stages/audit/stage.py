@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from pipeline.core.types import StageResult, Table
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.detector import FILE_NAME, Detector
 from pipeline.detection.scorers.gaussian_process import GPScorer
@@ -12,16 +13,15 @@ from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.scorers.uncertainty import PosteriorScorer
 from pipeline.detection.targets import task_of
-from pipeline.errors import InputError, require_choice, require_count
 from pipeline.inference.gp.exact import require_gaussian
-from pipeline.progress import announce_time
 from pipeline.stages.audit.choice import best_so_far
 from pipeline.stages.audit.figures import roc_curves, saved_detector, score_histograms
 from pipeline.stages.audit.splits import split
 from pipeline.stages.audit.trial import FOLD_ROWS, REVERSE_ROWS, Bench, Trial
 from pipeline.stages.audit.verdict import verdict
 from pipeline.stages.common.context import Context
-from pipeline.types import StageResult, Table
+from pipeline.support.errors import InputError, require_choice, require_count
+from pipeline.support.progress import announce_time
 
 log = logging.getLogger(__name__)
 

@@ -10,17 +10,17 @@ from scipy.stats import binomtest
 
 from pipeline.analysis.metrics import bootstrap_intervals, ood_metrics
 from pipeline.analysis.reverse_test import reverse_test
+from pipeline.core.types import Metric
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.calibration import Calibration, Evidence
 from pipeline.detection.detector import Detector
 from pipeline.detection.guards import odd_cells
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.errors import ConvergenceWarning
 from pipeline.stages.audit.splits import PARTS, Splits
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import labelled, rows
-from pipeline.text import as_label
-from pipeline.types import Metric
+from pipeline.support.errors import ConvergenceWarning
+from pipeline.support.text import as_label
 
 FOLD_ROWS, REVERSE_ROWS = 500, 300
 _SELECTION_RESAMPLES = 200

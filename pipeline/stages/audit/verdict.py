@@ -1,9 +1,9 @@
 """The audit's answer, in plain words."""
 
+from pipeline.core.types import RUN_FOLDER, Metric
 from pipeline.detection.detector import Detector
 from pipeline.stages.audit.choice import Choice
 from pipeline.stages.audit.trial import Trial
-from pipeline.types import RUN_FOLDER, Metric
 
 GOOD_AUROC = 0.8
 _GOOD_SHARE = 0.5

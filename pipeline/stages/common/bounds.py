@@ -4,10 +4,10 @@ import math
 from dataclasses import asdict, dataclass
 
 from pipeline.analysis.pac import bound_and_evidence
+from pipeline.core.storage import Tensors, from_json_tensor, json_tensor
+from pipeline.core.types import Dataset, Metric
 from pipeline.inference.posterior import Posterior
 from pipeline.stages.common.context import Context
-from pipeline.storage import Tensors, from_json_tensor, json_tensor
-from pipeline.types import Dataset, Metric
 
 BOUND_METRICS = ["risk", "bayes_risk", "kl", "bound", "log_evidence"]
 _FROM_THE_EVIDENCE = BOUND_METRICS[2:]

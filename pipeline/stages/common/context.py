@@ -9,18 +9,18 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from pipeline.core.storage import Tensors
+from pipeline.core.types import Dataset, Predictive, Provenance
 from pipeline.datasets.image_task import ImageTask
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.errors import ConvergenceWarning, InputError, MismatchError, require_choice
 from pipeline.inference.gp.exact import exact_gp
 from pipeline.inference.method import InferenceMethod
 from pipeline.inference.posterior import Posterior, Transform, packed, unpacked
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
 from pipeline.plots.fields import grid_points
-from pipeline.storage import Tensors
-from pipeline.types import Dataset, Predictive, Provenance
+from pipeline.support.errors import ConvergenceWarning, InputError, MismatchError, require_choice
 
 log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from pipeline.analysis.metrics import OODMetrics, auroc_error, ood_metrics
-from pipeline.errors import require_count
+from pipeline.core.types import Dataset, Metric, Predictive, Table
 from pipeline.inference.mcmc.convergence import CHAIN_MEASURES
 from pipeline.inference.posterior import Posterior
-from pipeline.progress import progress
 from pipeline.stages.common.context import Context
-from pipeline.types import Dataset, Metric, Predictive, Table
+from pipeline.support.errors import require_count
+from pipeline.support.progress import progress
 
 OOD_METRICS = [entry.name for entry in fields(OODMetrics)]
 CONVERGENCE = Table("Convergence of function values: the worst of the probe points.", CHAIN_MEASURES)

@@ -7,7 +7,7 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from pipeline.errors import MismatchError, require_count
+from pipeline.core.types import Dataset, Predictive
 from pipeline.plots.fields import (
     diverging,
     draw_bands,
@@ -16,7 +16,7 @@ from pipeline.plots.fields import (
     draw_training_points,
     grid_points,
 )
-from pipeline.types import Dataset, Predictive
+from pipeline.support.errors import MismatchError, require_count
 
 QUANTITIES = {
     "std": r"$\sigma(f_*)$",

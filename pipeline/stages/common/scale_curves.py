@@ -1,9 +1,9 @@
 """The figure and metrics of confidence against the scale α, which two stages share."""
 
 from pipeline.analysis.far_confidence import SCALES
+from pipeline.core.storage import Tensors
+from pipeline.core.types import Metric, Picture, StageResult, Table
 from pipeline.plots.grid import draw_line, panel_grid, shared_legend
-from pipeline.storage import Tensors
-from pipeline.types import Metric, Picture, StageResult, Table
 
 LABELS = {"map": "MAP", "laplace": "Laplace", "rgpr_input": "RGPR, input", "rgpr": "RGPR, input and hidden"}
 

@@ -5,12 +5,12 @@ from collections import defaultdict
 import torch
 from torch import Tensor
 
-from pipeline.display import set_name
+from pipeline.core.types import Dataset, Picture
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend, wrapped
 from pipeline.plots.histograms import draw_scores
 from pipeline.plots.pictures import are_images, draw_images
 from pipeline.stages.common.evaluation import Predictions
-from pipeline.types import Dataset, Picture
+from pipeline.support.display import set_name
 
 _IMAGES_SHOWN = 8
 

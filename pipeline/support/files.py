@@ -9,7 +9,7 @@ from pathlib import Path
 
 def packaged(folder: str) -> Path:
     """A wheel holds `conf` and `data/sample` inside the package; a checkout holds them beside it."""
-    package = Path(__file__).resolve().parent
+    package = Path(__file__).resolve().parents[1]
     return package / folder if (package / folder).is_dir() else package.parent / folder
 
 

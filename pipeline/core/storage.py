@@ -13,10 +13,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from pipeline.errors import InputError
-from pipeline.files import atomic_write
-from pipeline.tensors import content_hash
-from pipeline.types import Metric
+from pipeline.core.tensors import content_hash
+from pipeline.core.types import Metric
+from pipeline.support.errors import InputError
+from pipeline.support.files import atomic_write
 
 Tensors = dict[str, Tensor]
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from torch import Tensor
 
-from pipeline.tensors import as_float64, as_inputs, as_training_data, content_hash
+from pipeline.core.tensors import as_float64, as_inputs, as_training_data, content_hash
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

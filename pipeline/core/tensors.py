@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.errors import InputError
+from pipeline.support.errors import InputError
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

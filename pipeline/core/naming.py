@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any, ClassVar
 
-from pipeline.errors import InputError
+from pipeline.support.errors import InputError
 
 
 class StablyNamed:

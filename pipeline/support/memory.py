@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from pipeline.errors import InputError
+from pipeline.support.errors import InputError
 
 
 def available_bytes() -> float:
