@@ -43,6 +43,8 @@ jobs: null
 threads: ${oc.select:budget.threads,1}
 # Take an experiment whole from the cache, if its config, data and code are unchanged.
 reuse: true
+# Log the run to MLflow. Its folder is written in any case.
+track: true
 
 hydra:
   output_subdir: null
@@ -68,9 +70,10 @@ hydra:
         bayes-ood drift DETECTOR FILE
         bayes-ood report [RUN_FOLDER]
         bayes-ood rerun RUN_FOLDER
+        bayes-ood compare RUN_FOLDER RUN_FOLDER
         bayes-ood dashboard
 
-      Keys: seed, repeats, jobs, reuse, device, paths.data, paths.outputs, require_full_data.
+      Keys: seed, repeats, jobs, reuse, track, device, paths.data, paths.outputs, require_full_data.
       Add --cfg job to see all keys of a command, and --config-dir DIR for configs of your own.
 
       Groups, chosen with GROUP=OPTION:

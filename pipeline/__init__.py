@@ -12,49 +12,57 @@ from pipeline.support.moved import MovedModules
 
 __version__ = "0.1.0"
 
-_HOMES = {
-    "InputError": "support.errors",
-    "Dataset": "core.types",
-    "rbf_kernel": "kernels.standard",
-    "periodic_kernel": "kernels.standard",
-    "linear_kernel": "kernels.standard",
-    "DSCSKernel": "kernels.dscs",
-    "MLP": "models.mlp",
-    "RBFNetwork": "models.rbf_network",
-    "Gaussian": "models.likelihoods",
-    "Bernoulli": "models.likelihoods",
-    "exact_gp": "inference.gp.exact",
-    "local_gp": "inference.gp.local",
-    "hmc": "inference.mcmc.hmc",
-    "nuts": "inference.mcmc.nuts",
-    "last_layer_laplace": "inference.trained.laplace",
-    "rgpr": "inference.trained.rgpr",
-    "load_posterior": "inference.trained.rgpr",
-    "ConvergenceWarning": "support.errors",
-    "ood_metrics": "analysis.metrics",
-    "pac_bayes": "analysis.pac",
-    "image_plane": "analysis.planes",
-    "rejection_sample": "analysis.sampling",
-    "langevin_sample": "analysis.sampling",
-    "mmd_test": "analysis.mmd",
-    "reverse_test": "analysis.reverse_test",
-    "replay": "analysis.replay",
-    "Model": "models.model",
-    "InferenceMethod": "inference.method",
-    "Posterior": "inference.posterior",
-    "Diagnostics": "inference.posterior",
-    "Predictive": "core.types",
-    "Scorer": "detection.scorers.scorer",
-    "OODDetector": "detection.estimator",
-    "NetworkDetector": "detection.network_detector",
-    "load_detector": "detection.estimator",
+_NAMES = {
+    "run.results.loaded": "load_run",
+    "plots.map_panels": "plot_map",
+    "support.errors": "InputError ConvergenceWarning",
+    "core.types": "Dataset Predictive",
+    "datasets.synthetic": "gaussian_mixture two_rings blobs regression_1d periodic",
+    "kernels.standard": "rbf_kernel matern_kernel periodic_kernel linear_kernel",
+    "kernels.dscs": "DSCSKernel",
+    "models.model": "Model",
+    "models.mlp": "MLP",
+    "models.rbf_network": "RBFNetwork",
+    "models.ntk": "NTK",
+    "models.image_priors": "Convolutional PooledConvolutional",
+    "models.combined": "Sum Product",
+    "models.likelihoods": "Gaussian Bernoulli",
+    "inference.method": "InferenceMethod",
+    "inference.posterior": "Posterior Diagnostics",
+    "inference.gp.exact": "exact_gp",
+    "inference.gp.local": "local_gp",
+    "inference.mcmc.hmc": "hmc",
+    "inference.mcmc.nuts": "nuts",
+    "inference.mcmc.gp_classification": "gp_hmc",
+    "inference.approximate.ensemble": "deep_ensemble",
+    "inference.approximate.mean_field": "mean_field",
+    "inference.approximate.dropout": "monte_carlo_dropout",
+    "inference.approximate.full_laplace": "full_laplace",
+    "inference.trained.laplace": "last_layer_laplace",
+    "inference.trained.rgpr": "rgpr load_posterior",
+    "analysis.metrics": "ood_metrics",
+    "analysis.pac": "pac_bayes",
+    "analysis.planes": "image_plane",
+    "analysis.sampling": "rejection_sample langevin_sample",
+    "analysis.mmd": "mmd_test",
+    "analysis.reverse_test": "reverse_test",
+    "analysis.replay": "replay",
+    "detection.estimators.table_detector": "OODDetector",
+    "detection.estimators.network_detector": "NetworkDetector",
+    "detection.loading": "load_detector",
+    "detection.scorers.scorer": "Scorer",
+    "detection.representations.representation": "Representation",
+    "detection.reading": "Reading",
 }
-__all__ = list(_HOMES)
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = ["run", *_HOMES]
 
 sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:
+    if name == "run":
+        return import_module("pipeline.run")
     if name not in _HOMES:
         raise AttributeError(f"module 'pipeline' has no attribute {name!r}")
     return getattr(import_module(f"pipeline.{_HOMES[name]}"), name)

@@ -5,6 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pipeline.detection.calibration.holding_out import Examples
+from pipeline.detection.representations.table.table import TableRows
+from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.run.tracking.store import local_uri
 from pipeline.run.tracking.tracker import MlflowClient
 
@@ -46,3 +49,10 @@ def mixed_table(rows=120, seed=0):
         "label": np.where(mass > 2000, "heavy", "light"),
     }
     return pd.DataFrame(columns)
+
+
+def knn_detector(data, task="none"):
+    """Of a data set as an audit loads it, and calibrated on its own rows."""
+    examples = Examples(TableRows(data.schema, data.scaling), data.x, data.y, task, 0)
+    detector = examples.training(np.arange(len(data.x))).detector(NearestNeighbours())
+    return detector.calibrated(detector.representation.readings(data.x), 0.05)

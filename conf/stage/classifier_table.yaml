@@ -18,7 +18,7 @@ recipe:
   padding_mode: reflect
   flip: true
 settings:
-  _target_: pipeline.detection.contenders.ComparisonSettings
+  _target_: pipeline.stages.classifier_table.contenders.ComparisonSettings
   runs: 5
   draws: 100
   # A unit's standard deviation counts as at least this share of its layer's mean.

@@ -1,15 +1,19 @@
 """Names that outlast a class's move or renaming. Seeds and saved files use them."""
 
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, ClassVar
 
 from pipeline.support.errors import InputError
 
+Presets = dict[str, dict[str, Any]]
+
 
 class StablyNamed:
     stable_name: ClassVar[str]
+    presets: ClassVar[Presets] = {}
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -24,15 +28,32 @@ def subclasses(base: Any) -> Iterator[Any]:
         yield kind
 
 
-def class_named(name: str, base: type) -> Any:
-    """One of ours beside `base`, or one that the user has imported. A saved name never causes an import."""
+@cache
+def _import_beside(base: type) -> None:
     package = import_module(base.__module__.rpartition(".")[0])
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         import_module(module.name)
-    for kind in subclasses(base):
+
+
+def known_classes(base: type) -> Iterator[Any]:
+    """Ours in the folder of `base`, and those that the user has imported."""
+    _import_beside(base)
+    return subclasses(base)
+
+
+def class_named(name: str, base: type) -> Any:
+    """A saved name never causes an import of a user's code."""
+    for kind in known_classes(base):
         if kind.stable_name == name:
             return kind
     raise InputError(
         f"this detector uses the {base.__name__} {name.removeprefix('own ')!r} of your own, and a saved file holds "
         "no code. Import its module first, or pass --import MODULE to the command."
     )
+
+
+def presets_of(*bases: type, attribute: str = "presets") -> dict[str, Callable[[], Any]]:
+    """What users can ask for by name. A class lists its own `presets`, each a name with the arguments it stands for."""
+    kinds = [kind for base in bases for kind in known_classes(base) if kind.__module__.startswith("pipeline.")]
+    found = {name: partial(kind, **given) for kind in kinds for name, given in vars(kind).get(attribute, {}).items()}
+    return dict(sorted(found.items()))

@@ -21,6 +21,18 @@ from pipeline.support.files import atomic_write
 Tensors = dict[str, Tensor]
 
 
+class _Loaded(Tensors):
+    """Earlier releases' checksums left out the tensors' names, so a damaged name shows only when it is asked for."""
+
+    def __missing__(self, name: str) -> Tensor:
+        raise MissingTensorError(name)
+
+
+class MissingTensorError(InputError, KeyError):
+    def __str__(self) -> str:
+        return f"the saved file is damaged: it has no tensor {self.args[0]!r}"
+
+
 def _to_json(value: Any) -> str:
     # Settings may be NumPy's numbers.
     return json.dumps(value, default=lambda number: number.item())
@@ -28,6 +40,11 @@ def _to_json(value: Any) -> str:
 
 def _checksum(tensors: Tensors, header: str) -> str:
     return sha256((content_hash(*(tensors[name] for name in sorted(tensors))) + header).encode()).hexdigest()
+
+
+def _layout_checksum(tensors: Tensors, kind: str, version: object) -> str:
+    """Apart from the first, so that earlier releases still read the formats that they know."""
+    return sha256(json.dumps([sorted(tensors), kind, str(version)]).encode()).hexdigest()
 
 
 def save_tensors(path: str | Path, kind: str, tensors: Tensors, header: Any = None, version: int = 1) -> None:
@@ -38,14 +55,15 @@ def save_tensors(path: str | Path, kind: str, tensors: Tensors, header: Any = No
         "version": str(version),
         "header": text,
         "checksum": _checksum(tensors, text),
+        "layout": _layout_checksum(tensors, kind, version),
     }
-    with atomic_write(Path(path)) as scratch:
+    with atomic_write(Path(path).expanduser()) as scratch:
         scratch.write_bytes(save(tensors, metadata))
 
 
 def kind_of(path: str | Path) -> str | None:
     """None for a file that is not ours. Loading it says why."""
-    with suppress(OSError, SafetensorError), safe_open(str(path), framework="pt") as file:
+    with suppress(OSError, SafetensorError), safe_open(Path(path).expanduser(), framework="pt") as file:
         return (file.metadata() or {}).get("kind")
     return None
 
@@ -57,20 +75,26 @@ def load_tensors(path: str | Path, kind: str) -> tuple[Tensors, Any]:
 def load_versioned(path: str | Path, kind: str, newest: int) -> tuple[Tensors, Any, int]:
     """The tensors, the header and the format's version. Each kind of file counts its own versions."""
     try:
-        with safe_open(str(path), framework="pt") as file:
+        with safe_open(Path(path).expanduser(), framework="pt") as file:
             metadata = file.metadata() or {}
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-    except (OSError, SafetensorError) as error:
+    except OSError as error:
         raise InputError(f"cannot read {path} as a saved {kind}: {error}") from error
+    except SafetensorError as error:
+        raise InputError(f"cannot read {path}, which is damaged or no saved {kind}: {error}") from error
     if metadata.get("kind") != kind:
         raise InputError(
             f"{path} is not a saved {kind}" + (f", but a {metadata['kind']}" if "kind" in metadata else "")
         )
     if metadata.get("version") not in [str(version) for version in range(1, newest + 1)]:
         raise InputError(f"{path} has format version {metadata.get('version')}; upgrade bayes-ood to open it")
-    if metadata.get("checksum") != _checksum(tensors, metadata.get("header", "")):
+    layout, content = (
+        _layout_checksum(tensors, kind, metadata["version"]),
+        _checksum(tensors, metadata.get("header", "")),
+    )
+    if (metadata.get("layout", layout), metadata.get("checksum")) != (layout, content):
         raise InputError(f"{path} is damaged: its content does not match its checksum")
-    return tensors, json.loads(metadata["header"]), int(metadata["version"])
+    return _Loaded(tensors), json.loads(metadata["header"]), int(metadata["version"])
 
 
 def prefixed(prefix: str, tensors: Tensors) -> Tensors:
@@ -80,7 +104,7 @@ def prefixed(prefix: str, tensors: Tensors) -> Tensors:
 def section(prefix: str, tensors: Tensors) -> Tensors:
     """The inverse of `prefixed`."""
     start = f"{prefix}/"
-    return {name.removeprefix(start): tensor for name, tensor in tensors.items() if name.startswith(start)}
+    return type(tensors)({name.removeprefix(start): own for name, own in tensors.items() if name.startswith(start)})
 
 
 def json_tensor(value: Any) -> Tensor:

@@ -1,7 +1,7 @@
 """The values that pass between data sets, inference, stages and the runner."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -19,14 +19,19 @@ RUN_FOLDER = "RUN_FOLDER"
 
 @dataclass
 class Provenance:
-    """Which data a result rests on. `is_sample` marks the embedded stand-in; `absent` names missing OOD sets."""
+    """Which data a result rests on. `is_sample` marks the embedded stand-in; `absent` names missing OOD sets.
+
+    `hashes` are of files, unless they are `of_arrays`, which may change with the seed.
+    """
 
     hashes: dict[str, str] = field(default_factory=dict)
     is_sample: bool = False
     absent: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    of_arrays: bool = False
 
     def add(self, other: "Provenance") -> None:
+        self.of_arrays |= other.of_arrays
         self.absent += [name for name in other.absent if name not in self.absent]
         self.hashes |= other.hashes
         self.is_sample |= other.is_sample
@@ -57,9 +62,10 @@ class Dataset:
         self.x_test = as_inputs(self.x_test, self.dimension)
         self.y_test = as_float64("y_test", self.y_test).flatten()
         self.ood = {name: as_inputs(x, self.dimension) for name, x in self.ood.items()}
-        if not self.provenance.hashes:
+        # A data set that `dataclasses.replace` has made of another must not keep the other's hash.
+        if self.provenance.of_arrays or not self.provenance.hashes:
             arrays = (self.x_train, self.y_train, self.x_test, self.y_test, *self.ood.values())
-            self.provenance.hashes[self.name] = content_hash(*arrays)
+            self.provenance = replace(self.provenance, hashes={self.name: content_hash(*arrays)}, of_arrays=True)
 
     @property
     def dimension(self) -> int:

@@ -30,3 +30,7 @@ class Schema:
 def are_positions(names: list[str]) -> bool:
     """Whether columns came without names."""
     return names == list(map(str, range(len(names))))
+
+
+def is_numeric(values: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)

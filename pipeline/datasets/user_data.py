@@ -23,28 +23,38 @@ _KEEP_MISSING = "If a class is spelled like a missing cell, set dataset.not_miss
 
 @dataclass
 class UserData:
-    """Numeric columns of `x` are numbers, and the others categories. `scaling` is column, shared or none.
+    """A table's `x` is a frame read by `schema`: numeric columns are numbers, and the others categories.
 
-    `ood` holds rows known to be OOD. An audit adds synthetic ones if `needs_shifts`.
+    Other inputs come with their `representation`. `ood` holds inputs known to be OOD. An audit adds synthetic ones
+    if `needs_shifts`. `scaling` is column, shared or none.
     """
 
-    x: pd.DataFrame
+    x: Any
     y: pd.Series | None
     schema: Schema
-    ood: dict[str, pd.DataFrame] = field(default_factory=dict)
+    ood: dict[str, Any] = field(default_factory=dict)
     needs_shifts: bool = True
     task: str = "auto"
     scaling: str = "column"
     provenance: Provenance = field(default_factory=Provenance)
+    representation: Any = None
 
 
 def _names(given: Any) -> list[str]:
     return [] if given is None else [str(name) for name in (given if isinstance(given, list | tuple) else [given])]
 
 
-def _record(data: UserData, role: str, path: Path, source: RowSource) -> None:
+def _hash_of(path: Path) -> str:
+    """Of a file, or of the names and contents of a folder's files."""
+    if path.is_dir():
+        members = [f"{own.name} {_hash_of(own)}" for own in sorted(path.iterdir())]
+        return hashlib.sha256("\n".join(members).encode()).hexdigest()
     with path.open("rb") as file:
-        data.provenance.hashes[f"{role}: {path.name}"] = hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _record(data: UserData, role: str, path: Path, source: RowSource) -> None:
+    data.provenance.hashes[f"{role}: {path.name}"] = _hash_of(path)
     data.provenance.notes += [source.note] * bool(source.remarks)
 
 
@@ -187,3 +197,16 @@ def arrays(
     _record(data, "data", file, source)
     _add_outliers(data, ood_path, ReadOptions(array=features))
     return _settle_rows(data, held_out)
+
+
+def inputs(path: str | Path, ood_path: str | Path, representation: Any) -> UserData:
+    """Inputs of any kind, which a `Representation` loads. No shifts can be made of them, so OOD ones are given."""
+    if not hasattr(representation, "read"):
+        raise InputError(f"dataset.representation must be a Representation, not a {type(representation).__name__}")
+    files = {role: Path(str(own)).expanduser() for role, own in {"data": path, "OOD": ood_path}.items()}
+    if absent := [file for file in files.values() if not file.exists()]:
+        raise InputError(f"{absent[0]} does not exist")
+    x, outside = map(representation.load, files.values())
+    provenance = Provenance({f"{role}: {file.name}": _hash_of(file) for role, file in files.items()})
+    ood = {files["OOD"].name: outside}
+    return UserData(x, None, Schema([]), ood, needs_shifts=False, provenance=provenance, representation=representation)

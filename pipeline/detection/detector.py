@@ -1,6 +1,7 @@
-"""A fitted detector: typed rows in; prediction, score, conformal p-value and flag out."""
+"""The one detector: inputs → representation → reading → scorer → score → calibration → p-value and flag."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,128 +10,112 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.core.naming import class_named
-from pipeline.core.storage import Tensors, prefixed, save_tensors, section
-from pipeline.core.tensors import normal, random_rows, seeded
-from pipeline.datasets.schema import Schema
-from pipeline.detection.calibration import Calibration, Evidence
-from pipeline.detection.copies import copy_groups, first_rows
-from pipeline.detection.encoding import Encoder
-from pipeline.detection.guards import Alarms, alarms, least_length
-from pipeline.detection.scorers.scorer import Call, Scorer, directly
-from pipeline.detection.targets import TargetCoding
+from pipeline.core.tensors import normal, seeded
+from pipeline.detection.calibration.conformal import Calibration, Evidence
+from pipeline.detection.drift import Drift
+from pipeline.detection.prediction import Predictor
+from pipeline.detection.reading import Reading
+from pipeline.detection.representations.representation import Reason, Representation
+from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.stored.format import save_parts
 from pipeline.support.errors import InputError
-from pipeline.support.memory import require_memory
 
-KIND, FORMAT_VERSION = "detector", 2
-FILE_NAME = "detector.safetensors"
-_ROWS_AT_ONCE, _CELLS_AT_ONCE = 8192, 2**21
+COLUMNS = ["prediction", "score", "p_value", "flag"]
 _ROWS_FOR_PENALTY = 128
-_REFERENCE_ROWS = 2000
-_CALIBRATION_PARTS = ("scores", "own", "strengths")
 
 
 def _penalty(scorer: Scorer, features: Tensor) -> float:
-    """The span of the scores of some training rows, and of the same rows moved far in random directions."""
+    """The span of the finite scores of some training rows, and of the same rows moved far in random directions."""
     lengths = (features - features.median(0).values).norm(dim=1)
     distance = max(6 * float(lengths.median()), 2 * float(lengths.quantile(0.99))) or 1.0
     near = features[:_ROWS_FOR_PENALTY]
     far = near + distance * torch.nn.functional.normalize(normal(seeded(0), *near.shape))
     scores = scorer.score(torch.cat([near, far]))
-    return float(scores.max() - scores.min()) or 1.0
+    scores = scores[scores.isfinite()]
+    return (float(scores.max() - scores.min()) if len(scores) else 0.0) or 1.0
 
 
 @dataclass(frozen=True)
 class Detector:
-    """Its rows are frames that a source has read by `schema`.
+    """All parts are fitted. `options` are those of the estimator that has fitted them, to fit the same way again."""
 
-    `reference` holds the cells of some training rows, for reasons and for drift. Shorter rows than `least_length`
-    have collapsed.
-    """
-
-    schema: Schema
-    encoder: Encoder
-    coding: TargetCoding
+    representation: Representation
     scorer: Scorer
-    reference: np.ndarray
-    least_length: float
-    calibration: Calibration
+    predictor: Predictor
+    calibration: Calibration = field(default_factory=lambda: Calibration.stored(np.empty(0)))
     false_alarm_rate: float = 0.05
+    options: dict[str, Any] = field(default_factory=dict)
 
-    @classmethod
-    def fit(
-        cls,
-        scorer: Scorer,
-        schema: Schema,
-        x: pd.DataFrame,
-        y: pd.Series | None,
-        *,
-        task: str,
-        scaling: str,
-        seed: int,
-        call: Call = directly,
-    ) -> "Detector":
-        """Not yet calibrated. `call` may put the costly part through a cache."""
-        encoder, coding = Encoder.fit(x, scaling), TargetCoding.fit(y, task)
-        size = 40 * len(x) * (encoder.width + len(coding.classes))
-        require_memory(size, f"fitting {len(x):,} rows of {encoder.width:,} features", "Use fewer rows or columns.")
-        cells, firsts = encoder.cells(x), first_rows(copy_groups(x))
-        scorer = scorer.fit(encoder.features(cells), coding.encode(y), seed, call)
-        reference = cells[firsts[random_rows(len(firsts), _REFERENCE_ROWS, seed).numpy()]]
-        empty = Calibration.stored(np.empty(0))
-        return cls(schema, encoder, coding, scorer, reference, least_length(encoder, reference), empty)
+    def _look(self, reading: Reading) -> tuple[Tensor | None, Evidence]:
+        outputs, scores = self.scorer.outputs(self.scorer.takes(reading))
+        if (own := torch.as_tensor(scores).detach().double().numpy()).shape != (len(reading),):
+            raise InputError(f"the scorer gave scores of shape {own.shape} for {len(reading)} rows")
+        return outputs, Evidence(own, *(reading.alarms or np.zeros((2, len(reading), 0))))
 
-    def _look(self, cells: np.ndarray) -> tuple[Tensor | None, Evidence]:
-        outputs, own = self.scorer.outputs(self.encoder.features(cells))
-        return outputs, Evidence(own.numpy(), *alarms(self.encoder, self.least_length, cells))
+    def evidence(self, reading: Reading) -> Evidence:
+        return self._look(reading)[1]
 
-    def outputs(self, x: pd.DataFrame) -> tuple[np.ndarray, Evidence]:
-        """Predictions, and the evidence against each row."""
-        if x.empty:
-            return np.empty(0), Evidence(np.empty(0), *Alarms.none(0))
-        size = min(_ROWS_AT_ONCE, max(256, _CELLS_AT_ONCE // self.encoder.width))
-        parts = [self._look(self.encoder.cells(x.iloc[start : start + size])) for start in range(0, len(x), size)]
-        predictions = [self.coding.decode(outputs, len(found.own)) for outputs, found in parts]
-        return np.concatenate(predictions), Evidence.join(found for _, found in parts)
+    def outputs(self, reading: Reading) -> tuple[np.ndarray, Evidence]:
+        """Predictions, and the evidence against each input."""
+        outputs, evidence = self._look(reading)
+        return self.predictor.predictions(reading, outputs), evidence
 
-    def evidence(self, x: pd.DataFrame) -> Evidence:
-        return self.outputs(x)[1]
+    def scores(self, reading: Reading) -> Tensor:
+        """The scorer's own, which need no calibration."""
+        return torch.from_numpy(self.calibration.own_scores(self.evidence(reading)))
 
-    def calibrated(self, evidence: Evidence, false_alarm_rate: float) -> "Detector":
-        """On the evidence of rows that its training never saw."""
-        penalty = _penalty(self.scorer, self.encoder.features(self.reference))
+    def with_evidence(self, evidence: Evidence, false_alarm_rate: float) -> "Detector":
+        """Calibrated on the evidence of inputs that its training never saw."""
+        has_guards = evidence.strengths.shape[1] > 0
+        penalty = _penalty(self.scorer, self.representation.known_features()) if has_guards else 0.0
         return replace(self, calibration=Calibration.of(evidence, penalty), false_alarm_rate=false_alarm_rate)
 
-    def assess(self, x: pd.DataFrame, false_alarm_rate: float) -> pd.DataFrame:
-        predictions, evidence = self.outputs(x)
-        return self.calibration.assessed(predictions, self.calibration.scores_of(evidence), false_alarm_rate, x.index)
+    def calibrated(self, held_out: Iterable[Reading], false_alarm_rate: float) -> "Detector":
+        evidence, features = zip(*((self.evidence(own), own.features.float()) for own in held_out), strict=True)
+        detector = replace(self, representation=self.representation.with_held_out(torch.cat(features)))
+        return detector.with_evidence(Evidence.join(evidence), false_alarm_rate)
 
-    def _stored(self) -> tuple[Tensors, dict[str, Any], int]:
-        if not self.scorer.can_be_saved:
-            raise InputError("a scikit-learn scorer cannot be saved: that would take pickle")
-        header = {name: asdict(getattr(self, name)) for name in ("schema", "encoder", "coding")}
-        header |= {"scorer": self.scorer.stable_name, "settings": self.scorer.settings()}  # type: ignore[dict-item]
-        numbers = {"penalty": self.calibration.penalty, "least_length": self.least_length}
-        arrays = {name: getattr(self.calibration, name) for name in _CALIBRATION_PARTS} | {"reference": self.reference}
-        tensors = prefixed("scorer", self.scorer.state) | {name: torch.tensor(array) for name, array in arrays.items()}
-        return tensors, header | numbers, FORMAT_VERSION
+    def _reasons(self, reading: Reading, evidence: Evidence, flags: np.ndarray) -> list[Reason]:
+        reasons, flagged = [("", "")] * len(reading), np.flatnonzero(flags)
+        if not len(flagged):
+            return reasons
+        is_scorers = self.calibration.own_scores(evidence)[flagged] > self.calibration.threshold(self.false_alarm_rate)
+        for row, reason in zip(flagged, self.representation.reasons(reading, flagged, is_scorers), strict=True):
+            reasons[row] = reason
+        return reasons
+
+    def assess(self, inputs: Any, *, with_reasons: bool = False) -> pd.DataFrame:
+        """Each input's prediction, score, p_value and flag; `with_reasons` adds its `reason` and first `column`."""
+        threshold, reasons = self.calibration.threshold(self.false_alarm_rate), []
+        predictions, scores = [], []
+        for reading in self.representation.readings(inputs):
+            predicted, evidence = self.outputs(reading)
+            predictions.append(predicted)
+            scores.append(self.calibration.scores_of(evidence))
+            if with_reasons:
+                reasons += self._reasons(reading, evidence, scores[-1] > threshold)
+        prediction, score = (np.concatenate(parts or [np.empty(0)]) for parts in (predictions, scores))
+        columns = dict(
+            zip(COLUMNS, (prediction, score, self.calibration.p_values(score), score > threshold), strict=True)
+        )
+        if with_reasons:
+            columns["reason"], columns["column"] = np.array(reasons, object).reshape(-1, 2).T
+        return pd.DataFrame(columns, inputs.index if isinstance(inputs, pd.DataFrame | pd.Series) else None)
+
+    def explain(self, inputs: Any) -> pd.Series:
+        """The reason for each input's flag, or empty text."""
+        return self.assess(inputs, with_reasons=True)["reason"].astype(str)
+
+    def drift(self, *chunks: Any) -> Drift:
+        """Test whether a batch of inputs, which may come in chunks, is like the training inputs."""
+        scores, parts = [], []
+        for reading in (reading for inputs in chunks for reading in self.representation.readings(inputs)):
+            scores.append(self.calibration.scores_of(self.evidence(reading)))
+            parts.append(self.representation.compared(reading))
+        if not scores:
+            raise InputError("a test of drift needs at least one row")
+        return Drift.of(np.concatenate(scores), self.calibration.scores, self.representation.changes(parts))
 
     def save(self, path: str | Path) -> None:
-        tensors, header, version = self._stored()
-        file = Path(path) / FILE_NAME if Path(path).is_dir() else path
-        save_tensors(file, KIND, tensors, header | {"false_alarm_rate": self.false_alarm_rate}, version)
-
-    @classmethod
-    def from_stored(cls, tensors: Tensors, header: dict[str, Any], own_model: Any) -> "Detector":
-        scorer = class_named(header["scorer"], Scorer).rebuilt(header["settings"], own_model)
-        scores, own, strengths = (tensors[name].numpy() for name in _CALIBRATION_PARTS)
-        return cls(
-            Schema(**header["schema"]),
-            Encoder.from_state(header["encoder"]),
-            TargetCoding(**header["coding"]),
-            scorer.with_state(section("scorer", tensors)),
-            tensors["reference"].numpy(),
-            header["least_length"],
-            Calibration(scores, own, strengths, header["penalty"]),
-            header["false_alarm_rate"],
-        )
+        """One safetensors file, which `load_detector` and the commands read."""
+        save_parts(path, vars(self))

@@ -1,12 +1,20 @@
-"""Open a saved detector of any format version."""
+"""Open a saved detector of any kind and any format version."""
 
 from pathlib import Path
 from typing import Any
 
-from pipeline.core.storage import load_versioned
-from pipeline.detection.detector import FILE_NAME, FORMAT_VERSION, KIND, Detector
-from pipeline.detection.version1 import Version1Detector
+from pipeline.core.storage import kind_of, load_tensors, load_versioned
+from pipeline.detection.detector import Detector
+from pipeline.detection.estimators import network_detector, table_detector
+from pipeline.detection.representations.network import Activations
+from pipeline.detection.representations.table.table import TableRows
+from pipeline.detection.stored.format import FILE_NAME, FORMAT_VERSION, KIND, read_parts
+from pipeline.detection.stored.version1 import first_parts
+from pipeline.detection.stored.version2 import NETWORK_KIND, network_parts, table_parts
 from pipeline.support.errors import InputError
+
+_READERS = {1: first_parts, 2: table_parts, FORMAT_VERSION: read_parts}
+_ESTIMATORS = {TableRows: table_detector.estimator_around, Activations: network_detector.estimator_around}
 
 
 def detector_file(path: str | Path) -> Path:
@@ -19,5 +27,33 @@ def detector_file(path: str | Path) -> Path:
 
 
 def open_detector(path: str | Path, own_model: Any = None) -> Detector:
-    tensors, header, version = load_versioned(detector_file(path), KIND, FORMAT_VERSION)
-    return (Version1Detector if version == 1 else Detector).from_stored(tensors, header, own_model)
+    file = detector_file(path)
+    try:
+        if kind_of(file) == NETWORK_KIND:
+            return Detector(**network_parts(*load_tensors(file, NETWORK_KIND), own_model))
+        tensors, header, version = load_versioned(file, KIND, FORMAT_VERSION)
+        return Detector(**_READERS[version](tensors, header, own_model))
+    except KeyError as error:
+        raise InputError(f"{file} is damaged: it lacks {error.args[0]!r}") from error
+
+
+def load_detector(path: str | Path, model: Any = None) -> Any:
+    """Read a saved detector, of this release or an earlier one.
+
+    Parameters
+    ----------
+    path : str or Path
+        What `save` wrote, or the folder of an audit.
+    model : torch.nn.Module, kernel or Model, optional
+        A file holds no code. So a `NetworkDetector` needs a network of its architecture, and a kernel or activation
+        of your own must be given again.
+
+    Returns
+    -------
+    OODDetector or NetworkDetector
+        Fitted, and with the options that it was fitted with. For a `Representation` of your own, a detector with
+        `assess`, `explain`, `drift` and `save`.
+    """
+    detector = open_detector(path, model)
+    wrappers = (wrap for kind, wrap in _ESTIMATORS.items() if isinstance(detector.representation, kind))
+    return next(wrappers, lambda plain: plain)(detector)

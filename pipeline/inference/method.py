@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor
 
@@ -24,8 +24,10 @@ class InferenceMethod(StablyNamed, ABC):
     """Subclass it with a `label`, `check` and `fit`. Its attributes are its settings, and key its cached fits."""
 
     label: str
-    # Whether it gives the GP's posterior in closed form.
-    is_exact = False
+    # The form of a model that it fits: "weights", or "kernel", which for a network is the infinite-width limit.
+    works_on = "weights"
+    # A method in closed form needs no seed, and is quick enough to go without the cache.
+    is_closed_form = False
     is_cached = True
     # Whether y may have a column for each of several outputs.
     takes_several_outputs = False
@@ -61,6 +63,8 @@ class FunctionMethod(InferenceMethod):
 
     stable_name = "function"
     is_cached = False
+    # For a subclass of ours: the public function that `method_of` has tied it to.
+    stands_for: ClassVar[Any] = None
     function: Callable[..., Any]
     options: dict[str, Any]
 
@@ -86,7 +90,7 @@ def method_of(function: Any) -> Callable[[type[FunctionMethod]], type[FunctionMe
     """Declare the class that stands for one of our plain functions, wherever a config or a detector names it."""
 
     def declare(kind: type[FunctionMethod]) -> type[FunctionMethod]:
-        function.method = kind
+        function.method, kind.stands_for = kind, staticmethod(function)
         return kind
 
     return declare

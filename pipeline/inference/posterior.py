@@ -1,7 +1,7 @@
 """The contract of a posterior, and its form as plain tensors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +10,6 @@ from torch import Tensor
 from pipeline.core.naming import StablyNamed, class_named
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor
 from pipeline.core.types import Predictive
-from pipeline.inference.batches import batches
-from pipeline.inference.latent import Latent
 from pipeline.models.model import Model
 from pipeline.support.errors import InputError, MismatchError
 
@@ -53,8 +51,6 @@ class Posterior(StablyNamed, ABC):
 
     diagnostics = Diagnostics(converged=False, warning="gives no diagnostics, and so does not count as converged")
     noise_variance: float | None = None
-    # Whether a sparse form stands in for a GP.
-    is_approximate = False
 
     @abstractmethod
     def predict(self, x: Any) -> Predictive: ...
@@ -93,26 +89,6 @@ class Posterior(StablyNamed, ABC):
             "the PAC-Bayes bound needs a posterior whose distance from the prior is known: "
             "use inference=exact, or inference=hmc"
         )
-
-    def batches(self, data: Any) -> Iterator[tuple[Any, Tensor | None]]:
-        """The inputs that `latent_of_batch` takes, each with any targets."""
-        return batches(data)
-
-    def hidden_taps(self, layers: str | Sequence[str], example: Tensor) -> list[Any]:
-        """Where RGPR can read the hidden layers of these names, or "auto"."""
-        if list([layers] if isinstance(layers, str) else layers) not in (["auto"], ["input"], []):
-            raise InputError("a sampled or exact posterior has no single hidden layer to name; RGPR uses its input")
-        return []
-
-    def latent_of_batch(self, x: Tensor, taps: Sequence[Any] = (), visit: Any = None) -> Latent:
-        """The belief about the outputs. On the way, `visit` sees the activations at each of its `hidden_taps`."""
-        predictive = self.predict(x)
-        mean = predictive.mean.reshape(len(x), -1)
-        return Latent(mean, predictive.variance.reshape(len(x), -1).expand_as(mean))
-
-    def state_with_network(self) -> State:
-        """Its state, if a network of the same architecture is all that it takes to read it."""
-        raise InputError("only RGPR around last_layer_laplace can be saved")
 
 
 @dataclass(frozen=True)

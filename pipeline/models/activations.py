@@ -35,7 +35,7 @@ def _erf_pullback(gradient: Tensor, z: Tensor, h: Tensor) -> Tensor:
 
 
 _ATEN = torch.ops.aten
-_BUILT_IN = {
+ACTIVATIONS = {
     "relu": Activation(
         "ReLU",
         torch.relu,
@@ -69,5 +69,5 @@ def as_activation(activation: str | Function | Activation) -> Activation:
         label = getattr(named, "__name__", type(named).__name__)
         of_slopes = partial(expectations.by_quadrature, partial(expectations.slope_of, activation))
         return Activation(label, activation, partial(expectations.by_quadrature, activation), of_slopes)
-    require_choice("activation", activation, _BUILT_IN)
-    return _BUILT_IN[activation]
+    require_choice("activation", activation, ACTIVATIONS)
+    return ACTIVATIONS[activation]

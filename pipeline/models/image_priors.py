@@ -48,6 +48,7 @@ class Convolutional(_ImagePrior):
     """
 
     stable_name, limit_label = "conv", "infinite width"
+    presets = {"conv": {}}
 
     depth: int = 3
     filter_size: int = 3
@@ -81,6 +82,7 @@ class PooledConvolutional(_ImagePrior):
     """
 
     stable_name, limit_label = "conv_pooled", "random features"
+    presets = {"conv_pooled": {}}
     label = "pooled convolutional (approximate)"
 
     filters: Sequence[int] = (64, 256)

@@ -9,6 +9,7 @@ from gpytorch.kernels import Kernel, LinearKernel, MaternKernel, PeriodicKernel,
 
 from pipeline.core.naming import subclasses
 from pipeline.kernels.dscs import DSCSKernel
+from pipeline.kernels.standard import matern_kernel, rbf_kernel
 from pipeline.models.model import Model
 from pipeline.support.errors import InputError
 
@@ -31,11 +32,16 @@ class KernelModel(Model):
     def arguments(self) -> dict[str, Any] | None:
         if self.wraps is None or self.given.active_dims is not None:
             return None
-        return {"ard_num_dims": self.given.ard_num_dims} if self.given.ard_num_dims else {}
+        shape = {"ard_num_dims": self.given.ard_num_dims} if self.given.ard_num_dims else {}
+        return shape | {"start": {name: value.tolist() for name, value in self.given.named_parameters()}}
 
     @classmethod
     def rebuilt(cls, arguments: dict[str, Any]) -> Model:
-        return cls(cls.wraps(**arguments))
+        """Earlier releases saved no `start`, the parameters as they were given."""
+        kernel = cls.wraps(**{name: value for name, value in arguments.items() if name != "start"}).double()
+        for name, value in arguments.get("start", {}).items():
+            kernel.get_parameter(name).data = torch.tensor(value, dtype=torch.float64)
+        return cls(kernel)
 
     def as_given(self) -> Kernel:
         return self.given
@@ -43,6 +49,7 @@ class KernelModel(Model):
 
 class _RBF(KernelModel):
     stable_name, wraps = "rbf", RBFKernel
+    presets = {"rbf": {"given": rbf_kernel()}}
 
     @property
     def label(self) -> str:
@@ -56,6 +63,7 @@ class _RBF(KernelModel):
 
 class _Matern(_RBF):
     stable_name, wraps = "matern", MaternKernel
+    presets = {"matern": {"given": matern_kernel()}}
 
     @property
     def label(self) -> str:

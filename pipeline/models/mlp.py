@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from pipeline.core.naming import StablyNamed
 from pipeline.kernels.expectations import Function
 from pipeline.kernels.nngp import NNGPKernel
-from pipeline.models.activations import Activation, as_activation
+from pipeline.models.activations import ACTIVATIONS, Activation, as_activation
 from pipeline.models.classifiers import Dense
 from pipeline.models.model import Architecture, Network, Pullback
 from pipeline.support.errors import MismatchError, require_choice, require_count, require_positive
@@ -28,6 +28,7 @@ class MLP(Network):
     """
 
     stable_name = "MLP"
+    presets = {name: {"activation": name} for name in ACTIVATIONS}
 
     activation: str | Function | Activation = "relu"
     depth: int = 1

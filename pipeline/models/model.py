@@ -70,8 +70,12 @@ class Model(StablyNamed, ABC):
         return kernel
 
     def hyperparameters(self, kernel: Kernel) -> dict[str, float]:
-        """What to report of its kernel, once that is fitted."""
-        return {"lengthscale": float(kernel.lengthscale.mean())} if kernel.has_lengthscale else {}
+        """What to report of its kernel, once that is fitted: every parameter, and the mean of one with many entries."""
+        values = {}
+        for name, raw, constraint in kernel.named_parameters_and_constraints():
+            value = raw if constraint is None else constraint.transform(raw)
+            values[name.replace("raw_", "")] = float(value.mean())
+        return values
 
     def arguments(self) -> dict[str, Any] | None:
         """Plain values from which `rebuilt` makes it again. None if that takes the user's code."""

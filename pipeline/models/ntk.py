@@ -20,6 +20,7 @@ class NTK(Model):
     """
 
     stable_name, limit_label = "ntk", "infinite width"
+    presets = {"ntk": {}}
 
     activation: str | Function = "relu"
     depth: int = 1

@@ -9,7 +9,7 @@ from pipeline.support.errors import InputError
 
 
 def model_spec(model: Model) -> dict[str, Any]:
-    """A kernel's parameters are saved apart, as tensors."""
+    """A kernel's fitted parameters are saved apart, as tensors."""
     return {"name": model.stable_name, "arguments": model.arguments(), "label": type(model.as_given()).__name__}
 
 

@@ -42,7 +42,9 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def panel_grid(row_lengths: Sequence[int], size: tuple[float, float] = (3.7, 3.15)) -> tuple[Figure, list[Axes]]:
+def panel_grid(
+    row_lengths: Sequence[int], size: tuple[float, float] = (3.7, 3.15), kind: type[Figure] = Figure
+) -> tuple[Figure, list[Axes]]:
     """A figure of the style's width outside pyplot's global state, and its panels in reading order.
 
     Panels keep the shape of `size`. Rows wrap where they would be too narrow, and a single column is not stretched.
@@ -54,7 +56,7 @@ def panel_grid(row_lengths: Sequence[int], size: tuple[float, float] = (3.7, 3.1
     width = min(width, natural) if columns == 1 else width
     # Titles and labels keep their height in a narrow panel.
     height = width / columns * size[1] / size[0] + 0.2 * max(0, natural - width / columns)
-    figure = Figure(figsize=(width, height * len(rows)), layout="constrained")
+    figure = kind(figsize=(width, height * len(rows)), layout="constrained")
     cells = figure.add_gridspec(len(rows), columns, wspace=0.03, hspace=0.05)
     return figure, [figure.add_subplot(cells[row, column]) for row, n in enumerate(rows) for column in range(n)]
 
@@ -83,7 +85,7 @@ def set_titles(axes: Sequence[Axes], titles: Sequence[str]) -> None:
     for index, (ax, title) in enumerate(zip(axes, titles, strict=True)):
         own = ascii_lowercase[index] if 1 < len(axes) <= len(ascii_lowercase) else ""
         ax.set_label(own)
-        inches = ax.get_figure(root=True).get_figwidth() / ax.get_gridspec().ncols  # type: ignore[union-attr]
+        inches = ax.figure.get_figwidth() / ax.get_gridspec().ncols  # type: ignore[union-attr]
         # A letter is about 0.57 of the type's size wide, and the axis labels take their share.
         letters = max(12, int((inches * 72 / rcParams["font.size"] - 2) / 0.57))
         lines = f"({own}) {title}".removeprefix("() ").split("\n")

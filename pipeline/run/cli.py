@@ -8,61 +8,19 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
-import hydra
 from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from pipeline.run.config_folder import built_in_configs
+from pipeline.run.execute import execute, prepare
 from pipeline.run.failures import explain, raise_interrupt
-from pipeline.run.overrides import override_key, quoted
-from pipeline.run.sweep_hook import OPEN_SWEEP
-from pipeline.run.tracking import store
 from pipeline.support.errors import InputError
 
 
-def _task(config: DictConfig) -> None:
-    from pipeline.run.jobs.job import run_job
+def _announce(run: Any) -> None:
+    if run is not None:
+        from pipeline.run.jobs.announce import announce
 
-    run_job(config)
-
-
-def _prepare() -> None:
-    OmegaConf.register_new_resolver("expand_home", os.path.expanduser, replace=True)
-    store.fix_uri()
-
-
-def _run_hydra(words: list[str]) -> None:
-    if words[:1] == ["reproduce"]:
-        words = ["experiment=reproduce", *words[1:]]
-    is_sweep = bool({"-m", "--multirun"} & set(words))
-    # Hydra takes its overrides as one unbroken group, so options go first.
-    options: list[str] = []
-    overrides: list[str] = []
-    for previous, word in zip(["", *words], words, strict=False):
-        is_option = word.startswith("-") or previous in (
-            "--config-dir",
-            "-cd",
-            "--cfg",
-            "-c",
-            "--package",
-            "-p",
-        )
-        (options if is_option else overrides).append(word if is_option else quoted(word, is_sweep))
-    if stray := [word for word in overrides if "=" not in word and not word.startswith("~")]:
-        raise InputError(f"{stray[0]!r} is neither a command nor a KEY=VALUE override; see bayes-ood --help")
-    if "likelihood=bernoulli" in overrides and not {"inference", "experiment"} & set(map(override_key, overrides)):
-        # The default is the model's GP, which has no closed form under this likelihood.
-        overrides.append("inference=gp_hmc")
-    sys.argv[1:] = [*overrides, *options]
-    # Errors then reach `main`, which reports them briefly.
-    os.environ["HYDRA_FULL_ERROR"] = "1"
-    _prepare()
-    folders = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    folders.add_argument("--config-dir", "-cd", action="append", default=[])
-    given = [word for word in options if word != "-c"]
-    with OPEN_SWEEP, built_in_configs(folders.parse_known_args(given)[0].config_dir) as configs:
-        hydra.main(str(configs), "config", version_base="1.3")(_task)()
+        announce(run)
 
 
 def _outputs_folder(setting: str) -> Path:
@@ -90,13 +48,24 @@ def _report(words: list[str]) -> None:
 def _rerun(words: list[str]) -> None:
     parser = argparse.ArgumentParser("bayes-ood rerun", description="Repeat a run from its saved config.")
     parser.add_argument("folder", type=_path, metavar="RUN_FOLDER", help="of an experiment, a sweep or a reproduction")
-    changes = "seed, repeats, device, jobs, reuse, paths.*, style.* or hydra.run.dir"
+    changes = "seed, repeats, device, jobs, reuse, track, paths.*, style.* or hydra.run.dir"
     parser.add_argument("changes", nargs="*", metavar="KEY=VALUE", help=changes)
     given = parser.parse_args(words)
-    _prepare()
+    prepare()
     from pipeline.run.jobs.rerun import rerun
 
-    rerun(given.folder, given.changes)
+    _announce(rerun(given.folder, given.changes))
+
+
+def _compare(words: list[str]) -> None:
+    description = "Set two runs' settings, numbers and verdicts side by side."
+    parser = argparse.ArgumentParser("bayes-ood compare", description=description)
+    parser.add_argument("folders", type=_path, nargs=2, metavar="RUN_FOLDER")
+    parser.add_argument("--all", action="store_true", help="list every row, also where the runs agree")
+    given = parser.parse_args(words)
+    from pipeline.run.results.compare import compare
+
+    print(compare(*given.folders, show_all=given.all))
 
 
 def _dashboard(words: list[str]) -> None:
@@ -168,7 +137,14 @@ def _drift(words: list[str]) -> None:
     drift_file(detector, given.file, given.out, options)
 
 
-_COMMANDS = {"dashboard": _dashboard, "drift": _drift, "report": _report, "rerun": _rerun, "score": _score}
+_COMMANDS = {
+    "compare": _compare,
+    "dashboard": _dashboard,
+    "drift": _drift,
+    "report": _report,
+    "rerun": _rerun,
+    "score": _score,
+}
 
 
 def main() -> None:
@@ -181,7 +157,7 @@ def main() -> None:
         if words[0] in _COMMANDS:
             _COMMANDS[words[0]](words[1:])
         else:
-            _run_hydra(words)
+            _announce(execute(words))
     except KeyboardInterrupt as interrupt:
         print(explain(interrupt), file=sys.stderr)
         sys.exit(128 + (interrupt.args[0] if interrupt.args else signal.SIGINT))

@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
@@ -42,13 +41,6 @@ def _quote(value: str) -> str:
 
 def override_key(override: str) -> str:
     return override.lstrip("+~").partition("=")[0]
-
-
-def flattened(config: Any, prefix: str = "") -> dict[str, str]:
-    """Each value as text, under its dotted key."""
-    if not isinstance(config, dict):
-        return {prefix.rstrip("."): str(config)}
-    return {name: text for key, value in config.items() for name, text in flattened(value, f"{prefix}{key}.").items()}
 
 
 def _as_typed(word: str) -> str:

@@ -2,29 +2,27 @@
 
 import pkgutil
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 
-from pipeline.datasets.rows.opening import open_rows
-from pipeline.datasets.rows.source import ReadOptions, RowSource
-from pipeline.datasets.schema import are_positions
-from pipeline.detection.calibration import COLUMNS
-from pipeline.detection.detector import Detector
-from pipeline.detection.drift import drift
+from pipeline.datasets.rows.source import ReadOptions
+from pipeline.detection.detector import COLUMNS, Detector
 from pipeline.detection.loading import open_detector
-from pipeline.detection.reasons import reasons
+from pipeline.detection.training import taken
 from pipeline.support.errors import InputError
 from pipeline.support.files import atomic_write
 from pipeline.support.progress import progress
 from pipeline.support.text import listed, write_csv
 
-_SAMPLED_ROWS = 200
+_SAMPLED_FIRST, _SAMPLED_LATER = 200, 20
 
 
 def load(path: Path, model: str | None, modules: Sequence[str] = ()) -> Detector:
@@ -42,30 +40,46 @@ def require_other_file(out: Path | None, path: Path, role: str) -> None:
         raise InputError(f"--out would overwrite {path}, {role}")
 
 
+def _tell(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
 @contextmanager
-def _opened(
-    detector: Detector, path: Path, out: Path | None, options: ReadOptions
-) -> Iterator[tuple[RowSource, TextIO]]:
+def _target(path: Path, out: Path | None) -> Iterator[TextIO]:
     """`out` appears only when it is whole."""
     require_other_file(out, path, "the file to score")
-    names = detector.schema.names
-    with ExitStack() as stack:
-        source, target = stack.enter_context(open_rows(path, options, names, not are_positions(names))), sys.stdout
-        if out is not None:
-            target = stack.enter_context(stack.enter_context(atomic_write(out)).open("w", encoding="utf-8", newline=""))
-        yield source, target
-    if source.remarks:
-        print(source.note, file=sys.stderr)
+    if out is None:
+        yield sys.stdout
+        return
+    with atomic_write(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as target:
+        yield target
 
 
-def _common_cause(detector: Detector, sample: pd.DataFrame, rate: float, flagged_share: float) -> str:
-    """From a random sample of the flagged rows."""
-    found = reasons(detector, sample, rate)
-    column, count = next(iter(found["column"].value_counts().items()))
-    if not column or flagged_share * count / len(sample) <= 0.5:
-        return ""
-    example = found["reason"][found["column"] == column].iloc[0]
-    return f"most rows are flagged for the column {column!r}, as in: {example}. Has its unit or its coding changed?"
+@dataclass
+class _Causes:
+    """How many flagged rows each column lies behind, estimated from a sample of each chunk that is mostly flagged."""
+
+    rows: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+
+    def add(self, detector: Detector, inputs: Any, flags: np.ndarray) -> None:
+        if flags.sum() <= max(1, len(flags) / 2):
+            return
+        sample = np.random.default_rng(0).permutation(np.flatnonzero(flags))
+        found = detector.assess(
+            taken(inputs, sample[: _SAMPLED_LATER if self.rows else _SAMPLED_FIRST]), with_reasons=True
+        )
+        for column, reason in zip(found["column"], found["reason"], strict=True):
+            self.rows[column] += len(sample) / len(found)  # type: ignore[assignment]
+            self.examples.setdefault(column, reason)
+
+    def warn(self, rows: int) -> None:
+        for column, count in self.rows.most_common(1):
+            if column and count > rows / 2:
+                _tell(
+                    f"warning: most rows are flagged for the column {column!r}, as in: {self.examples[column]}. "
+                    "Has its unit or its coding changed?"
+                )
 
 
 def score_file(
@@ -81,35 +95,32 @@ def score_file(
     """Writes one row for each row read, in order."""
     rate = detector.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
     if shortage := detector.calibration.shortage(rate):
-        print(f"warning: {shortage}", file=sys.stderr)
-    keep, rows, flagged = list(dict.fromkeys(keep)), 0, 0
-    sample, random = None, np.random.default_rng(0)
-    with _opened(detector, path, out, options or ReadOptions()) as (source, target):
-        for frame, copied in progress(source.frames(detector.schema, keep), "chunks"):
-            assessed = detector.assess(frame, rate)
-            odd = frame[flags := assessed["flag"].to_numpy()]
-            if explain:
-                assessed["reason"] = ""
-                assessed.loc[flags, "reason"] = reasons(detector, odd, rate)["reason"].to_numpy()
+        _tell(f"warning: {shortage}")
+    detector, keep = replace(detector, false_alarm_rate=rate), list(dict.fromkeys(keep))
+    columns, causes, rows, flagged = [*COLUMNS, "reason"] if explain else COLUMNS, _Causes(), 0, 0
+    with _target(path, out) as target:
+        chunks = detector.representation.chunks_of(path, options or ReadOptions(), keep, _tell)
+        for inputs, copied in progress(chunks, "chunks"):
+            assessed = detector.assess(inputs, with_reasons=explain)[columns].set_axis(copied.index)
             write_csv(pd.concat([copied, assessed], axis=1), target, header=rows == 0)
-            rows, flagged = rows + len(frame), flagged + len(odd)
-            # The rows with the least random keys are a fair sample of all so far.
-            sample = pd.concat([sample, odd.set_axis(random.random(len(odd)))]).sort_index().iloc[:_SAMPLED_ROWS]
+            causes.add(detector, inputs, flags := assessed["flag"].to_numpy())
+            rows, flagged = rows + len(flags), flagged + int(flags.sum())
         if rows == 0:
-            write_csv(pd.DataFrame(columns=[*keep, *COLUMNS, *["reason"] * explain]), target)
-    approximate = " The GP is approximate, on inducing points." if detector.scorer.is_approximate else ""
-    print(f"Flagged {flagged:,} of {rows:,} rows at a false-alarm rate of {rate:g}.{approximate}", file=sys.stderr)
-    if flagged > max(1, rows / 2) and (cause := _common_cause(detector, sample, rate, flagged / rows)):
-        print(f"warning: {cause}", file=sys.stderr)
+            write_csv(pd.DataFrame(columns=[*keep, *columns]), target)
+    approximate = " The GP is approximate, on inducing points." if detector.scorer.report().is_approximate else ""
+    _tell(f"Flagged {flagged:,} of {rows:,} rows at a false-alarm rate of {rate:g}.{approximate}")
+    causes.warn(rows)
 
 
 def drift_file(detector: Detector, path: Path, out: Path | None, options: ReadOptions) -> None:
     """Prints the answer, and writes a row for each column, the most changed first."""
-    with _opened(detector, path, out, options) as (source, target):
-        x = source.read(detector.schema)
-        found, level = drift(detector, x), detector.false_alarm_rate
+    with _target(path, out) as target:
+        chunks = [inputs for inputs, _ in detector.representation.chunks_of(path, options, (), _tell)]
+        if not (rows := sum(map(len, chunks))):
+            raise InputError(f"{path} has no rows")
+        found, level = detector.drift(*chunks), detector.false_alarm_rate
         columns = found.columns.sort_values("p_value", kind="stable")
-        print(_drift_in_words(found.p_value, columns, len(x), level), end="\n" if out else "\n\n")
+        print(_drift_in_words(found.p_value, columns, rows, level), end="\n" if out else "\n\n")
         write_csv(columns.reset_index(), target)
 
 

@@ -6,10 +6,14 @@ from typing import Any
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from pipeline.run.failures import explain
-
-# The command holds this open. Hydra's own closing callback is skipped when a sweep fails or is interrupted.
+# `execute` holds this open. Hydra's own closing callback is skipped when a sweep fails or is interrupted.
 OPEN_SWEEP = ExitStack()
+# Hydra hands no result back, so the run that a command has opened is left here.
+OPENED_RUNS: list[Any] = []
+
+
+class SweepRefused(BaseException):
+    """Carries its cause past Hydra, which would turn an `Exception` in a callback into a warning, and go on."""
 
 
 class SweepHook(Callback):
@@ -17,7 +21,6 @@ class SweepHook(Callback):
         from pipeline.run.jobs.sweep import sweep_run
 
         try:
-            OPEN_SWEEP.enter_context(sweep_run(config))
+            OPENED_RUNS.append(OPEN_SWEEP.enter_context(sweep_run(config)))
         except Exception as error:
-            # Hydra would turn any other exception into a warning, and go on.
-            raise SystemExit(f"error: {explain(error)}") from error
+            raise SweepRefused from error

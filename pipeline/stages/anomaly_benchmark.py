@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from pipeline.analysis.metrics import ood_metrics
 from pipeline.core.types import Metric, StageResult, Table
 from pipeline.datasets.adbench import AnomalySets
-from pipeline.detection.estimator import OODDetector
+from pipeline.detection.estimators.table_detector import OODDetector
 from pipeline.detection.scorers.gaussian_process import GPScorer
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.inference.gp.exact import require_gaussian

@@ -10,6 +10,7 @@ from torch import Tensor
 from pipeline.core.types import Dataset, Metric, Picture, StageResult, Table
 from pipeline.models.model import Model
 from pipeline.plots.grid import PALETTE, dots, mark_unconverged, marker, panel_grid, set_titles, shared_legend, wrapped
+from pipeline.plots.map_panels import draw_panel, map_grid
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import (
     CONVERGENCE,
@@ -22,7 +23,6 @@ from pipeline.stages.common.evaluation import (
     relative_distance,
     rows,
 )
-from pipeline.stages.common.map_panels import draw_panel, map_grid
 from pipeline.support.progress import progress
 
 _DISTANCE, _CORRELATION = "distance_from_reference", "correlation_with_reference"

@@ -9,10 +9,10 @@ from pipeline.core.storage import Tensors, from_metrics_tensor, metrics_tensor
 from pipeline.core.types import Picture, StageResult, Table
 from pipeline.inference.posterior import Posterior
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles
+from pipeline.plots.map_panels import model_panels
 from pipeline.plots.pictures import draw_images, image_side
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import is_converged, labelled, rows
-from pipeline.stages.common.map_panels import model_panels
 
 _SHOWN = 12
 _COLUMNS = ["mmd", "p_value", "sample_mean_std", "test_mean_std", "temperature", "acceptance_rate"]

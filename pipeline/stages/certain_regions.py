@@ -7,9 +7,9 @@ from pipeline.analysis.sampling import describe_energy, rejection_sample
 from pipeline.core.types import Metric, Picture, StageResult, Table
 from pipeline.plots.fields import draw_field
 from pipeline.plots.grid import dots, mark_unconverged, panel_grid, scaled, set_titles, shared_legend
+from pipeline.plots.map_panels import map_bounds, map_grid
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, mean_row
-from pipeline.stages.common.map_panels import map_bounds, map_grid
 from pipeline.support.errors import MismatchError
 
 

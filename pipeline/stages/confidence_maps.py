@@ -9,38 +9,41 @@ from pipeline.analysis.class_quality import classification_quality, doubt
 from pipeline.analysis.far_confidence import confidence_curves, probit_probabilities
 from pipeline.core.tensors import one_thread
 from pipeline.core.types import Dataset, Picture, StageResult, Table
-from pipeline.detection.block_readings import BlockReader, fitted_on_blocks
+from pipeline.detection.representations.network import Activations
+from pipeline.detection.training import Training
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.rgpr import rgpr
 from pipeline.inference.trained.training import Recipe, train, trained_network
 from pipeline.plots.fields import draw_field, draw_training_points
 from pipeline.plots.grid import panel_grid, set_titles, shared_legend
+from pipeline.plots.map_panels import map_bounds, map_grid
+from pipeline.stages.common.block_scorers import block_detectors
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import OOD_METRICS, detection_rows, labelled, rows
-from pipeline.stages.common.map_panels import map_bounds, map_grid
+from pipeline.stages.common.method_labels import usual_labels
 from pipeline.stages.common.scale_curves import LABELS, limit_rows, scaling_result
-from pipeline.support.display import Labels
 from pipeline.support.errors import MismatchError
 
 _FAR_SCALE = 2000
 
 
 def _on_features(
-    reader: BlockReader, dataset: Dataset, y: Tensor, points: Tensor, model: str, seed: int
+    network: Activations, dataset: Dataset, y: Tensor, points: Tensor, model: str, seed: int
 ) -> StageResult:
-    """Each map shows the share of share scoring lower, which puts all scorers on one scale."""
-    scorers, result = fitted_on_blocks(reader, dataset.x_train, y, seed), StageResult()
-    sets = dataset.ood | {"scaled up": _FAR_SCALE * dataset.x_test}
+    """Each map shows the share of held-out points that score lower, which puts all scorers on one scale."""
+    scorers, result = block_detectors(Training(network, network.read(dataset.x_train), y, seed)), StageResult()
+    held_out, grid = network.read(dataset.x_test), network.read(points)
+    sets = {name: network.read(x) for name, x in (dataset.ood | {"scaled up": _FAR_SCALE * dataset.x_test}).items()}
     figure, axes = panel_grid([len(scorers)])
-    for ax, (name, scorer) in zip(axes, scorers.items(), strict=True):
-        inside, drawn = (scorer.score(reader.rows(own)) for own in (dataset.x_test, points))
-        found = detection_rows(inside, {region: scorer.score(reader.rows(own)) for region, own in sets.items()})
+    for ax, (name, detector) in zip(axes, scorers.items(), strict=True):
+        inside, drawn = detector.scores(held_out), detector.scores(grid)
+        found = detection_rows(inside, {region: detector.scores(own) for region, own in sets.items()})
         found = [replace(row, is_detail=row.metric != "auroc") for row in found]
         result.metrics += labelled(found, model=model, inference=name, setting="features")
         shares = torch.searchsorted(inside.sort().values, drawn) / len(inside)
         draw_field(ax, shares, map_bounds(dataset) * 2, "share scoring lower", vmin=0, vmax=1)
         draw_training_points(ax, dataset)
-    set_titles(axes, [Labels().of("inference", name) for name in scorers])
+    set_titles(axes, [usual_labels().of("inference", name) for name in scorers])
     shared_legend(figure)
     caption = "Scorers on the hidden layers: the share of held-out points that score lower. Above 0.95 is flagged."
     panels = {ax: {"inference": name} for ax, name in zip(axes, scorers, strict=True)}
@@ -105,6 +108,6 @@ def confidence_maps(
     result.add(scaling_result(curves, len(classes)))
     if features:
         result.add(
-            _on_features(BlockReader.of(laplace.tapped, "auto", x), dataset, y, sets["grid"], model, context.seed)
+            _on_features(Activations.of(laplace.tapped, "auto", x), dataset, y, sets["grid"], model, context.seed)
         )
     return result

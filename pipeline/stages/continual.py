@@ -15,9 +15,9 @@ from pipeline.core.types import Dataset, Metric, Picture, StageResult, Table
 from pipeline.inference.posterior import Posterior
 from pipeline.plots.fields import draw_bands, draw_regression_data
 from pipeline.plots.grid import ORANGE, dots, mark_unconverged, panel_grid, scaled, set_titles, shared_legend
+from pipeline.plots.map_panels import map_grid
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, mean_row
-from pipeline.stages.common.map_panels import map_grid
 from pipeline.support.errors import MismatchError
 
 

@@ -7,9 +7,9 @@ from sklearn.neighbors import KernelDensity
 from pipeline.core.types import Picture, StageResult, Table
 from pipeline.kernels.standard import gram
 from pipeline.plots.grid import BLUE, dots, panel_grid, set_titles, wrapped
+from pipeline.plots.map_panels import map_grid, model_panels
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import rows
-from pipeline.stages.common.map_panels import map_grid, model_panels
 from pipeline.support.display import number
 from pipeline.support.errors import require_positive
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pipeline.core.types import Dataset, Metric, Picture, Predictive, StageResult, Table
 from pipeline.datasets.split_mnist import TASKS
-from pipeline.detection.targets import regression_outputs
+from pipeline.detection.prediction import regression_outputs
 from pipeline.inference.gp.exact import over_prior
 from pipeline.models.model import Model
 from pipeline.plots.grid import PALETTE, marker, panel_grid, set_titles, shared_legend
@@ -75,7 +75,7 @@ def _figure(context: Context, metrics: list[Metric]) -> Picture:
 
 def digit_priors(context: Context, delta: float, beta: float) -> StageResult:
     """The dataset takes a `task` of SplitMNIST, or None for all digits."""
-    if not context.method().is_exact:
+    if not context.is_exact():
         raise MismatchError("this stage compares exact posteriors; use inference=exact")
     context.check_models()
     bounds, metrics = Bounds(delta, beta, 1), []

@@ -22,7 +22,7 @@ def generalisation(
     if "seed" not in context.dataset_keys:
         repeats = repeats or 1
     elif repeats is None:
-        is_cheap = context.method().is_exact and context.dataset().dimension <= 2
+        is_cheap = context.method().is_closed_form and context.dataset().dimension <= 2
         repeats = cheap_repeats if is_cheap else min(cheap_repeats, _COSTLY_REPEATS)
     bounds, metrics = Bounds(delta, beta, temperatures), []
     is_fixed = repeats == 1 and "seed" not in context.dataset_keys

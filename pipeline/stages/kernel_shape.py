@@ -9,8 +9,8 @@ from pipeline.kernels.standard import gram
 from pipeline.models.kernel_models import as_kernel
 from pipeline.plots.fields import draw_field
 from pipeline.plots.grid import BLUE, ORANGE, dots, panel_grid, set_titles, shared_legend, wrapped
+from pipeline.plots.map_panels import map_bounds, map_grid, model_panels
 from pipeline.stages.common.context import Context
-from pipeline.stages.common.map_panels import map_bounds, map_grid, model_panels
 from pipeline.support.errors import MismatchError
 
 

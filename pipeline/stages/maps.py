@@ -10,6 +10,7 @@ from torch import Tensor
 from pipeline.core.types import Dataset, Metric, Picture, StageResult, Table
 from pipeline.inference.posterior import Posterior
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend, wrapped
+from pipeline.plots.map_panels import QUANTITIES, draw_panel, map_grid
 from pipeline.stages.common.bounds import BOUND_METRICS, Bounds
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import (
@@ -23,7 +24,6 @@ from pipeline.stages.common.evaluation import (
     relative_distance,
     rows,
 )
-from pipeline.stages.common.map_panels import QUANTITIES, draw_panel, map_grid
 from pipeline.stages.common.score_panels import score_figures
 from pipeline.support.errors import MismatchError, require_choice
 from pipeline.support.progress import progress
@@ -99,7 +99,7 @@ def maps(
     figure, axes = panel_grid([len(row) for row in layout] if layout else wrapped(len(cells), 3), size)
     fits = dict.fromkeys((panel.model, panel.inference) for panel in panels)
     limits: dict[str, Tensor] = {}
-    for model, inference in progress(sorted(fits, key=lambda fit: not context.method(fit[1]).is_exact), name):
+    for model, inference in progress(sorted(fits, key=lambda fit: not context.is_exact(fit[1])), name):
         posterior = context.fit(context.model(model), dataset, inference)
         found, converged = [], is_converged(posterior)
         if measure or points is None:
@@ -121,7 +121,7 @@ def maps(
                     if not converged:
                         mark_unconverged(ax)
             found += labelled(_map_rows(drawn.std, points, limits.get(model)), converged=converged)
-            if context.method(inference).is_exact:
+            if context.is_exact(inference):
                 limits[model] = drawn.std
         if measure:
             found += _bound_rows(context, bounds, posterior, dataset) if bound else []

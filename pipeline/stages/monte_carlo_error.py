@@ -9,8 +9,8 @@ from pipeline.core.types import Metric, Picture, StageResult, Table
 from pipeline.inference.gp.exact import exact_gp
 from pipeline.models.kernel_models import as_kernel
 from pipeline.plots.grid import draw_line, panel_grid, scaled, set_titles, shared_legend
+from pipeline.plots.map_panels import map_grid
 from pipeline.stages.common.context import Context
-from pipeline.stages.common.map_panels import map_grid
 from pipeline.support.errors import require_count
 from pipeline.support.progress import progress
 

@@ -3,9 +3,9 @@
 from pipeline.core.types import Picture, StageResult, Table
 from pipeline.inference.trained.rgpr import rgpr
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend
+from pipeline.plots.map_panels import draw_panel, map_grid
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import Predictions, evaluate, is_converged, labelled
-from pipeline.stages.common.map_panels import draw_panel, map_grid
 
 
 def residual_maps(context: Context, residual_variance: float, grid: int, name: str) -> StageResult:

@@ -11,6 +11,7 @@ from pipeline.inference.posterior import Posterior
 from pipeline.models.likelihoods import Likelihood
 from pipeline.plots.fields import draw_field, draw_training_points
 from pipeline.plots.grid import BLUE, dots, mark_unconverged, panel_grid, scaled, set_titles, shared_legend
+from pipeline.plots.map_panels import map_bounds, map_grid
 from pipeline.stages.common.context import Context, probes_for
 from pipeline.stages.common.evaluation import (
     CONVERGENCE,
@@ -20,7 +21,6 @@ from pipeline.stages.common.evaluation import (
     relative_distance,
     rows,
 )
-from pipeline.stages.common.map_panels import map_bounds, map_grid
 from pipeline.support.errors import MismatchError
 
 
@@ -39,7 +39,7 @@ def largest_z(first: Posterior, second: Posterior, probes: Tensor) -> float:
 
 def sampler_agreement(context: Context, likelihoods: dict[str, Likelihood], grid: int, name: str) -> StageResult:
     dataset, samplers = context.dataset(), list(context.inferences)
-    if len(samplers) != 2 or any(context.method(name).is_exact for name in samplers) or dataset.dimension != 2:
+    if len(samplers) != 2 or any(context.method(name).is_closed_form for name in samplers) or dataset.dimension != 2:
         raise MismatchError(
             "this stage compares two different samplers on a two-dimensional dataset; "
             "use dataset=gmm model=cosine inference=hmc +inference@inferences.nuts=nuts"

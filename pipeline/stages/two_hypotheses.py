@@ -6,9 +6,9 @@ from torch import Tensor
 from pipeline.core.types import Picture, Predictive, StageResult
 from pipeline.plots.fields import draw_bands, draw_regression_data
 from pipeline.plots.grid import ORANGE, panel_grid, set_titles, shared_legend
+from pipeline.plots.map_panels import map_grid
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import rows
-from pipeline.stages.common.map_panels import map_grid
 from pipeline.support.errors import MismatchError
 
 

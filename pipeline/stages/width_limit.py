@@ -7,15 +7,15 @@ from typing import Any
 from pipeline.core.types import Metric, Picture, StageResult, Table
 from pipeline.inference.gp.exact import exact_gp
 from pipeline.plots.grid import RED, dots, draw_line, panel_grid, shared_legend
+from pipeline.plots.map_panels import map_grid
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, relative_distance
-from pipeline.stages.common.map_panels import map_grid
 from pipeline.support.errors import MismatchError
 
 
 def width_limit(context: Context, widths: Sequence[int], grid: int, name: str) -> StageResult:
     """The distance is ‖σ_finite − σ_kernel‖ / ‖σ_kernel‖ over the map's grid."""
-    if context.method().is_exact:
+    if context.method().works_on != "weights":
         raise MismatchError("finite widths need a sampled network; use model=relu inference=hmc")
     networks: dict[str, Any] = {key: model.network() for key, model in context.models.items()}
     dataset = context.dataset()

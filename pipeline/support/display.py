@@ -67,30 +67,6 @@ _OOD_SETS = {
     "mean": "mean of sets",
     "paper_mean": "mean of the paper's sets",
 }
-_METHODS = {
-    "hmc": "HMC",
-    "nuts": "NUTS",
-    "map": "MAP",
-    "temperature": "temperature scaling",
-    "ensemble": "deep ensemble",
-    "gp_dscs": "GP + DSCS",
-    "laplace": "Laplace",
-    "rgpr": "RGPR",
-    "rgpr_input": "RGPR, input alone",
-    "rgpr_noise": "RGPR, tuned with noise",
-    "hmc_rgpr": "HMC + RGPR",
-    "nuts_rgpr": "NUTS + RGPR",
-    "exact_rgpr": "exact + RGPR",
-    "gp_hmc": "GP by HMC",
-    "vi": "mean-field VI",
-    "full_laplace": "full Laplace",
-    "local": "local GP",
-    "knn": "nearest neighbours",
-    "mahalanobis": "Mahalanobis",
-    "normalised_mahalanobis": "Mahalanobis, normalised",
-    "block_knn": "nearest neighbours, all blocks",
-    "feature_gp": "local GP on features",
-}
 
 
 def heading(name: str) -> str:
@@ -109,7 +85,7 @@ class Labels:
     own: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def of(self, column: str, value: str) -> str:
-        usual = {"ood_set": _OOD_SETS, "inference": _METHODS}.get(column, {}).get(value, value)
+        usual = set_name(value) if column == "ood_set" else value
         return self.own.get(column, {}).get(value, heading(value) if column == "metric" else usual)
 
 

@@ -1,7 +1,8 @@
 """The package's errors, and checks of plain values. Imports nothing heavy."""
 
 import math
-from collections.abc import Collection
+import warnings
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 
 
@@ -41,3 +42,9 @@ def require_fraction(name: str, value: float) -> None:
 def require_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in list(choices):
         raise InputError(f"unknown {name} {value!r}; choose from {', '.join(map(str, choices))}")
+
+
+def warn_of_no_effect(options: Iterable[str], circumstance: str, stacklevel: int) -> None:
+    """A warning and no error, since a program that gave such an option has always run."""
+    for name in options:
+        warnings.warn(f"{name} has no effect {circumstance}", stacklevel=stacklevel + 1)

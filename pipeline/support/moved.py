@@ -10,7 +10,8 @@ from typing import Any
 _MOVED = {
     **{name: f"core.{name}" for name in ("naming", "storage", "tensors", "types")},
     **{name: f"support.{name}" for name in ("display", "errors", "files", "memory", "progress", "text")},
-    "analysis.classifier_methods": "detection.contenders",
+    "analysis.classifier_methods": "stages.classifier_table.contenders",
+    "detection.contenders": "stages.classifier_table.contenders",
     "inference.trained_laplace": "inference.trained.trained_laplace",
     "inference.training": "inference.trained.training",
     "models.network": "models.model",

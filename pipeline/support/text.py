@@ -70,3 +70,10 @@ def as_label(value: object) -> str:
     if pd.isna(value):
         return ""
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", unicodedata.normalize("NFC", " ".join(str(value).split())))
+
+
+def flattened(config: Any, prefix: str = "") -> dict[str, str]:
+    """Each value as text, under its dotted key."""
+    if not isinstance(config, dict):
+        return {prefix.rstrip("."): str(config)}
+    return {name: text for key, value in config.items() for name, text in flattened(value, f"{prefix}{key}.").items()}

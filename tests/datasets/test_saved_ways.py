@@ -12,9 +12,8 @@ import pytest
 
 import pipeline as bo
 from pipeline.datasets.user_data import arrays, table
-from pipeline.detection.detector import Detector
-from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.run.score import score_file
+from tests.helpers import knn_detector
 
 random = np.random.default_rng(0)
 ROWS = 60
@@ -75,11 +74,7 @@ WAYS = {
 
 
 def detector_of(path, target="y", **options):
-    data = table(path, target, **options)
-    fit = Detector.fit(
-        NearestNeighbours(), data.schema, data.x, data.y, task="classification", scaling="column", seed=0
-    )
-    return fit.calibrated(fit.evidence(data.x), 0.05)
+    return knn_detector(table(path, target, **options), "classification")
 
 
 def scored(detector, path):
@@ -260,8 +255,8 @@ def test_arrays_score_in_any_shape_and_a_wrong_width_is_refused(tmp_path):
     np.savez(tmp_path / "t.npz", x=images, other=images)
     data = arrays(tmp_path / "t.npz")
     assert "x alone gave features" in data.provenance.notes[0]
-    detector = Detector.fit(NearestNeighbours(), data.schema, data.x, None, task="none", scaling="shared", seed=0)
-    detector.calibrated(detector.evidence(data.x), 0.05).save(tmp_path / "saved")
+    detector = knn_detector(data)
+    detector.save(tmp_path / "saved")
     expected = scored(detector, tmp_path / "t.npz")["score"]
     np.testing.assert_allclose(bo.load_detector(tmp_path / "saved").assess(images)["score"], expected)
     np.save(tmp_path / "wide.npy", np.ones((2, 13)))

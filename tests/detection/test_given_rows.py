@@ -11,11 +11,9 @@ from sklearn.ensemble import IsolationForest
 
 import pipeline as bo
 from pipeline.datasets.user_data import table
-from pipeline.detection.detector import Detector
-from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.inference.trained.trained_laplace import trained_laplace
 from pipeline.inference.trained.training import Recipe
-from tests.helpers import mixed_table
+from tests.helpers import knn_detector, mixed_table
 
 ROWS = mixed_table()[["mass", "temp delta", "site"]]
 X = np.random.default_rng(0).normal(size=(100, 3))
@@ -50,15 +48,14 @@ def test_numbers_as_text_are_numbers_and_repeated_codes_stay_categories():
 def test_an_array_for_a_detector_whose_columns_were_sorted_gets_a_warning(tmp_path):
     ROWS.to_csv(tmp_path / "t.csv", index=False)
     data = table(tmp_path / "t.csv")
-    detector = Detector.fit(NearestNeighbours(), data.schema, data.x, None, task="none", scaling="column", seed=0)
-    detector.calibrated(detector.evidence(data.x), 0.05).save(tmp_path / "saved")
+    knn_detector(data).save(tmp_path / "saved")
     with pytest.warns(UserWarning, match="taken as 'mass', 'site', 'temp delta'"):
         bo.load_detector(tmp_path / "saved").assess(data.x.to_numpy())
 
 
 def test_a_kernel_sees_the_users_features_alone():
     detector = bo.OODDetector(bo.MLP("relu"), scaling="none", hyperparameters="fixed").fit(X)
-    gp = bo.exact_gp(bo.MLP("relu"), detector._detector.scorer.gp.x[:, :3], np.zeros(75), bo.Gaussian(0.1))
+    gp = bo.exact_gp(bo.MLP("relu"), detector._detector.scorer.gp.x, np.zeros(75), bo.Gaussian(0.1))
     np.testing.assert_allclose(detector.assess(X)["score"], gp.predict(X).variance)
     lengthscales = bo.OODDetector(RBFKernel(ard_num_dims=3)).fit(X, Y)._detector.scorer.gp.kernel.lengthscale[0]
     assert lengthscales[0] < lengthscales[1:].min() / 5

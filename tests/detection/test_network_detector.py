@@ -11,7 +11,6 @@ from torch.utils.data import DataLoader, TensorDataset
 import pipeline as bo
 from pipeline.core.tensors import normal, seeded
 from pipeline.datasets.synthetic import two_rings
-from pipeline.detection.network_detector import _sampled_rows
 from pipeline.inference.trained.training import Recipe, train, trained_network
 from pipeline.models.mlp import TrainedMLP
 from tests.helpers import ROOT
@@ -70,11 +69,11 @@ def test_each_scorer_survives_saving_and_leaves_the_network_alone(tmp_path, netw
 
 def test_a_stream_leaves_a_bounded_and_even_sample(network):
     ordered = NEW.x_test[NEW.y_test.argsort()]
-    detector = bo.NetworkDetector(network, max_rows=80).fit(iter(ordered.split(50)), calibration=RINGS.x_test)
-    assert len(detector._fitted[0].scorer.state["inner/x"]) == 80
-    reader = detector._fitted[0].reader
-    logits = _sampled_rows(reader, reader.tapped.batches(iter(ordered.split(50))), 200, 0)[:, -2:]
-    assert float(logits.argmax(1).double().mean()) == pytest.approx(0.5, abs=0.1)
+    detector = bo.NetworkDetector(network, max_rows=200).fit(iter(ordered.split(50)), calibration=RINGS.x_test)
+    assert len(detector._detector.scorer.state["inner/x"]) == 200
+    kept = detector._detector.representation.state
+    assert float((kept["known/places"] < 1000).double().mean()) == pytest.approx(0.5, abs=0.1)
+    torch.testing.assert_close(kept["known/features"], detector.features(ordered[kept["known/places"]]).float())
 
 
 class Masked(nn.Module):

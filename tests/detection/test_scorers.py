@@ -5,6 +5,7 @@ from sklearn.covariance import LedoitWolf
 
 from pipeline.analysis.class_quality import classification_quality, doubt, fit_temperature
 from pipeline.core.tensors import normal, seeded
+from pipeline.detection.reading import Reading
 from pipeline.detection.scorers.mahalanobis import Mahalanobis
 from pipeline.detection.scorers.neighbours import NearestNeighbours
 
@@ -39,4 +40,5 @@ def test_quality_by_hand_and_doubt_below_rounding():
 
 def test_neighbours_of_embeddings_are_found_on_the_sphere():
     expected = NearestNeighbours(4).fit(X / X.norm(dim=1, keepdim=True)).score(NEW / NEW.norm(dim=1, keepdim=True))
-    torch.testing.assert_close(NearestNeighbours(4).on_embeddings().fit(X).score(7 * NEW), expected, atol=1e-6, rtol=0)
+    scorer, (known, new) = NearestNeighbours(4), (Reading(x, blocks=[x]) for x in (X, 7 * NEW))
+    torch.testing.assert_close(scorer.fit(scorer.takes(known)).score(scorer.takes(new)), expected, atol=1e-6, rtol=0)

@@ -8,9 +8,9 @@ from sklearn.ensemble import IsolationForest
 from sklearn.preprocessing import normalize
 
 import pipeline as bo
+from pipeline.datasets.copies import copy_groups
 from pipeline.datasets.images import load_images
-from pipeline.detection.copies import copy_groups
-from pipeline.detection.scaling import spread_of
+from pipeline.detection.representations.table.scaling import spread_of
 
 MODELS = ["rbf", bo.rbf_kernel(), "relu", "erf", "cosine", "knn", "mahalanobis", IsolationForest(n_estimators=20)]
 
@@ -91,7 +91,7 @@ def test_a_few_extreme_cells_hide_no_shift(model):
     x.loc[:2, "a"] = 999999
     detector = bo.OODDetector(model).fit(x)
     assert flagged(detector, new.assign(a=new["a"] + 20)) == 1
-    assert "extreme cells" in " ".join(detector._detector.encoder.notes)
+    assert "extreme cells" in " ".join(detector._detector.representation.encoder.notes)
 
 
 def test_a_column_that_differs_by_rounding_alone_is_constant():

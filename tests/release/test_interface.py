@@ -9,7 +9,7 @@ from hydra.utils import get_object
 from omegaconf import OmegaConf
 
 import pipeline as bo
-from pipeline.run.config_folder import NEWER
+from pipeline.run.config_folder import FIRST_OPTIONS
 from tests.helpers import ROOT, write_config
 from tests.release.record import keys
 
@@ -89,6 +89,5 @@ def test_a_users_config_keeps_a_name_that_a_newer_option_has_too(cli, tmp_path):
         write_config(tmp_path / "mine", f"model/{name}", "_target_: pipeline.periodic_kernel")
     assert "periodic kernel" in cli("--config-dir", "mine", "model=matern", "budget=smoke")[1]
     assert "name of a built-in" in cli("--config-dir=mine", "model=rbf", "budget=smoke")[1]
-    for group in NEWER.keys() - {"claims"}:
-        options = {path.stem for path in (ROOT / "conf" / group).glob("*.yaml")}
-        assert {name for name in options if f"{group}/{name}" not in FIRST["keys"]} == set(NEWER[group].split())
+    listed = {f"{group}/{name}" for group, names in FIRST_OPTIONS.items() for name in names.split()}
+    assert listed == set(FIRST["keys"]) - {"config", "hydra/launcher/slurm"}

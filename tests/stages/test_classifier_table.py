@@ -10,10 +10,10 @@ from scipy.io import savemat
 import pipeline as bo
 from pipeline.datasets.image_task import image_task
 from pipeline.datasets.images import load_images
-from pipeline.detection.contenders import ComparisonSettings, Contenders
 from pipeline.inference.trained.training import build_network
 from pipeline.models.classifiers import ResNet18
 from pipeline.run.results.folder import Record, read_frame
+from pipeline.stages.classifier_table.contenders import ComparisonSettings, Contenders
 from tests.helpers import all_runs, mlflow_client
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (60, 3, 32, 32), np.uint8)

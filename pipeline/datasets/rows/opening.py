@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from pyarrow import ArrowException
 
 from pipeline.datasets.rows.grids import TextRows, workbook_rows
 from pipeline.datasets.rows.source import ReadOptions, RowSource, unpacking_limit
-from pipeline.datasets.rows.typed import ParquetRows, array_rows
+from pipeline.datasets.rows.typed import ParquetRows, array_rows, load_arrays, pick_array
 from pipeline.support.errors import InputError, require_choice, require_count
 
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, ArrowException, SyntaxError, LookupError)
@@ -39,17 +40,32 @@ def _open(path: Path, options: ReadOptions, wanted: Sequence[str], as_table: boo
 
 
 @contextmanager
+def _named_failures(path: Path) -> Iterator[None]:
+    if not path.is_file():
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
+    try:
+        yield
+    except InputError:
+        raise
+    except (*_DAMAGE, ValueError, MemoryError) as error:
+        raise InputError(f"{path} cannot be read: {error}") from error
+
+
+def open_array(path: Path) -> np.ndarray:
+    """Inputs in their own shape: the array of an NPY file, or of an NPZ file x or the only one."""
+    with _named_failures(path):
+        with path.open("rb") as file:
+            if file.read(4) not in (b"PK\x03\x04", b"\x93NUM"):
+                raise InputError(f"{path} is no NPZ or NPY file, which a network's inputs must come in")
+        return pick_array(path, load_arrays(path), None, is_optional=True)
+
+
+@contextmanager
 def open_rows(path: Path, options: ReadOptions, wanted: Sequence[str], as_table: bool = True) -> Iterator[RowSource]:
     """`wanted` are columns that the file should have. They help to find the sheet and the header."""
     require_choice("decimal", options.decimal or "point", ["point", "comma"])
     require_count("header_row", 1 if options.header_row is None else options.header_row)
     if options.delimiter is not None and len(options.delimiter) != 1:
         raise InputError(f"the delimiter must be one character, not {options.delimiter!r}")
-    if not path.is_file():
-        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
-    try:
+    with _named_failures(path):
         yield _open(path, options, wanted, as_table)
-    except InputError:
-        raise
-    except (*_DAMAGE, ValueError, MemoryError) as error:
-        raise InputError(f"{path} cannot be read: {error}") from error

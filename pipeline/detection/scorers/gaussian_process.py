@@ -8,8 +8,9 @@ from torch import Tensor
 
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor
 from pipeline.core.tensors import random_rows
+from pipeline.detection.prediction import regression_outputs
+from pipeline.detection.scorers.scorer import FitReport
 from pipeline.detection.scorers.uncertainty import PriorScorer
-from pipeline.detection.targets import regression_outputs
 from pipeline.inference.gp.exact import ExactPosterior, exact_state, fitted_kernel, over_prior, require_room
 from pipeline.inference.gp.hyperparameters import (
     ROWS_FOR_EVIDENCE,
@@ -17,7 +18,7 @@ from pipeline.inference.gp.hyperparameters import (
     maximise_evidence,
     started_kernel,
 )
-from pipeline.inference.gp.inducing import inducing_gp
+from pipeline.inference.gp.inducing import InducingPosterior, inducing_gp
 from pipeline.inference.method import FLOPS
 from pipeline.inference.posterior import packed, packed_state, unpacked
 from pipeline.models.kernel_models import as_kernel
@@ -94,21 +95,19 @@ class GPScorer(PriorScorer):
 
     def prepare(self) -> None:
         self.gp: Any = unpacked(self.state, self.model)
-        self.diagnostics, self.is_approximate = self.gp.diagnostics, self.gp.is_approximate
 
     def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
         found = self.gp.predict(features)
         found = over_prior(found, self.gp.kernel, features) if self.relative else found
         return found.mean.reshape(len(features), -1), found.score
 
-    def reported(self) -> dict[str, float]:
+    def report(self) -> FitReport:
         noise = from_json_tensor(self.state["header"])["noise_variance"]
-        return self.model.hyperparameters(fitted_kernel(self.model, self.state)) | {"noise_variance": noise}
-
-    def notes(self) -> list[str]:
-        approximate = (
-            f"The GPs are approximate: the training rows exceed max_exact_rows ({self.max_exact_rows:,}), "
-            f"so each uses up to {self.inducing_points} inducing points."
-        )
-        how = f"The GPs' hyperparameters were {_HOW[from_json_tensor(self.state['how'])]}."
-        return [how, approximate] if self.is_approximate else [how]
+        fitted = self.model.hyperparameters(fitted_kernel(self.model, self.state)) | {"noise_variance": noise}
+        notes = [f"The GPs' hyperparameters were {_HOW[from_json_tensor(self.state['how'])]}."]
+        if is_approximate := self.gp.stable_name == InducingPosterior.stable_name:
+            notes.append(
+                f"The GPs are approximate: the training rows exceed max_exact_rows ({self.max_exact_rows:,}), "
+                f"so each uses up to {self.inducing_points} inducing points."
+            )
+        return FitReport(self.gp.diagnostics, fitted, notes, is_approximate, self.gp)

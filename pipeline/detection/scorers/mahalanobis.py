@@ -1,15 +1,14 @@
 """The distance to the nearest class, under a Gaussian fit."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from sklearn.covariance import ledoit_wolf
 from torch import Tensor
 
 from pipeline.core.storage import Tensors
+from pipeline.detection.prediction import regression_outputs
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.detection.targets import regression_outputs
 from pipeline.kernels.standard import squared_distances
 
 
@@ -20,7 +19,8 @@ class Mahalanobis(Scorer):
     The same Gaussians predict: by the nearest class, or by the target's mean given the input.
     """
 
-    stable_name = "mahalanobis"
+    stable_name, label = "mahalanobis", "Mahalanobis"
+    presets = {"mahalanobis": {}}
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
         has_classes, targets = y is not None and not y.is_floating_point(), regression_outputs(y, len(features))
@@ -42,6 +42,3 @@ class Mahalanobis(Scorer):
         means, whitening = self.state["means"], self.state["whitening"]
         distances, nearest = squared_distances(features @ whitening, means @ whitening).min(1)
         return self.state["outputs"][nearest] + (features - means[0]) @ self.state["slope"], distances
-
-    def estimator_arguments(self) -> dict[str, Any]:
-        return {"model": self.stable_name}

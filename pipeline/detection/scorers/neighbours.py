@@ -1,23 +1,29 @@
 """The distance to a near training row."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from pipeline.core.storage import Tensors
+from pipeline.detection.prediction import regression_outputs
+from pipeline.detection.reading import Reading
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.detection.targets import regression_outputs
 from pipeline.inference.gp.search import NeighbourSearch
 from pipeline.support.errors import require_count
+
+
+def _on_sphere(features: Tensor) -> Tensor:
+    """There float32 finds the neighbours, in half the time."""
+    return torch.nn.functional.normalize(features).float()
 
 
 @dataclass
 class NearestNeighbours(Scorer):
     """The Euclidean distance to the k-th nearest training row, or `averaged` over k. It predicts their mean target."""
 
-    stable_name = "knn"
+    stable_name, label = "knn", "nearest neighbours"
+    presets = {"knn": {}}
 
     neighbours: int = 5
     unit_length: bool = False
@@ -26,9 +32,12 @@ class NearestNeighbours(Scorer):
     def __post_init__(self) -> None:
         require_count("neighbours", self.neighbours)
 
+    def takes(self, reading: Reading) -> Tensor:
+        """A network's features are compared by their direction."""
+        return reading.features if self.unit_length or not reading.blocks else _on_sphere(reading.features)
+
     def _placed(self, features: Tensor) -> Tensor:
-        # On the sphere float32 finds the neighbours, in half the time.
-        return torch.nn.functional.normalize(features).float() if self.unit_length else features
+        return _on_sphere(features) if self.unit_length else features
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
         return {"x": self._placed(features), "y": regression_outputs(y, len(features))}
@@ -50,10 +59,3 @@ class NearestNeighbours(Scorer):
     def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
         distances, indices = self._search(features)
         return self.state["y"][indices].mean(1), distances
-
-    def on_embeddings(self) -> Self:
-        return replace(self, unit_length=True)
-
-    def estimator_arguments(self) -> dict[str, Any]:
-        is_special = self.unit_length or self.averaged
-        return {"model": self} if is_special else {"model": self.stable_name, "neighbours": self.neighbours}

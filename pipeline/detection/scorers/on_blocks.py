@@ -1,72 +1,66 @@
-"""Scorers of a network's readings: the blocks of these `widths` side by side, and then the logits."""
+"""Scorers that hold another, and give it an embedding of a network's activations."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, softplus
 
 from pipeline.core.storage import Tensors, prefixed, section
+from pipeline.detection.reading import Reading
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
 from pipeline.detection.scorers.mahalanobis import Mahalanobis
 from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.scorer import Scorer
 
+# A local GP searches all the rows that it keeps. More gained nothing on validation images.
+MOST_ROWS = 5000
 # Of the log of a block's length, beside its direction's total sd of one.
 _LENGTH_SD = 0.5
 _MOST_USUAL_ENERGY = 0.99
 
 
 @dataclass
-class BlockScorer(Scorer):
-    widths: Sequence[int]
+class OnBlocks(Scorer):
+    """The `inner` scorer on the reading's features, or on all its blocks, each centred and given a total sd of one.
 
-    def split(self, features: Tensor) -> tuple[list[Tensor], Tensor]:
-        *blocks, logits = features.split([*self.widths, features.shape[1] - sum(self.widths)], 1)
-        return blocks, logits
+    With `directions`, each is first scaled to length one. `lengths` adds the logarithms of those lengths.
+    """
 
-    def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
-        return {}
+    stable_name = "on_blocks"
+    network_presets = {
+        "knn": {"inner": NearestNeighbours(50), "label": NearestNeighbours.label},
+        "mahalanobis": {"inner": Mahalanobis(), "directions": False, "label": Mahalanobis.label},
+        "normalised_mahalanobis": {"inner": Mahalanobis(), "label": "Mahalanobis, normalised"},
+        "block_knn": {
+            "inner": NearestNeighbours(5, averaged=True),
+            "needs": "blocks",
+            "label": "nearest neighbours, all blocks",
+        },
+    }
 
+    inner: Scorer
+    needs: str = "features"
+    directions: bool = True
+    lengths: bool = False
+    label: str = ""
 
-class Energy(BlockScorer):
-    """−log Σ exp(logits)."""
+    def takes(self, reading: Reading) -> Reading:
+        return reading
 
-    stable_name = "energy"
+    def _parts(self, reading: Reading) -> list[tuple[Tensor, float]]:
+        blocks = reading.blocks if self.needs == "blocks" else [reading.features]
+        parts = [(normalize(block) if self.directions else block, 1.0) for block in blocks]
+        if self.lengths:
+            parts += [(block.norm(dim=1, keepdim=True).clamp_min(1e-6).log(), _LENGTH_SD) for block in blocks]
+        return parts
 
-    def score(self, features: Tensor) -> Tensor:
-        return -self.split(features)[1].logsumexp(1)
+    def _embedded(self, reading: Reading, state: Tensors) -> Tensor:
+        return (torch.cat([part for part, _ in self._parts(reading)], 1) - state["centre"]) * state["scale"]
 
-
-class Confidence(BlockScorer):
-    """log((1 − p)/p) for the largest class probability p, which does not round as p does."""
-
-    stable_name = "confidence"
-
-    def score(self, features: Tensor) -> Tensor:
-        logits = self.split(features)[1].sort(1).values
-        return logits[:, :-1].logsumexp(1) - logits[:, -1]
-
-
-class _Embedded(BlockScorer):
-    """An `inner` scorer on an embedding of the blocks, whose `parts` are each centred and given a total sd."""
-
-    @property
-    @abstractmethod
-    def inner(self) -> Scorer: ...
-
-    def parts(self, blocks: list[Tensor]) -> list[tuple[Tensor, float]]:
-        return [(normalize(block), 1.0) for block in blocks]
-
-    def _embedded(self, features: Tensor, state: Tensors) -> Tensor:
-        return (torch.cat([part for part, _ in self.parts(self.split(features)[0])], 1) - state["centre"]) * state[
-            "scale"
-        ]
-
-    def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
-        parts = self.parts(self.split(features)[0])
+    def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
+        parts = self._parts(features)
         # Layer norm may leave a block's length constant but for rounding.
         scales = [
             (sd / part.var(0, correction=0).sum().sqrt().clamp_min(1e-3)).expand(part.shape[1]) for part, sd in parts
@@ -77,66 +71,29 @@ class _Embedded(BlockScorer):
     def prepare(self) -> None:
         self._fitted = self.inner.with_state(section("inner", self.state))
 
-    def score(self, features: Tensor) -> Tensor:
+    def score(self, features: Any) -> Tensor:
         return self._fitted.score(self._embedded(features, self.state))
 
 
-class FeatureGP(_Embedded):
+@dataclass
+class FeatureGP(OnBlocks):
     """log s − log softplus(min(e, ē)): s is the local GP's score on each block's direction and log length.
 
     e = log Σ exp(logits) is the network's own evidence for a class. It grows without limit far from the data, so it
     counts only up to ē, which 99% of the training inputs stay below.
     """
 
-    stable_name, inner = "feature_gp", LocalGPScorer(noise_variance=0.1, reach=1.0)
+    stable_name = "feature_gp"
+    network_presets = {"feature_gp": {"needs": "blocks", "lengths": True, "label": "local GP on features"}}
 
-    def parts(self, blocks: list[Tensor]) -> list[tuple[Tensor, float]]:
-        lengths = [(block.norm(dim=1, keepdim=True).clamp_min(1e-6).log(), _LENGTH_SD) for block in blocks]
-        return super().parts(blocks) + lengths
+    inner: Scorer = field(default_factory=lambda: LocalGPScorer(noise_variance=0.1, reach=1.0))
 
-    def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
-        most = self.split(features)[1].logsumexp(1).quantile(_MOST_USUAL_ENERGY)
+    def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
+        most = features.logits.logsumexp(1).quantile(_MOST_USUAL_ENERGY)
         return super().learn(features, y, seed) | {"most_evidence": most}
 
-    def score(self, features: Tensor) -> Tensor:
-        evidence = self.split(features)[1].logsumexp(1).clamp_max(self.state["most_evidence"])
+    def score(self, features: Any) -> Tensor:
+        evidence = features.logits.logsumexp(1).clamp_max(self.state["most_evidence"])
         # Far below zero, log softplus(e) is e, and softplus itself underflows.
-        return super().score(features).clamp_min(1e-300).log() - softplus(evidence).log().where(
-            evidence > -30, evidence
-        )
-
-
-class BlockNeighbours(_Embedded):
-    """The mean distance to five neighbours, on the directions of all blocks."""
-
-    stable_name, inner = "block_knn", NearestNeighbours(5, averaged=True)
-
-
-class NormalisedMahalanobis(_Embedded):
-    """The Mahalanobis distance of the last features' direction."""
-
-    stable_name, inner = "normalised_mahalanobis", Mahalanobis()
-
-    def parts(self, blocks: list[Tensor]) -> list[tuple[Tensor, float]]:
-        return super().parts(blocks[-1:])
-
-
-class LastNeighbours(NormalisedMahalanobis):
-    """The distance to the 50th neighbour, on the last features' direction."""
-
-    stable_name, inner = "last_knn", NearestNeighbours(50)  # type: ignore[assignment]
-
-
-class LastMahalanobis(NormalisedMahalanobis):
-    """The Mahalanobis distance of the last features as they are."""
-
-    stable_name = "last_mahalanobis"
-
-    def parts(self, blocks: list[Tensor]) -> list[tuple[Tensor, float]]:
-        return [(blocks[-1], 1.0)]
-
-
-# The rows that the classifier table gains from the blocks.
-COMPARED: list[type[BlockScorer]] = [NormalisedMahalanobis, BlockNeighbours, FeatureGP]
-# A local GP searches all the rows that it keeps. More gained nothing on validation images.
-MOST_ROWS = 5000
+        log_evidence = softplus(evidence).log().where(evidence > -30, evidence)
+        return super().score(features).clamp_min(1e-300).log() - log_evidence

@@ -22,7 +22,6 @@ class ScikitScorer(Scorer):
     """
 
     stable_name = "scikit-learn"
-    can_be_saved = False
 
     estimator: Any
     max_rows: int | None = None

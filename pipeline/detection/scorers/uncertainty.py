@@ -1,19 +1,19 @@
 """A posterior's uncertainty, by any inference method."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from pipeline.core.storage import Tensors, prefixed, section
-from pipeline.detection.scorers.scorer import Call, Scorer, directly
-from pipeline.detection.targets import regression_outputs
-from pipeline.inference.method import InferenceMethod
+from pipeline.detection.prediction import regression_outputs
+from pipeline.detection.scorers.scorer import Call, FitReport, Scorer, directly
+from pipeline.inference.method import InferenceMethod, as_method
 from pipeline.inference.posterior import packed, unpacked
+from pipeline.models.kernel_models import as_model
 from pipeline.models.likelihoods import Gaussian
 from pipeline.models.model import Model
-from pipeline.models.specs import model_from_spec, model_spec
 from pipeline.support.errors import InputError, require_positive
 
 
@@ -21,65 +21,56 @@ from pipeline.support.errors import InputError, require_positive
 class PriorScorer(Scorer):
     """What the scorers share that have a model. Classes are regressed as ±1."""
 
-    is_prior = True
-
     model: Model
     noise_variance: float = 0.1
 
     def __post_init__(self) -> None:
+        self.model = as_model(self.model)
         require_positive("noise_variance", self.noise_variance)
 
     def score(self, features: Tensor) -> Tensor:
         return self.outputs(features)[1]
 
-    def settings(self) -> dict[str, Any]:
-        return super().settings() | {"model": model_spec(self.model)}
-
-    @classmethod
-    def rebuilt(cls, settings: dict[str, Any], own_model: Any) -> Self:
-        return super().rebuilt(settings | {"model": model_from_spec(settings["model"], own_model)}, None)
-
-    def estimator_arguments(self) -> dict[str, Any]:
-        return self.settings() | {"model": self.model.as_given()}
-
-    @property
-    def needs_own_model(self) -> bool:  # type: ignore[override]
-        return self.model.arguments() is None
-
 
 @dataclass
 class PosteriorScorer(PriorScorer):
-    """The mean variance of the outputs. A saved one has no `method`, and needs none to score."""
+    """The mean variance of the outputs."""
 
     stable_name = "posterior"
 
-    method: InferenceMethod | None = None
+    _: KW_ONLY
+    inference: InferenceMethod
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.inference = as_method(self.inference)
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
-        if y is None or self.method is None:
+        method, likelihood = self.inference, Gaussian(self.noise_variance)
+        method.check(self.model, likelihood)
+        # A GP's variance does not depend on the targets.
+        if y is None and method.works_on == "weights":
             raise InputError("a finite network needs a target to learn")
-        outputs, likelihood = regression_outputs(y, len(features)), Gaussian(self.noise_variance)
+        outputs = regression_outputs(y, len(features))
         state: Tensors = {}
-        self.method.check(self.model, likelihood)
-        parts = [outputs] if self.method.takes_several_outputs else list(outputs.T)
-        self.method.announce(self.model, features, len(parts))
+        parts = [outputs] if method.takes_several_outputs else list(outputs.T)
+        method.announce(self.model, features, len(parts))
         for index, part in enumerate(parts):
-            posterior = self.method.fit(self.model, features, part, likelihood, seed, None)
+            posterior = method.fit(self.model, features, part, likelihood, seed, None)
             state |= prefixed(str(index), packed(posterior.without_data(), features.shape[1]))
         return state
 
     def fit(self, features: Tensor, y: Tensor | None = None, seed: int = 0, call: Call = directly) -> Self:
-        return super().fit(features, y, seed, call if self.method and self.method.is_cached else directly)
+        return super().fit(features, y, seed, call if self.inference.is_cached else directly)
 
     def prepare(self) -> None:
         count = len({name.partition("/")[0] for name in self.state})
         self._posteriors = [unpacked(section(str(index), self.state), self.model) for index in range(count)]
-        self.diagnostics = min((fit.diagnostics for fit in self._posteriors), key=lambda found: found.converged)
 
     def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
         found = [posterior.predict(features) for posterior in self._posteriors]
         means = torch.cat([part.mean.reshape(len(features), -1) for part in found], 1)
         return means, torch.stack([part.score for part in found]).mean(0)
 
-    def settings(self) -> dict[str, Any]:
-        return {name: value for name, value in super().settings().items() if name != "method"}
+    def report(self) -> FitReport:
+        return FitReport(min((fit.diagnostics for fit in self._posteriors), key=lambda found: found.converged))

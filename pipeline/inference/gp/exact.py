@@ -213,17 +213,20 @@ def exact_gp(
     return ExactPosterior(kernel, x, y, noise + jitter, jitter, factor, alpha, fitted, relative)
 
 
-@method_of(exact_gp)
-class ExactMethod(FunctionMethod):
-    stable_name = label = "exact"
-    is_exact = takes_several_outputs = True
+class ClosedFormMethod(FunctionMethod):
+    """What the GPs under Gaussian noise share."""
+
+    works_on = "kernel"
+    is_closed_form = takes_several_outputs = True
 
     def check(self, model: Model, likelihood: Likelihood) -> None:
         require_gaussian(likelihood)
         model.kernel()
 
-    def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
-        return {}
+
+@method_of(exact_gp)
+class ExactMethod(ClosedFormMethod):
+    stable_name = label = "exact"
 
     def seconds(self, model: Model, points: int, features: int) -> float:
         return points**2 * (points / 3 + 2 * features + 300) / FLOPS

@@ -44,7 +44,7 @@ class InducingPosterior(Posterior):
     `weights` is B⁻¹Φᵀy, and `factor` is the Cholesky factor of B/σ².
     """
 
-    stable_name, diagnostics, is_approximate = "inducing", CLOSED_FORM, True
+    stable_name, diagnostics = "inducing", CLOSED_FORM
 
     kernel: Kernel
     points: Tensor

@@ -12,7 +12,7 @@ from torch import Tensor
 from pipeline.core.storage import Tensors
 from pipeline.core.tensors import as_inputs, as_training_data, normal, seeded, with_gradients
 from pipeline.core.types import Predictive
-from pipeline.inference.gp.exact import ExactMethod, exact_state, fitted_kernel, require_gaussian
+from pipeline.inference.gp.exact import ClosedFormMethod, exact_state, fitted_kernel, require_gaussian
 from pipeline.inference.gp.search import NeighbourSearch
 from pipeline.inference.linalg import flush, predict_in_chunks
 from pipeline.inference.method import method_of
@@ -145,12 +145,8 @@ def local_gp(model: Model | Kernel, x: Any, y: Any, likelihood: Likelihood, neig
 
 
 @method_of(local_gp)
-class LocalMethod(ExactMethod):
-    stable_name = label = "local"
-    is_exact = False
-
-    def seconds(self, model: Model, points: int, features: int) -> float:
-        return 0.0
+class LocalMethod(ClosedFormMethod):
+    stable_name, label = "local", "local GP"
 
     def title(self, model: Model) -> str:
-        return "local GP"
+        return self.label

@@ -1,7 +1,7 @@
 """A posterior that gives a Gaussian belief about a network's outputs, a batch at a time."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from torch import Tensor
@@ -14,6 +14,9 @@ from pipeline.support.errors import InputError, require_choice
 
 class LatentPosterior(Posterior):
     """Methods take inputs as an array, a tuple, a dict or a DataLoader. `noise_variance` is None for classification."""
+
+    @abstractmethod
+    def batches(self, data: Any) -> Iterator[tuple[Any, Tensor | None]]: ...
 
     @abstractmethod
     def latent_of_batch(self, x: Tensor, taps: Sequence[Any] = (), visit: Any = None) -> Latent: ...

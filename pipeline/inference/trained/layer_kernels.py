@@ -9,7 +9,7 @@ from torch import Tensor
 from pipeline.core.tensors import cpu_float64
 from pipeline.inference.latent import Latent
 from pipeline.inference.network_inputs import Inputs
-from pipeline.inference.posterior import Posterior
+from pipeline.inference.trained.layered import Layered
 from pipeline.inference.trained.taps import Tap, Visit
 from pipeline.kernels.dscs import dscs_diagonal
 from pipeline.support.errors import InputError
@@ -32,7 +32,7 @@ def _stretched(statistic: Tensor, shape: Sequence[int]) -> Tensor:
     return statistic
 
 
-def visited(base: Posterior, x: Any, taps: Sequence[Tap], visit: Visit) -> Latent:
+def visited(base: Layered, x: Any, taps: Sequence[Tap], visit: Visit) -> Latent:
     """The base's belief at x. On the way, `visit` sees the activations at each tap."""
     if INPUT in taps:
         visit(INPUT, measured_input(x))

@@ -30,8 +30,9 @@ from pipeline.inference.trained.layer_kernels import (
     measured_input,
     visited,
 )
+from pipeline.inference.trained.layered import Layered, as_layered
 from pipeline.inference.trained.smooth_noise import smooth_noise
-from pipeline.inference.trained.taps import Tap
+from pipeline.inference.trained.taps import Tap, Visit
 from pipeline.models.model import Model
 from pipeline.support.errors import InputError, require_choice, require_positive
 
@@ -80,8 +81,17 @@ class RGPR(LatentPosterior):
     def diagnostics(self) -> Diagnostics:  # type: ignore[override]
         return self.base.diagnostics
 
+    @cached_property
+    def _layered(self) -> Layered:
+        return as_layered(self.base)
+
     def batches(self, data: Any) -> Iterator[tuple[Any, Tensor | None]]:
-        return self.base.batches(data)
+        return self._layered.batches(data)
+
+    @property
+    def tapped(self) -> Any:
+        """The network of a base that has one."""
+        return self.base.tapped  # type: ignore[attr-defined]
 
     def is_slow_on(self, x: Tensor) -> bool:
         return self.base.is_slow_on(x)
@@ -90,18 +100,20 @@ class RGPR(LatentPosterior):
     def layers(self) -> list[str]:
         return ["input" if tap == INPUT else str(tap) for tap in self.statistics]
 
-    def _parts_of_batch(self, x: Tensor) -> Parts:
+    def _parts_of_batch(self, x: Tensor, taps: Sequence[Tap] = (), visit: Visit | None = None) -> Parts:
         kernels: dict[Tap, Tensor] = {}
-        latent = visited(
-            self.base,
-            x,
-            list(self.statistics),
-            lambda tap, h: kernels.update({tap: kernel_values(h, *self.statistics[tap])}),
-        )
+
+        def measure(tap: Tap, activations: Tensor) -> None:
+            if tap in self.statistics:
+                kernels[tap] = kernel_values(activations, *self.statistics[tap])
+            if visit and tap in taps:
+                visit(tap, activations)
+
+        latent = visited(self._layered, x, [*self.statistics, *taps], measure)
         return latent, torch.stack([kernels[tap] for tap in self.statistics], 1)
 
-    def latent_of_batch(self, x: Tensor, taps: Sequence[Any] = (), visit: Any = None) -> Latent:
-        latent, kernels = self._parts_of_batch(x)
+    def latent_of_batch(self, x: Tensor, taps: Sequence[Tap] = (), visit: Visit | None = None) -> Latent:
+        latent, kernels = self._parts_of_batch(x, taps, visit)
         return latent.widened(kernels @ self.variances)
 
     def parts(self, data: Any) -> Parts:
@@ -153,10 +165,10 @@ class RGPR(LatentPosterior):
 
     def save(self, path: str | Path) -> None:
         """One safetensors file, with the network's weights. `load_posterior` reads it."""
-        save_tensors(path, KIND, *self._beside(*self.base.state_with_network()))
+        save_tensors(path, KIND, *self._beside(*self._layered.state_with_network()))
 
 
-def _statistics(base: Posterior, stream: Any, taps: list[Tap], floor: float) -> Statistics:
+def _statistics(base: Layered, stream: Any, taps: list[Tap], floor: float) -> Statistics:
     moments = UnitMoments()
     for x, _ in stream:
         if taps == [INPUT]:
@@ -187,15 +199,16 @@ def rgpr(
     if outliers is not None and (validation is None or variances is not None):
         raise InputError("outliers are for tuning: give validation data too, and no variances")
     require_positive("floor", floor)
-    stream = posterior.batches(train)
+    layered = as_layered(posterior)
+    stream = layered.batches(train)
     first = next(stream)
-    hidden = posterior.hidden_taps(layers, first[0][:7])
+    hidden = layered.hidden_taps(layers, first[0][:7])
     # Token indices have no size to measure.
     taps = [INPUT, *hidden] if Inputs.of(first[0]).numbers is not None or not hidden else hidden
     given = as_float64("variances", 1.0 if variances is None else variances).flatten()
     if len(given) not in (1, len(taps)) or (given < 0).any():
         raise InputError(f"variances must be one number or {len(taps)}, one for each layer, and not negative")
-    fit = RGPR(posterior, _statistics(posterior, chain([first], stream), taps, floor), given.expand(len(taps)).clone())
+    fit = RGPR(posterior, _statistics(layered, chain([first], stream), taps, floor), given.expand(len(taps)).clone())
     return fit.tuned(validation, outliers) if validation is not None and variances is None else fit
 
 

@@ -24,6 +24,9 @@ class DiskCache:
     def seed(self, *identity: Any) -> int:
         return int(value_hash([self.run_seed, identity])[:7], 16)
 
+    def fingerprint(self, data: Any) -> str:
+        return value_hash(data)
+
     def call(self, function: Callable[..., Tensors], *arguments: Any, resumable: bool = False) -> Tensors:
         try:
             # Training amplifies the rounding that the number of threads decides.

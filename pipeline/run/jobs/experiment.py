@@ -20,14 +20,14 @@ from pipeline.run.results.outputs import Outputs
 from pipeline.run.results.replicates import Replicates
 from pipeline.run.results.verdicts import Judge, not_run
 from pipeline.run.tracking.metric_names import named_metrics
-from pipeline.run.tracking.served import model_files
 from pipeline.run.tracking.store import without_passwords
 from pipeline.stages.common.context import Context
+from pipeline.stages.common.method_labels import usual_labels
 from pipeline.support.display import Labels
 from pipeline.support.errors import DataUnavailableError, InputError, MismatchError
 from pipeline.support.memory import keep_freed_memory
 from pipeline.support.progress import announce_time, progress
-from pipeline.support.text import write_csv
+from pipeline.support.text import listed, write_csv
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +119,16 @@ def _labels(context: Context, result: StageResult) -> Labels:
         labels |= {
             name: f"{label}, {suffixes[name]}".rstrip(", ") for name, label in labels.items() if counts[label] > 1
         }
-    return Labels(result.labels | {"model": labels | result.labels.get("model", {})})
+    return usual_labels(result.labels | {"model": labels | result.labels.get("model", {})})
+
+
+def _note_changed_data(request: Request, context: Context) -> None:
+    """Generated data follow the seed, and so are meant to change with it."""
+    provenance = context.provenance
+    if request.earlier_hashes and not (request.has_new_seed and provenance.of_arrays):
+        both = request.earlier_hashes | provenance.hashes
+        if changed := [name for name in both if request.earlier_hashes.get(name) != provenance.hashes.get(name)]:
+            context.note(f"Warning: the data have changed since the run that this one repeats: {listed(changed)}.")
 
 
 def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
@@ -135,6 +144,7 @@ def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
     replicates = Replicates.of({context.seed: result.metrics} | _repeat(request, context))
 
     provenance, metrics = context.provenance, replicates.means
+    _note_changed_data(request, context)
     record.data_hashes, record.embedded_sample = provenance.hashes, provenance.is_sample
     record.summary, record.notes = result.summary, result.notes + provenance.notes
     for note in result.notes:
@@ -144,6 +154,8 @@ def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
     if len(replicates.each) > len(metrics):
         result.files["seeds.csv"] = partial(write_csv, replicates.each[["seed", "network", *METRIC_COLUMNS]])
     if result.served:
+        from pipeline.run.tracking.served import model_files
+
         result.files |= model_files(result.served)
     outputs = Outputs(result, metrics, _labels(context, result), replicates.key)
     outputs.write(run.folder, record)
@@ -179,7 +191,7 @@ def _skipped_errors(request: Request, parent: Record | None) -> tuple[type[Input
 
 def run_experiment(request: Request, folder: Path, parent: Record | None = None, found: Found | None = None) -> Run:
     """`found` is its entry in the cache, if the caller has looked that up."""
-    with open_run(folder, new_record(request), request.outputs, parent) as run:
+    with open_run(folder, new_record(request), request.store, parent) as run:
         log_config(run, request)
         try:
             if found:

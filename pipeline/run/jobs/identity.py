@@ -1,6 +1,7 @@
 """Hashes of values: a lenient one for seeds, and one for the cache that covers all that decides a result."""
 
 import dataclasses
+import hashlib
 import inspect
 import logging
 import re
@@ -12,6 +13,7 @@ from types import CodeType, EllipsisType, ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from pipeline.core.tensors import content_hash
@@ -52,6 +54,9 @@ class _Outline:
             return content_hash(value)
         if isinstance(value, np.ndarray):
             return content_hash(torch.tensor(value)) if value.dtype.kind in "biuf" else self.of(value.tolist())
+        if isinstance(value, pd.DataFrame | pd.Series):
+            names = list(map(str, pd.DataFrame(value).columns))
+            return [names, hashlib.sha256(pd.util.hash_pandas_object(value).to_numpy().tobytes()).hexdigest()]
         if isinstance(value, dict):
             return self._of_mapping(value)
         if isinstance(value, list | tuple):

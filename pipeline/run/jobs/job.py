@@ -6,10 +6,9 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from pipeline.run.jobs.announce import announce
 from pipeline.run.jobs.cluster import cluster_of
 from pipeline.run.jobs.experiment import run_experiment
-from pipeline.run.jobs.lifecycle import log_to_console
+from pipeline.run.jobs.lifecycle import Run, log_to_console
 from pipeline.run.jobs.plan import Request, resolve_paths
 from pipeline.run.jobs.reproduction import run_reproduction
 from pipeline.run.jobs.sweep import run_in_sweep
@@ -30,15 +29,16 @@ def _request(config: DictConfig) -> Request:
     return Request(resolve_paths(config, start), choices, list(hydra.overrides.task), folders, start)
 
 
-def run_job(config: DictConfig) -> None:
+def run_job(config: DictConfig) -> Run | None:
+    """None for a job of a sweep, whose results the sweep gathers."""
     log_to_console()
     hydra = HydraConfig.get()
     request, folder = _request(config), Path(hydra.runtime.output_dir)
     if hydra.mode == RunMode.MULTIRUN:
         run_in_sweep(request, folder, request.start / hydra.sweep.dir, hydra.job.num)
-    elif config.experiments:
-        announce(run_reproduction(request, folder, None, hydra.launcher))
-    elif cluster_of(hydra.launcher) == "slurm":
+        return None
+    if config.experiments:
+        return run_reproduction(request, folder, None, hydra.launcher)
+    if cluster_of(hydra.launcher) == "slurm":
         raise InputError("Hydra submits only sweeps, and this would run here; add -m to send it to Slurm")
-    else:
-        announce(run_experiment(request, folder))
+    return run_experiment(request, folder)

@@ -10,7 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -20,8 +22,12 @@ from pipeline.run.jobs.source_code import code_version
 from pipeline.run.results.folder import Record
 from pipeline.run.results.ownership import archive_earlier, draft_folder, in_the_way, publish, sole_writer
 from pipeline.run.results.report import write_report
-from pipeline.run.tracking.tracker import Tracker
+from pipeline.run.tracking.untracked import Untracked
 from pipeline.support.errors import InputError
+from pipeline.support.memory import lasting_objects
+
+if TYPE_CHECKING:
+    from pipeline.run.tracking.tracker import Tracker
 
 log = logging.getLogger("pipeline")
 
@@ -32,8 +38,8 @@ class Run:
 
     folder: Path
     record: Record
-    tracker: Tracker
-    was_refused: bool = False
+    tracker: "Tracker | Untracked"
+    error: BaseException | None = None
     changed_nothing: bool = False
 
 
@@ -70,9 +76,24 @@ def _run_name(record: Record, parent: Record | None) -> str:
     return record.settings(parent.swept) if parent and parent.swept else record.name
 
 
+@cache
+def _tracker_class() -> type["Tracker"]:
+    """MLflow takes seconds to import, so only a tracked run does that."""
+    with lasting_objects():
+        from pipeline.run.tracking.tracker import Tracker
+    return Tracker
+
+
+def _tracker(store: Path | None, record: Record, parent: Record | None) -> "Tracker | Untracked":
+    # Without a parent in MLflow, each child would only wait for the same failure.
+    if store is None or (parent and parent.mlflow_run_id is None):
+        return Untracked()
+    return _tracker_class()(store, _run_name(record, parent), parent.mlflow_run_id if parent else None)
+
+
 @contextmanager
 def open_run(
-    folder: Path, record: Record, outputs: Path, parent: Record | None = None, will_write: Sequence[str] = ()
+    folder: Path, record: Record, store: Path | None, parent: Record | None = None, will_write: Sequence[str] = ()
 ) -> Iterator[Run]:
     """An error in the block is logged and recorded as FAILED, and goes no further. An interrupt goes on up.
 
@@ -87,19 +108,13 @@ def open_run(
             draft = folder
         else:
             draft = draft_folder(folder)
-        # Without a parent in MLflow, each child would only wait for the same failure.
-        is_tracked = parent is None or parent.mlflow_run_id is not None
-        run = Run(
-            draft,
-            record,
-            Tracker(outputs, _run_name(record, parent), parent.mlflow_run_id if parent else None, is_tracked),
-        )
+        run = Run(draft, record, _tracker(store, record, parent))
         try:
             with _recorded(run, folder, with_report=parent is None):
                 yield run
         finally:
             if draft != folder:
-                published = publish(draft, folder, record, was_refused=run.was_refused)
+                published = publish(draft, folder, record, was_refused=isinstance(run.error, InputError))
                 run.folder, run.changed_nothing = published or folder, published is None
 
 
@@ -123,7 +138,7 @@ def _recorded(run: Run, folder: Path, *, with_report: bool) -> Iterator[None]:
             record.status = "FAILED" if record.error else "FINISHED"
     except BaseException as error:
         record.status, record.error = "FAILED" if isinstance(error, Exception) else "KILLED", explain(error)
-        run.was_refused = isinstance(error, InputError)
+        run.error = error
         handler.handle(logging.makeLogRecord({"msg": traceback.format_exc(), "levelname": "ERROR"}))
         if not (is_open and isinstance(error, Exception)):
             raise
@@ -137,7 +152,7 @@ def _recorded(run: Run, folder: Path, *, with_report: bool) -> Iterator[None]:
         _close(run.folder, record, tracker, with_report=with_report)
 
 
-def _close(folder: Path, record: Record, tracker: Tracker, *, with_report: bool) -> None:
+def _close(folder: Path, record: Record, tracker: "Tracker | Untracked", *, with_report: bool) -> None:
     try:
         record.write(folder)
         if with_report:

@@ -23,10 +23,11 @@ from pipeline.kernels.configured import configured_kernel
 from pipeline.models.kernel_models import as_model
 from pipeline.plots.style import Style
 from pipeline.run.jobs.cache import DiskCache
-from pipeline.run.overrides import PATH_KEYS, command_line, flattened, override_key
+from pipeline.run.overrides import PATH_KEYS, command_line, override_key
 from pipeline.run.results.claims import Claim, parse_claims
 from pipeline.stages.common.context import Context
-from pipeline.support.errors import InputError, require_count
+from pipeline.support.errors import InputError, require_choice, require_count
+from pipeline.support.text import flattened
 
 _SEED_STEP = 1000
 _NEUTRAL_KEYS = {
@@ -39,6 +40,7 @@ _NEUTRAL_KEYS = {
     "jobs",
     "threads",
     "reuse",
+    "track",
     "device",
     "budget",
     "paths",
@@ -57,11 +59,16 @@ def resolve_paths(config: DictConfig, start: Path) -> DictConfig:
     return config
 
 
+def store_of(config: DictConfig) -> Path | None:
+    require_choice("track", config.track, [True, False])
+    return Path(str(config.paths.outputs)).expanduser().resolve() if config.track else None
+
+
 @dataclass(frozen=True)
 class Request:
     """A composed config, with the group choices, overrides and config folders that gave it.
 
-    `typed` is its command, if that is not its overrides.
+    `typed` is its command, if that is not its overrides. A rerun has the `earlier_hashes` of its data.
     """
 
     config: DictConfig
@@ -70,6 +77,8 @@ class Request:
     config_folders: list[str]
     start: Path = field(default_factory=Path.cwd)
     typed: str = ""
+    earlier_hashes: dict[str, str] = field(default_factory=dict)
+    has_new_seed: bool = False
 
     @property
     def name(self) -> str:
@@ -85,6 +94,11 @@ class Request:
     @property
     def outputs(self) -> Path:
         return Path(self.config.paths.outputs).resolve()
+
+    @property
+    def store(self) -> Path | None:
+        """The folder of MLflow's local store, or None if the run is not tracked."""
+        return store_of(self.config)
 
     @property
     def seconds(self) -> float:
@@ -221,6 +235,7 @@ def make_plan(request: Request) -> Plan:
         seed=seed,
         device=config.device,
         cache=DiskCache(request.outputs / "cache", seed),
+        given_keys=list(map(override_key, request.altered)),
     )
     stages = [_build("stage", node, as_function=True) for node in (config.stage, *config.more_stages.values())]
     return Plan(context, stages, claims, style_of(config))

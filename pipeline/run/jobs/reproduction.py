@@ -78,7 +78,7 @@ def run_reproduction(
     workers = ClusterWorkers(launcher, folder, jobs) if launcher and cluster else None
 
     record = replace(new_record(request, "reproduction"), children=list(plans), threads=threads, files=[_VERDICTS])
-    with open_run(folder, record, request.outputs, parent, will_write=[_VERDICTS]) as run:
+    with open_run(folder, record, request.store, parent, will_write=[_VERDICTS]) as run:
         log_config(run, request)
         tasks, records = {name: Task(children[name], folder / name, record, threads) for name in plans}, {}
         for name, plan in plans.items():

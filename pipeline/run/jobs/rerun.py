@@ -9,11 +9,12 @@ from typing import Any
 
 import pandas as pd
 from hydra import compose, initialize_config_dir
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
-from pipeline.run.jobs.announce import announce
 from pipeline.run.jobs.experiment import run_experiment
-from pipeline.run.jobs.lifecycle import log_to_console
+from pipeline.run.jobs.lifecycle import Run, log_to_console
 from pipeline.run.jobs.plan import Request, resolve_paths, style_of
 from pipeline.run.jobs.reproduction import composed_child, run_reproduction
 from pipeline.run.jobs.sweep import open_sweep, run_in_sweep
@@ -28,6 +29,7 @@ _MAY_CHANGE = [
     "device",
     "jobs",
     "reuse",
+    "track",
     "paths.data",
     "paths.outputs",
     "style.width",
@@ -41,6 +43,17 @@ def _literal(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_literal, value))
     return value.replace("${", r"\${") if isinstance(value, str) else value
+
+
+def _typed(key: str, text: str) -> Any:
+    """The value that Hydra would take it for."""
+    try:
+        override = OverridesParser.create().parse_override(f"{key}={text}")
+    except HydraException as error:
+        raise InputError(f"{key}={text} cannot be read: {str(error).splitlines()[0]}") from error
+    if override.is_sweep_override():
+        raise InputError(f"a rerun takes one value for {key}, not {text}")
+    return override.value()
 
 
 def _first_releases_choices(record: Record) -> dict[str, str]:
@@ -73,11 +86,11 @@ class _Rerun:
         for key in (key for key in ("data", "outputs") if not Path(config.paths[key]).exists()):
             config.paths[key] = missing["paths"][key]
         for key, value in self.changes.items():
-            typed = _literal(value) if key.startswith("paths.") else OmegaConf.from_dotlist([f"value={value}"]).value
-            OmegaConf.update(config, key, typed)
+            OmegaConf.update(config, key, _literal(value) if key.startswith("paths.") else _typed(key, value))
         overrides = [*record.overrides, *(f"{key}={value}" for key, value in self.changes.items())]
         choices = record.choices or _first_releases_choices(record)
-        return Request(resolve_paths(config, Path.cwd()), choices, overrides, [], typed=self.command)
+        earlier: Any = {"earlier_hashes": record.data_hashes, "has_new_seed": "seed" in self.changes}
+        return Request(resolve_paths(config, Path.cwd()), choices, overrides, [], typed=self.command, **earlier)
 
     def child(self, parent: Request, experiment: str, folder: Path) -> Request:
         """One that the reproduction left out has saved nothing."""
@@ -85,19 +98,25 @@ class _Rerun:
             return self.request(folder / experiment)
         return composed_child(parent, experiment)
 
-    def sweep(self, folder: Path, record: Record, target: Path) -> None:
+    def sweep(self, folder: Path, record: Record, target: Path) -> Run:
         requests = [self.request(folder / name) for name in record.children]
         jobs = pd.read_csv(folder / "jobs.csv", dtype=str, keep_default_na=False).drop(
             columns=["job", "status", "error"]
         )
         swept = {str(key).removeprefix("swept "): list(values.unique()) for key, values in jobs.items()}
+        if fixed := [key for key in swept if key in self.changes]:
+            raise InputError(
+                f"this sweep varies {fixed[0]}, so one value would make its jobs alike. "
+                f"Change the values in its own command: {record.command}"
+            )
         again = Record(record.name, record.title, self.command, kind="sweep", overrides=record.overrides)
-        with open_sweep(target, again, requests[0].outputs, swept, len(requests), style_of(requests[0].config)):
+        with open_sweep(target, again, requests[0].store, swept, len(requests), style_of(requests[0].config)) as run:
             for number, request in enumerate(requests):
                 run_in_sweep(request, target / str(number), target, number)
+        return run
 
 
-def rerun(folder: Path, words: list[str]) -> None:
+def rerun(folder: Path, words: list[str]) -> Run:
     changes = {key: value.strip("'\"") for key, _, value in (word.partition("=") for word in words)}
     place = changes.pop("hydra.run.dir", None)
     if fixed := [key for key in changes if key not in _MAY_CHANGE]:
@@ -114,9 +133,7 @@ def rerun(folder: Path, words: list[str]) -> None:
         name = f"runs/{datetime.now():%Y-%m-%d_%H-%M-%S_%f}_{record.name}"
         target = Path(place).expanduser().absolute() if place else request.outputs / name
         if record.kind == "sweep":
-            again.sweep(folder, record, target)
-        elif record.kind == "reproduction":
-            child = partial(again.child, folder=folder)
-            announce(run_reproduction(request, target, None, None, child))
-        else:
-            announce(run_experiment(request, target))
+            return again.sweep(folder, record, target)
+        if record.kind == "reproduction":
+            return run_reproduction(request, target, None, None, partial(again.child, folder=folder))
+        return run_experiment(request, target)

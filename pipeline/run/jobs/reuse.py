@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _INDEX = "index.json"
 _RESULT_FIELDS = ("summary", "data_hashes", "embedded_sample", "notes", "figures", "panels", "tables", "files")
 # What does not decide a result. The data are compared by their content.
-_IDLE_KEYS = ("paths", "jobs", "threads", "reuse", "experiments")
+_IDLE_KEYS = ("paths", "jobs", "threads", "reuse", "track", "experiments")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class KeptRun:
     def of(cls, request: Request, plan: Plan, threads: int | None = None) -> "KeptRun | None":
         """None if something may decide the result that cannot be identified, as may a stage of the user's own."""
         context, config = plan.context, {key: item for key, item in request.resolved.items() if key not in _IDLE_KEYS}
-        is_known = all(method.is_cached or method.is_exact for method in context.inferences.values())
+        is_known = all(method.is_cached or method.is_closed_form for method in context.inferences.values())
         if not (is_known and all(stage.func.__module__.startswith("pipeline.") for stage in plan.stages)):
             return None
         built = [context.make_dataset, context.models, context.inferences, context.scorers, context.likelihood]
@@ -47,8 +47,7 @@ class KeptRun:
         return cls(request.outputs / "cache" / f"{key[:32]}.zip")
 
     def keep(self, folder: Path, record: Record, plan: Plan, series: dict[str, list[float]]) -> None:
-        loads = [[overrides, asdict(provenance)] for overrides, provenance in plan.context.loads]
-        index = {"record": asdict(record), "loads": loads, "series": series}
+        index = {"record": asdict(record), "loads": plan.context.loads, "series": series}
         with atomic_write(self.path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             archive.writestr(_INDEX, json.dumps(index))
             for name in ("metrics.csv", "claims.csv", *record.files):
@@ -68,7 +67,7 @@ class KeptRun:
             return None
         try:
             loads = ((plan.context.make_dataset(**overrides), then) for overrides, then in index["loads"])
-            return index if all(asdict(data.provenance) == then for data, then in loads) else None
+            return index if all(plan.context.cache.fingerprint(data) == then for data, then in loads) else None
         except InputError:
             return None
 

@@ -16,12 +16,11 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
 
 from pipeline.plots.style import Style
-from pipeline.run.jobs.announce import announce
 from pipeline.run.jobs.children import absorb, gather
 from pipeline.run.jobs.cluster import cluster_of, stop, submitted_jobs
 from pipeline.run.jobs.experiment import new_record, run_experiment, write_claims
 from pipeline.run.jobs.lifecycle import Run, log_to_console, open_run
-from pipeline.run.jobs.plan import Request, style_of
+from pipeline.run.jobs.plan import Request, store_of, style_of
 from pipeline.run.jobs.reproduction import run_reproduction
 from pipeline.run.jobs.workers import limited_threads
 from pipeline.run.overrides import command_line
@@ -29,7 +28,7 @@ from pipeline.run.results.folder import LABELS, RECORD, Record, result_names
 from pipeline.run.results.outputs import Outputs
 from pipeline.run.results.sweep_summary import summarise_sweep
 from pipeline.run.tracking.store import without_passwords
-from pipeline.support.display import Labels
+from pipeline.stages.common.method_labels import usual_labels
 from pipeline.support.errors import InputError
 from pipeline.support.text import write_csv
 
@@ -110,7 +109,7 @@ def _collect(run: Run, keys: list[str], jobs: int) -> None:
     if len(metrics):
         result, averaged = summarise_sweep(metrics, list(columns.values()))
         record.summary = f"{record.summary} {result.summary}".strip()
-        Outputs(result, averaged, Labels()).write(folder, record)
+        Outputs(result, averaged, usual_labels()).write(folder, record)
 
 
 @contextmanager
@@ -132,25 +131,24 @@ def _all_jobs_ended(launcher: DictConfig) -> Iterator[None]:
 
 @contextmanager
 def open_sweep(
-    folder: Path, record: Record, outputs: Path, swept: dict[str, list[str]], jobs: int, style: Style
-) -> Iterator[None]:
+    folder: Path, record: Record, store: Path | None, swept: dict[str, list[str]], jobs: int, style: Style
+) -> Iterator[Run]:
     """Whatever ends the sweep, it gathers the jobs that there are."""
     record.swept = list(swept)
-    with open_run(folder, record, outputs, will_write=result_names(["sweep"], ["sweep"])) as run:
+    with open_run(folder, record, store, will_write=result_names(["sweep"], ["sweep"])) as run:
         shutil.rmtree(folder / _JOBS, ignore_errors=True)
         (folder / _JOBS).mkdir()
         run.tracker.log_parameters({"swept": {key: ",".join(values) for key, values in swept.items()}})
         try:
-            yield
+            yield run
         finally:
             with style.applied():
                 _collect(run, list(swept), jobs)
             run.tracker.close_dead_runs()
-    announce(run)
 
 
 @contextmanager
-def sweep_run(config: DictConfig) -> Iterator[None]:
+def sweep_run(config: DictConfig) -> Iterator[Run]:
     """The sweep that Hydra is about to launch."""
     log_to_console()
     hydra = config.hydra
@@ -163,6 +161,6 @@ def sweep_run(config: DictConfig) -> Iterator[None]:
     record = Record(name, title, command_line(sys.argv[1:]), kind="sweep")
     record.overrides = list(map(without_passwords, hydra.overrides.task))
     record.threads = _threads_a_job(hydra.launcher, jobs)
-    outputs = Path(str(config.paths.outputs)).expanduser().resolve()
-    with open_sweep(folder, record, outputs, swept, jobs, style_of(config)), _all_jobs_ended(hydra.launcher):
-        yield
+    opened = open_sweep(folder, record, store_of(config), swept, jobs, style_of(config))
+    with opened as run, _all_jobs_ended(hydra.launcher):
+        yield run

@@ -54,6 +54,10 @@ def _child(folder: Path, name: str) -> _Section:
     return _Section(name, folder / name, record)
 
 
+def templates() -> Environment:
+    return Environment(loader=PackageLoader("pipeline.run.results", "."), autoescape=True, undefined=StrictUndefined)
+
+
 def write_report(folder: Path) -> Path:
     own = _Section("run", folder, Record.read(folder), is_child=False)
     children = [_child(folder, name) for name in own.record.children]
@@ -65,19 +69,20 @@ def write_report(folder: Path) -> Path:
         frames.append(listed[~listed["experiment"].isin(covered)])
     frames = [with_all_columns(frame) for frame in frames if len(frame)]
     claims = pd.concat(frames, ignore_index=True).fillna("") if frames else pd.DataFrame(columns=COLUMNS)
-    templates = Environment(
-        loader=PackageLoader("pipeline.run.results", "."), autoescape=True, undefined=StrictUndefined
-    )
-    page = templates.get_template("report.html.jinja").render(
-        run=own.record,
-        claims=claims.to_dict("records"),
-        counts=counts(claims) if len(claims) else None,
-        headline=headline(claims),
-        meanings=VERDICTS,
-        kinds=KINDS,
-        homes={child.name: child for child in children} if is_reproduction else {own.record.name: own},
-        children=children,
-        sections=children if is_reproduction else [own],
+    page = (
+        templates()
+        .get_template("report.html.jinja")
+        .render(
+            run=own.record,
+            claims=claims.to_dict("records"),
+            counts=counts(claims) if len(claims) else None,
+            headline=headline(claims),
+            meanings=VERDICTS,
+            kinds=KINDS,
+            homes={child.name: child for child in children} if is_reproduction else {own.record.name: own},
+            children=children,
+            sections=children if is_reproduction else [own],
+        )
     )
     with atomic_write(folder / "report.html") as scratch:
         scratch.write_text(page, encoding="utf-8")

@@ -13,6 +13,7 @@ from pipeline.core.types import Provenance
 from pipeline.run.results.claim_words import expectation, sides, statement
 from pipeline.run.results.claims import BOUNDS, Claim, NoMatchError, select
 from pipeline.run.results.replicates import Replicates
+from pipeline.stages.common.method_labels import usual_labels
 from pipeline.support.display import Labels, last_place
 from pipeline.support.errors import InputError
 
@@ -145,4 +146,4 @@ class Judge:
 
 
 def not_run(claims: list[Claim], reason: str) -> pd.DataFrame:
-    return pd.DataFrame([_row(claim, Labels(), "not run", reason) for claim in claims], columns=COLUMNS)
+    return pd.DataFrame([_row(claim, usual_labels(), "not run", reason) for claim in claims], columns=COLUMNS)

@@ -1,20 +1,22 @@
-"""A detector as an MLflow model: its safetensors file, a signature, and this module as the loader."""
+"""A detector as an MLflow model: its safetensors file, the package's code, and the libraries that this needs."""
 
 import tempfile
 import warnings
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pipeline import __version__
-from pipeline.datasets.schema import are_positions
-from pipeline.detection.detector import FILE_NAME, Detector
-from pipeline.detection.estimator import OODDetector, load_detector
-from pipeline.run.tracking import store
+import pipeline
+from pipeline.detection.estimators.table_detector import OODDetector
+from pipeline.detection.loading import load_detector
+from pipeline.detection.stored.format import FILE_NAME
+from pipeline.run.tracking import bayes_ood_model, store
 from pipeline.support.errors import InputError
 
 store.set_environment()
@@ -23,6 +25,12 @@ from mlflow import pyfunc  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
 from mlflow.models import ModelSignature  # noqa: E402
 from mlflow.types.schema import AnyType, ColSpec, Schema  # noqa: E402
+
+# All that loading and scoring import. The package itself is not on PyPI, where its name may be a stranger's.
+REQUIREMENTS = (
+    *("charset-normalizer", "gpytorch", "joblib", "linear-operator", "mlflow", "numpy", "openpyxl", "pandas"),
+    *("psutil", "pyarrow", "pyro-ppl", "safetensors", "scikit-learn", "scipy", "torch", "tqdm"),
+)
 
 
 @dataclass(frozen=True)
@@ -43,22 +51,31 @@ def _load_pyfunc(path: str) -> _Served:
     return _Served(load_detector(path))
 
 
-def _signature(detector: Detector) -> ModelSignature:
-    """Cells may be of any type, as for `assess`. MLflow would refuse whole numbers in a column of doubles."""
-    names, coding = detector.schema.names, detector.coding
-    inputs: list[Any] = [ColSpec(AnyType(), None if are_positions(names) else name) for name in names]
-    kinds = {"prediction": "double" if coding.task == "regression" else AnyType(), "score": "double"}
+def _signature(detector: Any) -> ModelSignature:
+    """Of the outputs alone: the detector checks its inputs itself.
+
+    Given any types for those, MLflow would refuse whole numbers, CSV or images, and cut off a column too many.
+    """
+    kinds = {"prediction": "double" if detector.predictor.task == "regression" else AnyType(), "score": "double"}
     outputs: list[Any] = [
         ColSpec(kind, name) for name, kind in (kinds | {"p_value": "double", "flag": "boolean"}).items()
     ]
-    return ModelSignature(Schema(inputs), Schema(outputs))
+    return ModelSignature(outputs=Schema(outputs))
+
+
+def _zip_package(target: Path) -> Path:
+    package = Path(pipeline.__file__).parent
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for file in sorted(package.rglob("*.py")):
+            archive.write(file, file.relative_to(package.parent))
+    return target
 
 
 def _write(content: bytes, path: Path) -> None:
     path.write_bytes(content)
 
 
-def model_files(detector: Detector) -> dict[str, Callable[[Path], None]]:
+def model_files(detector: Any) -> dict[str, Callable[[Path], None]]:
     """The files of the folder `model`, each with the function that writes it."""
     # An example would put a training row in the model's description.
     with tempfile.TemporaryDirectory() as name, warnings.catch_warnings():
@@ -67,10 +84,13 @@ def model_files(detector: Detector) -> dict[str, Callable[[Path], None]]:
         detector.save(scratch / FILE_NAME)
         pyfunc.save_model(
             scratch / "model",
-            loader_module=__name__,
+            loader_module=Path(bayes_ood_model.__file__).stem,
+            code_paths=[bayes_ood_model.__file__, str(_zip_package(scratch / bayes_ood_model.ARCHIVE))],
             data_path=str(scratch / FILE_NAME),
             signature=_signature(detector),
-            pip_requirements=[f"bayes-ood=={__version__}"],
+            metadata={"columns": detector.representation.schema.names},
+            # A local version, such as torch's +cpu, is on no public index.
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
         )
         files = sorted(path for path in (scratch / "model").rglob("*") if path.is_file())
         return {path.relative_to(scratch).as_posix(): partial(_write, path.read_bytes()) for path in files}

@@ -80,3 +80,11 @@ def follow_move(outputs: Path) -> None:
                     "UPDATE experiments SET artifact_location = ? WHERE artifact_location = ?", [root, old]
                 )
                 database.execute("UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?)", [old + "/", root + "/"])
+        # A registered model follows its run, which an earlier release may have moved without it.
+        for column in ("source", "storage_location"):
+            query = f"SELECT DISTINCT {column} FROM model_versions WHERE {column} LIKE ?"
+            for (old,) in database.execute(query, [f"file:%/{_ARTIFACTS}/%"]).fetchall():
+                rest = old.rpartition(f"/{_ARTIFACTS}/")[2]
+                if old != f"{root}/{rest}" and (outputs / _ARTIFACTS / rest.partition("/")[0]).exists():
+                    update = f"UPDATE model_versions SET {column} = ? WHERE {column} = ?"
+                    database.execute(update, [f"{root}/{rest}", old])

@@ -13,9 +13,9 @@ from typing import Any
 import sqlalchemy
 from filelock import FileLock, Timeout
 
-from pipeline.run.overrides import flattened
 from pipeline.run.tracking import store
 from pipeline.support.errors import InputError
+from pipeline.support.text import flattened
 
 store.set_environment()
 
@@ -106,12 +106,10 @@ class Tracker:
     when the process dies, so the next run can tell that this one was killed, and close it.
     """
 
-    def __init__(self, outputs: Path, name: str, parent_id: str | None, is_tracked: bool = True) -> None:
+    def __init__(self, outputs: Path, name: str, parent_id: str | None) -> None:
         self.uri, self.outputs = store.tracking_uri(outputs), outputs
         self.run_id: str | None = None
         self.problem = ""
-        if not is_tracked:
-            return
         (outputs / "active").mkdir(parents=True, exist_ok=True)
         # Processes that meet a new database together would crash in its migration.
         with FileLock(outputs / "mlflow.lock"), self._guarded():

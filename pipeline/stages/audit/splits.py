@@ -1,13 +1,16 @@
 """Separate rows for training, selection, calibration and the report, and the OOD rows that go with them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pipeline.datasets.copies import first_rows, without
 from pipeline.datasets.user_data import UserData
-from pipeline.detection.calibration import rows_to_flag
-from pipeline.detection.copies import copy_groups, first_rows, without
+from pipeline.detection.calibration.conformal import rows_to_flag
+from pipeline.detection.representations.representation import Representation
+from pipeline.detection.training import taken
 from pipeline.stages.audit.shifts import DESCRIPTIONS, Shifts
 from pipeline.support.errors import InputError
 from pipeline.support.text import as_label
@@ -17,7 +20,7 @@ _FEWEST_ROWS = 20
 _MOST_ROWS_A_PART = 2000
 _MOST_SHIFTED_ROWS = 400
 _FEWEST_IN_CLASS = 10
-Parts = dict[str, pd.DataFrame]
+Parts = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -82,12 +85,14 @@ def _synthetic(x: pd.DataFrame, rows: dict[str, np.ndarray], random: np.random.G
     return {name: {part: made[part][name] for part in PARTS} for name in names}
 
 
-def split(data: UserData, task: str, false_alarm_rate: float, class_folds: int, seed: int) -> Splits:
+def split(
+    data: UserData, representation: Representation, task: str, false_alarm_rate: float, class_folds: int, seed: int
+) -> Splits:
     """15% of the rows select, 20% calibrate and 20% are reported on, each at most 2,000. The rest train.
 
     A row's copies train with it, and are left out if it is held out.
     """
-    groups, random = copy_groups(data.x), np.random.default_rng(seed)
+    groups, random = representation.copy_groups(data.x), np.random.default_rng(seed)
     rows = _parts(groups, false_alarm_rate, random)
     counts = {part: f"{len(own):,}" for part, own in rows.items()}
     notes = [
@@ -98,9 +103,9 @@ def split(data: UserData, task: str, false_alarm_rate: float, class_folds: int, 
         notes.append(f"Duplicate rows: {copies:,}. They stay on one side of each split, and count once when held out.")
     ood, folds = {}, {}
     for name, given in data.ood.items():
-        if len(frame := given.iloc[first_rows(copy_groups(given))]) < 2:
+        if len(distinct := first_rows(representation.copy_groups(given))) < 2:
             raise InputError(f"the OOD set {name} needs at least two rows: one to choose on and one to report on")
-        ood[name] = {part: frame.iloc[half] for part, half in _halves(len(frame), random).items()}
+        ood[name] = {part: taken(given, distinct[half]) for part, half in _halves(len(distinct), random).items()}
         sizes = " and ".join(f"{len(half):,}" for half in ood[name].values())
         notes.append(f"Of the {len(given):,} OOD rows in {name}, {sizes} serve for the choice and for the report.")
     if data.needs_shifts:

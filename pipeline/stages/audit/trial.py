@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,18 +12,21 @@ from scipy.stats import binomtest
 from pipeline.analysis.metrics import bootstrap_intervals, ood_metrics
 from pipeline.analysis.reverse_test import reverse_test
 from pipeline.core.types import Metric
-from pipeline.datasets.user_data import UserData
-from pipeline.detection.calibration import Calibration, Evidence
+from pipeline.detection.calibration.conformal import Calibration, Evidence
+from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.detector import Detector
-from pipeline.detection.guards import odd_cells
-from pipeline.detection.scorers.scorer import Scorer
-from pipeline.stages.audit.splits import PARTS, Splits
+from pipeline.detection.representations.table.guards import UNFAMILIAR
+from pipeline.detection.scorers.scorer import directly
+from pipeline.detection.training import Training, taken
+from pipeline.stages.audit.entries import BASELINE, Entry
+from pipeline.stages.audit.readings import Readings
+from pipeline.stages.audit.splits import Splits
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import labelled, rows
 from pipeline.support.errors import ConvergenceWarning
 from pipeline.support.text import as_label
 
-FOLD_ROWS, REVERSE_ROWS = 500, 300
+REVERSE_ROWS = 300
 _SELECTION_RESAMPLES = 200
 ScorePair = tuple[np.ndarray, np.ndarray]
 
@@ -55,7 +59,7 @@ class _Contest(NamedTuple):
     outside: dict[str, Evidence]
 
     def own_scores(self, part: str) -> ScorePair:
-        return self.inside[part].own, self.outside[part].own
+        return self.calibration.own_scores(self.inside[part]), self.calibration.own_scores(self.outside[part])
 
     def selection(self, rate: float, random: np.random.Generator) -> np.ndarray:
         """The selection rows set a threshold of their own: a choice that saw the calibration rows would bias them."""
@@ -79,61 +83,61 @@ def _share(metric: str, flags: np.ndarray, ood_set: str = "") -> Metric:
 
 @dataclass(frozen=True)
 class Bench:
-    """What all methods of an audit share."""
+    """What all methods of an audit share. Only a table has the `reverse_test`, whose chains move its numbers."""
 
     context: Context
-    data: UserData
-    task: str
+    examples: Examples
     splits: Splits
     false_alarm_rate: float
     resamples: int
     langevin_steps: int
+    reverse_test: bool
 
-    def _x(self, positions: np.ndarray) -> pd.DataFrame:
-        return self.data.x.iloc[positions]
+    @cached_property
+    def _main(self) -> Readings:
+        return Readings.of_all(self.examples, self.splits)
 
-    def _fit(self, scorer: Scorer, positions: np.ndarray) -> Detector:
-        y, cache = None if self.data.y is None else self.data.y.iloc[positions], self.context.cache
+    @cached_property
+    def _folds(self) -> list[Readings]:
+        return [Readings.of_fold(self.examples, name, fold) for name, fold in self.splits.folds.items()]
+
+    @cached_property
+    def _for_reverse_test(self) -> tuple[Training, Any]:
+        train, report = self.splits.rows["train"], self.splits.rows["report"][:REVERSE_ROWS]
+        training = self._main.training if len(train) <= REVERSE_ROWS else self.examples.training(train[:REVERSE_ROWS])
+        return training, training.representation.read(taken(self.examples.x, report))
+
+    def _fit(self, entry: Entry, training: Training) -> Detector:
+        call = self.context.cache.call if entry.can_be_saved else directly
         # The audit reports convergence itself, for cached fits too.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return Detector.fit(
-                scorer,
-                self.data.schema,
-                self._x(positions),
-                y,
-                task=self.task,
-                scaling=self.data.scaling,
-                seed=cache.seed("audit"),
-                call=cache.call,
-            )
+            return training.detector(entry.scorer, entry.predicting, call)
 
-    def _calibrated(self, scorer: Scorer, train: np.ndarray, calibration: np.ndarray) -> Detector:
-        detector = self._fit(scorer, train)
-        return detector.calibrated(detector.evidence(self._x(calibration)), self.false_alarm_rate)
+    def _calibrated(self, entry: Entry, readings: Readings) -> Detector:
+        return self._fit(entry, readings.training).calibrated([readings.inside["calibration"]], self.false_alarm_rate)
 
     def _quality(self, guess: pd.Series) -> dict[str, float]:
-        if self.data.y is None or guess.isna().all():
+        if self.examples.y is None or guess.isna().all():
             return {}
-        truth = self.data.y.iloc[self.splits.rows["report"]]
-        if self.task == "regression":
+        truth = self.examples.y.iloc[self.splits.rows["report"]]
+        if self.examples.task == "regression":
             return {"test_mse": np.square(guess.to_numpy() - truth.to_numpy()).mean()}
         return {"test_accuracy": (guess.map(as_label).to_numpy() == truth.map(as_label).to_numpy()).mean()}
 
-    def _reverse(self, scorer: Scorer, detector: Detector) -> dict[str, float]:
-        train = self.splits.rows["train"]
-        if detector.scorer.gp is None or not detector.encoder.continuous:
+    def _reverse(self, entry: Entry, detector: Detector) -> dict[str, float]:
+        if not self.reverse_test or detector.scorer.report().gp is None:
             return {}
-        if len(train) > REVERSE_ROWS:
-            detector = self._fit(scorer, train := train[:REVERSE_ROWS])
-        encoder = detector.encoder
-        known, report = (encoder.cells(self._x(part)) for part in (train, self.splits.rows["report"][:REVERSE_ROWS]))
-        x, held_out = encoder.features(known), encoder.features(report[~odd_cells(encoder, report)[0].any(1)])
-        free = [feature for feature in detector.encoder.continuous if x[:, feature].std() > 0]
+        training, report = self._for_reverse_test
+        table: Any = training.representation
+        x, held_out = training.reading.features, report.features[report.alarms.strengths[:, UNFAMILIAR] == 0]
+        free = [feature for feature in table.encoder.continuous if x[:, feature].std() > 0]
         if not free or len(held_out) < 4:
             return {}
         low, high = x[:, free].aminmax(dim=0)
         bounds = np.stack([low - (high - low) / 2, high + (high - low) / 2], 1)
-        posterior: Any = detector.scorer.gp
+        posterior: Any = (
+            (detector if training is self._main.training else self._fit(entry, training)).scorer.report().gp
+        )
         seed = self.context.cache.seed("reverse test")
         test = reverse_test(posterior, x, held_out, bounds, count=50, steps=self.langevin_steps, free=free, seed=seed)
         return {"mmd": test.mmd, "p_value": test.p_value, "control_p_value": test.control.p_value}
@@ -149,35 +153,31 @@ class Bench:
             metrics.append(Metric(metric, value, ood_set=ood_set, low=low, high=high))
         return [*metrics, _share("flagged", self._flags(contest.calibration, contest.outside["report"]), ood_set)]
 
-    def run(self, name: str, inference: str, scorer: Scorer) -> tuple[Trial, Detector]:
-        positions, rate = self.splits.rows, self.false_alarm_rate
-        detector = self._calibrated(scorer, positions["train"], positions["calibration"])
-        predictions, report = detector.outputs(self._x(positions["report"]))
-        inside = {"selection": detector.evidence(self._x(positions["selection"])), "report": report}
-        contests, converged = {}, detector.scorer.diagnostics.converged
-        for ood_set, fold in self.splits.folds.items():
-            side = self._calibrated(scorer, fold.train[:FOLD_ROWS], fold.inside["calibration"][:FOLD_ROWS])
-            converged &= side.scorer.diagnostics.converged
-            known, unknown = (
-                {part: side.evidence(self._x(own[part][:FOLD_ROWS])) for part in PARTS}
-                for own in (fold.inside, fold.outside)
-            )
-            contests[ood_set] = _Contest(side.calibration, known, unknown)
-        for ood_set, parts in self.splits.ood.items():
-            outside = {part: detector.evidence(parts[part]) for part in PARTS}
-            contests[ood_set] = _Contest(detector.calibration, inside, outside)
+    def run(self, entry: Entry) -> tuple[Trial, Detector]:
+        name, inference, rate = entry.name, entry.inference, self.false_alarm_rate
+        contests, converged = {}, True
+        for readings in (*self._folds, self._main):
+            detector = self._calibrated(entry, readings)
+            fit = detector.scorer.report()
+            converged &= fit.diagnostics.converged
+            predictions, report = detector.outputs(readings.inside["report"])
+            inside = {"selection": detector.evidence(readings.inside["selection"]), "report": report}
+            for ood_set, parts in readings.outside.items():
+                outside = {part: detector.evidence(reading) for part, reading in parts.items()}
+                contests[ood_set] = _Contest(detector.calibration, inside, outside)
 
+        # From here on, all is of the last fit, which has seen every class.
         random = np.random.default_rng(self.context.cache.seed("selection"))
         selection = np.mean([contest.selection(rate, random) for contest in contests.values()], 0)
         auroc = np.mean([ood_metrics(*contest.own_scores("selection")).auroc for contest in contests.values()])
         values = {"selection_flagged": selection[0], "selection_auroc": auroc} | self._quality(pd.Series(predictions))
         metrics = [_share("false_alarm_rate", self._flags(detector.calibration, report))]
-        metrics += rows(values | self._reverse(scorer, detector) | detector.scorer.reported())
+        metrics += rows(values | self._reverse(entry, detector) | fit.hyperparameters)
         metrics += [row for ood_set, contest in contests.items() for row in self._detection(ood_set, contest)]
-        if detector.scorer.is_approximate:
+        if fit.is_approximate:
             inference = "approximate"
         metrics = labelled(metrics, model=name, inference=inference, converged=converged)
-        label = name if inference in ("exact", "baseline", name) else f"{name} ({inference})"
+        label = name if inference in ("exact", BASELINE, name) else f"{name} ({inference})"
         scores = {ood_set: contest.own_scores("report") for ood_set, contest in contests.items()}
         thresholds = {ood_set: contest.calibration.threshold(rate) for ood_set, contest in contests.items()}
-        return Trial(label, scorer.is_prior, converged, selection, scores, thresholds, metrics), detector
+        return Trial(label, entry.inference != BASELINE, converged, selection, scores, thresholds, metrics), detector

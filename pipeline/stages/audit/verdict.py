@@ -2,6 +2,7 @@
 
 from pipeline.core.types import RUN_FOLDER, Metric
 from pipeline.detection.detector import Detector
+from pipeline.detection.stored.settings import Packer
 from pipeline.stages.audit.choice import Choice
 from pipeline.stages.audit.trial import Trial
 
@@ -61,7 +62,9 @@ def _priors(trials: list[Trial]) -> str:
     return " ".join([*sentences, "These AUROCs are of each method's own score, without the detector's guards."])
 
 
-def verdict(trials: list[Trial], choice: Choice, detector: Detector) -> str:
+def verdict(trials: list[Trial], choice: Choice, detector: Detector, needs: Packer) -> str:
     """A paragraph each on the saved detector, on its command and on the priors."""
-    rate, options = detector.false_alarm_rate, " --model MODULE.FUNCTION" * detector.scorer.needs_own_model
+    rate, options = detector.false_alarm_rate, "".join(f" --import {name}" for name in dict.fromkeys(needs.own_modules))
+    if needs.needs_own_model:
+        options += " --model MODULE.FUNCTION"
     return "\n\n".join([*_saved(choice, rate, detector.calibration.shortage(rate), options), _priors(trials)])

@@ -36,12 +36,14 @@ class Bounds:
         self.is_estimate |= bool(found["errors"])
         self.is_vacuous |= found["bound"] >= 1
         self.warning = self.warning or found["warning"].replace("temperatures", "stage.temperatures")
+        # Under a closed form, a warning is about what the bound means. Its numbers are exact.
+        is_poor = bool(found["errors"] and found["warning"])
         return [
             Metric(
                 name,
                 found[name],
                 error=found["errors"].get(name, math.nan),
-                converged=posterior.diagnostics.converged and not (found["warning"] and name in _FROM_THE_EVIDENCE),
+                converged=posterior.diagnostics.converged and not (is_poor and name in _FROM_THE_EVIDENCE),
             )
             for name in BOUND_METRICS
         ]
@@ -53,4 +55,4 @@ class Bounds:
         if self.is_estimate:
             text += " For a sampled network it is an estimate, from the evidence by annealed importance sampling."
             text += "" if spread else " ± is its standard error."
-        return f"{text} Where marked, {self.warning}." if self.warning else text
+        return f"{text} {'Where marked,' if self.is_estimate else 'Here'} {self.warning}." if self.warning else text

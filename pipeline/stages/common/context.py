@@ -14,7 +14,7 @@ from pipeline.core.types import Dataset, Predictive, Provenance
 from pipeline.datasets.image_task import ImageTask
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.inference.gp.exact import exact_gp
+from pipeline.inference.gp.exact import ExactMethod, exact_gp
 from pipeline.inference.method import InferenceMethod
 from pipeline.inference.posterior import Posterior, Transform, packed, unpacked
 from pipeline.models.likelihoods import Likelihood
@@ -38,6 +38,10 @@ class Cache(Protocol):
 
     def seed(self, *identity: Any) -> int:
         """A seed that depends on the run's seed and on these values alone."""
+        ...
+
+    def fingerprint(self, data: Any) -> str:
+        """A hash of all the values that it holds."""
         ...
 
 
@@ -67,9 +71,11 @@ class Context:
     seed: int
     device: str
     cache: Cache
+    # The keys that the user's overrides set.
+    given_keys: Collection[str] = ()
     provenance: Provenance = field(default_factory=Provenance)
-    # The overrides of each data set that was loaded, and what it rested on.
-    loads: list[tuple[dict[str, Any], Provenance]] = field(default_factory=list)
+    # The overrides of each data set that was loaded, and a hash of what it held.
+    loads: list[tuple[dict[str, Any], str]] = field(default_factory=list)
     # The names of all that the fits have reported of themselves.
     measured: dict[str, None] = field(default_factory=dict)
 
@@ -86,7 +92,7 @@ class Context:
                 f"use {_DATA_FOR.get(kind, 'one that does')}" + _STAGE_FOR.get(type(data), "")
             )
         self._record(data.provenance)
-        self.loads.append((overrides, data.provenance))
+        self.loads.append((overrides, self.cache.fingerprint(data)))
         return data
 
     def dataset(self, **overrides: Any) -> Dataset:
@@ -107,6 +113,10 @@ class Context:
         require_choice("inference", inference or self.inference, self.inferences)
         return self.inferences[inference or self.inference]
 
+    def is_exact(self, inference: str | None = None) -> bool:
+        """Whether the method gives the GP's own posterior, against which others are measured."""
+        return isinstance(self.method(inference), ExactMethod)
+
     def check(self, model: Model, inference: str | None = None) -> None:
         """Refuse an impossible pair, so that a stage can do so before its first fit."""
         self.method(inference).check(model, self.likelihood)
@@ -122,7 +132,7 @@ class Context:
     def fit(self, model: Model, dataset: Dataset, inference: str | None = None) -> Posterior:
         self.check(model, inference)
         method, problem = self.method(inference), (model, dataset.x_train, dataset.y_train, self.likelihood)
-        seed = 0 if method.is_exact else self.cache.seed(type(method), problem)
+        seed = 0 if method.is_closed_form else self.cache.seed(type(method), problem)
         # The note below says the same, and for cached fits too.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             if method.is_cached:
@@ -136,8 +146,9 @@ class Context:
 
     def exact_fit(self, model: Model, dataset: Dataset) -> Any:
         """For a stage that needs the closed form. It follows the run's method only if that is exact."""
-        if self.method().is_exact:
+        if self.is_exact():
             return self.fit(model, dataset)
+        self.without_effect("inference", "this stage needs the exact GP")
         return exact_gp(model, dataset.x_train, dataset.y_train, self.likelihood)
 
     def predict(self, posterior: Posterior, x: Tensor) -> Predictive:
@@ -151,6 +162,12 @@ class Context:
         if posterior.is_slow_on(x):
             return Predictive(**self.cache.call(_sketched, posterior, x, transform))
         return posterior.sketch(x, transform)
+
+    def without_effect(self, key: str, reason: str) -> None:
+        """Say so, if the user has set this key or one under it."""
+        for given in self.given_keys:
+            if given == key or given.startswith(f"{key}."):
+                self.note(f"{given} has no effect, as {reason}.")
 
     def note(self, text: str) -> None:
         self._record(Provenance(notes=[text]))

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from pipeline.detection.detector import Detector
-from pipeline.detection.encoding import UNSEEN, CategoryColumn, Encoder, NumberColumn
-from pipeline.detection.guards import COLLAPSED, odd_cells
+from pipeline.detection.representations.table.encoding import UNSEEN, CategoryColumn, Encoder, NumberColumn
+from pipeline.detection.representations.table.guards import odd_cells
 
 _MOST_NAMED = 3
 _COMPARED_ROWS = 500
@@ -68,16 +67,17 @@ def _strongest(strengths: np.ndarray) -> dict[int, float | None]:
     return dict.fromkeys(np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)].tolist())
 
 
-def _explained(
-    detector: Detector, x: pd.DataFrame, threshold: float, own: np.ndarray, collapse: np.ndarray
+def column_reasons(
+    encoder: Encoder, reference: np.ndarray, x: pd.DataFrame, is_scorers: np.ndarray, has_collapsed: np.ndarray
 ) -> list[tuple[str, str]]:
-    encoder, cells, found = detector.encoder, detector.encoder.cells(x), []
+    """For each of these flagged rows, the words and the column that they name first."""
+    cells, found = encoder.cells(x), []
     labels = {place: x[column.name].tolist() for place, column in encoder.categorical.items()}
     for index, (row, unfamiliar, outside) in enumerate(zip(cells, *odd_cells(encoder, cells), strict=True)):
         named = _strongest(outside + (unfamiliar == 1))
         # Where a guard alone has raised the flag, the scorer's view would name innocent columns.
-        if not named and own[index] > threshold and not collapse[index]:
-            named = dict(_misfits(encoder, row, detector.reference[:_COMPARED_ROWS]))
+        if not named and is_scorers[index] and not has_collapsed[index]:
+            named = dict(_misfits(encoder, row, reference[:_COMPARED_ROWS]))
         named |= _strongest(unfamiliar)
         words = [
             _category_words(column, labels[place][index], row[place], similar)
@@ -85,17 +85,9 @@ def _explained(
             else _number_words(column, row[place], similar)
             for place, similar in list(named.items())[:_MOST_NAMED]
         ]
-        words += [f"and {len(named) - _MOST_NAMED} more"] * (len(named) > _MOST_NAMED)
-        words += ["its numbers are much closer to zero than those of training rows"] * bool(collapse[index])
+        if len(named) > _MOST_NAMED:
+            words.append(f"and {len(named) - _MOST_NAMED} more")
+        if has_collapsed[index]:
+            words.append("its numbers are much closer to zero than those of training rows")
         found.append(("; ".join(words), encoder.columns[next(iter(named))].name if named else ""))
     return found
-
-
-def reasons(detector: Detector, x: pd.DataFrame, false_alarm_rate: float) -> pd.DataFrame:
-    """Each row's `reason`, and the `column` that it names first. Both are empty where nothing is flagged."""
-    threshold, evidence = detector.calibration.threshold(false_alarm_rate), detector.evidence(x)
-    texts = np.full((len(x), 2), "", object)
-    if (flagged := detector.calibration.scores_of(evidence) > threshold).any():
-        own, collapse = evidence.own[flagged], evidence.strengths[flagged, COLLAPSED]
-        texts[flagged] = _explained(detector, x[flagged], threshold, own, collapse)
-    return pd.DataFrame(texts, x.index, ["reason", "column"]).astype(str)

@@ -1,6 +1,6 @@
 """Turn rows of numbers and categories into a matrix of cells, and that into scaled features."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,16 +9,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.detection.scaling import Spread, spread_of
+from pipeline.datasets.schema import is_numeric
+from pipeline.detection.representations.table.scaling import Spread, spread_of
 from pipeline.support.errors import require_choice
 from pipeline.support.text import FLAGS, listed, name_key, value_key
 
 _MOST_CATEGORIES = 50
 UNSEEN = -1
-
-
-def is_numeric(values: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
 
 
 @dataclass(frozen=True)
@@ -185,6 +182,10 @@ class Encoder:
         if len(gapped := numbers.place[numbers.has_gaps]):
             out[:, -len(gapped) :] = np.isnan(cells[:, gapped])
         return torch.from_numpy(out)
+
+    def state(self) -> dict[str, Any]:
+        columns = [{entry.name: getattr(own, entry.name) for entry in fields(own)} for own in self.columns]
+        return {"columns": columns, "scaling": self.scaling, "largest": self.largest, "notes": self.notes}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Encoder":

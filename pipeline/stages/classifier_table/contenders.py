@@ -2,32 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from pipeline.analysis.class_quality import doubt, fit_temperature
-from pipeline.core.tensors import cpu_float64, random_rows
-from pipeline.detection.block_readings import BlockReader, fitted_on_blocks, joined, over_space
-from pipeline.detection.scorers.on_blocks import COMPARED, MOST_ROWS
+from pipeline.core.tensors import random_rows
+from pipeline.detection.reading import Reading
+from pipeline.detection.representations.network import Activations
+from pipeline.detection.scorers.on_blocks import MOST_ROWS
+from pipeline.detection.scorers.on_logits import Energy
 from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.training import Training
 from pipeline.inference.batches import batches
-from pipeline.inference.latent import Latent
-from pipeline.inference.network_inputs import Inputs
 from pipeline.inference.trained.laplace import last_layer_laplace
-from pipeline.inference.trained.layer_kernels import INPUT, UnitMoments, kernel_values, visited
+from pipeline.inference.trained.layer_kernels import INPUT, UnitMoments, kernel_values
 from pipeline.inference.trained.residual_gp import residual_gp
 from pipeline.inference.trained.rgpr import RGPR, tuned_variances
 from pipeline.inference.trained.smooth_noise import smooth_noise
 from pipeline.inference.trained.taps import Tap, TappedNetwork
+from pipeline.stages.common.block_scorers import block_detectors
 from pipeline.support.errors import require_count, require_positive
 
 Pair = tuple[Tensor, Tensor]
 # The rows that come from the networks themselves. The scorers' rows follow them.
 OWN_ROWS = ["map", "temperature", "ensemble", "gp_dscs", "laplace", "rgpr_input", "rgpr", "rgpr_noise", "energy"]
-# Those that read the blocks. They come last.
-BLOCK_ROWS = [kind.stable_name for kind in COMPARED]
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,6 @@ class Outcome:
         return cls(doubt(probabilities), probabilities)
 
 
-class _Reading(NamedTuple):
-    """All that one pass through the network gives. `kernels` has the shape (inputs, floors, layers)."""
-
-    features: Tensor
-    laplace: Latent
-    kernels: Tensor
-    blocks: Tensor
-
-
 class Contenders:
     """Fitted on training and validation data alone. `layers` are those that RGPR reads."""
 
@@ -94,32 +85,35 @@ class Contenders:
     ) -> None:
         self.settings, self.seed = settings, seed
         tapped = TappedNetwork.of(network, train[0][:8])
-        self._taps, self._head = [INPUT, *tapped.hidden_taps(layers, train[0][:7])], Tap(tapped.head, True)
-        moments = UnitMoments()
-        passes = [tapped.run(x, self._taps[1:], moments.add) for x, _ in batches(train[0])]
+        self._taps = [INPUT, *tapped.hidden_taps(layers, train[0][:7])]
+        plain, moments, parts = Activations.of(tapped, "auto", train[0]), UnitMoments(), []
         for x, _ in batches(train[0]):
             moments.add(INPUT, x)
-        features, logits = map(torch.cat, zip(*passes, strict=True))
+            parts.append(plain.read_batch(x, self._taps[1:], moments.add))
         self._statistics = [moments.standardising(self._taps, floor) for floor in settings.floors]
+        known: Any = plain.joined(parts)
+        kept = random_rows(len(known), MOST_ROWS, seed)
 
         # The head alone has the same Laplace approximation, and spares another pass through the network.
-        head = last_layer_laplace(nn.Sequential(network.get_submodule(self._head.module)), features)
+        head = last_layer_laplace(nn.Sequential(network.get_submodule(tapped.head)), known.features)
         self.laplace = replace(head, tapped=tapped).tuned(validation)
-        self.scorers = {name: scorer.on_embeddings().fit(features, train[1], seed) for name, scorer in scorers.items()}
+        self._network = replace(plain, posterior=self.laplace)
+        whole = Training(self._network, known, train[1], seed)
+        self.detectors = {name: whole.detector(own) for name, own in ({"energy": Energy()} | scorers).items()}
+        self.detectors |= block_detectors(Training(self._network, plain.joined([known], kept), train[1][kept], seed))
         self.gp = residual_gp(
-            train[0], logits, train[1], inducing=settings.inducing_points, steps=settings.gp_steps, seed=seed
+            train[0], known.logits, train[1], inducing=settings.inducing_points, steps=settings.gp_steps, seed=seed
         )
-        self._reader, kept = BlockReader.of(tapped, "auto", train[0]), random_rows(len(train[0]), MOST_ROWS, seed)
-        self.block_scorers = fitted_on_blocks(self._reader, train[0][kept], train[1][kept], seed)
         self._tune(*validation)
 
     def _tune(self, x: Tensor, y: Tensor) -> None:
         # As in the authors' code, the noise is grey.
-        inside, noise = self._read(x), self._read(smooth_noise(x.mean(1, keepdim=True)).expand_as(x))
-        self.temperature = fit_temperature(inside.laplace.mean, y)
-        self.variances = {("rgpr_input", 0): tuned_variances((inside.laplace, inside.kernels[:, 0, :1]), y)}
+        grey_noise = smooth_noise(x.mean(1, keepdim=True)).expand_as(x)
+        (inside, kernels), (noise, noise_kernels) = self._read(x), self._read(grey_noise)
+        self.temperature = fit_temperature(inside.latent.mean, y)
+        self.variances = {("rgpr_input", 0): tuned_variances((inside.latent, kernels[:, 0, :1]), y)}
         for floor in range(len(self._statistics)):
-            known, outliers = (inside.laplace, inside.kernels[:, floor]), (noise.laplace, noise.kernels[:, floor])
+            known, outliers = (inside.latent, kernels[:, floor]), (noise.latent, noise_kernels[:, floor])
             self.variances["rgpr", floor] = tuned_variances(known, y)
             self.variances["rgpr_noise", floor] = tuned_variances(known, y, None, outliers, self.settings.noise_weight)
 
@@ -127,29 +121,25 @@ class Contenders:
     def rgpr(self) -> RGPR:
         return RGPR(self.laplace, self._statistics[0], self.variances["rgpr", 0])
 
-    def _read_batch(self, x: Tensor) -> _Reading:
+    def _read_batch(self, x: Tensor) -> tuple[Reading, Tensor]:
         seen: dict[Tap, Tensor] = {}
-        features, pooled = [], {}
 
-        def visit(tap: Tap, activations: Tensor) -> None:
-            if tap == self._head:
-                features.append(cpu_float64(activations))
-            if tap in self._reader.taps:
-                pooled[tap] = over_space(activations, Inputs.of(x))
-            if tap in self._taps:
-                seen[tap] = torch.stack([kernel_values(activations, *own[tap]) for own in self._statistics], 1)
+        def measure(tap: Tap, activations: Tensor) -> None:
+            seen[tap] = torch.stack([kernel_values(activations, *own[tap]) for own in self._statistics], 1)
 
-        latent = visited(self.laplace, x, [*self._taps, *self._reader.taps], visit)
-        blocks = joined([pooled[tap] for tap in self._reader.taps], latent.mean)
-        return _Reading(features[-1], latent, torch.stack([seen[tap] for tap in self._taps], 2), blocks)
+        measure(INPUT, x)
+        reading = self._network.read_batch(x, self._taps[1:], measure)
+        return reading, torch.stack([seen[tap] for tap in self._taps], 2)
 
-    def _read(self, x: Tensor) -> _Reading:
-        features, latents, kernels, blocks = zip(*(self._read_batch(batch) for batch, _ in batches(x)), strict=True)
-        return _Reading(torch.cat(features), Latent.join(latents), torch.cat(kernels), torch.cat(blocks))
+    def _read(self, x: Tensor) -> tuple[Reading, Tensor]:
+        """One pass through the network. It also gives RGPR's kernel values, of shape (inputs, floors, layers)."""
+        readings, kernels = zip(*(self._read_batch(batch) for batch, _ in batches(x)), strict=True)
+        return self._network.joined(readings), torch.cat(kernels)
 
     def predict(self, x: Tensor) -> dict[tuple[str, int], list[Outcome]]:
         """The prediction runs of each method, at each of the floors by its place: one run, unless it samples."""
-        features, laplace, kernels, blocks = self._read(x)
+        reading, kernels = self._read(x)
+        laplace = reading.latent
         logits, seeds = laplace.mean, range(self.seed, self.seed + self.settings.runs)
         latents = {("gp_dscs", 0): self.gp.latent(x, logits), ("laplace", 0): laplace}
         for (name, floor), variances in self.variances.items():
@@ -161,6 +151,4 @@ class Contenders:
         for (name, floor), latent in latents.items():
             runs = (latent.monte_carlo(self.settings.draws, seed) for seed in seeds[: 1 if floor else None])
             outcomes[name, floor] = list(map(Outcome.of, runs))
-        scores = {"energy": -logits.logsumexp(1)} | {name: own.score(features) for name, own in self.scorers.items()}
-        scores |= {name: own.score(blocks) for name, own in self.block_scorers.items()}
-        return outcomes | {(name, 0): [Outcome(score)] for name, score in scores.items()}
+        return outcomes | {(name, 0): [Outcome(own.scores(reading))] for name, own in self.detectors.items()}

@@ -11,10 +11,10 @@ from pipeline.analysis.far_confidence import confidence_curves
 from pipeline.analysis.metrics import ood_metrics
 from pipeline.core.storage import Tensors, metrics_tensor, prefixed, section
 from pipeline.core.types import Metric
-from pipeline.detection.contenders import ComparisonSettings, Contenders, Outcome, Pair
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.inference.trained.training import trained_network
 from pipeline.models.model import Architecture
+from pipeline.stages.classifier_table.contenders import ComparisonSettings, Contenders, Outcome, Pair
 from pipeline.support.progress import progress
 
 

@@ -1,18 +1,23 @@
-"""Targets as regression outputs, and outputs as predictions."""
+"""Targets in the form that scorers take, and a detector's predictions."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.detection.encoding import is_numeric
+from pipeline.datasets.schema import is_numeric
+from pipeline.detection.learner import Learner
+from pipeline.detection.reading import Reading
+from pipeline.kernels.standard import squared_norms
 from pipeline.support.errors import InputError, require_choice
+from pipeline.support.memory import require_memory
 from pipeline.support.text import as_label
 
 _MOST_NUMBERED_CLASSES = 20
+_PREDICTED_AT_ONCE = 256
 
 
 def task_of(y: pd.Series | None, task: str) -> str:
@@ -40,9 +45,14 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, int | float | str) else as_label(value)
 
 
-@dataclass(frozen=True)
-class TargetCoding:
-    """Classes become their indices, and numbers are standardised."""
+@dataclass
+class Predictor(Learner):
+    """Classes become their indices, and numbers are standardised.
+
+    Predictions are the mean of its own GP if it has one, or else a network's logits or the scorer's outputs.
+    """
+
+    stable_name = "predictor"
 
     task: str
     classes: list[Any] = field(default_factory=list)
@@ -50,11 +60,12 @@ class TargetCoding:
     scale: float = 1.0
 
     @classmethod
-    def fit(cls, y: pd.Series | None, task: str) -> "TargetCoding":
+    def of(cls, y: pd.Series | None, task: str) -> "Predictor":
         if y is None:
             return cls("none")
         if task == "regression":
             return cls(task, centre=float(y.mean()), scale=float(y.std(ddof=0)) or 1.0)
+        require_memory(40 * len(y) * y.nunique(), f"fitting {y.nunique():,} classes", "Use fewer rows or classes.")
         return cls(task, sorted(map(_plain, y.unique()), key=lambda label: (isinstance(label, str), label)))
 
     def encode(self, y: pd.Series | None) -> Tensor | None:
@@ -65,9 +76,29 @@ class TargetCoding:
         places = {label: place for place, label in enumerate(self.classes)}
         return torch.tensor([places[_plain(label)] for label in y])
 
-    def decode(self, outputs: Tensor | None, rows: int) -> np.ndarray:
+    def with_mean_of(self, gp: Any) -> Self:
+        points, weights = gp.expansion()
+        state = {"points": points, "weights": weights.reshape(len(points), -1), "lengthscale": gp.kernel.lengthscale}
+        return self.with_state(state)
+
+    def prepare(self) -> None:
+        self._centre = self.state["points"].mean(0)
+        self._points = (self.state["points"] - self._centre) / self.state["lengthscale"]
+        self._norms = squared_norms(self._points)
+
+    def _mean(self, features: Tensor) -> Tensor:
+        """Σᵢ wᵢ k(x, pᵢ) under an RBF kernel, with the points' share of the distances worked out beforehand."""
+        x = (features - self._centre) / self.state["lengthscale"]
+        exponents = (x @ self._points.T).sub_(self._norms / 2).sub_(squared_norms(x)[:, None] / 2)
+        return exponents.clamp_(-200, 0).exp_() @ self.state["weights"]
+
+    def predictions(self, reading: Reading, outputs: Tensor | None) -> np.ndarray:
+        if self.saved_state():
+            outputs = torch.cat([self._mean(rows) for rows in reading.features.split(_PREDICTED_AT_ONCE)])
+        elif reading.logits is not None:
+            return reading.logits.argmax(1).numpy()
         if self.task == "none" or outputs is None:
-            return np.full(rows, np.nan)
+            return np.full(len(reading), np.nan)
         if self.task == "regression":
             return (self.centre + self.scale * outputs[:, 0]).numpy()
         indices = (outputs[:, 0] > 0).long() if outputs.shape[1] == 1 else outputs.argmax(1)

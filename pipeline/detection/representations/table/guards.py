@@ -1,30 +1,14 @@
 """Three checks of a row that need no scorer. Many priors miss what they find."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from pipeline.detection.encoding import UNSEEN, Encoder
+from pipeline.detection.reading import Alarms
+from pipeline.detection.representations.table.encoding import UNSEEN, Encoder
 
 GUARDS = UNFAMILIAR, OUT_OF_RANGE, COLLAPSED = range(3)
 _STRONGEST = 1e6
 # From this many numbers on, even centred rows keep well away from zero.
 _MANY_NUMBERS = 16
-
-
-class Alarms(NamedTuple):
-    """Each has a column for each guard. `strengths` is zero where it found nothing.
-
-    A strength s below one is what a share 1 − s of ordinary rows shows. `weights` tell how far off a row is, with
-    one for as far as any scorer's far rows.
-    """
-
-    strengths: np.ndarray
-    weights: np.ndarray
-
-    @classmethod
-    def none(cls, rows: int) -> "Alarms":
-        return cls(*np.zeros((2, rows, len(GUARDS))))
 
 
 def _beyond(encoder: Encoder, cells: np.ndarray) -> np.ndarray:
@@ -68,7 +52,7 @@ def least_length(encoder: Encoder, cells: np.ndarray) -> float:
 
 def alarms(encoder: Encoder, least: float, cells: np.ndarray) -> Alarms:
     """Unfamiliar cells, the number farthest out of range, and by how many times a row is shorter than `least`."""
-    (unfamiliar, outside), (strengths, weights) = odd_cells(encoder, cells), Alarms.none(len(cells))
+    (unfamiliar, outside), (strengths, weights) = odd_cells(encoder, cells), np.zeros((2, len(cells), len(GUARDS)))
     strengths[:, UNFAMILIAR] = np.maximum(unfamiliar.max(1), (unfamiliar == 1).sum(1))
     strengths[:, OUT_OF_RANGE] = outside.max(1)
     if least:

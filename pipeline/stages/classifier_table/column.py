@@ -9,9 +9,10 @@ from statistics import fmean
 from pipeline.core.storage import Tensors, from_metrics_tensor, section
 from pipeline.core.types import Metric, StageResult, Table
 from pipeline.datasets.image_task import FAR_AWAY, ImageTask
-from pipeline.detection.comparison import compare_ensemble, compare_on_classifier
-from pipeline.detection.contenders import BLOCK_ROWS, OWN_ROWS, ComparisonSettings
 from pipeline.inference.trained.training import Recipe, train
+from pipeline.stages.classifier_table.comparison import compare_ensemble, compare_on_classifier
+from pipeline.stages.classifier_table.contenders import OWN_ROWS, ComparisonSettings
+from pipeline.stages.common.block_scorers import BLOCK_ROWS
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import labelled, summarise
 from pipeline.stages.common.scale_curves import limit_rows, scaling_result

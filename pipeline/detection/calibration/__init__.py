@@ -1,0 +1,1 @@
+"""From scores to p-values and flags, and how rows are held out for that."""

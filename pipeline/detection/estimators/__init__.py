@@ -1,0 +1,1 @@
+"""The public detectors: options in, a fitted `Detector` inside."""

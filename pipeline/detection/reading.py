@@ -1,0 +1,56 @@
+"""What a representation makes of some inputs, and all scorers share."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from pipeline.core.tensors import as_inputs
+
+
+class Alarms(NamedTuple):
+    """Each has a column for each guard. `strengths` is zero where the guard found nothing.
+
+    A strength s below one is what a share 1 − s of ordinary rows shows. `weights` tell how far off a row is, with
+    one for as far as any scorer's far rows.
+    """
+
+    strengths: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass
+class Reading:
+    """Some inputs as numbers. A `Representation` of your own returns `Reading(features)`.
+
+    Parameters
+    ----------
+    features : array of shape (inputs, features)
+        What scorers take. It is kept as a float64 tensor.
+    alarms : pair of arrays of shape (inputs, guards), optional
+        The strengths and weights of what a table's guards found.
+    rows : DataFrame, optional
+        A table's rows, for its reasons and its tests of drift.
+    blocks : list of tensors of shape (inputs, units), optional
+        The activations at each layer that a network is read at.
+    logits : tensor of shape (inputs, classes), optional
+        A network's outputs.
+    latent : optional
+        The belief about those outputs, under Laplace's or RGPR's posterior.
+    """
+
+    features: Tensor
+    _: KW_ONLY
+    alarms: Alarms | None = None
+    rows: Any = None
+    blocks: Sequence[Tensor] = ()
+    logits: Tensor | None = None
+    latent: Any = None
+
+    def __post_init__(self) -> None:
+        self.features = as_inputs(self.features).detach()
+
+    def __len__(self) -> int:
+        return len(self.features)

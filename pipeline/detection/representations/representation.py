@@ -1,0 +1,109 @@
+"""The contract of a representation."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from pipeline.core.storage import Tensors
+from pipeline.core.tensors import random_rows
+from pipeline.datasets.rows.source import ReadOptions
+from pipeline.detection.drift import Finding, compared_numbers
+from pipeline.detection.learner import Learner
+from pipeline.detection.reading import Reading
+from pipeline.support.errors import InputError
+
+REFERENCE_ROWS = 2000
+_NEAREST_NAMED = 3
+# The words, and the column that they name first, if any.
+Reason = tuple[str, str]
+# Some of a file's inputs, and the columns that are copied to the output beside their scores.
+Chunks = Iterator[tuple[Any, pd.DataFrame]]
+
+
+class Representation(Learner, ABC):
+    """Turns inputs of some kind into features, so that they can be audited, scored and tested for drift.
+
+    Subclass it as a dataclass of plain settings, with `read`, with `load` for the commands, and with `learn` if it
+    has something to fit. Inputs may be a list, an array or a DataFrame. Reasons then name the nearest training
+    inputs, and drift is tested feature by feature.
+
+    Attributes
+    ----------
+    state : dict of tensors
+        What `learn` has returned.
+    """
+
+    def learn(self, inputs: Any, seed: int) -> Tensors:
+        """Its `state`, from the training `inputs`. Anything random should follow from `seed`."""
+        return {}
+
+    @abstractmethod
+    def read(self, inputs: Any) -> Reading:
+        """A row of features for each of the `inputs`."""
+
+    def load(self, path: Path) -> Any:
+        """The inputs in the file or folder at `path`."""
+        raise InputError(f"{type(self).__name__} cannot open {path}: it needs a method load(path)")
+
+    def fit(self, inputs: Any, seed: int, places: np.ndarray) -> tuple[Self, Reading]:
+        """A fitted copy, and its reading of the training `inputs`. Reasons call those by their `places`."""
+        fitted = self.with_state(dict(self.learn(inputs, seed)))
+        if len(reading := fitted.read(inputs)) != len(places):
+            raise InputError(f"{type(self).__name__}.read gave {len(reading)} rows for {len(places)} inputs")
+        kept = random_rows(len(reading), REFERENCE_ROWS, seed)
+        fitted.state |= {"known/features": reading.features[kept].float(), "known/places": torch.tensor(places)[kept]}
+        return fitted, reading
+
+    def readings(self, inputs: Any) -> Iterable[Reading]:
+        """The same as `read`, in parts that are small enough to hold."""
+        return [self.read(inputs)] if len(inputs) else []
+
+    def chunks_of(self, path: Path, options: ReadOptions, keep: Sequence[str], note: Callable[[str], None]) -> Chunks:
+        """The inputs of the file at `path`. `options` and the columns to `keep` are for tables."""
+        if keep or any(options):
+            note("warning: --keep and the options for reading a table have no effect on this detector's inputs")
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+        if len(inputs := self.load(path)):
+            yield inputs, pd.DataFrame(index=range(len(inputs)))
+
+    def copy_groups(self, inputs: Any) -> np.ndarray:
+        """A number for each of the `inputs`, from 0 in order of appearance, which its copies share."""
+        return np.arange(len(inputs))
+
+    def known_features(self) -> Tensor:
+        """Those of some training inputs."""
+        if "known/features" not in self.state:
+            raise InputError("this detector was saved without its training inputs; fit it again for reasons")
+        return self.state["known/features"].double()
+
+    def reasons(self, reading: Reading, flagged: np.ndarray, is_scorers: np.ndarray) -> list[Reason]:
+        """For the `flagged` rows of a `reading`. `is_scorers` tells which of them the scorer flags without guards."""
+        distances = torch.cdist(reading.features[flagged], self.known_features())
+        nearest = distances.topk(min(_NEAREST_NAMED, distances.shape[1]), largest=False).indices
+        places = self.state["known/places"][nearest].tolist()
+        return [(f"most like the training inputs {', '.join(map(str, own))}", "") for own in places]
+
+    def with_held_out(self, features: Tensor) -> Self:
+        """Drift compares with these `features`: what was fitted to the training inputs sees those differently."""
+        kept = features[random_rows(len(features), REFERENCE_ROWS, 0)]
+        return self.with_state(self.state | {"held_out": kept.float()})
+
+    def compared(self, reading: Reading) -> Any:
+        """What `changes` needs of a `reading`."""
+        return reading.features.float()
+
+    def changes(self, parts: list[Any]) -> dict[str, Finding]:
+        """How each column or feature of a batch differs, from what `compared` gave for its `parts`."""
+        if "held_out" not in self.state:
+            return {}
+        pairs = zip(torch.cat(parts).double().numpy().T, self.state["held_out"].double().numpy().T, strict=True)
+        # Rounding to a share of the size keeps float32's noise in a constant feature from looking like a change.
+        found = (compared_numbers(new, old, max(old.std(), abs(old.mean())) or 1.0) for new, old in pairs)
+        return {f"feature {index}": finding for index, finding in enumerate(found)}

@@ -1,0 +1,1 @@
+"""Tables: encoding, scaling and guards, and reasons and drift by column."""

@@ -1,0 +1,59 @@
+"""Scorers of a network's outputs. They have nothing to learn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from pipeline.analysis.class_quality import doubt
+from pipeline.core.storage import Tensors
+from pipeline.detection.reading import Reading
+from pipeline.detection.scorers.scorer import Scorer
+
+
+class _OnLogits(Scorer):
+    needs = "logits"
+
+    def takes(self, reading: Reading) -> Any:
+        return reading.logits
+
+    def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
+        return {}
+
+
+class Energy(_OnLogits):
+    """−log Σ exp(logits)."""
+
+    stable_name = label = "energy"
+    network_presets = {"energy": {}}
+
+    def score(self, features: Tensor) -> Tensor:
+        return -features.logsumexp(1)
+
+
+class Confidence(_OnLogits):
+    """log((1 − p)/p) for the largest class probability p, which does not round as p does."""
+
+    stable_name = label = "confidence"
+    network_presets = {"confidence": {}}
+
+    def score(self, features: Tensor) -> Tensor:
+        logits = features.sort(1).values
+        return logits[:, :-1].logsumexp(1) - logits[:, -1]
+
+
+@dataclass
+class PosteriorDoubt(_OnLogits):
+    """One less the largest class probability by the probit, under the posterior that it `needs`."""
+
+    stable_name = "doubt"
+    network_presets = {"laplace": {"needs": "laplace", "label": "Laplace"}, "rgpr": {"needs": "rgpr", "label": "RGPR"}}
+
+    needs: str = "laplace"
+    label: str = ""
+
+    def takes(self, reading: Reading) -> Any:
+        return reading.latent
+
+    def score(self, features: Any) -> Tensor:
+        return doubt(features.probit_logits().softmax(1))

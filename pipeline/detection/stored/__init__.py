@@ -1,0 +1,1 @@
+"""The format of saved detectors, and the loaders of earlier ones."""

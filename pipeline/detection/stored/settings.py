@@ -1,0 +1,127 @@
+"""A detector's parts as plain values and tensors, so that a saved file names no code to run."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gpytorch.kernels import Kernel
+from torch import Tensor, nn
+
+from pipeline.core.naming import class_named
+from pipeline.core.storage import Tensors, prefixed, section
+from pipeline.datasets.schema import Schema
+from pipeline.detection.learner import Learner
+from pipeline.inference.method import InferenceMethod
+from pipeline.inference.trained.training import Recipe
+from pipeline.models.kernel_models import as_model
+from pipeline.models.model import Model
+from pipeline.models.specs import model_from_spec, model_spec
+from pipeline.support.errors import InputError
+
+# The key that marks an object among the plain values.
+_KIND = "$"
+_RECORDS = {kind.__name__: kind for kind in (Recipe, Schema)}
+
+
+@dataclass(frozen=True)
+class UnsavedMethod(InferenceMethod):
+    """Stands for a method that a file could not hold. Scoring needs none, and fitting must not take another."""
+
+    stable_name, label = "unsaved", "unsaved method"
+
+    def check(self, *arguments: Any, **options: Any) -> Any:
+        raise InputError("the saved file does not hold this detector's inference method; set inference to fit again")
+
+    fit = check
+
+
+@dataclass
+class Packer:
+    """Gathers the `tensors`, and what of the user's own code a reader will need."""
+
+    tensors: Tensors = field(default_factory=dict)
+    needs_own_model: bool = False
+    own_modules: list[str] = field(default_factory=list)
+    _count: int = 0
+
+    def _put(self, state: Tensors | None) -> str | None:
+        self._count += 1
+        self.tensors |= prefixed(str(self._count), state or {})
+        return None if state is None else str(self._count)
+
+    def _method(self, method: Any) -> dict[str, Any]:
+        with suppress(InputError):
+            if getattr(method, "stands_for", None):
+                return {_KIND: "function", "name": method.stable_name, "settings": self.pack(method.options)}
+            if is_dataclass(method):
+                settings = {own.name: getattr(method, own.name) for own in fields(method) if own.init}
+                return {_KIND: "method", "name": method.stable_name, "settings": self.pack(settings)}  # type: ignore[union-attr]
+        return self._method(UnsavedMethod())
+
+    def pack(self, value: Any) -> Any:
+        if value is None or isinstance(value, str | int | float | np.number | np.bool_):
+            return value
+        if isinstance(value, list | tuple):
+            return list(map(self.pack, value))
+        if isinstance(value, dict):
+            return {key: self.pack(item) for key, item in value.items()}
+        if isinstance(value, Learner):
+            if not type(value).__module__.startswith("pipeline."):
+                self.own_modules.append(type(value).__module__)
+            settings, state = self.pack(value.settings()), self._put(value.saved_state())
+            return {_KIND: "part", "name": value.stable_name, "settings": settings, "state": state}
+        if isinstance(value, Model | Kernel):
+            spec = model_spec(as_model(value))
+            self.needs_own_model |= spec["arguments"] is None
+            return {_KIND: "model", **spec}
+        if isinstance(value, InferenceMethod):
+            return self._method(value)
+        if isinstance(value, nn.Module):
+            return {_KIND: "network"}
+        if isinstance(value, Tensor):
+            return {_KIND: "tensor", "state": self._put({"value": value})}
+        if type(value) in _RECORDS.values():
+            return {_KIND: type(value).__name__, "settings": asdict(value)}
+        raise InputError(f"a scorer that holds a {type(value).__name__} cannot be saved: that would take pickle")
+
+
+def _method(kind: str, name: str, settings: dict[str, Any]) -> Any:
+    try:
+        method = class_named(name, InferenceMethod)
+    except InputError:
+        return UnsavedMethod()
+    if kind == "method":
+        return method(**settings)
+    return partial(method.stands_for, **settings) if settings else method.stands_for
+
+
+def as_network(own_model: Any) -> nn.Module:
+    if not isinstance(own_model, nn.Module):
+        raise InputError(
+            "a saved detector holds no code; pass a network of its architecture, as load_detector(path, network), "
+            "or to the command as --model module.function"
+        )
+    return own_model
+
+
+def unpack(value: Any, tensors: Tensors, own_model: Any) -> Any:
+    """`own_model` is the user's network, kernel or model, of which the file holds no code."""
+    if isinstance(value, list):
+        return [unpack(item, tensors, own_model) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if (kind := value.get(_KIND)) is None:
+        return {key: unpack(item, tensors, own_model) for key, item in value.items()}
+    if kind == "model":
+        return model_from_spec(value, own_model).as_given()
+    if kind == "network":
+        return as_network(own_model)
+    if kind == "tensor":
+        return section(value["state"], tensors)["value"]
+    settings = unpack(value["settings"], tensors, own_model)
+    if kind == "part":
+        state = None if value["state"] is None else section(value["state"], tensors)
+        return class_named(value["name"], Learner).restored(settings, state)
+    return _RECORDS[kind](**settings) if kind in _RECORDS else _method(kind, value["name"], settings)

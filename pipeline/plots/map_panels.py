@@ -1,0 +1,123 @@
+"""The grid of a data set's map, and a posterior drawn over it."""
+
+import io
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from pipeline.core.types import Dataset, Predictive
+from pipeline.plots.fields import (
+    diverging,
+    draw_bands,
+    draw_field,
+    draw_regression_data,
+    draw_training_points,
+    grid_points,
+)
+from pipeline.plots.grid import mark_unconverged, panel_grid, shared_legend
+from pipeline.plots.style import Style
+from pipeline.support.errors import InputError, MismatchError, require_choice, require_count
+
+QUANTITIES = {
+    "std": r"$\sigma(f_*)$",
+    "mean": r"mean of $f_*$",
+    "probability_std": r"$\sigma(s(f_*))$",
+    "probability_mean": r"mean of $s(f_*)$",
+}
+
+
+def map_bounds(dataset: Dataset) -> tuple[float, float]:
+    if dataset.dimension > 2 or dataset.bounds is None:
+        raise MismatchError(
+            f"a map needs a dataset of one or two dimensions with bounds, and {dataset.name} is not one; "
+            "use dataset=gmm, or stage=maps"
+        )
+    return dataset.bounds
+
+
+def map_grid(dataset: Dataset, size: int) -> Tensor:
+    require_count("grid", size, 2)
+    return grid_points(map_bounds(dataset), dataset.dimension, size * (4 if dataset.dimension == 1 else 1))
+
+
+def model_panels(axes: Sequence[Axes], models: Iterable[str]) -> dict[Axes, dict[str, str]]:
+    """For a figure with one panel for each model."""
+    return {ax: {"model": model} for ax, model in zip(axes, models, strict=True)}
+
+
+def draw_panel(ax: Axes, dataset: Dataset, points: Tensor, predictive: Predictive, quantity: str) -> Tensor:
+    values = predictive.std if quantity.endswith("std") else predictive.mean
+    if dataset.dimension == 1:
+        draw_bands(ax, points, predictive)
+        draw_regression_data(ax, points, dataset)
+        return values
+    style: dict[str, Any] = {"vmin": 0}
+    if quantity.endswith("mean"):
+        style = diverging(values) if quantity == "mean" else diverging(torch.tensor([0, 1]), 0.5)
+    draw_field(ax, values, map_bounds(dataset) * 2, QUANTITIES[quantity], **style)
+    draw_training_points(ax, dataset)
+    return values
+
+
+class _ShownFigure(Figure):
+    """A notebook shows a plain figure only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := io.BytesIO(), format="png", dpi=110)
+        return picture.getvalue()
+
+
+def plot_map(
+    posterior: Any, data: Dataset, quantity: str = "std", *, grid: int = 101, ax: Axes | None = None
+) -> Figure:
+    """Draw a posterior over a data set of one or two dimensions, with the training points on top.
+
+    Parameters
+    ----------
+    posterior : Posterior
+        Of one output, as `exact_gp` or `hmc` returns it.
+    data : Dataset
+        Its `bounds` give the range. Without them, the map reaches well beyond the training points.
+    quantity : {"std", "mean", "probability_std", "probability_mean"}
+        What the colour shows: a moment of f or, for a sampled posterior, of the class probability. In one dimension
+        the map has the mean with three bands of σ.
+    grid : int
+        The points along each axis, or four times as many in one dimension.
+    ax : matplotlib.axes.Axes, optional
+        Draw here, in place of a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> data = bo.two_rings(seed=0)
+    >>> posterior = bo.exact_gp(bo.MLP("relu"), data.x_train, data.y_train, bo.Gaussian(0.02))
+    >>> bo.plot_map(posterior, data).savefig("rings.png")
+    """
+    require_choice("quantity", quantity, QUANTITIES)
+    if not isinstance(data, Dataset) or data.dimension > 2:
+        raise InputError("a map needs a Dataset whose inputs have one or two dimensions")
+    if data.bounds is None:
+        low, high = float(data.x_train.min()), float(data.x_train.max())
+        data = replace(data, bounds=(low - (margin := (high - low) / 2 or 1), high + margin))
+    points, transform = map_grid(data, grid), torch.sigmoid if "probability" in quantity else None
+    predictive = posterior.sketch(points, transform) if hasattr(posterior, "sketch") else posterior.predict(points)
+    if predictive.mean.numel() != len(points):
+        raise InputError("a map needs a posterior of one output")
+    with Style(font_size=10).applied() if ax is None else nullcontext():
+        axes = ax or panel_grid([1], (5.0, 4.1) if data.dimension == 2 else (6.0, 3.8), _ShownFigure)[1][0]
+        draw_panel(axes, data, points, predictive, quantity)
+        if not getattr(getattr(posterior, "diagnostics", None), "converged", True):
+            mark_unconverged(axes)
+        figure: Any = axes.figure
+        if ax is None:
+            shared_legend(figure)
+    return figure
