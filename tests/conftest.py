@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import sys
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -76,3 +77,12 @@ def cli(tmp_path, monkeypatch, capsys, quick_stores, blank_figures):
         return (1, printed + code) if isinstance(code, str) else (code or 0, printed)
 
     return run
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, blank_figures):
+    """`bo.run` without MLflow, in an empty folder."""
+    import pipeline as bo
+
+    monkeypatch.chdir(tmp_path)
+    return partial(bo.run, track=False)

@@ -49,7 +49,25 @@ def _from_curves(false_alarms: np.ndarray, detections: np.ndarray) -> dict[str, 
 
 
 def ood_metrics(in_scores: Any, out_scores: Any) -> OODMetrics:
-    """Scores must rise with outlyingness."""
+    """Measure how well a score separates OOD inputs from in-distribution ones.
+
+    Parameters
+    ----------
+    in_scores, out_scores : array of shape (inputs,)
+        The scores of each. They must rise with outlyingness, and the two sets may differ in size.
+
+    Returns
+    -------
+    OODMetrics
+        Four fractions. `auroc` is the chance that an OOD input outscores an in-distribution one, and `aupr` the
+        average precision with OOD as the positive class. `fpr95_id_positive` is the share of OOD inputs kept where
+        95% of the others are kept, and `fpr95_ood_positive` the share of those flagged where 95% of OOD inputs are.
+
+    Examples
+    --------
+    >>> bo.ood_metrics([1, 2, 3, 4], [3.5, 9]).auroc
+    0.875
+    """
     is_ood, scores = labelled_scores(in_scores, out_scores)
     false_alarms, detections, _ = roc_curve(is_ood, scores, drop_intermediate=False)
     values = {name: float(value) for name, value in _from_curves(false_alarms, detections).items()}

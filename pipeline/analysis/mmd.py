@@ -45,9 +45,24 @@ def mmd_error(first: Any, second: Any) -> float:
 
 
 def mmd_test(first: Any, second: Any, *, permutations: int = 999, seed: int = 0) -> MMDTest:
-    """MMD² = E k(x, x′) + E k(y, y′) − 2 E k(x, y), with k a mean of Gaussian kernels.
+    """Test whether two sets of points come from one distribution, by their maximum mean discrepancy.
 
-    The bandwidths come from the pooled points, so permuting them gives an exact p-value.
+    MMD² = E k(x, x′) + E k(y, y′) − 2 E k(x, y), with k a mean of Gaussian kernels. The bandwidths come from the
+    pooled points, so permuting them gives an exact p-value.
+
+    Parameters
+    ----------
+    first, second : array of shape (points, features)
+        The sets, which may differ in size.
+    permutations : int
+        The least p-value is 1/(permutations + 1).
+    seed : int
+        The same seed gives the same result.
+
+    Returns
+    -------
+    MMDTest
+        With `mmd`, the unbiased estimate of MMD², and a `p_value` that is small if the sets differ.
     """
     require_count("permutations", permutations)
     kernel, m, n = _pooled_kernel(first, second)

@@ -53,11 +53,35 @@ def bound_and_evidence(
 def pac_bayes(
     posterior: Posterior, *, delta: float = 0.05, beta: float = 2.0, temperatures: int = 400, seed: int = 0
 ) -> PACBayes:
-    """R(q) ≤ (1 − exp(−β R_D(q) − (KL + log(1/δ))/N)) / (1 − exp(−β)), with probability 1 − δ.
+    """Bound a posterior's expected loss on new data, for the loss 1 − exp(−(E[y | f] − y)²).
 
-    For f ~ N(m, v) the expected loss is 1 − exp(−(m − y)²/(1 + 2v)) / √(1 + 2v). A sampled network has
-    KL = E log p(y | f) − log p(y), with the evidence by annealing through up to `temperatures` steps.
-    Its result is an estimate, and also has `log_evidence`, `errors` and a `warning`.
+    R(q) ≤ (1 − exp(−β R_D(q) − (KL + log(1/δ))/N)) / (1 − exp(−β)). For f ~ N(m, v) the expected loss is
+    1 − exp(−(m − y)²/(1 + 2v)) / √(1 + 2v). A sampled network has KL = E log p(y | f) − log p(y).
+
+    Parameters
+    ----------
+    posterior : Posterior
+        From `exact_gp`, `hmc` or `nuts`.
+    delta : float
+        δ. The bound holds with probability 1 − δ.
+    beta : float
+        β, which weighs the training loss against the KL divergence.
+    temperatures, seed : int
+        For a sampled posterior: the most annealing steps of the estimate of log p(y), and its seed.
+
+    Returns
+    -------
+    PACBayes
+        With `bound`, `kl`, the training `risk` of a draw, and the `bayes_risk` of the mean. For a sampled posterior
+        these are estimates, with `log_evidence`, their `errors` and any `warning`.
+
+    Examples
+    --------
+    >>> data = bo.periodic()
+    >>> posterior = bo.exact_gp(bo.rbf_kernel(), data.x_train, data.y_train, bo.Gaussian(0.3))
+    >>> found = bo.pac_bayes(posterior)
+    >>> found.risk < found.bound < 1
+    True
     """
     found = bound_and_evidence(posterior, delta, beta, temperatures, seed)
     return found if found.errors else PACBayes(found.risk, found.bayes_risk, found.kl, found.bound)

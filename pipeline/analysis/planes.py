@@ -52,10 +52,30 @@ def image_plane(
     margin: float = 0.5,
     seed: int = 0,
 ) -> Plane:
-    """γ is the `most_uncertain` or `least_uncertain` candidate, and α and β are its nearest training images.
+    """Map a posterior over the plane through three images: a candidate γ and its two nearest training images, α and β.
 
-    δ is the plane's `least_uncertain` point, or a `random` one. The map reaches beyond the triangle by
-    `margin` times its size.
+    Parameters
+    ----------
+    posterior : Posterior
+        Or anything with its `predict`.
+    x_train, candidates : array of shape (images, pixels)
+        The training images, and those among which γ is chosen.
+    gamma : {"most_uncertain", "least_uncertain"}
+        Which candidate γ is.
+    delta : {"least_uncertain", "random"}
+        Which point of the plane the fourth image, δ, is.
+    grid : int
+        The points along each side of the map.
+    margin : float
+        How far the map reaches beyond the triangle, as a share of its size.
+    seed : int
+        For a random δ.
+
+    Returns
+    -------
+    Plane
+        With the four `images`, their `positions` and their predictions `at_images`, and `predictive` over the grid
+        that covers `extent`.
     """
     require_choice("gamma", gamma, ["most_uncertain", "least_uncertain"])
     require_choice("delta", delta, ["least_uncertain", "random"])

@@ -32,10 +32,32 @@ def replay(
     temperature: float = 0.01,
     seed: int = 0,
 ) -> list[ReplayStep]:
-    """Learn (x, y) tasks in turn. `fit(x, y)` sees the new task and `per_task` points for each earlier one.
+    """Learn tasks in turn, with inputs that the last posterior is certain about in place of the earlier data.
 
-    Those are drawn by `rejection_sample` from the last posterior, and labelled with its mean. A sampled
-    posterior keeps its weight draws alone, so no data outlive their task.
+    Those are drawn by `rejection_sample`, and labelled with that posterior's mean. A sampled posterior keeps its
+    weight draws alone, so no data outlive their task.
+
+    Parameters
+    ----------
+    fit : callable
+        `fit(x, y)` returns a posterior. It sees the new task and the replayed points.
+    tasks : iterable of (x, y)
+        With x of shape (points, features), and y of shape (points,).
+    bounds : array of shape (features, 2)
+        The lowest and highest value of each feature.
+    per_task : int
+        The replayed points for each earlier task.
+    energy : {"variance", "std", "log_density"}
+        A posterior's energy E: σ², σ or −log(1 − σ²).
+    temperature : float
+        T. The lower it is, the closer the samples keep to the least energy.
+    seed : int
+        The same seed gives the same result.
+
+    Returns
+    -------
+    list of ReplayStep
+        For each task, the `posterior` after it, and its `x_replayed` and `y_replayed`.
     """
     require_count("per_task", per_task)
     steps: list[ReplayStep] = []

@@ -52,12 +52,36 @@ def reverse_test(
     free: Sequence[int] | None = None,
     seed: int = 0,
 ) -> ReverseTest:
-    """MMD between held-out inputs and Langevin samples of exp(−σ²/T), for any number of dimensions.
+    """Test whether the inputs that a posterior is certain about look like the data.
 
-    Chains start at `count` training inputs, which favours the prior: any drift away is its own doing.
-    By default T = mean σ² / features, so that heat adds less than the variance of a typical input.
-    That mean is taken on a quarter of the held-out inputs, and the test on the others.
-    If `free` lists features, only those move, and `bounds` are theirs.
+    It is `mmd_test` between held-out inputs and Langevin samples of exp(−σ²/T). The chains start at training inputs,
+    which favours the prior: any drift away is its own doing.
+
+    Parameters
+    ----------
+    posterior : Posterior
+        Its variance must be differentiable in the input.
+    x_train, held_out : array of shape (points, features)
+        The training inputs, and at least four others of their distribution.
+    bounds : array of shape (features, 2)
+        The lowest and highest value of each feature that moves. One pair may stand for all.
+    count : int
+        The number of chains.
+    temperature : float, optional
+        T. By default it is the mean σ² over the number of features, so that heat adds less than the variance of a
+        typical input. That mean is taken on a quarter of the held-out inputs, and the test on the others.
+    steps : int
+        Of each chain.
+    free : list of int, optional
+        The features that move. By default all do.
+    seed : int
+        The same seed gives the same result.
+
+    Returns
+    -------
+    ReverseTest
+        With `mmd`, `p_value`, the `samples`, and the same test of their `start` as a `control`. A small p-value
+        beside a large control means that the posterior is certain about inputs unlike the data.
     """
     require_count("count", count, 2)
     x_train, generator = as_inputs(x_train), seeded(seed)

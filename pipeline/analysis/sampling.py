@@ -77,10 +77,33 @@ def rejection_sample(
     max_proposals: int = 5_000_000,
     seed: int = 0,
 ) -> Samples:
-    """Exact draws: a uniform proposal is kept with probability exp(−(E − lowest_energy)/T).
+    """Draw inputs that a posterior is certain about, from p(x) ∝ exp(−E(x)/T). It is exact, and for few dimensions.
 
-    `source` is a posterior, whose `energy` is `std`, `variance` or `log_density` (−log(1 − σ²)), or else a
-    function from inputs to energies. `bounds` holds (low, high) for each feature.
+    A uniform proposal is kept with probability exp(−(E − lowest_energy)/T).
+
+    Parameters
+    ----------
+    source : Posterior or callable
+        A posterior, or a function from inputs of shape (points, features) to their energies.
+    bounds : array of shape (features, 2)
+        The lowest and highest value of each feature.
+    count : int
+        The number of samples.
+    energy : {"variance", "std", "log_density"}
+        A posterior's energy E: σ², σ or −log(1 − σ²).
+    temperature : float
+        T. The lower it is, the closer the samples keep to the least energy.
+    lowest_energy : float
+        A lower bound of E. A tighter one wastes fewer proposals.
+    max_proposals : int
+        It gives up beyond this many.
+    seed : int
+        The same seed gives the same result.
+
+    Returns
+    -------
+    Samples
+        With `x` of shape (samples, features), their `energy`, and the share of proposals accepted, as `acceptance`.
     """
     require_count("count", count)
     require_count("max_proposals", max_proposals, count)
@@ -122,11 +145,32 @@ def langevin_sample(
     steps: int = 600,
     seed: int = 0,
 ) -> Samples:
-    """The last state of a Metropolis-adjusted Langevin chain from each row of `start`.
+    """Draw inputs from p(x) ∝ exp(−E(x)/T) in any number of dimensions, by Metropolis-adjusted Langevin chains.
 
     Chains move in u = logit of the place in the box, where the density gains the Jacobian:
-    u′ = u + ε∇log p(u) + √(2ε) ξ. Each ε adapts in the first half of the steps and is then fixed.
-    A chain seldom leaves the basin it starts in. One pair of `bounds` may stand for all features.
+    u′ = u + ε∇log p(u) + √(2ε) ξ. A chain seldom leaves the basin that it starts in.
+
+    Parameters
+    ----------
+    source : Posterior or callable
+        A posterior, or a function from inputs of shape (points, features) to their energies.
+    bounds : array of shape (features, 2)
+        The lowest and highest value of each feature. One pair may stand for all.
+    start : array of shape (chains, features)
+        Where each chain starts. Its last state is its sample.
+    energy : {"variance", "std", "log_density"}
+        A posterior's energy E: σ², σ or −log(1 − σ²).
+    temperature : float
+        T. The lower it is, the closer the samples keep to the least energy.
+    steps : int
+        Of each chain. Its ε adapts in the first half, and is then fixed.
+    seed : int
+        The same seed gives the same result.
+
+    Returns
+    -------
+    Samples
+        With `x` of shape (samples, features), their `energy`, and the share of proposals accepted, as `acceptance`.
     """
     require_count("steps", steps, 2)
     require_positive("temperature", temperature)

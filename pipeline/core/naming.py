@@ -47,7 +47,7 @@ def class_named(name: str, base: type) -> Any:
         if kind.stable_name == name:
             return kind
     raise InputError(
-        f"this detector uses the {base.__name__} {name.removeprefix('own ')!r} of your own, and a saved file holds "
+        f"this detector uses a class of your own, {name.removeprefix('own ')!r}, and a saved file holds "
         "no code. Import its module first, or pass --import MODULE to the command."
     )
 

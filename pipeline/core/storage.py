@@ -120,7 +120,7 @@ def load_parameters(module: nn.Module, tensors: Tensors, complaint: str) -> None
     try:
         module.load_state_dict(tensors)
     except RuntimeError as error:
-        raise InputError(f"{complaint}: {error}") from error
+        raise InputError(f"{complaint}, or the file is damaged: {error}") from error
 
 
 def metrics_tensor(metrics: Iterable[Metric]) -> Tensor:

@@ -120,3 +120,10 @@ def content_hash(*tensors: Tensor) -> str:
         digest.update(f"{tensor.dtype}{tuple(tensor.shape)}".encode())
         digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
     return digest.hexdigest()
+
+
+def taken(inputs: Any, rows: np.ndarray) -> Any:
+    """These rows of a list, an array or a frame. Despite its underscore, scikit-learn documents the function."""
+    from sklearn.utils import _safe_indexing
+
+    return _safe_indexing(inputs, rows)

@@ -40,10 +40,26 @@ class Provenance:
 
 @dataclass
 class Dataset:
-    """Training points, held-out points of the same distribution, and named OOD sets.
+    """Training points, held-out points of the same distribution, and named OOD sets. All become float64 tensors.
 
-    `bounds` is the range that a map covers on each axis. `function` is the noise-free target, and
-    `contains` tells which points lie where the training inputs come from.
+    Parameters
+    ----------
+    name : str
+        Its name in a run's record.
+    x_train, x_test : array of shape (points, features)
+        A vector counts as points with one feature.
+    y_train, y_test : array of shape (points,)
+        Labels ±1, or real targets.
+    ood : dict of arrays of shape (points, features)
+        Each OOD set under its name.
+    bounds : (low, high), optional
+        The range of a map on each axis. Without it, a run draws histograms.
+    function : callable, optional
+        The noise-free target at given inputs. The test error is then measured against it.
+    contains : callable, optional
+        Tells which of given inputs lie where the training inputs come from.
+    provenance : Provenance, optional
+        The hashes that a run records. By default, that of the arrays.
     """
 
     name: str
@@ -79,10 +95,17 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Predictive:
-    """Moments of the latent function, without observation noise.
+    """What a posterior predicts: moments of the latent function f, without observation noise. `std` is the sd.
 
-    `score` orders inputs as the variance does, but keeps them apart where the variance has rounded
-    to its far-field limit. Use it to rank inputs.
+    Parameters
+    ----------
+    mean : tensor of shape (points,) or (points, outputs)
+        The posterior mean of f.
+    variance : tensor of shape (points,) or (points, outputs)
+        Its posterior variance.
+    score : tensor of shape (points,)
+        Use this to rank inputs. It orders them as the variance does, but keeps them apart where the variance has
+        rounded to its far-field limit.
     """
 
     mean: Tensor

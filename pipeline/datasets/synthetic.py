@@ -53,7 +53,26 @@ def _alternating_labels(size: int) -> np.ndarray:
 def gaussian_mixture(
     seed: int = 0, train_size: int = 20, test_size: int = 500, offset: float = 2.0, variance: float = 0.5
 ) -> Dataset:
-    """Modes at ±(offset, offset). `near` lies 4 to 6 sd from the nearest mode, and `far` beyond."""
+    """Two Gaussian clusters in the plane, with labels −1 and +1.
+
+    Parameters
+    ----------
+    seed : int
+        The same seed gives the same points.
+    train_size : int
+        The number of training points.
+    test_size : int
+        The number of held-out points, and of points in each OOD set.
+    offset : float
+        The clusters' centres lie at ±(offset, offset).
+    variance : float
+        Of each cluster, in each direction.
+
+    Returns
+    -------
+    Dataset
+        Its OOD set `near` lies 4 to 6 sd from the nearest centre, and `far` beyond.
+    """
     require_positive("offset", offset)
     require_positive("variance", variance)
     random, spread = _generator(seed), math.sqrt(variance)
@@ -75,7 +94,28 @@ def _within(values: Tensor, intervals: Intervals) -> Tensor:
 
 
 def two_rings(seed: int = 0, train_size: int = 50, test_size: int = 500) -> Dataset:
-    """Radii 3 to 4 (label −1) and 8 to 9 (+1). OOD radii: `centre` < 2, `between` 5 to 7, `outside` > 11."""
+    """Two rings in the plane: radii 3 to 4 with the label −1, and 8 to 9 with +1.
+
+    Parameters
+    ----------
+    seed : int
+        The same seed gives the same points.
+    train_size : int
+        The number of training points.
+    test_size : int
+        The number of held-out points, and of points in each OOD set.
+
+    Returns
+    -------
+    Dataset
+        Its OOD sets are `centre` (radius below 2), `between` (5 to 7) and `outside` (above 11).
+
+    Examples
+    --------
+    >>> data = bo.two_rings(seed=0)
+    >>> tuple(data.x_train.shape), list(data.ood)
+    ((50, 2), ['centre', 'between', 'outside'])
+    """
     random = _generator(seed)
 
     def draw(size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +133,22 @@ def two_rings(seed: int = 0, train_size: int = 50, test_size: int = 500) -> Data
 
 
 def blobs(seed: int = 0, train_size: int = 200, test_size: int = 500) -> Dataset:
-    """Four classes, 0 to 3, at (±3, ±3) with sd 0.7. `near` lies 4 to 8 sd from the nearest, and `far` beyond."""
+    """Four classes in the plane, numbered 0 to 3, at (±3, ±3) with an sd of 0.7.
+
+    Parameters
+    ----------
+    seed : int
+        The same seed gives the same points.
+    train_size : int
+        The number of training points.
+    test_size : int
+        The number of held-out points, and of points in each OOD set.
+
+    Returns
+    -------
+    Dataset
+        Its OOD set `near` lies 4 to 8 sd from the nearest centre, and `far` beyond.
+    """
     random, centres = _generator(seed), 3.0 * np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]])
 
     def draw(size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -145,7 +200,28 @@ def regression_1d(
     intervals: Intervals = ((1.0, 1.3), (3.5, 3.8), (5.2, 5.5)),
     margin: float = 2.0,
 ) -> Dataset:
-    """y = 2 sin x + sin √2x + sin √3x + N(0, noise²). The plot reaches `margin` beyond the intervals."""
+    """Regression of y = 2 sin x + sin √2x + sin √3x on a few intervals, with gaps between them.
+
+    Parameters
+    ----------
+    seed : int
+        The same seed gives the same points.
+    train_size : int
+        The number of training points.
+    test_size : int
+        The number of held-out points, and of points in each OOD set.
+    noise : float
+        The sd of the noise on the targets.
+    intervals : list of (low, high)
+        Where the inputs lie.
+    margin : float
+        How far a plot reaches beyond the intervals.
+
+    Returns
+    -------
+    Dataset
+        Its OOD sets keep 0.3 away from the intervals: `outside` them, and in any `gaps`.
+    """
     if not intervals or any(len(interval) != 2 or interval[0] >= interval[1] for interval in intervals):
         raise InputError(f"intervals must be pairs [low, high], not {intervals!r}")
     require_positive("margin less 0.5", margin - 0.5)
@@ -154,6 +230,23 @@ def regression_1d(
 
 
 def periodic(seed: int = 0, train_size: int = 35, test_size: int = 500, noise: float = 0.3) -> Dataset:
-    """y = sin x + N(0, noise²) on [0, 12.5]."""
+    """Regression of y = sin x on [0, 12.5].
+
+    Parameters
+    ----------
+    seed : int
+        The same seed gives the same points.
+    train_size : int
+        The number of training points.
+    test_size : int
+        The number of held-out points, and of points in each OOD set.
+    noise : float
+        The sd of the noise on the targets.
+
+    Returns
+    -------
+    Dataset
+        Its OOD set `outside` keeps 0.3 away from that interval.
+    """
     sizes = (train_size, test_size)
     return _regression("periodic", lambda x: x[:, 0].sin(), [(0, 12.5)], (-7.5, 20), noise, seed, sizes)

@@ -10,9 +10,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from pipeline.analysis.drift import Drift
 from pipeline.core.tensors import normal, seeded
 from pipeline.detection.calibration.conformal import Calibration, Evidence
-from pipeline.detection.drift import Drift
 from pipeline.detection.prediction import Predictor
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.representation import Reason, Representation
@@ -95,9 +95,8 @@ class Detector:
             if with_reasons:
                 reasons += self._reasons(reading, evidence, scores[-1] > threshold)
         prediction, score = (np.concatenate(parts or [np.empty(0)]) for parts in (predictions, scores))
-        columns = dict(
-            zip(COLUMNS, (prediction, score, self.calibration.p_values(score), score > threshold), strict=True)
-        )
+        values = prediction, score, self.calibration.p_values(score), score > threshold
+        columns = dict(zip(COLUMNS, values, strict=True))
         if with_reasons:
             columns["reason"], columns["column"] = np.array(reasons, object).reshape(-1, 2).T
         return pd.DataFrame(columns, inputs.index if isinstance(inputs, pd.DataFrame | pd.Series) else None)

@@ -29,16 +29,10 @@ class Reading:
     ----------
     features : array of shape (inputs, features)
         What scorers take. It is kept as a float64 tensor.
-    alarms : pair of arrays of shape (inputs, guards), optional
-        The strengths and weights of what a table's guards found.
-    rows : DataFrame, optional
-        A table's rows, for its reasons and its tests of drift.
-    blocks : list of tensors of shape (inputs, units), optional
-        The activations at each layer that a network is read at.
-    logits : tensor of shape (inputs, classes), optional
-        A network's outputs.
-    latent : optional
-        The belief about those outputs, under Laplace's or RGPR's posterior.
+    alarms, rows : optional
+        A table adds what its guards found, and its rows for reasons and drift.
+    blocks, logits, latent : optional
+        A network adds each layer's activations, its outputs of shape (inputs, classes), and any belief about those.
     """
 
     features: Tensor

@@ -1,11 +1,8 @@
 """Training inputs, read once for all the scorers that learn from them."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.utils import _safe_indexing
 from torch import Tensor
 
 from pipeline.detection.detector import Detector
@@ -14,11 +11,6 @@ from pipeline.detection.reading import Reading
 from pipeline.detection.representations.representation import Representation
 from pipeline.detection.scorers.gaussian_process import GPScorer
 from pipeline.detection.scorers.scorer import Call, Scorer, directly
-
-
-def taken(inputs: Any, rows: np.ndarray) -> Any:
-    """These rows of a list, an array or a frame. Despite its underscore, scikit-learn documents the function."""
-    return _safe_indexing(inputs, rows)
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,19 @@ FLOPS = 2e10
 
 
 class InferenceMethod(StablyNamed, ABC):
-    """Subclass it with a `label`, `check` and `fit`. Its attributes are its settings, and key its cached fits."""
+    """A way from a model and data to a `Posterior`. Subclass it as a dataclass, with a `label`, `check` and `fit`.
+
+    It then works in figures, sweeps, audits and `OODDetector`. Its fields are its settings, and key its cached fits.
+
+    Attributes
+    ----------
+    label : str
+        Its name in titles and tables.
+    works_on : {"weights", "kernel"}
+        The form of a model that it fits. A network's kernel is its infinite-width limit, and needs no target.
+    """
 
     label: str
-    # The form of a model that it fits: "weights", or "kernel", which for a network is the infinite-width limit.
     works_on = "weights"
     # A method in closed form needs no seed, and is quick enough to go without the cache.
     is_closed_form = False
@@ -34,13 +43,16 @@ class InferenceMethod(StablyNamed, ABC):
 
     @abstractmethod
     def check(self, model: Model, likelihood: Likelihood) -> None:
-        """Raise InputError for a pair that it cannot fit."""
+        """Raise InputError if it cannot fit this `model` under this `likelihood`."""
 
     @abstractmethod
     def fit(
         self, model: Model, x: Tensor, y: Tensor, likelihood: Likelihood, seed: int, probes: Tensor | None
     ) -> Posterior:
-        """`probes` are inputs at which to measure convergence, if the caller has any."""
+        """Fit `model` to `x`, of shape (points, features), and `y`, of shape (points,), under `likelihood`.
+
+        Anything random should follow from `seed`. `probes` are inputs at which to measure convergence, or None.
+        """
 
     def seconds(self, model: Model, points: int, features: int) -> float:
         """A rough estimate of a fit's time on one core."""

@@ -80,6 +80,17 @@ class Inputs:
         kept = self.kept_tokens.to(values.device)[..., None]
         return values.masked_fill(~kept, 0).sum(1) / kept.sum(1).clamp_min(1)
 
+    def over_space(self, activations: Tensor) -> Tensor:
+        """Their mean over places or tokens, which leaves the channels, in float64 on the CPU."""
+        activations = activations if activations.dtype == torch.float64 else activations.float()
+        if activations.ndim == 3:
+            # Tokens and an image's patches come before their channels. A convolution along a signal has them after.
+            is_signal = self.first.ndim == 3 and activations.shape[1] != self.first.shape[1]
+            activations = activations.mean(2 if is_signal else 1)
+        elif activations.ndim > 3:
+            activations = activations.mean(tuple(range(2, activations.ndim)))
+        return activations.reshape(len(activations), -1).cpu().to(torch.float64, copy=True)
+
     @property
     def numbers(self) -> Tensor | None:
         """The inputs that have a size to measure, which token indices and masks have not."""

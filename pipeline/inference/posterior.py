@@ -20,7 +20,17 @@ Transform = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True, kw_only=True)
 class Diagnostics:
-    """Whether a fit can be trusted. A `warning` goes into the run's notes, and `measures` into its metrics."""
+    """Whether a fit can be trusted.
+
+    Parameters
+    ----------
+    converged : bool
+        If not, its numbers are marked, and the claims that rest on them are inconclusive.
+    warning : str
+        Goes into the run's notes, after the model's name.
+    measures : dict of floats
+        Go into the run's metrics, such as `r_hat`.
+    """
 
     converged: bool
     warning: str = field(default="", repr=False)
@@ -47,13 +57,22 @@ class BoundTerms:
 
 
 class Posterior(StablyNamed, ABC):
-    """Subclass it with `predict`, `state`, `restored` and `diagnostics`. `noise_variance` is None for classes."""
+    """What an inference method returns. Subclass it with `predict`, `state`, `restored` and `diagnostics`.
+
+    Attributes
+    ----------
+    diagnostics : Diagnostics
+        Without its own, a posterior does not count as converged.
+    noise_variance : float or None
+        That of a Gaussian likelihood, or None for classes.
+    """
 
     diagnostics = Diagnostics(converged=False, warning="gives no diagnostics, and so does not count as converged")
     noise_variance: float | None = None
 
     @abstractmethod
-    def predict(self, x: Any) -> Predictive: ...
+    def predict(self, x: Any) -> Predictive:
+        """The moments of f at the inputs `x`, of shape (points, features)."""
 
     @abstractmethod
     def state(self) -> State:
@@ -62,7 +81,7 @@ class Posterior(StablyNamed, ABC):
     @classmethod
     @abstractmethod
     def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "Posterior":
-        """The header also holds `features`, the inputs' dimension."""
+        """From the `tensors` and the `header` that `state` gave, and the `model`. The header gains `features`."""
 
     def is_slow_on(self, x: Tensor) -> bool:
         """Whether predicting takes longer than hashing the posterior and the inputs for the cache."""

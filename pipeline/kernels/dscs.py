@@ -24,9 +24,17 @@ def dscs_diagonal(x: Tensor, *, overwrite: bool = False) -> Tensor:
 
 
 class DSCSKernel(Kernel):
-    """k(x, x′) = meanᵢ [m³/3 − m²(|xᵢ| + |x′ᵢ|)/2 + m|xᵢ||x′ᵢ|], with m = min(|xᵢ|, |x′ᵢ|).
+    """RGPR's double-sided cubic spline kernel, whose variance grows with the cube of the distance from zero.
 
-    A coordinate in which the signs differ contributes zero.
+    k(x, x′) = meanᵢ [m³/3 − m²(|xᵢ| + |x′ᵢ|)/2 + m|xᵢ||x′ᵢ|], with m = min(|xᵢ|, |x′ᵢ|). A coordinate in which the
+    signs differ contributes zero.
+
+    Parameters
+    ----------
+    active_dims, batch_shape : optional
+        As for any GPyTorch kernel.
+    ard_num_dims, lengthscale_prior, lengthscale_constraint, **kwargs : optional
+        GPyTorch's other arguments. They have no effect, as this kernel has no length scale.
     """
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:

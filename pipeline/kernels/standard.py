@@ -18,22 +18,58 @@ def with_values(kernel: Kernel, **values: Any) -> Kernel:
 
 
 def rbf_kernel(lengthscale: float = 1.0) -> Kernel:
-    """k(x, x′) = exp(−‖x − x′‖² / 2l²)."""
+    """The squared-exponential kernel, k(x, x′) = exp(−‖x − x′‖² / 2l²).
+
+    Parameters
+    ----------
+    lengthscale : float
+        l, in the units of the inputs.
+
+    Returns
+    -------
+    gpytorch.kernels.Kernel
+        In float64. It serves wherever a model is asked for.
+    """
     require_positive("lengthscale", lengthscale)
     return with_values(RBFKernel(), lengthscale=lengthscale)
 
 
 def matern_kernel(lengthscale: float = 1.0, nu: float = 2.5) -> Kernel:
-    """With r = √(2ν) ‖x − x′‖/l, k = exp(−r) times 1, 1 + r or 1 + r + r²/3, for ν = 0.5, 1.5 or 2.5."""
+    """The Matérn kernel: with r = √(2ν) ‖x − x′‖/l, k = exp(−r) times 1, 1 + r or 1 + r + r²/3.
+
+    Parameters
+    ----------
+    lengthscale : float
+        l, in the units of the inputs.
+    nu : {0.5, 1.5, 2.5}
+        ν, the smoothness, which picks among those three factors.
+
+    Returns
+    -------
+    gpytorch.kernels.Kernel
+        In float64. It serves wherever a model is asked for.
+    """
     require_positive("lengthscale", lengthscale)
     require_choice("nu", nu, [0.5, 1.5, 2.5])
     return with_values(MaternKernel(nu), lengthscale=lengthscale)
 
 
 def periodic_kernel(lengthscale: float = 1.0, period: float = 1.0) -> Kernel:
-    """k(x, x′) = ∏ᵢ exp(−2 sin²(π (xᵢ − x′ᵢ) / period) / l²).
+    """The periodic kernel, k(x, x′) = ∏ᵢ exp(−2 sin²(π (xᵢ − x′ᵢ) / period) / l²).
 
     The same function of the Euclidean distance would not be positive definite beyond one dimension.
+
+    Parameters
+    ----------
+    lengthscale : float
+        l. A smaller one allows more variation within a period.
+    period : float
+        In the units of the inputs.
+
+    Returns
+    -------
+    gpytorch.kernels.Kernel
+        In float64. It serves wherever a model is asked for.
     """
     require_positive("lengthscale", lengthscale)
     require_positive("period", period)
@@ -41,7 +77,18 @@ def periodic_kernel(lengthscale: float = 1.0, period: float = 1.0) -> Kernel:
 
 
 def linear_kernel(variance: float = 1.0) -> Kernel:
-    """k(x, x′) = variance · xᵀx′."""
+    """The linear kernel, k(x, x′) = variance · xᵀx′.
+
+    Parameters
+    ----------
+    variance : float
+        The prior variance of each slope.
+
+    Returns
+    -------
+    gpytorch.kernels.Kernel
+        In float64. It serves wherever a model is asked for.
+    """
     require_positive("variance", variance)
     return with_values(LinearKernel(), variance=variance)
 

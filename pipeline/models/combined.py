@@ -48,12 +48,29 @@ class _Combined(Model):
 
 
 class Sum(_Combined):
-    """k = Σᵢ kᵢ: the sum of independent functions."""
+    """The prior of a sum of independent functions, k = Σᵢ kᵢ.
+
+    Parameters
+    ----------
+    **parts : Model or kernel
+        At least two, each under a name of your choice.
+
+    Examples
+    --------
+    >>> bo.Sum(trend=bo.linear_kernel(), rest=bo.rbf_kernel()).label
+    '(linear kernel) + (RBF kernel, l = 1)'
+    """
 
     stable_name, joins, sign = "sum", AdditiveKernel, "+"
 
 
 class Product(_Combined):
-    """k = ∏ᵢ kᵢ: two inputs are alike if they are so under every part."""
+    """The prior k = ∏ᵢ kᵢ, under which two inputs are alike if they are so under every part.
+
+    Parameters
+    ----------
+    **parts : Model or kernel
+        At least two, each under a name of your choice.
+    """
 
     stable_name, joins, sign = "product", ProductKernel, "×"

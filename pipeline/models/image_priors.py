@@ -42,9 +42,24 @@ class _ImagePrior(Model):
 
 @dataclass(frozen=True)
 class Convolutional(_ImagePrior):
-    """`depth` infinitely wide ReLU convolutions, and a linear output on all their places.
+    """A prior for images: infinitely wide ReLU convolutions, and a linear output on all their places.
 
-    `stride` is a list with one for each layer, or a number for all but the last, or for a single one.
+    Inputs are square images, flattened to the shape (images, channels × side × side).
+
+    Parameters
+    ----------
+    depth : int
+        The number of convolutions.
+    filter_size : int
+        The side of a filter, which must be odd.
+    stride : int or list of int
+        One for each layer. A single number holds for all but the last of several.
+    channels : int
+        Of an image.
+    weight_variance : float
+        σw². Weights have the variance σw²/fan-in.
+    bias_variance : float
+        σb², the prior variance of each bias.
     """
 
     stable_name, limit_label = "conv", "infinite width"
@@ -76,9 +91,25 @@ class Convolutional(_ImagePrior):
 
 @dataclass(frozen=True, kw_only=True)
 class PooledConvolutional(_ImagePrior):
-    """Random ReLU convolutions, averaged over `cells` × `cells`, and a Bayesian linear output.
+    """A prior for images: random ReLU convolutions, average pooling, and a Bayesian linear output.
 
-    The filters are drawn once from `seed`. So it approximates the kernel of the infinitely wide network.
+    The filters are drawn once, so it approximates the kernel of the infinitely wide network. Inputs are square
+    images, flattened to the shape (images, channels × side × side).
+
+    Parameters
+    ----------
+    channels : int
+        Of an image.
+    weight_variance : float
+        σw². Of the output layer.
+    bias_variance : float
+        σb², the prior variance of each bias.
+    filters, filter_sizes, strides : list of int
+        For each layer: the number of filters, their odd side, and the stride.
+    cells : int
+        The last layer is averaged over a grid of cells × cells.
+    seed : int
+        For the filters.
     """
 
     stable_name, limit_label = "conv_pooled", "random features"

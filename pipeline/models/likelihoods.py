@@ -12,7 +12,13 @@ from pipeline.support.errors import MismatchError, require_positive
 
 @dataclass(frozen=True)
 class Gaussian(StablyNamed):
-    """y ~ N(f, variance)."""
+    """The likelihood of regression, y ~ N(f, variance). Labels ±1 may be regressed too.
+
+    Parameters
+    ----------
+    variance : float
+        Of the observation noise.
+    """
 
     stable_name = "Gaussian"
 
@@ -46,7 +52,10 @@ class Gaussian(StablyNamed):
 
 @dataclass(frozen=True)
 class Bernoulli(StablyNamed):
-    """p(y | f) = s(yf), with s the logistic function. Labels are ±1, or 0 and 1."""
+    """The likelihood of two classes, p(y | f) = s(yf), with s the logistic function.
+
+    Labels are ±1, or 0 and 1. It has no closed form, and so needs a sampler or an approximation.
+    """
 
     stable_name = "Bernoulli"
     noise_variance = None

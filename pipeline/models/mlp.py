@@ -21,10 +21,29 @@ from pipeline.support.errors import MismatchError, require_choice, require_count
 
 @dataclass(frozen=True)
 class MLP(Network):
-    """`depth` hidden layers x ↦ h(Wx + b), then a linear output. Biases are N(0, σb²).
+    """A fully connected network with Gaussian weights: hidden layers x ↦ h(Wx + b), and a linear output.
 
-    Weights are N(0, σw²/fan-in) under the `width_aware` prior, and N(0, σw²) under the `standard` one.
-    `activation` is relu, erf, cosine, tanh, sigmoid, or an elementwise torch function.
+    The samplers and the approximations fit the finite network, and `exact_gp` its infinite-width limit.
+
+    Parameters
+    ----------
+    activation : str or callable
+        relu, erf, cosine, tanh, sigmoid, or an elementwise torch function.
+    depth : int
+        The number of hidden layers.
+    width : int
+        The units of each hidden layer, in the finite network.
+    weight_variance : float
+        σw². See `prior`.
+    bias_variance : float
+        σb², the prior variance of each bias.
+    prior : {"width_aware", "standard"}
+        Weights have the variance σw²/fan-in, or σw². The standard prior has no infinite-width limit.
+
+    Examples
+    --------
+    >>> bo.MLP("erf", depth=2).label
+    '2-layer erf'
     """
 
     stable_name = "MLP"

@@ -22,7 +22,16 @@ class Architecture(Protocol):
 
 
 class Model(StablyNamed, ABC):
-    """Subclass it with a `label` and a `kernel`. A form that a model lacks is refused, with a way out."""
+    """A prior over functions. Subclass it as a dataclass, with a `label` and a `kernel`.
+
+    It then works in figures, sweeps, audits and detectors. A form that it lacks, such as finite weights, is refused
+    with a way out. `started` may give start values, `hyperparameters` what to report, and `arguments` what to save.
+
+    Attributes
+    ----------
+    label : str
+        Its name in titles and tables.
+    """
 
     # What a title says of the GP, and of the finite form.
     limit_label = "exact GP"

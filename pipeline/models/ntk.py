@@ -14,9 +14,21 @@ from pipeline.models.model import Model
 
 @dataclass(frozen=True)
 class NTK(Model):
-    """Θ(x, x′) = ∇f(x)ᵀ∇f(x′) in the whitened weights of an infinitely wide `MLP`.
+    """The neural tangent kernel of an infinitely wide `MLP`, as a prior.
 
-    Its GP is the posterior of that network linearised at a draw of its prior, with a N(0, I) prior on the step.
+    Θ(x, x′) = ∇f(x)ᵀ∇f(x′) in the whitened weights. Its GP is the posterior of that network linearised at a draw of
+    its prior, with a N(0, I) prior on the step.
+
+    Parameters
+    ----------
+    activation : str or callable
+        relu, erf, cosine, tanh, sigmoid, or an elementwise torch function.
+    depth : int
+        The number of hidden layers.
+    weight_variance : float
+        σw². Weights have the variance σw²/fan-in.
+    bias_variance : float
+        σb², the prior variance of each bias.
     """
 
     stable_name, limit_label = "ntk", "infinite width"

@@ -18,9 +18,20 @@ _FLOORS = {torch.float64: -200.0, torch.float32: -30.0}
 
 @dataclass(frozen=True, kw_only=True)
 class RBFNetwork(Network):
-    """f(x) = Σⱼ wⱼ exp(−‖x − μⱼ‖² / 2σg²) + b, with μⱼ ~ N(0, σμ² I), wⱼ ~ N(0, σw²/width), b ~ N(0, σb²).
+    """A network of Gaussian bumps at random centres, f(x) = Σⱼ wⱼ exp(−‖x − μⱼ‖² / 2σg²) + b.
 
-    σg² is `unit_variance` and σμ² is `centre_variance`.
+    Parameters
+    ----------
+    width : int
+        The number of bumps, in the finite network.
+    unit_variance : float
+        σg², the squared width of a bump.
+    centre_variance : float
+        σμ². The centres μⱼ are N(0, σμ² I).
+    weight_variance : float
+        σw². The weights wⱼ have the variance σw²/width.
+    bias_variance : float
+        σb², the prior variance of each bias.
     """
 
     stable_name = "RBFNetwork"

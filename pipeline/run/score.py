@@ -13,10 +13,10 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
+from pipeline.core.tensors import taken
 from pipeline.datasets.rows.source import ReadOptions
 from pipeline.detection.detector import COLUMNS, Detector
 from pipeline.detection.loading import open_detector
-from pipeline.detection.training import taken
 from pipeline.support.errors import InputError
 from pipeline.support.files import atomic_write
 from pipeline.support.progress import progress

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pipeline.core.types import Dataset, Metric, Picture, Predictive, StageResult, Table
 from pipeline.datasets.split_mnist import TASKS
-from pipeline.detection.prediction import regression_outputs
+from pipeline.datasets.targets import regression_outputs
 from pipeline.inference.gp.exact import over_prior
 from pipeline.models.model import Model
 from pipeline.plots.grid import PALETTE, marker, panel_grid, set_titles, shared_legend

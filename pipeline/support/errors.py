@@ -7,7 +7,10 @@ from numbers import Integral, Real
 
 
 class InputError(ValueError):
-    """Something the user can mend. The command line shows the message without a traceback."""
+    """Input that the user can mend: a setting, a file or an array.
+
+    It is a `ValueError`. The command line shows the message without a traceback.
+    """
 
 
 class MismatchError(InputError):
@@ -19,7 +22,10 @@ class DataUnavailableError(InputError):
 
 
 class ConvergenceWarning(UserWarning):
-    """A sampler's draws do not pass the R-hat and ESS limits."""
+    """A sampler's draws have failed the limits on R-hat, effective sample size or divergences.
+
+    The posterior is returned all the same, with `diagnostics.converged` false.
+    """
 
 
 def require_positive(name: str, value: float, *, or_zero: bool = False) -> None:

@@ -2,9 +2,11 @@
 
 import copy
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.neighbors import LocalOutlierFactor
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -14,11 +16,14 @@ from pipeline.datasets.synthetic import two_rings
 from pipeline.inference.trained.training import Recipe, train, trained_network
 from pipeline.models.mlp import TrainedMLP
 from tests.helpers import ROOT
+from tests.outside.box import Box
+from tests.release.record_second import fitted_on_network, points
 
 FIXTURES = ROOT / "tests/fixtures"
 RINGS, NEW = two_rings(train_size=100), two_rings(seed=1, test_size=2000)
 TRAIN = RINGS.x_train, (RINGS.y_train > 0).long()
 SCORERS = ["feature_gp", "rgpr", "laplace", "energy", "confidence", "knn", "block_knn", "mahalanobis"]
+SCORERS += ["normalised_mahalanobis"]
 TOKENS = torch.randint(1, 20, (60, 7), generator=seeded(0))
 MASK, LABELS = torch.arange(7) < torch.arange(60)[:, None] % 5 + 3, torch.arange(60) % 3
 
@@ -59,12 +64,56 @@ def test_each_scorer_survives_saving_and_leaves_the_network_alone(tmp_path, netw
     detector = bo.NetworkDetector(own, scorer).fit(DataLoader(TensorDataset(*TRAIN), 30), calibration=RINGS.x_test)
     assert all(part.training and not part._forward_pre_hooks for part in own.modules())
     torch.testing.assert_close(own.state_dict(), network.state_dict())
-    assert flagged(detector, RINGS.x_test) == pytest.approx(0.05, abs=0.005)
+    assert flagged(detector, NEW.x_test) == pytest.approx(0.05, abs=0.03)
     detector.save(tmp_path / "saved")
     loaded = bo.load_detector(tmp_path / "saved", TrainedMLP(bo.MLP("relu", 2)).build([2], 2))
     pd.testing.assert_frame_equal(loaded.assess(NEW.x_test), detector.assess(NEW.x_test))
     with pytest.raises(bo.InputError, match="pass a network"):
         bo.load_detector(tmp_path / "saved")
+
+
+@pytest.mark.parametrize("scorer", SCORERS)
+def test_each_score_rises_between_the_rings_where_the_network_is_unsure(network, scorer):
+    candidates = NEW.ood["between"]
+    unsure = candidates[network(candidates.float()).softmax(1).amax(1) < 0.8]
+    # knn takes the 50th neighbour, and so needs far more than 50 inputs of each class.
+    detector = bo.NetworkDetector(network, scorer).fit(two_rings(2, 1500).x_train, calibration=RINGS.x_test)
+    assert len(unsure) > 100
+    assert bo.ood_metrics(*(detector.assess(x)["score"] for x in (NEW.x_test, unsure))).auroc > 0.8
+
+
+@pytest.mark.parametrize("scorer", ["feature_gp", "energy", "rgpr", Box()])
+def test_drift_keeps_its_level_and_finds_a_few_strangers(tmp_path, network, scorer):
+    bo.NetworkDetector(network, scorer).fit(TRAIN, calibration=RINGS.x_test).save(tmp_path / "saved")
+    detector = bo.load_detector(tmp_path / "saved", network)
+    batches = [*NEW.x_test[:8].split(1), *NEW.x_test[8:].chunk(4)]
+    assert sum(detector.drift(batch).p_value <= 0.05 for batch in batches) <= 1
+    found = detector.drift(torch.cat([NEW.x_test[:150], NEW.ood["outside"][:60]]))
+    assert (found.p_value < 0.001, len(found.columns)) == (True, 100)
+
+
+def test_a_flagged_input_is_explained_by_its_nearest_training_inputs(network):
+    detector, x = bo.NetworkDetector(network).fit(TRAIN, calibration=RINGS.x_test), NEW.ood["between"][:20]
+    reasons, flags = detector.explain(x), detector.assess(x)["flag"]
+    nearest = torch.cdist(network[:-1](x.float()), network[:-1](TRAIN[0].float())).argmin(1)
+    assert (reasons != "").tolist() == flags.tolist()
+    assert reasons[flags].str.extract(r"(\d+)")[0].astype(int).tolist() == nearest[flags.tolist()].tolist()
+
+
+def test_any_outlier_detector_of_scikit_learn_reads_the_features(network):
+    detector = bo.NetworkDetector(network, LocalOutlierFactor(5)).fit(TRAIN, calibration=RINGS.x_test)
+    peer = LocalOutlierFactor(5, novelty=True).fit(detector.features(TRAIN))
+    np.testing.assert_allclose(detector.assess(NEW.x_test)["score"], -peer.score_samples(detector.features(NEW.x_test)))
+
+
+def test_the_commands_take_a_networks_inputs_as_an_array(cli):
+    (detector := fitted_on_network("knn")).save("saved")
+    np.save("x.npy", points()[2])
+    words = ["saved", "x.npy", "--model", "tests.release.record_second.small_network"]
+    assert cli("score", *words, "--out", "scores.csv")[0] == cli("drift", *words)[0] == 0
+    pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), detector.assess(points()[2]))
+    assert "pass a network" in cli("score", *words[:2])[1]
+    assert "no NPZ or NPY file" in cli("score", "saved", "scores.csv", *words[2:])[1]
 
 
 def test_a_stream_leaves_a_bounded_and_even_sample(network):

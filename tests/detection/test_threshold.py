@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 import pipeline as bo
 from pipeline.datasets.copies import copy_groups
 from pipeline.datasets.images import load_images
-from pipeline.detection.representations.table.scaling import spread_of
+from pipeline.datasets.spread import spread_of
 
 MODELS = ["rbf", bo.rbf_kernel(), "relu", "erf", "cosine", "knn", "mahalanobis", IsolationForest(n_estimators=20)]
 

@@ -1,7 +1,9 @@
+import dataclasses
 import importlib
 import sys
 import threading
 
+import numpy as np
 import pytest
 import torch
 
@@ -11,6 +13,7 @@ from pipeline.inference.trained.training import train
 from pipeline.run.jobs import identity
 from pipeline.run.jobs.cache import DiskCache
 from pipeline.run.results.folder import Record, read_frame
+from tests.helpers import write_config
 
 
 def noise(model):
@@ -123,3 +126,33 @@ def test_rearranging_a_figure_samples_nothing_and_unconverged_fits_are_flagged(c
     assert {"r_hat", "ess", "acceptance", "divergences"} <= set(first["metric"])
     assert cli(*words, "seed=1", "hydra.run.dir=third")[0] == 1
     assert Record.read(tmp_path / "third").status == "FAILED"
+
+
+def with_outliers_of(path):
+    return dataclasses.replace(bo.two_rings(), ood={"own": np.load(path)})
+
+
+def changed_afterwards(path):
+    (data := bo.two_rings()).ood["own"] = torch.from_numpy(np.load(path))
+    return data
+
+
+@pytest.mark.parametrize("maker", [with_outliers_of, changed_afterwards])
+def test_a_data_set_made_from_another_is_computed_again_when_its_file_changes(run, tmp_path, maker):
+    write_config(tmp_path / "mine", "dataset/own", f"_target_: {__name__}.{maker.__name__}\npath: ood.npy")
+    results = []
+    for outliers in (100 * np.ones((20, 2)), 100 * np.ones((20, 2)), bo.two_rings().x_train.numpy()):
+        np.save("ood.npy", outliers)
+        results.append(run("--config-dir", "mine", "dataset=own", "budget=smoke"))
+    assert [bool(result.record.reused_from) for result in results] == [False, True, False]
+    aurocs = [result.tables["detection"].set_index("ood_set")["auroc"]["own"] for result in results]
+    assert aurocs[0] == 1 > 0.5 > aurocs[2]
+
+
+def test_a_data_set_made_from_another_has_a_hash_of_its_own():
+    base = bo.two_rings()
+    assert (
+        dataclasses.replace(base, ood={}).provenance.hashes
+        != base.provenance.hashes
+        == bo.two_rings().provenance.hashes
+    )

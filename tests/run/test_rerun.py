@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from pipeline.run.results.folder import Record, read_frame
-from tests.helpers import ROOT, write_config
+from tests.helpers import ROOT, mixed_table, write_config
 
 SMALL = ["budget=smoke", "stage=scores", "stage.repeats=1"]
 
@@ -50,3 +50,19 @@ def test_a_run_of_the_first_release_is_rerun_to_its_numbers(cli):
     (old,) = (path.parent for path in Path("store").rglob("run.json"))
     assert cli("rerun", old, "paths.outputs=outputs", "hydra.run.dir=again")[0] == 0
     pd.testing.assert_frame_equal(metrics("again")[list(metrics(old))], metrics(old), rtol=1e-7)
+
+
+def test_a_rerun_warns_if_the_data_have_changed_and_not_if_only_the_seed_has(cli, run):
+    mixed_table().to_csv("t.csv", index=False)
+    words = ["experiment=audit", "dataset.path=t.csv", "stage.baselines=[]", "stage.resamples=20", "budget=smoke"]
+    audit = run(*words, "~models.relu", "~models.erf", "~models.cosine").folder
+    mixed_table(seed=1).to_csv("t.csv", index=False)
+    assert "data have changed since the run that this one repeats: 'data: t.csv'" in cli("rerun", audit, "seed=1")[1]
+    toy = run(*SMALL).folder
+    assert "have changed" not in cli("rerun", toy)[1] + cli("rerun", toy, "seed=1")[1]
+
+
+@pytest.mark.parametrize(("change", "message"), [("seed=7", "this sweep varies seed"), ("repeats=[", "cannot be read")])
+def test_a_change_that_a_rerun_cannot_take_is_refused(cli, run, change, message):
+    code, printed = cli("rerun", run("-m", *SMALL, "seed=0,1").folder, change)
+    assert (code, message in printed) == (1, True)

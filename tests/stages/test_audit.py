@@ -126,3 +126,14 @@ def test_shifts_leave_no_row_ordinary():
     assert ((made["one column shifted"] - x) / x.std(ddof=0)).abs().max(axis=1).round(6).eq(8).all()
     assert made["zeros"].drop_duplicates().to_numpy().tolist() == [[0, 0, 1]]
     assert "zeros" not in (Shifts(x[["both"]], random).of(x[["both"]]))
+
+
+def test_the_options_of_inference_take_effect_or_say_that_they_have_none(run):
+    mixed_table().to_csv("t.csv", index=False)
+    words = [*AUDIT, *ONE_PRIOR, "dataset.path=t.csv", "stage.choose=local"]
+    result = run(*words, "inference=local", "inference.neighbours=8")
+    assert bo.load_detector(result.folder).neighbours == 8
+    assert "no effect" not in " ".join(result.record.notes)
+    notes = " ".join(run(*words, "inference.relative=true", "stage.network=rbf").record.notes)
+    assert "inference.relative has no effect, as an audit takes stage.relative" in notes
+    assert "stage.network has no effect" in notes

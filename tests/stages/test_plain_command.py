@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import pipeline as bo
 from pipeline.run.results.folder import Record
 from tests.helpers import all_runs, mlflow_client
 
@@ -100,3 +101,22 @@ def test_a_length_scale_takes_effect_or_is_refused_and_the_evidence_can_choose_i
     assert "no setting 'scale'" in cli(*words, "model._target_=gpytorch.kernels.RQKernel", "+model.scale=2")[1]
     assert cli(*words, "stage=scores", "stage.repeats=2", "inference.hyperparameters=fit")[0] == 0
     assert pd.read_csv(tmp_path / "run/tables/fitted.csv")["lengthscale"][0] != pytest.approx(3, rel=0.01)
+
+
+@pytest.mark.parametrize("inference", ["exact", "local", "gp_hmc"])
+def test_finite_widths_are_refused_for_a_method_on_the_kernel(run, inference):
+    with pytest.raises(bo.InputError, match="finite widths need a sampled network"):
+        run(*SMALL, "stage=width_limit", "model=relu", f"inference={inference}")
+
+
+def test_an_exact_fit_by_evidence_has_converged_and_reports_all_that_it_fitted(run):
+    result = run(*SMALL, "inference.hyperparameters=fit", "model._target_=gpytorch.kernels.RQKernel")
+    assert result.metrics["converged"].all()
+    assert "no guarantee" in result.record.tables["pac_bayes"]["caption"]
+    assert "†" not in (result.folder / "report.html").read_text()
+    assert {"lengthscale", "alpha", "amplitude", "noise_variance"} <= set(result.tables["fitted"])
+
+
+def test_a_stage_that_needs_the_exact_gp_says_that_another_method_has_no_effect(run):
+    notes = run(*SMALL, "stage=density_link", "inference=local").record.notes
+    assert "inference has no effect, as this stage needs the exact GP." in notes

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.core.tensors import random_rows
+from pipeline.core.tensors import random_rows, taken
 from pipeline.datasets.copies import first_rows, without
 from pipeline.detection.calibration.conformal import Evidence, rows_to_flag
 from pipeline.detection.detector import Detector
 from pipeline.detection.representations.representation import Representation
-from pipeline.detection.training import Training, taken
+from pipeline.detection.training import Training
 from pipeline.support.errors import InputError
 
 _ENOUGH_ROWS = 5000

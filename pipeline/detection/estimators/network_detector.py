@@ -11,7 +11,7 @@ import torch
 from sklearn.exceptions import NotFittedError
 from torch import Tensor, nn
 
-from pipeline.detection.drift import Drift
+from pipeline.analysis.drift import Drift
 from pipeline.detection.representations.network import Activations
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.scikit import as_scorer
@@ -104,9 +104,8 @@ class NetworkDetector:
         posterior = self._posterior(scorer.needs, train, validation) if scorer.needs in _POSTERIORS else None
         tapped, example, stream = TappedNetwork.with_batches(self.network, train)
         layers = self.layers if scorer.needs == "blocks" or (is_named and scorer.needs == "features") else []
-        activations, reading = Activations.of(tapped, layers, example, posterior).fit_sample(
-            stream, self.max_rows, seed
-        )
+        unfitted = Activations.of(tapped, layers, example, posterior)
+        activations, reading = unfitted.fit_sample(stream, self.max_rows, seed)
         # The network's own classes group the rows, so training data need no labels.
         detector = Training(activations, reading, reading.logits.argmax(1), seed).detector(scorer)  # type: ignore[union-attr]
         detector = detector.calibrated(activations.readings(calibration), self.false_alarm_rate)

@@ -12,14 +12,14 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from pipeline.analysis.drift import Drift
 from pipeline.core.naming import presets_of
 from pipeline.core.tensors import with_gradients
 from pipeline.datasets.rows.given import training_rows, typed_chunks
 from pipeline.datasets.schema import are_positions
+from pipeline.datasets.targets import task_of
 from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.detector import Detector
-from pipeline.detection.drift import Drift
-from pipeline.detection.prediction import task_of
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.detection.scorers.gaussian_process import GPScorer
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
@@ -141,9 +141,8 @@ class OODDetector(OutlierMixin, BaseEstimator):
         if is_named or is_prior:
             scorer = replace(scorer, **{name: given.pop(name) for name in scorer.settings() if name in given})  # type: ignore[type-var]
         if isinstance(scorer, LocalGPScorer) and has_target:
-            predicting = GPScorer(
-                as_model(rbf_kernel()), **{name: given.pop(name) for name in _LIMITS if name in given}
-            )
+            limits = {name: given.pop(name) for name in _LIMITS if name in given}
+            predicting = GPScorer(as_model(rbf_kernel()), **limits)
         warn_of_no_effect(given, f"with the model {self.model if is_named else type(self.model).__name__}", 5)
         if has_target and self.noise_variance is not None and scorer.settings().get("hyperparameters") == "fit":
             warn_of_no_effect(["noise_variance"], 'when the noise is fitted to y; hyperparameters="fixed" keeps it', 5)
@@ -167,10 +166,8 @@ class OODDetector(OutlierMixin, BaseEstimator):
             detector = examples.cross_calibrated(detector, lambda training: training.detector(twin), rate)
         else:
             detector = examples.split_calibrated(lambda training: training.detector(scorer, predicting), rate, share)
-        options = self.get_params(deep=False) | {"keep": list(map(str, self.keep))}
-        return self._adopt(
-            replace(detector, options=options | {"inference": self.inference and as_method(self.inference)})
-        )
+        plain = {"keep": list(map(str, self.keep)), "inference": self.inference and as_method(self.inference)}
+        return self._adopt(replace(detector, options=self.get_params(deep=False) | plain))
 
     def _adopt(self, detector: Any) -> "OODDetector":
         self._detector, names = detector, detector.representation.schema.names

@@ -20,18 +20,6 @@ from pipeline.inference.trained.rgpr import posterior_around
 from pipeline.inference.trained.taps import Batches, Tap, TappedNetwork, Visit
 
 
-def _over_space(activations: Tensor, x: Inputs) -> Tensor:
-    """The mean over places or tokens, which leaves the channels."""
-    activations = activations if activations.dtype == torch.float64 else activations.float()
-    if activations.ndim == 3:
-        # Tokens and an image's patches come before their channels. A convolution along a signal has them after.
-        is_signal = x.first.ndim == 3 and activations.shape[1] != x.first.shape[1]
-        activations = activations.mean(2 if is_signal else 1)
-    elif activations.ndim > 3:
-        activations = activations.mean(tuple(range(2, activations.ndim)))
-    return activations.reshape(len(activations), -1).cpu().to(torch.float64, copy=True)
-
-
 @dataclass
 class Activations(Representation):
     """Its blocks are the activations at the `taps`, averaged over space. The last is the input of the head.
@@ -64,7 +52,7 @@ class Activations(Representation):
 
         def look(tap: Tap, activations: Tensor) -> None:
             if tap in self.taps:
-                pooled[tap] = _over_space(activations, x)
+                pooled[tap] = x.over_space(activations)
             if visit and tap in taps:
                 visit(tap, activations)
 

@@ -10,10 +10,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from pipeline.analysis.drift import Finding, compared_numbers
 from pipeline.core.storage import Tensors
 from pipeline.core.tensors import random_rows
 from pipeline.datasets.rows.source import ReadOptions
-from pipeline.detection.drift import Finding, compared_numbers
 from pipeline.detection.learner import Learner
 from pipeline.detection.reading import Reading
 from pipeline.support.errors import InputError
@@ -52,7 +52,7 @@ class Representation(Learner, ABC):
         raise InputError(f"{type(self).__name__} cannot open {path}: it needs a method load(path)")
 
     def fit(self, inputs: Any, seed: int, places: np.ndarray) -> tuple[Self, Reading]:
-        """A fitted copy, and its reading of the training `inputs`. Reasons call those by their `places`."""
+        """A copy fitted under `seed`, and its reading of the `inputs`. Reasons call those by their `places`."""
         fitted = self.with_state(dict(self.learn(inputs, seed)))
         if len(reading := fitted.read(inputs)) != len(places):
             raise InputError(f"{type(self).__name__}.read gave {len(reading)} rows for {len(places)} inputs")

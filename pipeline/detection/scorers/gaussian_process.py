@@ -3,33 +3,19 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gpytorch.kernels import Kernel
 from torch import Tensor
 
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor
-from pipeline.core.tensors import random_rows
-from pipeline.detection.prediction import regression_outputs
+from pipeline.datasets.targets import regression_outputs
 from pipeline.detection.scorers.scorer import FitReport
 from pipeline.detection.scorers.uncertainty import PriorScorer
 from pipeline.inference.gp.exact import ExactPosterior, exact_state, fitted_kernel, over_prior, require_room
-from pipeline.inference.gp.hyperparameters import (
-    ROWS_FOR_EVIDENCE,
-    ROWS_FOR_LENGTHSCALE,
-    maximise_evidence,
-    started_kernel,
-)
+from pipeline.inference.gp.hyperparameters import HOW_CHOSEN, chosen_kernel
 from pipeline.inference.gp.inducing import InducingPosterior, inducing_gp
 from pipeline.inference.method import FLOPS
 from pipeline.inference.posterior import packed, packed_state, unpacked
-from pipeline.models.kernel_models import as_kernel
-from pipeline.support.errors import InputError, require_choice, require_count
+from pipeline.support.errors import require_choice, require_count
 from pipeline.support.memory import require_memory
-
-_HOW = {
-    "fixed": "fixed as configured",
-    "heuristic": "set by a heuristic: the length scale is the median distance to the √n-th nearest row",
-    "marginal likelihood": "fitted by marginal likelihood, on at most 600 training rows",
-}
 
 
 @dataclass
@@ -66,27 +52,12 @@ class GPScorer(PriorScorer):
             return rows**2 * (rows / 3 + queries) / FLOPS
         return 10 * (rows + queries) * self.inducing_points**2 / FLOPS
 
-    def _chosen(self, x: Tensor, y: Tensor, seed: int) -> tuple[Kernel, float, str]:
-        kernel, rows = as_kernel(self.model), random_rows(len(x), ROWS_FOR_LENGTHSCALE, seed)
-        try:
-            kernel(x[:2]).to_dense()
-        except (RuntimeError, IndexError) as error:
-            raise InputError(
-                f"the kernel cannot take {x.shape[1]} features: one for each number, category, and column with "
-                f"missing cells. {error}"
-            ) from error
-        if self.hyperparameters == "fixed":
-            return kernel, self.noise_variance, "fixed"
-        kernel = started_kernel(self.model, x[rows])
-        rows = rows[:ROWS_FOR_EVIDENCE]
-        if (y[rows] == y[rows[0]]).all():
-            return kernel, self.noise_variance, "heuristic"
-        return *maximise_evidence(kernel, x[rows], y[rows]), "marginal likelihood"
-
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
         self.require_room(len(features))
         outputs, dimension = regression_outputs(y, len(features)), features.shape[1]
-        kernel, noise, how = self._chosen(features, outputs, seed)
+        kernel, noise, how = chosen_kernel(
+            self.model, features, outputs, self.noise_variance, seed, is_fixed=self.hyperparameters == "fixed"
+        )
         if len(features) <= self.max_exact_rows:
             state = packed_state(ExactPosterior, exact_state(kernel, features, outputs, noise), dimension)
         else:
@@ -104,7 +75,7 @@ class GPScorer(PriorScorer):
     def report(self) -> FitReport:
         noise = from_json_tensor(self.state["header"])["noise_variance"]
         fitted = self.model.hyperparameters(fitted_kernel(self.model, self.state)) | {"noise_variance": noise}
-        notes = [f"The GPs' hyperparameters were {_HOW[from_json_tensor(self.state['how'])]}."]
+        notes = [f"The GPs' hyperparameters were {HOW_CHOSEN[from_json_tensor(self.state['how'])]}."]
         if is_approximate := self.gp.stable_name == InducingPosterior.stable_name:
             notes.append(
                 f"The GPs are approximate: the training rows exceed max_exact_rows ({self.max_exact_rows:,}), "

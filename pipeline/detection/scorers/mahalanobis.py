@@ -7,7 +7,7 @@ from sklearn.covariance import ledoit_wolf
 from torch import Tensor
 
 from pipeline.core.storage import Tensors
-from pipeline.detection.prediction import regression_outputs
+from pipeline.datasets.targets import regression_outputs
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.kernels.standard import squared_distances
 

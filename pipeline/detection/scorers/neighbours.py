@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pipeline.core.storage import Tensors
-from pipeline.detection.prediction import regression_outputs
+from pipeline.datasets.targets import regression_outputs
 from pipeline.detection.reading import Reading
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.inference.gp.search import NeighbourSearch

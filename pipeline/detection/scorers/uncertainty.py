@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pipeline.core.storage import Tensors, prefixed, section
-from pipeline.detection.prediction import regression_outputs
+from pipeline.datasets.targets import regression_outputs
 from pipeline.detection.scorers.scorer import Call, FitReport, Scorer, directly
 from pipeline.inference.method import InferenceMethod, as_method
 from pipeline.inference.posterior import packed, unpacked

@@ -1,8 +1,6 @@
 """A detector's parts as plain values and tensors, so that a saved file names no code to run."""
 
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
-from functools import partial
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from pipeline.core.storage import Tensors, prefixed, section
 from pipeline.datasets.schema import Schema
 from pipeline.detection.learner import Learner
 from pipeline.inference.method import InferenceMethod
-from pipeline.inference.trained.training import Recipe
+from pipeline.inference.method_specs import method_from_spec, method_spec
 from pipeline.models.kernel_models import as_model
 from pipeline.models.model import Model
 from pipeline.models.specs import model_from_spec, model_spec
@@ -22,19 +20,6 @@ from pipeline.support.errors import InputError
 
 # The key that marks an object among the plain values.
 _KIND = "$"
-_RECORDS = {kind.__name__: kind for kind in (Recipe, Schema)}
-
-
-@dataclass(frozen=True)
-class UnsavedMethod(InferenceMethod):
-    """Stands for a method that a file could not hold. Scoring needs none, and fitting must not take another."""
-
-    stable_name, label = "unsaved", "unsaved method"
-
-    def check(self, *arguments: Any, **options: Any) -> Any:
-        raise InputError("the saved file does not hold this detector's inference method; set inference to fit again")
-
-    fit = check
 
 
 @dataclass
@@ -50,15 +35,6 @@ class Packer:
         self._count += 1
         self.tensors |= prefixed(str(self._count), state or {})
         return None if state is None else str(self._count)
-
-    def _method(self, method: Any) -> dict[str, Any]:
-        with suppress(InputError):
-            if getattr(method, "stands_for", None):
-                return {_KIND: "function", "name": method.stable_name, "settings": self.pack(method.options)}
-            if is_dataclass(method):
-                settings = {own.name: getattr(method, own.name) for own in fields(method) if own.init}
-                return {_KIND: "method", "name": method.stable_name, "settings": self.pack(settings)}  # type: ignore[union-attr]
-        return self._method(UnsavedMethod())
 
     def pack(self, value: Any) -> Any:
         if value is None or isinstance(value, str | int | float | np.number | np.bool_):
@@ -77,24 +53,14 @@ class Packer:
             self.needs_own_model |= spec["arguments"] is None
             return {_KIND: "model", **spec}
         if isinstance(value, InferenceMethod):
-            return self._method(value)
+            return {_KIND: "method", **method_spec(value)}
         if isinstance(value, nn.Module):
             return {_KIND: "network"}
         if isinstance(value, Tensor):
             return {_KIND: "tensor", "state": self._put({"value": value})}
-        if type(value) in _RECORDS.values():
-            return {_KIND: type(value).__name__, "settings": asdict(value)}
+        if isinstance(value, Schema):
+            return {_KIND: "schema", "settings": asdict(value)}
         raise InputError(f"a scorer that holds a {type(value).__name__} cannot be saved: that would take pickle")
-
-
-def _method(kind: str, name: str, settings: dict[str, Any]) -> Any:
-    try:
-        method = class_named(name, InferenceMethod)
-    except InputError:
-        return UnsavedMethod()
-    if kind == "method":
-        return method(**settings)
-    return partial(method.stands_for, **settings) if settings else method.stands_for
 
 
 def as_network(own_model: Any) -> nn.Module:
@@ -120,8 +86,9 @@ def unpack(value: Any, tensors: Tensors, own_model: Any) -> Any:
         return as_network(own_model)
     if kind == "tensor":
         return section(value["state"], tensors)["value"]
-    settings = unpack(value["settings"], tensors, own_model)
-    if kind == "part":
-        state = None if value["state"] is None else section(value["state"], tensors)
-        return class_named(value["name"], Learner).restored(settings, state)
-    return _RECORDS[kind](**settings) if kind in _RECORDS else _method(kind, value["name"], settings)
+    if kind == "method":
+        return method_from_spec(value)
+    if kind == "schema":
+        return Schema(**value["settings"])
+    state = None if value["state"] is None else section(value["state"], tensors)
+    return class_named(value["name"], Learner).restored(unpack(value["settings"], tensors, own_model), state)

@@ -1,6 +1,5 @@
 """Detectors of format version 1. They have no guards and no reference rows, and give the scores that they gave."""
 
-import copy
 import math
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -23,8 +22,8 @@ from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.scorer import FitReport, Scorer
 from pipeline.detection.scorers.uncertainty import PosteriorScorer
 from pipeline.detection.stored.format import Parts
-from pipeline.detection.stored.settings import UnsavedMethod
 from pipeline.inference.mcmc.convergence import Limits, judge_chains
+from pipeline.inference.method_specs import UnsavedMethod
 from pipeline.models.specs import model_from_spec
 from pipeline.support.text import MISSING
 
@@ -44,9 +43,8 @@ def _scorer(fit: Tensors, header: dict[str, Any], own_model: Any) -> Scorer:
     kind, neighbours = about["kind"], settings.pop("neighbours")
     if kind in ("knn", "mahalanobis"):
         return (NearestNeighbours(neighbours) if kind == "knn" else Mahalanobis()).with_state(fit)
-    model = model_from_spec(
-        {"arguments": None} | spec | {"name": _MODEL_NAMES.get(spec["name"], spec["name"])}, own_model
-    )
+    spec = {"arguments": None} | spec | {"name": _MODEL_NAMES.get(spec["name"], spec["name"])}
+    model = model_from_spec(spec, own_model)
     if kind in ("exact", "inducing"):
         added = {"header": json_tensor(about | {"posterior": kind}), "how": json_tensor(about["hyperparameters"])}
         return GPScorer(model, **settings).with_state(fit | added)
@@ -69,12 +67,12 @@ def _schema(columns: list[dict[str, Any]]) -> Schema:
 
 def _encoder_state(header: dict[str, Any]) -> dict[str, Any]:
     """No ranges were stored. A constant's is known, and three standard deviations stand for the others in reasons."""
-    for column in (columns := copy.deepcopy(header["encoder"]["columns"])):
+    for column in header["encoder"]["columns"]:
         if "scale" in column:
             centre, scale = column["centre"], column["scale"]
             low, high = centre - 3 * scale, centre + 3 * scale
             column |= {"low": low, "high": high, "usual": (low, high), "slack": scale or 1e-6 * abs(centre) or 1e-300}
-    return header["encoder"] | {"columns": columns, "scaling": header["scaling"], "largest": 1e6, "least_length": 0}
+    return header["encoder"] | {"scaling": header["scaling"], "largest": 1e6, "least_length": 0}
 
 
 @dataclass

@@ -13,7 +13,8 @@ from pipeline.detection.representations.network import Activations
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.detection.scorers.scorer import Scorer, network_scorers
 from pipeline.detection.stored.format import Parts
-from pipeline.detection.stored.settings import UnsavedMethod, as_network
+from pipeline.detection.stored.settings import as_network
+from pipeline.inference.method_specs import UnsavedMethod
 from pipeline.models.specs import model_from_spec
 
 NETWORK_KIND = "network detector"

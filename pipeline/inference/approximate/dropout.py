@@ -30,9 +30,35 @@ def monte_carlo_dropout(
     learning_rate: float = 0.1,
     seed: int = 0,
 ) -> Members:
-    """Minimises E[‖m ⊙ z‖²/2 − log p(y | m ⊙ z)], where the mask m drops each hidden unit at this `rate`.
+    """Approximate a posterior by dropout, in training and in prediction.
 
-    That is Gal and Ghahramani's bound under the network's prior. Predictions draw new masks.
+    It minimises E[‖m ⊙ z‖²/2 − log p(y | m ⊙ z)] over masks m: Gal and Ghahramani's bound under the network's prior.
+
+    Parameters
+    ----------
+    model : MLP or RBFNetwork
+        It is fitted at its own width.
+    x : array of shape (points, features)
+        The training inputs.
+    y : array of shape (points,)
+        Their targets.
+    likelihood : Gaussian or Bernoulli
+        How the targets depend on f.
+    rate : float
+        The chance that a hidden unit is dropped.
+    draws : int
+        The masks that predictions use.
+    steps : int
+        Of Adam, on all the data.
+    learning_rate : float
+        It falls to zero over the last third of the steps.
+    seed : int
+        For the start, and for any draws.
+
+    Returns
+    -------
+    Posterior
+        With `predict(x)`. Its `diagnostics` tell whether the descent has settled.
     """
     require_fraction("rate", rate)
     require_count("draws", draws, 2)

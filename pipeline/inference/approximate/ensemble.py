@@ -26,7 +26,34 @@ def deep_ensemble(
     learning_rate: float = 0.1,
     seed: int = 0,
 ) -> Members:
-    """Each member starts at a draw of the prior, and descends to a mode of p(z) p(y | z)."""
+    """Approximate a posterior by some networks, each at a mode of p(z) p(y | z) in the whitened weights z.
+
+    Each starts at a draw of the prior.
+
+    Parameters
+    ----------
+    model : MLP or RBFNetwork
+        It is fitted at its own width.
+    x : array of shape (points, features)
+        The training inputs.
+    y : array of shape (points,)
+        Their targets.
+    likelihood : Gaussian or Bernoulli
+        How the targets depend on f.
+    members : int
+        The number of networks.
+    steps : int
+        Of Adam, on all the data.
+    learning_rate : float
+        It falls to zero over the last third of the steps.
+    seed : int
+        For the start, and for any draws.
+
+    Returns
+    -------
+    Posterior
+        With `predict(x)`. Its `diagnostics` tell whether the descent has settled.
+    """
     require_count("members", members, 2)
     check_descent(steps, learning_rate, seed)
     density = Density.of(model, x, y, likelihood, integrate_output=False)

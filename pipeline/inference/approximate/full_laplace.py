@@ -95,7 +95,32 @@ def _polished(density: Density, weights: Tensor) -> Tensor:
 def full_laplace(
     model: Any, x: Any, y: Any, likelihood: Likelihood, *, steps: int = 6000, learning_rate: float = 0.1, seed: int = 0
 ) -> FullLaplace:
-    """Linearises the network at a mode ẑ, which takes the Gauss-Newton matrix for the Hessian."""
+    """Approximate a posterior by a Gaussian in all weights, around a mode.
+
+    The network is linearised there, which takes the Gauss-Newton matrix for the Hessian.
+
+    Parameters
+    ----------
+    model : Model or kernel
+        A network is fitted at its own width. For a kernel, the whitened function values take the place of weights.
+    x : array of shape (points, features)
+        The training inputs.
+    y : array of shape (points,)
+        Their targets.
+    likelihood : Gaussian or Bernoulli
+        How the targets depend on f.
+    steps : int
+        Of Adam, on all the data.
+    learning_rate : float
+        It falls to zero over the last third of the steps.
+    seed : int
+        For the start, and for any draws.
+
+    Returns
+    -------
+    Posterior
+        With `predict(x)`. Its `diagnostics` tell whether the descent has settled.
+    """
     check_descent(steps, learning_rate, seed)
     density = Density.of(model, x, y, likelihood, integrate_output=False)
     density.require_room(2 * len(density.x))

@@ -36,7 +36,34 @@ def mean_field(
     learning_rate: float = 0.1,
     seed: int = 0,
 ) -> Members:
-    """q(z) = N(μ, diag s²) maximises E log p(y | z) − KL(q ‖ N(0, I)). Predictions use `draws` draws of it."""
+    """Approximate a posterior by mean-field variational inference.
+
+    q(z) = N(μ, diag s²) maximises E log p(y | z) − KL(q ‖ N(0, I)), in the whitened weights z.
+
+    Parameters
+    ----------
+    model : Model or kernel
+        A network is fitted at its own width. For a kernel, the whitened function values take the place of weights.
+    x : array of shape (points, features)
+        The training inputs.
+    y : array of shape (points,)
+        Their targets.
+    likelihood : Gaussian or Bernoulli
+        How the targets depend on f.
+    draws : int
+        The draws of q that predictions use.
+    steps : int
+        Of Adam, on all the data.
+    learning_rate : float
+        It falls to zero over the last third of the steps.
+    seed : int
+        For the start, and for any draws.
+
+    Returns
+    -------
+    Posterior
+        With `predict(x)`. Its `diagnostics` tell whether the descent has settled.
+    """
     require_count("draws", draws, 2)
     check_descent(steps, learning_rate, seed)
     density, generator = Density.of(model, x, y, likelihood, integrate_output=False), seeded(seed)

@@ -188,11 +188,36 @@ def exact_gp(
     hyperparameters: str = "fixed",
     relative: bool = False,
 ) -> ExactPosterior:
-    """Condition a kernel, or a network's infinite-width limit, on data.
+    """Condition a Gaussian process on data, in closed form.
 
-    `y` has shape (points,), or (points, outputs) for independent outputs that share the kernel.
-    `hyperparameters="fit"` chooses the kernel's, its amplitude and the noise by the evidence.
-    `relative` scores by the posterior variance over the prior's.
+    f* ~ N(k*ᵀA⁻¹y, k** − k*ᵀA⁻¹k*), with A = K + σ²I. Several outputs are independent, and share the kernel.
+
+    Parameters
+    ----------
+    model : Model or kernel
+        A network stands for its infinite-width limit.
+    x : array of shape (points, features)
+        The training inputs.
+    y : array of shape (points,) or (points, outputs)
+        Their targets.
+    likelihood : Gaussian
+        How the targets depend on f.
+    hyperparameters : {"fixed", "fit"}
+        "fit" chooses the kernel's, its amplitude and the noise by the evidence.
+    relative : bool
+        Score by the posterior variance over the prior's.
+
+    Returns
+    -------
+    Posterior
+        With `predict(x)`, `sample(x, draws)`, `log_evidence`, and the `fitted` hyperparameters.
+
+    Examples
+    --------
+    >>> data = bo.two_rings()
+    >>> posterior = bo.exact_gp(bo.rbf_kernel(), data.x_train, data.y_train, bo.Gaussian(0.02))
+    >>> posterior.predict([[0, 100]]).std.tolist()
+    [1.0]
     """
     require_choice("hyperparameters", hyperparameters, ["fixed", "fit"])
     noise, kernel = require_gaussian(likelihood).variance, as_kernel(model)

@@ -20,6 +20,11 @@ ROWS_FOR_LENGTHSCALE, ROWS_FOR_EVIDENCE = 1000, 600
 _NOISE_LIMITS = (1e-5, 1e2)
 _RAW_LIMIT = 8.0
 _ITERATIONS = 30
+HOW_CHOSEN = {
+    "fixed": "fixed as configured",
+    "heuristic": "set by a heuristic: the length scale is the median distance to the √n-th nearest row",
+    "marginal likelihood": "fitted by marginal likelihood, on at most 600 training rows",
+}
 
 
 def started_kernel(model: Model, x: Tensor) -> Kernel:
@@ -79,3 +84,24 @@ def by_evidence(model: Model, x: Tensor, y: Tensor) -> tuple[Kernel, float, dict
     amplitude = float((torch.linalg.solve(matrix, y) * y).mean())
     values = model.hyperparameters(kernel) | {"amplitude": amplitude, "noise_variance": amplitude * noise}
     return with_values(ScaleKernel(kernel), outputscale=amplitude).requires_grad_(False), amplitude * noise, values
+
+
+def chosen_kernel(
+    model: Model, x: Tensor, y: Tensor, noise_variance: float, seed: int, *, is_fixed: bool
+) -> tuple[Kernel, float, str]:
+    """A detector's kernel and noise, and their key in `HOW_CHOSEN`. Equal targets leave the evidence nothing to fit."""
+    kernel, rows = as_kernel(model), random_rows(len(x), ROWS_FOR_LENGTHSCALE, seed)
+    try:
+        kernel(x[:2]).to_dense()
+    except (RuntimeError, IndexError) as error:
+        raise InputError(
+            f"the kernel cannot take {x.shape[1]} features: one for each number, category, and column with "
+            f"missing cells. {error}"
+        ) from error
+    if is_fixed:
+        return kernel, noise_variance, "fixed"
+    kernel = started_kernel(model, x[rows])
+    rows = rows[:ROWS_FOR_EVIDENCE]
+    if (y[rows] == y[rows[0]]).all():
+        return kernel, noise_variance, "heuristic"
+    return *maximise_evidence(kernel, x[rows], y[rows]), "marginal likelihood"

@@ -133,7 +133,26 @@ class LocalPosterior(Posterior):
 
 @with_gradients
 def local_gp(model: Model | Kernel, x: Any, y: Any, likelihood: Likelihood, neighbours: int = 32) -> LocalPosterior:
-    """Like `exact_gp`, but each input is conditioned on its nearest training inputs, by Euclidean distance."""
+    """Like `exact_gp`, but each input is conditioned on its nearest training inputs alone, so it scales to large data.
+
+    Parameters
+    ----------
+    model : Model or kernel
+        A network stands for its infinite-width limit.
+    x : array of shape (points, features)
+        The training inputs.
+    y : array of shape (points,) or (points, outputs)
+        Their targets.
+    likelihood : Gaussian
+        How the targets depend on f.
+    neighbours : int
+        How many, by Euclidean distance. Repeated inputs are one neighbour, with less noise.
+
+    Returns
+    -------
+    Posterior
+        With `predict(x)`.
+    """
     require_count("neighbours", neighbours)
     noise, kernel = require_gaussian(likelihood).variance, as_kernel(model)
     x, y = as_training_data(x, y, several_outputs=True)

@@ -11,7 +11,26 @@ from pipeline.models.model import Model
 
 
 def gp_hmc(model: Any, x: Any, y: Any, likelihood: Likelihood, **options: Any) -> Any:
-    """`hmc` on the model's kernel. For a network that is its infinite-width limit."""
+    """Sample a Gaussian process by `hmc`, as classification under the Bernoulli likelihood needs.
+
+    Parameters
+    ----------
+    model : Model or kernel
+        A network stands for its infinite-width limit.
+    x : array of shape (points, features)
+        The training inputs.
+    y : array of shape (points,)
+        Their targets.
+    likelihood : Gaussian or Bernoulli
+        How the targets depend on f.
+    **options
+        Those of `hmc`.
+
+    Returns
+    -------
+    Posterior
+        With `predict(x)`, `sample(x, draws)`, `moments_of(transform, x)` and `diagnostics`.
+    """
     return hmc(as_kernel(model), x, y, likelihood, **options)
 
 

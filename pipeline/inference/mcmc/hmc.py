@@ -65,16 +65,57 @@ def hmc(
     min_ess: float = Limits.min_ess,
     max_divergences: int = Limits.max_divergences,
 ) -> SampledPosterior:
-    """Sample a finite network's posterior, keeping `draws` draws of each chain, `thin` moves apart.
+    """Sample a finite network's posterior by Hamiltonian Monte Carlo, with all chains as one batch.
 
-    For a kernel it samples the whitened function values.
+    Parameters
+    ----------
+    model : Model or kernel
+        A network is fitted at its own width. For a kernel, the whitened function values take the place of weights.
+    x : array of shape (points, features)
+        The training inputs.
+    y : array of shape (points,)
+        Their targets.
+    likelihood : Gaussian or Bernoulli
+        How the targets depend on f.
+    chains : int
+        The number of independent chains.
+    warmup : int
+        The moves of each chain that adapt its step, and are dropped.
+    draws, thin : int
+        Each chain keeps `draws` draws, `thin` moves apart.
+    seed : int
+        The same seed gives the same draws.
+    integrate_output : bool
+        Under a Gaussian likelihood, integrate the output layer out, which leaves the posterior as it is.
+    target_acceptance : float
+        What the step size adapts to.
+    max_doublings : int
+        Until it converges, the run doubles in length and keeps every second draw, at most this often. After too
+        many divergences it starts again with shorter steps instead.
+    max_steps : int
+        The most leapfrog steps of one move.
+    step_size : float, optional
+        If given, it is not adapted.
+    protocol : {"adaptive", "published"}
+        The second is Section F's sampler: 50 leapfrog steps on all raw weights, of size 0.001 up to width 5 and
+        0.0001 beyond.
+    probes : array of shape (points, features), optional
+        Where R-hat and the effective sample size of f are measured. By default, around the training inputs.
+    max_r_hat, min_ess, max_divergences : float
+        A fit beyond any of these has not converged, and gives a `ConvergenceWarning`.
 
-    While R-hat or ESS at `probes` miss their limits, the run doubles in length and keeps every second
-    draw, at most `max_doublings` times. After too many divergences it starts again with shorter steps instead.
-    A given `step_size` is not adapted.
+    Returns
+    -------
+    Posterior
+        With `predict(x)`, `sample(x, draws)`, `moments_of(transform, x)`, the `weights`, and `diagnostics`.
 
-    `protocol="published"` is Section F's sampler: 50 leapfrog steps on all raw weights, of size 0.001
-    up to width 5 and 0.0001 beyond.
+    Examples
+    --------
+    >>> data = bo.gaussian_mixture(train_size=6)
+    >>> posterior = bo.hmc(bo.MLP("cosine", width=50), data.x_train, data.y_train, bo.Gaussian(0.1), warmup=50)
+    >>> near, far = posterior.predict([data.x_train[0].tolist(), [-9, 9]]).std
+    >>> bool(far > 2 * near)
+    True
     """
     check_lengths(chains, warmup, draws, thin, seed)
     require_count("max_doublings", max_doublings, 0)

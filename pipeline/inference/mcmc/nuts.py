@@ -85,12 +85,43 @@ def nuts(
     min_ess: float = Limits.min_ess,
     max_divergences: int = Limits.max_divergences,
 ) -> SampledPosterior:
-    """Sample a finite network's posterior, keeping `draws` draws of each chain, `thin` moves apart.
+    """Sample a finite network's posterior by Pyro's No-U-Turn sampler. It is slower than `hmc`, and checks it.
 
-    For a kernel it samples the whitened function values.
+    Parameters
+    ----------
+    model : Model or kernel
+        A network is fitted at its own width. For a kernel, the whitened function values take the place of weights.
+    x : array of shape (points, features)
+        The training inputs.
+    y : array of shape (points,)
+        Their targets.
+    likelihood : Gaussian or Bernoulli
+        How the targets depend on f.
+    chains : int
+        The number of independent chains.
+    warmup : int
+        The moves of each chain that adapt its step, and are dropped.
+    draws, thin : int
+        Each chain keeps `draws` draws, `thin` moves apart.
+    seed : int
+        The same seed gives the same draws.
+    integrate_output : bool
+        Under a Gaussian likelihood, integrate the output layer out, which leaves the posterior as it is.
+    target_acceptance : float
+        What the step size adapts to.
+    max_tree_depth : int
+        A move takes fewer than 2 to this power leapfrog steps.
+    workers : int
+        The processes that share the chains. The draws do not depend on their number.
+    probes : array of shape (points, features), optional
+        Where R-hat and the effective sample size of f are measured. By default, around the training inputs.
+    max_r_hat, min_ess, max_divergences : float
+        A fit beyond any of these has not converged, and gives a `ConvergenceWarning`.
 
-    `workers` processes share the chains; the draws do not depend on their number. R-hat and ESS are
-    measured at `probes`.
+    Returns
+    -------
+    Posterior
+        With `predict(x)`, `sample(x, draws)`, `moments_of(transform, x)`, the `weights`, and `diagnostics`.
     """
     check_lengths(chains, warmup, draws, thin, seed)
     require_count("workers", workers)

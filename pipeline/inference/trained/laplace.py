@@ -107,10 +107,25 @@ def last_layer_laplace(
     prior_precision: float | None = None,
     likelihood: Likelihood | None = None,
 ) -> LastLayerLaplace:
-    """Make the last linear layer of a trained network Bayesian. Data are tuples, dicts or DataLoaders of those.
+    """Make the last linear layer of a trained network Bayesian, by a Kronecker-factored Laplace approximation.
 
-    The network must return logits, unless `likelihood` is Gaussian. It is referred to, not copied: fit
-    again after training it further. The prior precision is as given, else tuned on `validation`, else 1.
+    Parameters
+    ----------
+    network : torch.nn.Module
+        It must end in a linear layer. It is referred to and not copied, so fit again after training it further.
+    train : tensor, tuple, dict or DataLoader
+        The inputs that it was trained on, of shape (inputs, …).
+    validation : tuple, dict or DataLoader, optional
+        Held-out inputs with targets, whose likelihood then chooses the prior precision.
+    prior_precision : float, optional
+        Of the layer's weights. Without it and without `validation`, it is 1.
+    likelihood : Gaussian, optional
+        For regression. By default the outputs are logits.
+
+    Returns
+    -------
+    Posterior
+        With `probabilities(x)` of shape (inputs, classes), `predict(x)` for the outputs' moments, and `save(path)`.
     """
     if prior_precision is not None:
         require_positive("prior_precision", prior_precision)

@@ -189,11 +189,39 @@ def rgpr(
     variances: float | Sequence[float] | None = None,
     floor: float = 0.1,
 ) -> RGPR:
-    """Wrap the result of `last_layer_laplace`, `hmc`, `nuts` or `exact_gp`. The predictive mean stays.
+    """Add the variance that a finite ReLU network lacks far from its data: the ReLU-GP residual.
 
-    `layers` is "auto", "input", or names of modules whose outputs join the input. The σₗ² are
-    `variances`, else tuned on `validation`, else 1. `outliers` adds inputs to be uncertain on: an array,
-    a DataLoader or "smooth_noise". A unit's sd counts as at least `floor` times its layer's mean sd.
+    The variance gains Σₗ σₗ² k(hₗ(x), hₗ(x)), with k the `DSCSKernel` and hₗ the standardised layers. The mean stays.
+
+    Parameters
+    ----------
+    posterior : Posterior
+        From `last_layer_laplace`, `hmc`, `nuts` or `exact_gp`. Only the first has hidden layers to read.
+    train : tensor, tuple, dict or DataLoader
+        The training inputs, of shape (inputs, …), which standardise each unit.
+    validation : tuple, dict or DataLoader, optional
+        Held-out inputs with targets, whose likelihood then chooses the σₗ².
+    layers : "auto", "input" or list of str
+        The modules whose outputs join the input.
+    outliers : array, DataLoader or "smooth_noise", optional
+        Inputs on which the tuning also asks for uniform class probabilities.
+    variances : float or list of floats, optional
+        The σₗ², one for all or one for each layer. Without them and without `validation`, they are 1.
+    floor : float
+        A unit's sd counts as at least this share of its layer's mean sd.
+
+    Returns
+    -------
+    Posterior
+        With `probabilities(x)` of shape (inputs, classes), `predict(x)` for the outputs' moments, and `save(path)`.
+
+    Examples
+    --------
+    >>> network = torch.nn.Sequential(torch.nn.Linear(2, 20), torch.nn.ReLU(), torch.nn.Linear(20, 4))
+    >>> x = bo.blobs().x_train
+    >>> posterior = bo.rgpr(bo.last_layer_laplace(network, x), x)
+    >>> posterior.probabilities(1e9 * x[:1]).round(decimals=2).tolist()
+    [[0.25, 0.25, 0.25, 0.25]]
     """
     posterior = as_posterior(posterior)
     if outliers is not None and (validation is None or variances is not None):
@@ -213,7 +241,20 @@ def rgpr(
 
 
 def load_posterior(path: str | Path, network: nn.Module) -> LastLayerLaplace | RGPR:
-    """Read what `save` wrote. `network` gives the architecture; the saved weights go into a copy of it."""
+    """Read a saved result of `last_layer_laplace` or `rgpr`.
+
+    Parameters
+    ----------
+    path : str or Path
+        What its `save` wrote.
+    network : torch.nn.Module
+        Of the same architecture. The saved weights go into a copy of it.
+
+    Returns
+    -------
+    Posterior
+        As it was saved.
+    """
     return posterior_around(network, *load_tensors(path, KIND))
 
 

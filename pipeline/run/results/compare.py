@@ -31,7 +31,7 @@ def _settings(run: RunResult) -> pd.Series:
 
 def _paired(frames: list[pd.DataFrame], labels: list[str], column: str) -> pd.DataFrame:
     """The columns A and B by label. A label with one value in each run, such as its model, keeps no rows apart."""
-    frames = [frame.reindex(columns=[*labels, column]).fillna(dict.fromkeys(labels, "")) for frame in frames]
+    frames = [frame.reindex(columns=[*labels, column], fill_value="") for frame in frames]
     keys = [name for name in labels[:-1] if any(frame[name].nunique() > 1 for frame in frames)] + labels[-1:]
     # Two stages may each give a number under the same labels.
     sides = [frame.assign(twin=frame.groupby(keys).cumcount())[[*keys, "twin", column]] for frame in frames]

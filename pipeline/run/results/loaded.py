@@ -50,7 +50,7 @@ def _read_table(path: Path, about: dict[str, Any]) -> pd.DataFrame:
     """Its labels stay text, even when they are spelled like numbers."""
     keys = about.get("keys", 1)
     labels = dict.fromkeys(range(keys), as_written)
-    return pd.read_csv(path, converters=labels, float_precision="round_trip").rename(columns=as_written)
+    return pd.read_csv(path, converters=labels).rename(columns=as_written)
 
 
 def _runs_under(folder: Path, prefix: str = "") -> dict[str, Record]:

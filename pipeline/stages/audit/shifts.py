@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.datasets.schema import is_numeric
-from pipeline.detection.representations.table.scaling import spread_of
+from pipeline.datasets.spread import spread_of
 
 DESCRIPTIONS = {
     "synthetic near": "noise of 1 sd in every number, and half the categories redrawn",

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.core.tensors import taken
 from pipeline.datasets.copies import first_rows, without
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.calibration.conformal import rows_to_flag
 from pipeline.detection.representations.representation import Representation
-from pipeline.detection.training import taken
 from pipeline.stages.audit.shifts import DESCRIPTIONS, Shifts
 from pipeline.support.errors import InputError
 from pipeline.support.text import as_label

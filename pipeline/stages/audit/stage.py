@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from pipeline.core.types import StageResult, Table
+from pipeline.datasets.targets import task_of
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.calibration.holding_out import Examples
-from pipeline.detection.prediction import task_of
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.detection.stored.format import FILE_NAME
 from pipeline.detection.stored.settings import Packer

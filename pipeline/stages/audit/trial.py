@@ -11,13 +11,14 @@ from scipy.stats import binomtest
 
 from pipeline.analysis.metrics import bootstrap_intervals, ood_metrics
 from pipeline.analysis.reverse_test import reverse_test
+from pipeline.core.tensors import taken
 from pipeline.core.types import Metric
 from pipeline.detection.calibration.conformal import Calibration, Evidence
 from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.detector import Detector
 from pipeline.detection.representations.table.guards import UNFAMILIAR
 from pipeline.detection.scorers.scorer import directly
-from pipeline.detection.training import Training, taken
+from pipeline.detection.training import Training
 from pipeline.stages.audit.entries import BASELINE, Entry
 from pipeline.stages.audit.readings import Readings
 from pipeline.stages.audit.splits import Splits

@@ -3,25 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.detection.drift import Finding, as_many, compared_numbers
+from pipeline.analysis.drift import Finding, compared_numbers, compared_shares, strongest
 from pipeline.detection.representations.table.encoding import UNSEEN, CategoryColumn, Encoder
 from pipeline.detection.representations.table.guards import odd_cells
 
 # Categories with fewer rows in both sets together are tested as one.
 _FEWEST_ROWS = 5
-
-
-def _shares(names: list[str], new: np.ndarray, old: np.ndarray, rows: int, old_rows: int) -> list[Finding]:
-    """Two-sided, for each kind of cell that is neither absent nor all there is."""
-    tested = np.flatnonzero((new + old > 0) & (new + old < rows + old_rows))
-    if len(tested) == 0:
-        return []
-    new, old = new[tested], old[tested]
-    p_values = 2 * np.minimum(as_many(new, old, rows, old_rows), as_many(old, new, old_rows, rows))
-    return [
-        (p_value, f"{names[kind]}: {count / rows:.1%} of rows, against {before / old_rows:.1%}")
-        for kind, p_value, count, before in zip(tested, p_values, new, old, strict=True)
-    ]
 
 
 def _categories(column: CategoryColumn, labels: pd.Series, new: np.ndarray, old: np.ndarray) -> list[Finding]:
@@ -32,22 +19,16 @@ def _categories(column: CategoryColumn, labels: pd.Series, new: np.ndarray, old:
     is_rare = counts.sum(0) < _FEWEST_ROWS
     kinds = [f"category {name[:80]!r}" if name else "missing" for name in names[~is_rare]] + ["rare categories"]
     now, before = np.c_[counts[:, ~is_rare], counts[:, is_rare].sum(1)]
-    return _shares(kinds, now, before, len(new), len(old))
+    return compared_shares(kinds, now, before, len(new), len(old))
 
 
 def _numbers(new: np.ndarray, old: np.ndarray, scale: float, is_odd: np.ndarray) -> list[Finding]:
     gaps = np.isnan(new), np.isnan(old)
     changed = np.count_nonzero(is_odd & ~gaps[0])
     counts = np.array([gaps[0].sum(), changed]), np.array([gaps[1].sum(), 0])
-    findings = _shares(["missing", "other than its constant"], *counts, len(new), len(old))
+    findings = compared_shares(["missing", "other than its constant"], *counts, len(new), len(old))
     new, old = new[~gaps[0]], old[~gaps[1]]
     return [*findings, compared_numbers(new, old, scale)] if scale and len(new) and len(old) else findings
-
-
-def _least(findings: list[Finding]) -> Finding:
-    """Bonferroni's correction."""
-    p_value, words = min(findings, default=(1.0, ""))
-    return min(1.0, p_value * max(1, len(findings))), words
 
 
 def column_changes(encoder: Encoder, reference: np.ndarray, x: pd.DataFrame) -> dict[str, Finding]:
@@ -55,7 +36,7 @@ def column_changes(encoder: Encoder, reference: np.ndarray, x: pd.DataFrame) -> 
     unfamiliar = odd_cells(encoder, cells)[0] > 0
     for column, new, old, is_odd in zip(encoder.columns, cells.T, reference.T, unfamiliar.T, strict=True):
         if isinstance(column, CategoryColumn):
-            found[column.name] = _least(_categories(column, x[column.name], new, old))
+            found[column.name] = strongest(_categories(column, x[column.name], new, old))
         else:
-            found[column.name] = _least(_numbers(new, old, column.scale and column.slack, is_odd))
+            found[column.name] = strongest(_numbers(new, old, column.scale and column.slack, is_odd))
     return found

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pipeline.datasets.schema import is_numeric
-from pipeline.detection.representations.table.scaling import Spread, spread_of
+from pipeline.datasets.spread import Spread, spread_of
 from pipeline.support.errors import require_choice
 from pipeline.support.text import FLAGS, listed, name_key, value_key
 

@@ -10,13 +10,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from pipeline.analysis.drift import Finding
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor
 from pipeline.core.tensors import random_rows
 from pipeline.datasets.copies import copy_groups, first_rows
 from pipeline.datasets.rows.opening import open_rows
 from pipeline.datasets.rows.source import ReadOptions
 from pipeline.datasets.schema import Schema, are_positions
-from pipeline.detection.drift import Finding
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.representation import REFERENCE_ROWS, Chunks, Reason, Representation
 from pipeline.detection.representations.table.column_drift import column_changes

@@ -1,4 +1,4 @@
-"""Is a whole batch like the training inputs? The tests that all representations share."""
+"""Is a whole batch like the training inputs? Two-sample tests of numbers, of shares and of scores."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ class Drift:
         return cls(min(1.0, 2 * min(overall, *columns["p_value"])) if changes else overall, columns)
 
 
-def as_many(new: np.ndarray, old: np.ndarray, rows: int, old_rows: int) -> np.ndarray:
+def _as_many(new: np.ndarray, old: np.ndarray, rows: int, old_rows: int) -> np.ndarray:
     """Fisher's exact test: the chance that at least `new` of the `new + old` cases fall in the batch."""
     return hypergeom.sf(new - 1, rows + old_rows, new + old, rows)
 
@@ -46,8 +46,27 @@ def compared_numbers(new: np.ndarray, old: np.ndarray, scale: float) -> Finding:
     return float(np.nan_to_num(test.pvalue, nan=1)), "quartiles {}, against {}".format(*quartiles)
 
 
+def compared_shares(names: list[str], new: np.ndarray, old: np.ndarray, rows: int, old_rows: int) -> list[Finding]:
+    """Two-sided, for each kind of cell that is neither absent nor all there is."""
+    tested = np.flatnonzero((new + old > 0) & (new + old < rows + old_rows))
+    if len(tested) == 0:
+        return []
+    new, old = new[tested], old[tested]
+    p_values = 2 * np.minimum(_as_many(new, old, rows, old_rows), _as_many(old, new, old_rows, rows))
+    return [
+        (p_value, f"{names[kind]}: {count / rows:.1%} of rows, against {before / old_rows:.1%}")
+        for kind, p_value, count, before in zip(tested, p_values, new, old, strict=True)
+    ]
+
+
+def strongest(findings: list[Finding]) -> Finding:
+    """The least p-value, with Bonferroni's correction."""
+    p_value, words = min(findings, default=(1.0, ""))
+    return min(1.0, p_value * max(1, len(findings))), words
+
+
 def _higher_scores(new: np.ndarray, old: np.ndarray) -> float:
     """Whether the batch holds too many of the highest scores. `old` has the calibration's margin against ties."""
     cuts = np.quantile(np.concatenate([new, old]), 1 - np.array(_TOP_SHARES))
     now, before = ((part[:, None] > cuts).sum(0) for part in (new, old))
-    return min(1.0, len(cuts) * float(as_many(now, before, len(new), len(old)).min()))
+    return min(1.0, len(cuts) * float(_as_many(now, before, len(new), len(old)).min()))
