@@ -9,8 +9,8 @@ from pipeline.analysis.class_quality import classification_quality, doubt
 from pipeline.analysis.far_confidence import confidence_curves, probit_probabilities
 from pipeline.core.tensors import one_thread
 from pipeline.core.types import Dataset, Picture, StageResult, Table
+from pipeline.detection.fitting import Training
 from pipeline.detection.representations.network import Activations
-from pipeline.detection.training import Training
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.rgpr import rgpr
 from pipeline.inference.trained.training import Recipe, train, trained_network

@@ -12,8 +12,8 @@ from pipeline.core.tensors import random_rows, taken
 from pipeline.datasets.copies import first_rows, without
 from pipeline.detection.calibration.conformal import Evidence, rows_to_flag
 from pipeline.detection.detector import Detector
+from pipeline.detection.fitting import Training
 from pipeline.detection.representations.representation import Representation
-from pipeline.detection.training import Training
 from pipeline.support.errors import InputError
 
 _ENOUGH_ROWS = 5000

@@ -12,11 +12,11 @@ from sklearn.exceptions import NotFittedError
 from torch import Tensor, nn
 
 from pipeline.analysis.drift import Drift
+from pipeline.detection.fitting import Training
 from pipeline.detection.representations.network import Activations
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.scikit import as_scorer
 from pipeline.detection.scorers.scorer import Scorer, network_scorers
-from pipeline.detection.training import Training
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.rgpr import rgpr
 from pipeline.inference.trained.taps import TappedNetwork

@@ -61,7 +61,7 @@ class Representation(Learner, ABC):
         return fitted, reading
 
     def readings(self, inputs: Any) -> Iterable[Reading]:
-        """The same as `read`, in parts that are small enough to hold."""
+        """What `read` gives for the `inputs`, in parts that are small enough to hold."""
         return [self.read(inputs)] if len(inputs) else []
 
     def chunks_of(self, path: Path, options: ReadOptions, keep: Sequence[str], note: Callable[[str], None]) -> Chunks:

@@ -7,8 +7,8 @@ import numpy as np
 
 from pipeline.core.tensors import taken
 from pipeline.detection.calibration.holding_out import Examples
+from pipeline.detection.fitting import Training
 from pipeline.detection.reading import Reading
-from pipeline.detection.training import Training
 from pipeline.stages.audit.splits import PARTS, Fold, Splits
 
 FOLD_ROWS = 500

@@ -16,9 +16,9 @@ from pipeline.core.types import Metric
 from pipeline.detection.calibration.conformal import Calibration, Evidence
 from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.detector import Detector
+from pipeline.detection.fitting import Training
 from pipeline.detection.representations.table.guards import UNFAMILIAR
 from pipeline.detection.scorers.scorer import directly
-from pipeline.detection.training import Training
 from pipeline.stages.audit.entries import BASELINE, Entry
 from pipeline.stages.audit.readings import Readings
 from pipeline.stages.audit.splits import Splits

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 
 from pipeline.analysis.class_quality import doubt, fit_temperature
 from pipeline.core.tensors import random_rows
+from pipeline.detection.fitting import Training
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.network import Activations
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.on_logits import Energy
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.detection.training import Training
 from pipeline.inference.batches import batches
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.layer_kernels import INPUT, UnitMoments, kernel_values

@@ -1,8 +1,8 @@
 """The scorers of a network's blocks that the experiments compare."""
 
 from pipeline.detection.detector import Detector
+from pipeline.detection.fitting import Training
 from pipeline.detection.scorers.scorer import network_scorers
-from pipeline.detection.training import Training
 
 BLOCK_ROWS = ["normalised_mahalanobis", "block_knn", "feature_gp"]
 
