@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import pipeline as bo
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -15,7 +16,7 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("name", ["your-data", "your-network", "your-kernel", "methods"])
+@pytest.mark.parametrize("name", ["your-data", "your-network", "your-kernel", "methods", "python"])
 def test_examples_run(name, tmp_path):
     """A block that opens with a file's name is that file. Any other is run."""
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
@@ -47,3 +48,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_guide_lists_every_public_name():
+    listed = (ROOT / "docs/python.md").read_text(encoding="utf-8").partition("## The public names")[2]
+    assert set(re.findall(r"`(\w+)`", listed)) == set(bo.__all__)

@@ -22,21 +22,21 @@ def aurocs(folder):
     return read_frame(folder / "metrics.csv").query("metric == 'auroc'").set_index(["model", "inference", "ood_set"])
 
 
-def test_a_kernel_and_a_method_make_a_figure_and_are_cached(cli, tmp_path, monkeypatch):
+def test_a_kernel_and_a_method_make_a_figure_and_are_cached(run, cli, tmp_path, monkeypatch):
     words = [*OUTSIDE, "model=rational", "inference=subset"]
-    assert cli(*words)[0] == 0
+    run(*words)
     first = aurocs(tmp_path / "run")
     assert first.loc["rational", "subset", "far"]["value"] > 0.99
     assert first["converged"].all()
     assert (tmp_path / "run/figures/map.png").exists()
     assert "needs the Gaussian likelihood" in cli(*words, "likelihood=bernoulli")[1]
     monkeypatch.setattr(subset.torch, "randperm", None)
-    assert cli(*words, "stage.grid=9")[0] == 0
+    run(*words, "stage.grid=9")
     pd.testing.assert_frame_equal(aurocs(tmp_path / "run"), first)
     assert cli(*words, "inference.rows=11")[0] == 1
 
 
-def test_all_three_and_scikit_learn_join_an_audit_and_ours_are_saved(cli, tmp_path):
+def test_all_three_and_scikit_learn_join_an_audit_and_ours_are_saved(run, cli, tmp_path):
     mixed_table().to_csv("t.csv", index=False)
     mixed_table(30, seed=1).assign(mass=9000).to_csv("far.csv", index=False)
     words = [*OUTSIDE, *AUDIT, "+model@models.rational=rational", "+scorer@scorers.box=box", "inference=subset"]
@@ -48,7 +48,7 @@ def test_all_three_and_scikit_learn_join_an_audit_and_ours_are_saved(cli, tmp_pa
     words += ["+scorers.lof._target_=sklearn.neighbors.LocalOutlierFactor"]
     entries = set()
     for choice in ("rational", "subset", "box"):
-        assert cli(*words, f"stage.choose={choice}")[0] == 0
+        run(*words, f"stage.choose={choice}")
         assert bo.load_detector("run").assess(pd.read_csv("far.csv"))["flag"].all()
         entries.add(frozenset((tmp_path / "outputs/cache").glob("*.safetensors")))
     assert len(entries) == 1
@@ -66,9 +66,9 @@ def test_all_three_and_scikit_learn_join_an_audit_and_ours_are_saved(cli, tmp_pa
     assert subprocess.check_output([*command, "--import", box.__name__], env=environment).count(b"True") == 30
 
 
-def test_the_same_scorers_join_the_classifier_table(cli, tmp_path):
+def test_the_same_scorers_join_the_classifier_table(run, tmp_path):
     words = ["+scorer@scorers.box=box", "+scorers.forest._target_=sklearn.ensemble.IsolationForest", "~scorers.knn"]
-    assert cli(*OUTSIDE, "experiment=rgpr_mnist", *words)[0] == 0
+    run(*OUTSIDE, "experiment=rgpr_mnist", *words)
     assert pd.read_csv("run/tables/rgpr_table.csv")["inference"].tolist()[-6:-3] == ["mahalanobis", "box", "forest"]
     assert aurocs(tmp_path / "run").loc["convnet", "box", "far_away"]["value"] == 1
 

@@ -56,7 +56,7 @@ def test_each_kind_predicts_flags_the_unfamiliar_and_survives_saving(tmp_path, o
     pd.testing.assert_frame_equal(bo.load_detector(tmp_path / "saved").assess(retyped), assessed, rtol=1e-9)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_saved_detector_gives_the_scores_it_gave(version):
     rows = pd.read_csv(ROOT / f"tests/fixtures/detector-v{version}.csv")
     assessed = bo.load_detector(ROOT / f"tests/fixtures/detector-v{version}.safetensors").assess(rows)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
+import pipeline as bo
 from pipeline.run.results.folder import Record, read_frame
 from tests.helpers import COMMAND, all_runs, mlflow_client, wait_for
 
@@ -40,7 +41,7 @@ def test_a_killed_run_goes_on_to_the_numbers_of_an_unbroken_one(cli, tmp_path, h
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
     assert sorted(run.info.status for run in all_runs(mlflow_client(tmp_path / "outputs"))) == ["FINISHED", "KILLED"]
     assert Record.read(tmp_path / "run/earlier-1").failure
-    assert cli(*words[:-1], "paths.outputs=other", "hydra.run.dir=unbroken")[0] == 0
+    bo.run(*words[:-1], "paths.outputs=other", "hydra.run.dir=unbroken", track=False)
     pd.testing.assert_frame_equal(*(read_frame(tmp_path / name / "metrics.csv") for name in ("run", "unbroken")))
 
 

@@ -22,7 +22,7 @@ def reproduction(tmp_path_factory):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", site], cwd=ROOT, check=True)
     zipfile.ZipFile(next(site.glob("*.whl"))).extractall(site)
     script = f"import pipeline.run.cli as cli; assert cli.__file__.startswith({str(site)!r}); cli.main()"
-    command = [sys.executable, "-c", script, "reproduce", "budget=smoke", "hydra.run.dir=run"]
+    command = [sys.executable, "-c", script, "reproduce", "budget=smoke", "hydra.run.dir=run", "jobs=1"]
     subprocess.run(command, cwd=empty, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
     return empty / "run"
 

@@ -13,6 +13,7 @@ import psutil
 import pytest
 from submitit.helpers import DelayedSubmission
 
+import pipeline as bo
 from pipeline.run.jobs import experiment
 from pipeline.run.results.folder import Record, read_frame
 from tests.helpers import COMMAND, ROOT, all_runs, mlflow_client, wait_for, write_config
@@ -70,7 +71,7 @@ def test_after_any_interruption_two_jobs_reach_the_numbers_of_one(cli, tmp_path)
     assert "RUNNING" not in {run.info.status for run in all_runs(mlflow_client(tmp_path / "outputs"))}
 
     assert cli(*WORDS, "jobs=2")[0] == 0
-    assert cli(*WORDS, "jobs=1", "paths.outputs=other", "hydra.run.dir=unbroken")[0] == 0
+    bo.run(*WORDS, "jobs=1", "paths.outputs=other", "hydra.run.dir=unbroken", track=False)
     for name in ("metrics.csv", "claims.csv"):
         pd.testing.assert_frame_equal(read_frame(Path("run", name)), read_frame(Path("unbroken", name)), rtol=1e-9)
 
@@ -98,7 +99,7 @@ def test_an_unchanged_experiment_is_reused_whole_and_a_changed_one_is_not(cli, t
     assert cli(*words)[0] == 1
 
 
-def test_a_users_data_are_compared_by_content(cli, tmp_path, monkeypatch):
+def test_a_users_data_are_compared_by_content(run, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     Path("own_data.py").write_text(
         "import numpy as np\nimport pipeline as bo\n\ndef load():\n    x = np.loadtxt('x.txt')\n"
@@ -108,7 +109,7 @@ def test_a_users_data_are_compared_by_content(cli, tmp_path, monkeypatch):
     reused = []
     for text in ("1 2 3", "1 2 3", "1 2 4"):
         Path("x.txt").write_text(text)
-        assert cli("--config-dir", "mine", "dataset=own", "hydra.run.dir=run")[0] == 0
+        run("--config-dir", "mine", "dataset=own", "hydra.run.dir=run")
         reused.append(bool(Record.read(Path("run")).reused_from))
     assert reused == [False, True, False]
 

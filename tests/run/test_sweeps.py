@@ -58,10 +58,10 @@ def test_the_jobs_of_a_sweep_can_be_compared_in_mlflow_and_in_the_report(cli, tm
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "conf/experiment").glob("sweep_*")))
-def test_ready_sweeps_run(cli, name):
+def test_ready_sweeps_run(run, name):
     keys = OmegaConf.load(ROOT / f"conf/experiment/{name}.yaml").hydra.sweeper.params
     first = [f"{key}={values.split(',')[0]}" for key, values in keys.items()]
-    assert cli(f"experiment={name}", *first, "budget=smoke", "hydra.sweep.dir=sweep")[0] == 0
+    run(f"experiment={name}", *first, "budget=smoke", "hydra.sweep.dir=sweep")
     assert {"test_accuracy"} < set(pd.read_csv("sweep/tables/sweep.csv"))
 
 

@@ -30,9 +30,9 @@ def test_the_parts_share_no_row_and_a_held_out_class_is_never_trained_on():
         assert int(name.split()[1]) not in set(y[fold.train])
 
 
-def test_the_saved_detector_scores_alike_in_a_new_process(cli, tmp_path):
+def test_the_saved_detector_scores_alike_in_a_new_process(run, cli, tmp_path):
     mixed_table().to_csv("train é.csv", index=False)
-    assert cli(*AUDIT, "dataset.path=train é.csv", "dataset.target=label", "stage.choose=rbf")[0] == 0
+    run(*AUDIT, "dataset.path=train é.csv", "dataset.target=label", "stage.choose=rbf")
     assert "The saved detector is rbf." in Record.read(tmp_path / "run").summary
     # Enough rows for several chunks, saved in another dialect and order.
     new = pd.concat([mixed_table(50, seed=1)] * 600, ignore_index=True)
@@ -48,24 +48,23 @@ def test_the_saved_detector_scores_alike_in_a_new_process(cli, tmp_path):
 
 
 @pytest.mark.parametrize(("shift", "sentence"), [(0, "No prior works"), (8, "Uncertainty detects")])
-def test_the_verdict_follows_the_data(cli, tmp_path, shift, sentence):
+def test_the_verdict_follows_the_data(run, cli, tmp_path, shift, sentence):
     x, outside = np.random.default_rng(0).normal(size=(2, 150, 4))
     np.savez("in.npz", x=x)
     np.save("out.npy", outside + shift)
-    assert cli(*AUDIT, "dataset=arrays", "dataset.path=in.npz", "dataset.ood_path=out.npy")[0] == 0
+    run(*AUDIT, "dataset=arrays", "dataset.path=in.npz", "dataset.ood_path=out.npy")
     assert Record.read(tmp_path / "run").summary.splitlines()[-1].startswith(sentence)
     assert cli("score", "run", "out.npy", "--out", "scores.csv")[0] == 0
     assert (pd.read_csv("scores.csv")["flag"].mean() > 0.9) == bool(shift)
 
 
-def test_regression_with_a_network_and_inducing_points(cli, tmp_path):
+def test_regression_with_a_network_and_inducing_points(run):
     x = np.random.default_rng(0).normal(size=(200, 2))
     pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": 100 + 10 * x[:, 0]}).to_parquet("t.parquet")
     words = ["dataset.path=t.parquet", "dataset.target=y", "stage.max_exact_rows=20", "stage.choose=rgpr"]
-    code, printed = cli(*AUDIT, *words, "inference=rgpr", "inference.recipe.epochs=100")
-    assert code == 0
-    assert "The GPs are approximate" in printed
-    errors = read_frame(tmp_path / "run/metrics.csv").query("metric == 'test_mse'")
+    result = run(*AUDIT, *words, "inference=rgpr", "inference.recipe.epochs=100")
+    assert "The GPs are approximate" in " ".join(result.record.notes)
+    errors = result.metrics.query("metric == 'test_mse'")
     assert set(errors["inference"]) == {"local", "approximate", "rgpr", "baseline"}
     # The target's variance is 100.
     assert errors["value"].max() < 25
@@ -73,11 +72,11 @@ def test_regression_with_a_network_and_inducing_points(cli, tmp_path):
 
 
 @pytest.mark.draws
-def test_users_text_stays_text(cli, tmp_path):
+def test_users_text_stays_text(run, cli, tmp_path):
     names = ["=1+1", r"<b>$\bad_{50%}$ & co", "plain"]
     x = np.random.default_rng(0).normal(size=(150, 2)) + 5 * (np.arange(150) % 3)[:, None]
     pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "label": names * 50}).to_csv("t.csv", index=False)
-    assert cli(*AUDIT, "dataset.path=t.csv", "dataset.target=label", "stage.hyperparameters=fixed")[0] == 0
+    run(*AUDIT, "dataset.path=t.csv", "dataset.target=label", "stage.hyperparameters=fixed")
     page = (tmp_path / "run/report.html").read_text()
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
@@ -86,12 +85,12 @@ def test_users_text_stays_text(cli, tmp_path):
     assert set(pd.read_csv("scores.csv")["prediction"]) == {"'=1+1", *names[1:]}
 
 
-def test_copies_stay_on_one_side_and_a_counter_is_left_out(cli, tmp_path):
+def test_copies_stay_on_one_side_and_a_counter_is_left_out(run, tmp_path):
     random = np.random.default_rng(0)
     rows = pd.DataFrame(random.normal(size=(300, 4)), columns=list("abcd")).assign(y=random.choice(["u", "v"], 300))
     pd.concat([rows] * 4).assign(line=range(501, 1701)).to_csv("t.csv", index=False)
     pd.DataFrame(random.normal(size=(300, 4)), columns=list("abcd")).to_csv("same.csv", index=False)
-    assert cli(*AUDIT, *ONE_PRIOR, "dataset.path=t.csv", "dataset.target=y", "dataset.ood_path=same.csv")[0] == 0
+    run(*AUDIT, *ONE_PRIOR, "dataset.path=t.csv", "dataset.target=y", "dataset.ood_path=same.csv")
     found = read_frame(tmp_path / "run/metrics.csv").query("metric in ('auroc', 'test_accuracy')")["value"]
     assert (found - 0.5).abs().max() < 0.2
     record = Record.read(tmp_path / "run")
@@ -101,7 +100,7 @@ def test_copies_stay_on_one_side_and_a_counter_is_left_out(cli, tmp_path):
     assert "Expect it to miss most rows like those of same.csv" in record.summary
 
 
-def test_a_method_that_flags_clearly_more_replaces_the_default(cli, tmp_path):
+def test_a_method_that_flags_clearly_more_replaces_the_default(run, tmp_path):
     # The OOD rows lie just off a plane, and far nearer to it than training rows are to each other.
     random = np.random.default_rng(0)
     x, outside = (
@@ -110,7 +109,7 @@ def test_a_method_that_flags_clearly_more_replaces_the_default(cli, tmp_path):
     np.save("x.npy", x + 0.001 * random.normal(size=x.shape))
     np.save("out.npy", outside)
     words = ["dataset=arrays", "dataset.path=x.npy", "dataset.ood_path=out.npy", "models.rbf.lengthscale=100"]
-    assert cli(*AUDIT, *ONE_PRIOR, *words, "stage.hyperparameters=fixed", "likelihood.variance=1e-8")[0] == 0
+    run(*AUDIT, *ONE_PRIOR, *words, "stage.hyperparameters=fixed", "likelihood.variance=1e-8")
     summary = Record.read(tmp_path / "run").summary
     assert summary.startswith("The saved detector is rbf. It was chosen because it flagged the most")
     assert f"bayes-ood score {tmp_path / 'run'} FILE" in summary or "bayes-ood score run FILE" in summary

@@ -12,7 +12,7 @@ from pipeline.datasets.image_task import image_task
 from pipeline.datasets.images import load_images
 from pipeline.inference.trained.training import build_network
 from pipeline.models.classifiers import ResNet18
-from pipeline.run.results.folder import Record, read_frame
+from pipeline.run.results.folder import Record
 from pipeline.stages.classifier_table.contenders import ComparisonSettings, Contenders
 from tests.helpers import all_runs, mlflow_client
 
@@ -99,17 +99,8 @@ def test_one_pass_gives_what_the_public_functions_give_at_each_floor():
 
 @pytest.mark.parametrize("name", ["svhn", "cifar100"])
 def test_column_runs_on_official_formats(cli, tmp_path, data, name):
-    assert (
-        cli(
-            f"experiment=rgpr_{name}",
-            "budget=smoke",
-            "budget.test_images=60",
-            "stage.settings.draws=10",
-            "hydra.run.dir=run",
-        )[0]
-        == 0
-    )
-    metrics = read_frame(tmp_path / "run/metrics.csv")
+    words = [f"experiment=rgpr_{name}", "budget=smoke", "budget.test_images=60", "stage.settings.draws=10"]
+    metrics = bo.run(*words, "hydra.run.dir=run", track=name == "svhn").metrics
     auroc = metrics[metrics["metric"] == "auroc"].pivot(index="inference", columns="ood_set", values="value")
     assert auroc.shape == (14, 9)
     np.testing.assert_allclose(auroc["mean"], auroc.drop(columns=["mean", "paper_mean", "far_away"]).mean(axis=1))
@@ -122,4 +113,5 @@ def test_column_runs_on_official_formats(cli, tmp_path, data, name):
     published = table["fpr95_id_positive_paper_mean_published"]
     assert published["rgpr"] == published["rgpr_noise"] > 0
     assert len(pd.read_csv("run/tables/floors.csv")) == 6
-    assert "training_loss/network_2" in all_runs(mlflow_client(tmp_path / "outputs"))[0].data.metrics
+    if name == "svhn":
+        assert "training_loss/network_2" in all_runs(mlflow_client(tmp_path / "outputs"))[0].data.metrics

@@ -16,9 +16,9 @@ SMALL = ["budget=smoke", "budget.temperatures=2", "++budget.width=5", "budget.te
 
 
 @pytest.mark.draws
-def test_every_data_set_and_inference_gives_a_figure_an_auroc_table_and_a_pac_table(cli):
+def test_every_data_set_and_inference_gives_a_figure_an_auroc_table_and_a_pac_table(run):
     choices = [f"dataset={','.join(DATA_SETS)}", "model=relu", "inference=exact,hmc,nuts"]
-    assert cli("-m", *choices, *SMALL, "hydra.sweep.dir=sweep")[0] == 0
+    run("-m", *choices, *SMALL, "hydra.sweep.dir=sweep")
     jobs = pd.read_csv("sweep/jobs.csv")
     assert jobs["status"].tolist() == ["FINISHED"] * 15
     for job, dataset, inference in jobs[["job", "dataset", "swept inference"]].to_numpy():
@@ -39,8 +39,8 @@ def test_the_table_says_where_the_evidence_cannot_be_estimated(cli):
     assert (code, "the log evidence cannot be estimated well" in printed) == (0, True)
 
 
-def test_split_mnist_has_a_bound_over_training_sets(cli):
-    assert cli(*SMALL, "dataset=split_mnist", "stage=generalisation", "model=relu", "hydra.run.dir=run")[0] == 0
+def test_split_mnist_has_a_bound_over_training_sets(run):
+    run(*SMALL, "dataset=split_mnist", "stage=generalisation", "model=relu", "hydra.run.dir=run")
     assert pd.read_csv("run/tables/generalisation.csv")["bound_spread"].item() > 0
 
 
@@ -68,13 +68,13 @@ def test_a_sweep_skips_impossible_pairs(cli, tmp_path):
         "stage=width_limit",
     ],
 )
-def test_each_way_out_of_a_refusal_works(cli, choices):
+def test_each_way_out_of_a_refusal_works(run, cli, choices):
     code, printed = cli(*SMALL, *choices.split())
     ways = re.findall(r"\w+=\w+(?: \w+=\w+)*", re.search("error: .*", printed)[0].partition(": ")[2])
     assert (code, len(ways) > 0) == (1, True)
     for way in ways:
         mended = dict(word.split("=") for word in f"{choices} {way}".split())
-        assert cli(*SMALL, *map("=".join, mended.items()))[0] == 0, way
+        run(*SMALL, *map("=".join, mended.items()))
 
 
 @pytest.mark.parametrize(
@@ -89,17 +89,17 @@ def test_each_way_out_of_a_refusal_works(cli, choices):
         ),
     ],
 )
-def test_newer_priors_and_methods_make_a_map(cli, tmp_path, words):
-    assert cli(*words.split(), "budget=smoke", "hydra.run.dir=run")[0] == 0
+def test_newer_priors_and_methods_make_a_map(run, tmp_path, words):
+    run(*words.split(), "budget=smoke", "hydra.run.dir=run")
     assert np.load(next((tmp_path / "run/arrays").glob("*_std.npy"))).std() > 0
 
 
-def test_a_length_scale_takes_effect_or_is_refused_and_the_evidence_can_choose_it(cli, tmp_path):
+def test_a_length_scale_takes_effect_or_is_refused_and_the_evidence_can_choose_it(run, cli, tmp_path):
     words = ["budget=smoke", "hydra.run.dir=run", "model.lengthscale=3"]
     assert "Matérn 5/2 kernel, l = 3" in cli(*words, "model._target_=gpytorch.kernels.MaternKernel")[1]
     assert "has no lengthscale" in cli(*words, "model._target_=gpytorch.kernels.LinearKernel")[1]
     assert "no setting 'scale'" in cli(*words, "model._target_=gpytorch.kernels.RQKernel", "+model.scale=2")[1]
-    assert cli(*words, "stage=scores", "stage.repeats=2", "inference.hyperparameters=fit")[0] == 0
+    run(*words, "stage=scores", "stage.repeats=2", "inference.hyperparameters=fit")
     assert pd.read_csv(tmp_path / "run/tables/fitted.csv")["lengthscale"][0] != pytest.approx(3, rel=0.01)
 
 

@@ -65,7 +65,7 @@ class Representation(Learner, ABC):
         return [self.read(inputs)] if len(inputs) else []
 
     def chunks_of(self, path: Path, options: ReadOptions, keep: Sequence[str], note: Callable[[str], None]) -> Chunks:
-        """The inputs of the file at `path`. `options` and the columns to `keep` are for tables."""
+        """The inputs of the file at `path`. `options` and columns to `keep` are for tables. Remarks go to `note`."""
         if keep or any(options):
             note("warning: --keep and the options for reading a table have no effect on this detector's inputs")
         if not path.exists():
