@@ -33,10 +33,14 @@ paths:
 models: {}
 inferences: {}
 more_stages: {}
+# Other settings of the dataset, each under a name. They are measured too, with that name as their setting.
+variants: {}
 # What an audit and the classifier table compare, beside their own methods.
 scorers: {}
 # If this is not empty, the run is a reproduction of these experiments.
 experiments: []
+# Those of them that may finish late. One job at a time is kept for the others, the shortest first.
+unhurried: []
 # How many of them run at once. Null takes the cores, within the free memory.
 jobs: null
 # The threads of each. Null shares the cores out, but then trained networks depend on jobs.

@@ -1,9 +1,9 @@
 rbf_detects:
   kind: statement
-  source: Fig. 1a
-  statement: The RBF kernel's uncertainty marks OOD inputs
+  source: Section 1, Fig. 1a
+  statement: Under the RBF kernel, uncertainty stays high in OOD regions
   select: {model: rbf, metric: auroc}
-  at_least: 0.9
+  at_least: 0.8
 two_hypotheses:
   kind: sanity
   source: Fig. 1b

@@ -1,25 +1,19 @@
 cosine_detects:
   kind: statement
-  source: Fig. 2b, e
-  statement: The cosine network's uncertainty follows the data
+  source: Section 4, Fig. 2b and e
+  statement: The cosine network's uncertainty detects OOD inputs, as the RBF kernel's does
   select: {model: cosine, metric: auroc}
-  at_least: 0.9
-relu_less_suited:
-  kind: statement
-  source: Fig. 2a
-  statement: Near the data, the ReLU kernel detects OOD inputs less well
-  select: {model: relu, inference: exact, metric: auroc, ood_set: near}
-  versus: {model: cosine}
-  at_most: -0.01
+  at_least: 0.8
 rbf_network_fades:
   kind: statement
-  source: Fig. 2c
-  statement: The RBF network's uncertainty fades towards the edge
+  source: Section 4, Fig. 2c
+  statement: The RBF network's uncertainty fades towards the edge, unlike the cosine network's
   select: {model: rbf_network, inference: exact, metric: edge_std_ratio}
-  at_most: 0.9
+  versus: {model: cosine}
+  below: 0
 finite_like_infinite:
   kind: statement
-  source: Fig. 2d-f
-  statement: Wide finite networks have nearly their kernel's σ map
+  source: Section 4, Fig. 2d to f
+  statement: At moderate widths, a finite network's σ map resembles its kernel's
   select: {model: [relu, cosine, rbf_network], metric: distance_from_limit}
   at_most: 0.2

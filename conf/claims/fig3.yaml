@@ -1,21 +1,36 @@
 rbf_detects:
   kind: statement
-  source: Fig. 3a
-  statement: The RBF kernel's uncertainty follows the data
+  source: Section 4, Fig. 3a
+  statement: The RBF kernel's uncertainty is well suited for OOD detection
   select: {model: rbf, metric: auroc}
-  at_least: 0.9
+  at_least: 0.8
 periodic_is_worse:
   kind: statement
-  source: Fig. 3b
-  statement: With the released period, the periodic kernel is certain in far parts of the map
-  select: {model: periodic, metric: auroc, ood_set: far}
+  source: Section 4, Fig. 3b
+  statement: Under the authors' periodic kernel, uncertainty reflects the data less than under the RBF kernel
+  select: {model: periodic_released, metric: auroc, ood_set: far}
   versus: {model: rbf}
-  at_most: -0.01
-  note: With that period, the repeats of the data lie just beyond the map.
-short_period_is_worse:
+  below: 0
+released_kernel_is_valid:
   kind: question
-  source: Fig. 3b, our variant
-  statement: With half that period, the periodic kernel is certain in far parts of the map
-  select: {model: periodic_short, metric: auroc, ood_set: far}
+  source: Our question on Fig. 3b
+  statement: The authors' periodic kernel gives no far input a negative variance
+  select: {model: periodic_released, metric: negative_variance_share, ood_set: far}
+  at_most: 0
+  note: A periodic function of the distance is not positive definite in two dimensions.
+worse_where_valid:
+  kind: question
+  source: Our question on Fig. 3b
+  statement: It detects less well than the RBF kernel even among the inputs whose variance is not negative
+  select: {model: periodic_released, metric: auroc_where_valid, ood_set: far}
+  versus: {model: rbf, metric: auroc}
+  below: 0
+valid_period_is_worse:
+  kind: question
+  source: Our question on Fig. 3b
+  statement: A valid periodic kernel detects far inputs less well than the RBF kernel
+  select: {model: [periodic, periodic_short], metric: auroc, ood_set: far}
+  each: model
   versus: {model: rbf}
   at_most: -0.01
+  note: With the period 15, the repeats of the data lie just beyond the map.

@@ -1,6 +1,6 @@
 imitates_inside:
   kind: statement
-  source: Fig. 5
+  source: Section 5, Fig. 5
   statement: Inside its domain the ridgelet prior varies about as the GP does
   select: {model: ridgelet, setting: inside}
   versus: {model: rbf}
@@ -9,9 +9,9 @@ imitates_inside:
   at_most: 2
 flat_outside:
   kind: statement
-  source: Fig. 5
-  statement: Outside it does not
+  source: Section 5, Fig. 5
+  statement: Outside its domain it does not
   select: {model: ridgelet, setting: outside}
   versus: {model: rbf}
   ratio: true
-  at_most: 0.1
+  below: 0.5

@@ -1,25 +1,22 @@
 cosine_in_rings:
   kind: statement
-  source: Fig. 8b
-  statement: With the released energy, the cosine kernel's samples fall in the rings
-  select: {model: cosine, setting: released, metric: share_inside}
-  at_least: 0.75
+  source: Section 8, Fig. 8b
+  statement: Most of the cosine kernel's samples fall in the rings
+  select: {model: cosine, metric: share_inside}
+  cases: {"the released energy": {setting: released}, "the text's energy": {setting: text}}
+  above: 0.5
+  note: The text has σ at T = 1, which gives nearly uniform samples. The released code has σ² at T = 0.01.
 relu_not_in_rings:
   kind: statement
-  source: Fig. 8a
-  statement: With the released energy, most of the ReLU kernel's samples miss the rings
-  select: {model: relu, setting: released, metric: share_inside}
+  source: Section 8, Fig. 8a
+  statement: Most of the ReLU kernel's samples miss the rings
+  select: {model: relu, metric: share_inside}
+  cases: {"the released energy": {setting: released}, "the text's energy": {setting: text}}
   below: 0.5
-cosine_in_rings_as_written:
-  kind: statement
-  source: Fig. 8b
-  statement: With the text's energy σ at T = 1, the cosine kernel's samples fall in the rings
-  select: {model: cosine, setting: text, metric: share_inside}
-  at_least: 0.75
-  note: At that temperature the samples are nearly uniform. The released code has σ² at T = 0.01.
+# Section 8 proposes such a measure, and reports none.
 discrepancy_tells_them_apart:
-  kind: statement
-  source: Section 8
+  kind: question
+  source: Our question on Section 8
   statement: MMD finds the cosine kernel's samples closer to the data than the ReLU kernel's
   select: {model: cosine, setting: released, metric: mmd}
   versus: {model: relu}

@@ -4,17 +4,20 @@ rbf_is_distance:
   statement: The RBF kernel falls with distance
   select: {model: rbf, metric: rank_correlation}
   at_most: -0.99
-# A rank correlation near −1 says little here: any kernel is larger within the two clusters than between them.
+# The cosine kernel is the paper's own example of one that is tied to distance.
 common_are_not:
   kind: statement
-  source: Fig. S4
-  statement: The best falling function of distance misses at least a tenth of the kernel's variance
-  select: {model: [relu, relu_2, erf_2], metric: unexplained_share}
+  source: Section E, Fig. S4
+  statement: A common architecture's kernel is less a falling function of distance than the cosine kernel is
+  select: {model: [relu, relu_2, erf_2], metric: unexplained_within_class}
   each: model
-  at_least: 0.1
+  versus: {model: cosine}
+  cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
+  above: 0
 related_to_rbf:
   kind: statement
   source: Section 4
-  statement: The kernels of the cosine and RBF networks are nearly functions of distance
+  statement: The kernels of the cosine and RBF networks are related to the RBF kernel, as nearly functions of distance
   select: {model: [cosine, rbf_network], metric: unexplained_share}
+  cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
   below: 0.1

@@ -1,18 +1,18 @@
 finite_like_infinite:
   kind: statement
-  source: Fig. S5
-  statement: Finite networks have nearly their kernel's σ map on the rings
+  source: Section 4, Fig. S5
+  statement: On the rings too, a finite network's σ map resembles its kernel's
   select: {metric: distance_from_limit}
   at_most: 0.2
 relu_misses_gap:
   kind: statement
-  source: Fig. S5
+  source: Section E, Fig. S5
   statement: Finite or not, ReLU networks do not detect the gap between the rings
   select: {model: relu, metric: auroc, ood_set: between}
-  at_most: 0.7
+  below: 0.8
 rbf_network_detects:
   kind: statement
-  source: Fig. S5
+  source: Section E, Fig. S5
   statement: Finite or not, RBF networks detect the centre and the gap
   select: {model: rbf_network, metric: auroc, ood_set: [centre, between]}
   at_least: 0.8

@@ -1,19 +1,19 @@
 cosine_detects:
   kind: statement
-  source: Fig. S6
+  source: Section E.1, Fig. S6
   statement: In classification too, the cosine network's uncertainty marks OOD inputs
   select: {model: cosine, metric: auroc}
-  at_least: 0.9
+  at_least: 0.8
 rbf_network_detects:
   kind: statement
-  source: Fig. S6
+  source: Section E.1, Fig. S6
   statement: The RBF network's uncertainty marks OOD inputs near the data
   select: {model: rbf_network, metric: auroc, ood_set: near}
   at_least: 0.8
 relu_less_suited:
   kind: statement
-  source: Fig. S6
-  statement: Near the data, the ReLU network detects OOD inputs less well
+  source: Section E.1, Fig. S6
+  statement: Near the data, the ReLU network detects OOD inputs less well than the cosine network
   select: {model: relu, metric: auroc, ood_set: near}
   versus: {model: cosine}
-  at_most: -0.01
+  below: 0

@@ -1,6 +1,6 @@
 ood_more_certain:
   kind: statement
-  source: Fig. S7
+  source: Section E.2, Fig. S7
   statement: The RBF kernel is less certain of a test image than of an OOD image
   select: {metric: std_at_gamma, setting: test image}
   versus: {setting: OOD image}

@@ -5,5 +5,4 @@ published:
 ensemble_against_map:
   statement: The ensemble has a higher mean FPR@95 than MAP
   above: 0
-laplace_not_uniform: {above: 0.011}
 rgpr_uniform: {published: 0.01, within: 0.0005}

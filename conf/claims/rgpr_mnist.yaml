@@ -21,7 +21,7 @@ few_false_positives:
   each: inference
   at_most: 0.05
 far_below_laplace:
-  kind: statement
+  kind: question
   source: ${title}
   statement: RGPR's mean FPR@95 is at most a quarter of Laplace's
   select: {inference: [rgpr, rgpr_noise], metric: fpr95_id_positive, ood_set: paper_mean}

@@ -4,17 +4,20 @@ map_overconfident:
   statement: Far away, the point estimate is certain
   select: {inference: map, metric: limit_confidence}
   at_least: 0.99
+# A percent is kept from each end, so that a Laplace that equals MAP fails, as does a uniform one.
 laplace_not_uniform:
   kind: statement
-  source: RGPR
-  statement: Far away, Laplace alone stays above uniform confidence
-  select: {inference: laplace, metric: limit_confidence}
-  above: 0.26
+  source: RGPR, "Bayesian ReLU nets"
+  statement: Far away, Laplace's confidence is below the point estimate's, and still not uniform
+  select: {inference: laplace, metric: overconfidence_kept}
+  at_least: 0.01
+  at_most: 0.99
+# Any variance lowers the confidence everywhere. What can fail is that it does so far away in particular.
 laplace_mitigates:
   kind: statement
-  source: RGPR
-  statement: Far away, Laplace is less confident than the point estimate
-  select: {inference: laplace, metric: limit_confidence}
+  source: RGPR, "A brief summary"
+  statement: Laplace mitigates the overconfidence, in that it lowers the confidence far away by more than on test inputs
+  select: {inference: laplace, metric: far_less_near}
   versus: {inference: map}
   below: 0
 laplace_mitigates_much:
@@ -33,15 +36,15 @@ rgpr_uniform:
   within: 0.01
 hidden_layers_help:
   kind: statement
-  source: RGPR
+  source: RGPR, "Extending RGPR to non-asymptotic regimes"
   statement: Hidden layers improve detection near the data
   select: {inference: rgpr, metric: auroc, ood_set: near}
   versus: {inference: rgpr_input}
   above: 0
 detects_far:
   kind: statement
-  source: RGPR
-  statement: Within the map too, RGPR detects far inputs better than Laplace alone
+  source: RGPR, "A brief summary"
+  statement: At a finite distance too, RGPR detects far inputs better than Laplace alone
   select: {inference: rgpr, metric: auroc, ood_set: far}
   versus: {inference: laplace}
   above: 0

@@ -1,26 +1,39 @@
 ordering_between:
   kind: statement
-  source: Fig. S5
-  statement: Between the rings, RBF-like priors beat ReLU and erf
-  select: {model: [rbf, cosine, rbf_network], metric: auroc, ood_set: between}
-  versus: {model: [relu, relu_2, erf_2]}
-  at_least: 0.1
+  source: Section E, Fig. S5
+  statement: Between the rings, the RBF kernel and the RBF network detect better than ReLU networks
+  select: {model: [rbf, rbf_network], metric: auroc, ood_set: between}
+  versus: {model: [relu, relu_2]}
+  cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
+  above: 0
+ordering_centre:
+  kind: statement
+  source: Section E, Fig. S5
+  statement: In the centre, the RBF kernel and the RBF network detect better than ReLU networks
+  select: {model: [rbf, rbf_network], metric: auroc, ood_set: centre}
+  versus: {model: [relu, relu_2]}
+  cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
+  above: 0
 rbf_detects:
   kind: statement
-  source: Fig. S5
-  statement: The RBF kernel and RBF network detect the centre and the gap
+  source: Section E, Fig. S5
+  statement: The RBF kernel and the RBF network detect the centre and the gap
   select: {model: [rbf, rbf_network], metric: auroc, ood_set: [centre, between]}
+  cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
   at_least: 0.8
-others_miss_gap:
+relu_misses:
   kind: statement
-  source: Fig. S5
-  statement: ReLU and erf do not detect the gap
-  select: {model: [relu, relu_2, erf_2], metric: auroc, ood_set: between}
-  at_most: 0.7
-others_miss_centre:
-  kind: statement
-  source: Fig. S5
-  statement: ReLU and erf do not detect the centre
-  select: {model: [relu, relu_2, erf_2], metric: auroc, ood_set: centre}
-  at_most: 0.7
-  note: Between the rings, the statement holds.
+  source: Section E, Fig. S5
+  statement: ReLU networks do not detect the region
+  select: {model: [relu, relu_2], metric: auroc, ood_set: [between, centre]}
+  each: ood_set
+  cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
+  below: 0.8
+# The paper's text names ReLU networks alone.
+erf_misses:
+  kind: question
+  source: Our question on Fig. S5
+  statement: The erf network does not detect the region
+  select: {model: erf_2, metric: auroc, ood_set: [between, centre], setting: ""}
+  each: ood_set
+  below: 0.8

@@ -1,10 +1,11 @@
-# Each tolerance is the standard deviation of that figure over 200 data sets.
+# Each tolerance is the standard deviation of that figure over 200 data sets. The paper does not say what its ± is.
 risk_rbf:
   kind: published
   source: Table 1
   statement: Empirical risk, RBF kernel
   select: {model: rbf, metric: risk}
   published: 0.111
+  published_spread: 0.007
   within: 0.013
 risk_periodic:
   kind: published
@@ -12,6 +13,7 @@ risk_periodic:
   statement: Empirical risk, periodic kernel
   select: {model: periodic, metric: risk}
   published: 0.094
+  published_spread: 0.006
   within: 0.015
 kl_rbf:
   kind: published
@@ -19,6 +21,7 @@ kl_rbf:
   statement: KL from the prior, RBF kernel
   select: {model: rbf, metric: kl}
   published: 8.849
+  published_spread: 0.119
   within: 0.361
 kl_periodic:
   kind: published
@@ -26,6 +29,7 @@ kl_periodic:
   statement: KL from the prior, periodic kernel
   select: {model: periodic, metric: kl}
   published: 6.143
+  published_spread: 0.096
   within: 0.196
 bound_rbf:
   kind: published
@@ -33,6 +37,7 @@ bound_rbf:
   statement: PAC-Bayes bound, RBF kernel
   select: {model: rbf, metric: bound}
   published: 0.496
+  published_spread: 0.01
   within: 0.018
 bound_periodic:
   kind: published
@@ -40,6 +45,7 @@ bound_periodic:
   statement: PAC-Bayes bound, periodic kernel
   select: {model: periodic, metric: bound}
   published: 0.419
+  published_spread: 0.008
   within: 0.022
 log_evidence_rbf:
   kind: published
@@ -47,6 +53,7 @@ log_evidence_rbf:
   statement: Log evidence, RBF kernel
   select: {model: rbf, metric: log_evidence}
   published: -27.595
+  published_spread: 0.549
   within: 1.171
 log_evidence_periodic:
   kind: published
@@ -54,6 +61,7 @@ log_evidence_periodic:
   statement: Log evidence, periodic kernel
   select: {model: periodic, metric: log_evidence}
   published: -23.532
+  published_spread: 0.406
   within: 1.262
 test_mse_rbf:
   kind: published
@@ -61,6 +69,7 @@ test_mse_rbf:
   statement: Test MSE, RBF kernel
   select: {model: rbf, metric: test_mse}
   published: 0.029
+  published_spread: 0.016
   within: 0.017
 test_mse_periodic:
   kind: published
@@ -68,6 +77,7 @@ test_mse_periodic:
   statement: Test MSE, periodic kernel
   select: {model: periodic, metric: test_mse}
   published: 0.014
+  published_spread: 0.008
   within: 0.009
 tighter_bound:
   kind: statement

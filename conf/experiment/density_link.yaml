@@ -10,3 +10,5 @@ title: "Section C: posterior variance and kernel density"
 repeats: ${oc.select:budget.repeats,10}
 models:
   relu_2: {depth: 2}
+variants:
+  released data: {train_size: 40, offset: 2.83}

@@ -1,6 +1,7 @@
 # @package _global_
 defaults:
   - /model@models.rbf: rbf
+  - /model@models.periodic_released: periodic_euclidean
   - /model@models.periodic: periodic
   - /model@models.periodic_short: periodic
   - /model@models.linear: linear
@@ -15,6 +16,7 @@ stage:
   name: fig3
   bound: false
   caption: >-
-    Posterior standard deviation of exact GPs on the Gaussian mixture. With the released period of 15
-    the repeats of the data lie just beyond the map, so (c) adds half that period.
-  layout: [[rbf, periodic], [periodic_short, linear]]
+    Posterior standard deviation of exact GPs on the Gaussian mixture. (b) has the authors' periodic function of the
+    distance, which is no valid kernel in two dimensions. (c) is the valid product over dimensions, whose repeats of
+    the data lie just beyond the map, and (d) has half its period.
+  layout: [[rbf, periodic_released, periodic], [periodic_short, linear]]

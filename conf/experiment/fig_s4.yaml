@@ -15,3 +15,5 @@ models:
   relu_2: {depth: 2}
   erf_2: {depth: 2}
 stage: {name: fig_s4}
+variants:
+  released data: {train_size: 40, offset: 2.83}

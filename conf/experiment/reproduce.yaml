@@ -4,6 +4,7 @@ experiments:
   - fig1
   - fig2
   - fig3
+  - mixture_auroc
   - fig4
   - fig5
   - fig6
@@ -34,3 +35,5 @@ experiments:
   - rgpr_cifar10
   - rgpr_svhn
   - rgpr_cifar100
+# The first paper's figures and tables come first.
+unhurried: [width_limit, nuts_vs_hmc, image_priors, approximations, rgpr_mnist, rgpr_cifar10, rgpr_svhn, rgpr_cifar100]

@@ -19,3 +19,5 @@ models:
 stage: {name: rings_auroc}
 more_stages:
   maps: {name: rings_maps, measure: false, caption: Posterior standard deviation of these priors on one such data set.}
+variants:
+  released data: {train_size: 100}

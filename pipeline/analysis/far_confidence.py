@@ -1,5 +1,7 @@
 """Confidence at αx as α grows."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -22,6 +24,10 @@ def probit_probabilities(fit: RGPR, input_variance: Tensor, x: Tensor) -> Tensor
     }
 
 
-def confidence_curves(fit: RGPR, input_variance: Tensor, x: Tensor) -> Tensors:
+def confidence_curves(fit: RGPR, input_variance: Tensor, x: Tensor, by_evidence: Any = None) -> Tensors:
+    """The mean confidence of each method at each of the `SCALES`. `by_evidence` is a second Laplace posterior."""
     by_scale = [probit_probabilities(fit, input_variance, float(scale) * x) for scale in SCALES]
+    if by_evidence is not None:
+        for scale, found in zip(SCALES, by_scale, strict=True):
+            found["laplace_evidence"] = by_evidence.probabilities(float(scale) * x)
     return {name: torch.stack([found[name].amax(1).mean() for found in by_scale]) for name in by_scale[0]}

@@ -116,6 +116,11 @@ class Predictive:
     def std(self) -> Tensor:
         return self.variance.sqrt()
 
+    @property
+    def was_negative(self) -> Tensor:
+        """Where the variance came out below zero by more than rounding, as under an invalid kernel, and was cut off."""
+        return (self.variance.reshape(len(self.score), -1)[:, 0] == 0) & (self.score < -1e-6)
+
 
 class Predictor(Protocol):
     def predict(self, x: Any) -> Predictive: ...

@@ -51,7 +51,13 @@ def _alternating_labels(size: int) -> np.ndarray:
 
 
 def gaussian_mixture(
-    seed: int = 0, train_size: int = 20, test_size: int = 500, offset: float = 2.0, variance: float = 0.5
+    seed: int = 0,
+    train_size: int = 20,
+    test_size: int = 500,
+    offset: float = 2.0,
+    variance: float = 0.5,
+    *,
+    near: Sequence[float] = (4, 6),
 ) -> Dataset:
     """Two Gaussian clusters in the plane, with labels −1 and +1.
 
@@ -67,14 +73,18 @@ def gaussian_mixture(
         The clusters' centres lie at ±(offset, offset).
     variance : float
         Of each cluster, in each direction.
+    near : (low, high)
+        The OOD set `near` lies this many sd from the nearest centre, between 3 and 7.
 
     Returns
     -------
     Dataset
-        Its OOD set `near` lies 4 to 6 sd from the nearest centre, and `far` beyond.
+        Its OOD sets are `near`, and `far` beyond that.
     """
     require_positive("offset", offset)
     require_positive("variance", variance)
+    if len(near) != 2 or not 3 <= near[0] < near[1] <= 7:
+        raise InputError(f"near must be a pair [low, high] between 3 and 7, not {near!r}")
     random, spread = _generator(seed), math.sqrt(variance)
 
     def draw(size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -84,7 +94,7 @@ def gaussian_mixture(
     def distance(x: Tensor) -> Tensor:
         return torch.minimum((x - offset).norm(dim=-1), (x + offset).norm(dim=-1)) / spread
 
-    regions = {"near": lambda x: _within(distance(x), [(4, 6)]), "far": lambda x: distance(x) > 6}
+    regions = {"near": lambda x: _within(distance(x), [near]), "far": lambda x: distance(x) > near[1]}
     reach = max(10.0, offset + 7 * spread)
     return _assemble("gmm", draw, random, (train_size, test_size), (-reach, reach), regions, lambda x: distance(x) < 3)
 

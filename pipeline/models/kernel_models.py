@@ -9,6 +9,7 @@ from gpytorch.kernels import Kernel, LinearKernel, MaternKernel, PeriodicKernel,
 
 from pipeline.core.naming import subclasses
 from pipeline.kernels.dscs import DSCSKernel
+from pipeline.kernels.euclidean_periodic import EuclideanPeriodicKernel
 from pipeline.kernels.standard import matern_kernel, rbf_kernel
 from pipeline.models.model import Model
 from pipeline.support.errors import InputError
@@ -84,6 +85,17 @@ class _Periodic(KernelModel):
     def hyperparameters(self, kernel: Kernel) -> dict[str, float]:
         # GPyTorch's lengthscale is the paper's l².
         return {"lengthscale": float(kernel.lengthscale.sqrt().mean()), "period": float(kernel.period_length.mean())}
+
+
+class _EuclideanPeriodic(KernelModel):
+    stable_name, wraps = "periodic_euclidean", EuclideanPeriodicKernel
+
+    @property
+    def label(self) -> str:
+        return f"periodic in the distance, period {self.given.period:.4g}"
+
+    def arguments(self) -> dict[str, Any]:
+        return {"scale": self.given.scale, "period": self.given.period}
 
 
 class _Linear(KernelModel):

@@ -10,6 +10,9 @@ from torch import Tensor
 from pipeline.core.types import Dataset, Predictive
 from pipeline.plots.grid import BLUE, MARKERS, dots, scaled
 
+# Grey is in no colour map of σ.
+_INVALID = "0.75"
+
 
 def grid_points(bounds: tuple[float, float], dimension: int, size: int) -> Tensor:
     """A regular grid, its first coordinate running fastest, as `draw_field` expects."""
@@ -66,3 +69,11 @@ def draw_regression_data(ax: Axes, x: Tensor, dataset: Dataset, shown: Tensor | 
         ax.plot(x[:, 0].numpy(), dataset.function(x).numpy(), "k--", linewidth=scaled(0.9), label="true function")
     points = dataset.x_train[shown, 0].numpy(), dataset.y_train[shown].numpy()
     ax.scatter(*points, color="black", s=dots(10), zorder=3, label="training point")
+
+
+def mark_negative(ax: Axes, is_negative: Tensor, bounds: tuple[float, float]) -> None:
+    """Grey out these points of a square grid."""
+    size = round(len(is_negative) ** 0.5)
+    axis = torch.linspace(*bounds, size)
+    ax.contourf(axis, axis, is_negative.reshape(size, size).float(), [0.5, 1.5], colors=_INVALID)
+    ax.fill([], [], color=_INVALID, label="negative variance")

@@ -12,6 +12,8 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pipeline.plots.undrawn import Undrawn, are_drawn
+
 PALETTE = sns.color_palette("colorblind")
 BLUE, ORANGE, _, RED = PALETTE[:4]
 MARKERS = "osD^vP*Xph<>d"
@@ -49,6 +51,9 @@ def panel_grid(
 
     Panels keep the shape of `size`. Rows wrap where they would be too narrow, and a single column is not stretched.
     """
+    if not are_drawn():
+        nothing: Any = Undrawn
+        return nothing(), [nothing() for _ in range(sum(row_lengths))]
     width, natural = rcParams["figure.figsize"][0], scaled(size[0])
     most = max(1, int(width / (_NARROWEST_SHARE * natural)))
     rows = [part for length in row_lengths for part in wrapped(length, math.ceil(length / math.ceil(length / most)))]
@@ -81,6 +86,8 @@ def _label_outer(axes: Sequence[Axes]) -> None:
 
 def set_titles(axes: Sequence[Axes], titles: Sequence[str]) -> None:
     """Each axes takes its letter as its label."""
+    if not are_drawn():
+        return
     _label_outer(axes)
     for index, (ax, title) in enumerate(zip(axes, titles, strict=True)):
         own = ascii_lowercase[index] if 1 < len(axes) <= len(ascii_lowercase) else ""
@@ -94,6 +101,8 @@ def set_titles(axes: Sequence[Axes], titles: Sequence[str]) -> None:
 
 def shared_legend(figure: Figure, columns: int = 5) -> None:
     """One legend under the panels, with each label once."""
+    if not are_drawn():
+        return
     entries: dict[str, Any] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
@@ -121,12 +130,12 @@ def mark_unconverged(ax: Axes) -> None:
 
 
 def draw_line(
-    ax: Axes, index: int, x: object, y: object, label: str, spread: object = None, markers: bool = True
+    ax: Axes, index: int, x: object, y: object, label: str, spread: object = None, markers: bool = True, **own: Any
 ) -> None:
     """Series differ in marker or dashes too, so that colour is never the only cue."""
     x, y, colour = np.asarray(x), np.asarray(y), PALETTE[index % len(PALETTE)]
     style = {"marker": marker(index)} if markers else {"linestyle": _DASHES[index % len(_DASHES)]}
-    ax.plot(x, y, color=colour, label=plain(label), **style)  # type: ignore[arg-type]
+    ax.plot(x, y, color=colour, label=plain(label), **(style | own))  # type: ignore[arg-type]
     if spread is not None:
         ax.fill_between(x, y - np.asarray(spread), y + np.asarray(spread), color=colour, alpha=0.15, linewidth=0)
     ax.grid(alpha=0.25)

@@ -19,6 +19,7 @@ from pipeline.plots.fields import (
     draw_regression_data,
     draw_training_points,
     grid_points,
+    mark_negative,
 )
 from pipeline.plots.grid import mark_unconverged, panel_grid, shared_legend
 from pipeline.plots.style import Style
@@ -61,6 +62,8 @@ def draw_panel(ax: Axes, dataset: Dataset, points: Tensor, predictive: Predictiv
     if quantity.endswith("mean"):
         style = diverging(values) if quantity == "mean" else diverging(torch.tensor([0, 1]), 0.5)
     draw_field(ax, values, map_bounds(dataset) * 2, QUANTITIES[quantity], **style)
+    if quantity == "std" and predictive.was_negative.any():
+        mark_negative(ax, predictive.was_negative, map_bounds(dataset))
     draw_training_points(ax, dataset)
     return values
 

@@ -50,6 +50,9 @@ def _serve(command: list[str], port: int, page: str) -> None:
 
 
 def open_dashboard(outputs: Path, port: int) -> None:
+    from pipeline.run.results.ownership import mark_killed_runs
+
+    mark_killed_runs(outputs)
     uri = store.tracking_uri(outputs)
     if store.is_server(uri):
         print(f"Runs are logged to a tracking server. Its dashboard: {store.without_passwords(uri)}")

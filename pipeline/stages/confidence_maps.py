@@ -104,7 +104,7 @@ def confidence_maps(
     panels = {ax: {"inference": method, "setting": "confidence"} for ax, method in zip(axes, LABELS, strict=True)}
     result.figures[name] = Picture(figure, caption, panels)
     curves = confidence_curves(fit, fit.variances[0], dataset.x_test)
-    result.metrics += labelled(limit_rows(curves), model=model)
+    result.metrics += labelled(limit_rows(curves, len(classes)), model=model)
     result.add(scaling_result(curves, len(classes)))
     if features:
         result.add(

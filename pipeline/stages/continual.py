@@ -11,14 +11,17 @@ from torch import Tensor
 
 from pipeline.analysis.replay import ReplayStep, replay
 from pipeline.analysis.sampling import describe_energy
-from pipeline.core.types import Dataset, Metric, Picture, StageResult, Table
+from pipeline.core.types import Dataset, Metric, Picture, Predictive, StageResult, Table
 from pipeline.inference.posterior import Posterior
 from pipeline.plots.fields import draw_bands, draw_regression_data
 from pipeline.plots.grid import ORANGE, dots, mark_unconverged, panel_grid, scaled, set_titles, shared_legend
 from pipeline.plots.map_panels import map_grid
+from pipeline.plots.undrawn import are_drawn
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, mean_row
 from pipeline.support.errors import MismatchError
+
+_DISTANCES = {"distance_from_joint": "joint", "distance_from_no_replay": "no replay"}
 
 
 def _task_of(x: Tensor, cuts: Sequence[float]) -> Tensor:
@@ -39,9 +42,14 @@ def _draw_replayed(ax: Axes, step: ReplayStep) -> None:
     )
 
 
-def _errors(context: Context, posterior: Posterior, dataset: Dataset, cuts: Sequence[float]) -> list[Metric]:
+def _distance(metric: str, first: Predictive, second: Predictive) -> Metric:
+    """The mean over inputs of √((m − m′)² + (σ − σ′)²), which is the Wasserstein distance of two normals."""
+    return mean_row(metric, torch.hypot(first.mean - second.mean, first.std - second.std), is_detail=True)
+
+
+def _errors(predicted: Predictive, dataset: Dataset, cuts: Sequence[float]) -> list[Metric]:
     truth = dataset.function(dataset.x_test) if dataset.function else dataset.y_test
-    errors = (context.predict(posterior, dataset.x_test).mean - truth).square()
+    errors = (predicted.mean - truth).square()
     return [mean_row("first_task_mse", errors[_task_of(dataset.x_test, cuts) == 0]), mean_row("test_mse", errors)]
 
 
@@ -67,7 +75,8 @@ def continual(
     tasks = [(dataset.x_train[membership == task], dataset.y_train[membership == task]) for task in range(last + 1)]
     points, columns = map_grid(dataset, grid), len(context.inferences)
     figure, axes = panel_grid([columns] * (3 + len(settings)), (5.2, 2.5))
-    table = Table("Squared error after the last task.", ["first_task_mse", "test_mse"], ("inference", "setting"))
+    about = "After the last task: the squared error, and the distance from two other posteriors in mean and σ."
+    table = Table(about, ["first_task_mse", "test_mse", *_DISTANCES], ("inference", "setting"))
     result, titles = StageResult(tables={name: table, "convergence": CONVERGENCE}), [""] * len(axes)
 
     shown = {}
@@ -91,9 +100,11 @@ def continual(
         for setting, steps in runs.items():
             title, chain = f"replay with {describe_energy(**settings[setting])}", [step.posterior for step in steps]
             panels.append((f"replay, {setting}", title, chain, membership == last, steps[-1]))
+        predicted = {setting: context.predict(chain[-1], dataset.x_test) for setting, _, chain, *_ in panels if setting}
         for row, (setting, title, chain, seen, step) in enumerate(panels):
             ax, converged = axes[row * columns + column], all(map(is_converged, chain))
-            draw_bands(ax, points, context.sketch(chain[-1], points))
+            if are_drawn():
+                draw_bands(ax, points, context.sketch(chain[-1], points))
             draw_regression_data(ax, points, dataset, seen)
             for cut in cuts:
                 ax.axvline(cut, color="black", linewidth=scaled(1), label="task boundary")
@@ -105,12 +116,16 @@ def continual(
             titles[row * columns + column] = f"{method}\n{title}"
             if setting:
                 shown[ax] = {"inference": inference, "setting": setting}
-                found = labelled(_errors(context, chain[-1], dataset, cuts), converged=converged)
-                found += convergence_rows(chain[-1])
+                found = _errors(predicted[setting], dataset, cuts)
+                if step is not None:
+                    found += [
+                        _distance(metric, predicted[setting], predicted[own]) for metric, own in _DISTANCES.items()
+                    ]
+                found = labelled(found, converged=converged) + convergence_rows(chain[-1])
                 result.metrics += labelled(found, model=model, inference=inference, setting=setting)
-    limits = torch.tensor([ax.get_ylim() for ax in axes])
-    for ax in axes:
-        ax.set_ylim(float(limits.min()), float(limits.max()))
+    for ax in axes[1:]:
+        ax.sharey(axes[0])
+    axes[0].autoscale(axis="y")
     set_titles(axes, titles)
     shared_legend(figure, 3)
     caption = "Continual learning by replay. A finite network keeps only its weight draws."

@@ -1,8 +1,10 @@
 """What a kernel looks like before any target is seen: its diagonal, and its tie to distance."""
 
+import numpy as np
 import torch
 from scipy.stats import spearmanr
 from sklearn.isotonic import IsotonicRegression
+from torch import Tensor
 
 from pipeline.core.types import Metric, Picture, StageResult, Table
 from pipeline.kernels.standard import gram
@@ -33,27 +35,42 @@ def prior_spread(context: Context, grid: int, name: str) -> StageResult:
     return result
 
 
+def _falling_fit(distances: Tensor, values: Tensor) -> tuple[np.ndarray, float]:
+    """The best falling function of the distance, and the share of the values' variance that it leaves."""
+    falling = IsotonicRegression(increasing=False).fit_transform(distances, values)
+    return falling, float((values.numpy() - falling).var() / values.numpy().var())
+
+
 def kernel_against_distance(context: Context, name: str) -> StageResult:
-    """k(x, x′) against ‖x − x′‖ for pairs of training points, and how far the best falling function misses it."""
-    x = context.dataset().x_train[:200]
+    """k(x, x′) against ‖x − x′‖ for pairs of training points, and how far the best falling function misses it.
+
+    Any kernel is far larger within two clusters than between them, which hides all else. So pairs of one class are
+    measured apart too.
+    """
+    dataset = context.dataset()
+    x, y = dataset.x_train[:200], dataset.y_train[:200]
     first, second = torch.triu_indices(len(x), len(x), 1)
     distances = torch.pdist(x)
     figure, axes = panel_grid(wrapped(len(context.models), 3), (3.7, 2.9))
     caption = "Rank correlation of kernel and distance, and the variance that the best falling function leaves."
-    result = StageResult(tables={name: Table(caption, ["rank_correlation", "unexplained_share"])})
+    result = StageResult(
+        tables={name: Table(caption, ["rank_correlation", "unexplained_share", "unexplained_within_class"])}
+    )
     titles = []
     for ax, (model, prior) in zip(axes, context.models.items(), strict=True):
         values = gram(as_kernel(prior), x, x)[first, second]
         correlation = float(spearmanr(distances, values).statistic)
         ax.scatter(distances, values, s=dots(8), color=BLUE, alpha=0.6, linewidths=0)
-        falling = IsotonicRegression(increasing=False).fit_transform(distances, values)
-        unexplained = float((values.numpy() - falling).var() / values.numpy().var())
+        falling, unexplained = _falling_fit(distances, values)
         order = distances.argsort()
         ax.plot(distances[order], falling[order], color=ORANGE, label="best falling function")
         ax.set(xlabel=r"$\|x_q - x_p\|$", ylabel="$k(x_q, x_p)$")
         titles.append(f"{prior.label}\n{unexplained:.0%} of the variance unexplained")
         result.metrics.append(Metric("rank_correlation", correlation, model=model))
         result.metrics.append(Metric("unexplained_share", unexplained, model=model, is_detail=True))
+        if (is_within := y[first] == y[second]).sum() > 2:
+            within = _falling_fit(distances[is_within], values[is_within])[1]
+            result.metrics.append(Metric("unexplained_within_class", within, model=model, is_detail=True))
     set_titles(axes, titles)
     shared_legend(figure)
     caption = "Kernel values of pairs of training points against their distance."

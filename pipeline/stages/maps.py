@@ -1,7 +1,7 @@
 """A picture of each posterior, how well it detects OOD inputs, and its PAC-Bayes bound."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from scipy.stats import spearmanr
@@ -17,9 +17,11 @@ from pipeline.stages.common.evaluation import (
     CONVERGENCE,
     OOD_METRICS,
     Predictions,
+    detection_rows,
     evaluate,
     is_converged,
     labelled,
+    mean_row,
     quality_metrics,
     relative_distance,
     rows,
@@ -53,6 +55,11 @@ def _tables(dataset: Dataset) -> dict[str, Table]:
         "quality": Table("Fit to the data.", quality_metrics(dataset)),
         "limit": Table("The finite network's σ map against its kernel's.", limit),
         "edge": Table("Mean σ on the map's edge, over the largest σ on the map.", ["edge_std_ratio"]),
+        "negative_variance": Table(
+            "Where the variance is negative, the kernel is invalid. The second AUROC leaves those inputs out.",
+            ["negative_variance_share", "auroc_where_valid"],
+            ("model", "ood_set"),
+        ),
         "convergence": CONVERGENCE,
     }
 
@@ -65,6 +72,19 @@ def _map_rows(std: Tensor, points: Tensor, limit: Tensor | None) -> list[Metric]
         correlation = float(spearmanr(std, limit).statistic)
         found += rows({"distance_from_limit": relative_distance(std, limit), "correlation_with_limit": correlation})
     return found
+
+
+def _invalid_rows(found: Predictions) -> list[Metric]:
+    """For a kernel that gives some OOD inputs a negative variance."""
+    if not any(own.was_negative.any() for own in found.outside.values()):
+        return []
+    valid = {name: own.score[~own.was_negative] for name, own in found.outside.items()}
+    detection = detection_rows(found.test.score[~found.test.was_negative], {k: v for k, v in valid.items() if len(v)})
+    metrics = [
+        mean_row("negative_variance_share", own.was_negative, ood_set=name) for name, own in found.outside.items()
+    ]
+    metrics += [replace(row, metric="auroc_where_valid") for row in detection if row.metric == "auroc"]
+    return labelled(metrics, is_detail=True)
 
 
 def _bound_rows(context: Context, bounds: Bounds, posterior: Posterior, dataset: Dataset) -> list[Metric]:
@@ -104,7 +124,7 @@ def maps(
         found, converged = [], is_converged(posterior)
         if measure or points is None:
             predictions = Predictions.of(context, posterior, dataset)
-            found = evaluate(predictions, posterior, dataset)
+            found = evaluate(predictions, posterior, dataset) + _invalid_rows(predictions)
         if points is None:
             title = context.title(context.model(model), inference).replace("\n", ", ")
             suffix = f"_{model}_{inference}" if len(fits) > 1 else ""

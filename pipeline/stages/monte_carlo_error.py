@@ -45,8 +45,7 @@ def monte_carlo_error(context: Context, draws: Sequence[int], repeats: int, name
             exact_gp(prior, dataset.x_train, dataset.y_train, context.likelihood).predict(points).std
             for prior in (model, model.with_estimated_kernel(max(draws), context.cache.seed(model)))
         )
-        draw_line(axes[1], index, std, estimated_std, model.label)
-        axes[1].lines[-1].set_linestyle("none")
+        draw_line(axes[1], index, std, estimated_std, model.label, linestyle="none")
         slope = np.polyfit(np.log(draws), errors.mean(1).log(), 1)[0]
         values = (float(slope), float((estimated_std / std - 1).abs().mean()))
         result.metrics += [Metric(column, value, model=label) for column, value in zip(columns, values, strict=True)]

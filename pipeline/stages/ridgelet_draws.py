@@ -27,8 +27,7 @@ def ridgelet(context: Context, prior: RidgeletPrior, draws: int, name: str) -> S
     figure, axes = panel_grid([2], (5.2, 3.2))
     for ax, functions in zip(axes, shown.values(), strict=True):
         for index, function in enumerate(functions):
-            draw_line(ax, index, points[:, 0], function, "_draw", markers=False)
-            ax.lines[-1].set(linestyle="-", linewidth=scaled(1))
+            draw_line(ax, index, points[:, 0], function, "_draw", markers=False, linestyle="-", linewidth=scaled(1))
         for edge in (-reach, reach):
             ax.axvline(edge, color="black", linestyle=":", label="edge of the matched domain")
         ax.set(xlabel="$x$", ylabel="$f(x)$", xlim=(-4 * reach, 4 * reach))

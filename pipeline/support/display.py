@@ -49,6 +49,13 @@ _HEADINGS = {
     "negative_beta_share": "share of negative β",
     "unexplained_share": "unexplained share of variance",
     "limit_confidence": "confidence far away",
+    "far_less_near": "confidence far away less that on test inputs",
+    "overconfidence_kept": "share of MAP's overconfidence",
+    "unexplained_within_class": "unexplained share within a class",
+    "probit_accuracy": "accuracy by the probit",
+    "negative_variance_share": "share with a negative variance",
+    "auroc_where_valid": "AUROC where the variance is valid",
+    "distance_from_joint": "distance from joint training",
     "share_inside": "share within the support",
 }
 _OOD_SETS = {

@@ -1,15 +1,17 @@
 """A Kronecker-factored Laplace approximation of a network's last layer."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from scipy.optimize import minimize_scalar
 from torch import Tensor, nn
 
 from pipeline.core.storage import Tensors, save_tensors
-from pipeline.core.tensors import with_gradients
+from pipeline.core.tensors import cpu_float64, with_gradients
 from pipeline.inference.latent import Latent, as_logits, joined_targets, require_one_class
 from pipeline.inference.posterior import CLOSED_FORM, State
 from pipeline.inference.trained.latent_posterior import LatentPosterior
@@ -48,7 +50,14 @@ class LastLayerLaplace(LatentPosterior):
 
     def _project(self, x: Any, taps: Sequence[Tap] = (), visit: Visit | None = None) -> tuple[Tensor, Tensor]:
         features, outputs = self.tapped.run(x, taps, visit)
-        return outputs, (_with_bias(self.tapped, features) @ self.feature_basis).square_()
+        return outputs, self._projections(features)
+
+    def _projections(self, features: Tensor) -> Tensor:
+        return (_with_bias(self.tapped, features) @ self.feature_basis).square_()
+
+    def latent_of_features(self, features: Tensor, outputs: Tensor) -> Latent:
+        """From the head's inputs and outputs, if the network has run already."""
+        return self._latent(outputs, self._projections(features))
 
     def _latent(self, outputs: Tensor, projections: Tensor) -> Latent:
         precisions = torch.outer(self.feature_values, self.output_values).add_(self.prior_precision)
@@ -72,6 +81,21 @@ class LastLayerLaplace(LatentPosterior):
             (replace(self, prior_precision=precision) for precision in _PRECISIONS),
             key=lambda fit: float(fit._latent(outputs, projections).negative_log_likelihood(y, self.noise_variance)),
         )
+
+    def by_evidence(self) -> "LastLayerLaplace":
+        """With the prior precision τ that maximises the marginal likelihood, which needs no held-out data.
+
+        Its logarithm is, but for a constant, −τ‖w‖²/2 − Σᵢⱼ log(1 + aᵢgⱼ/τ)/2, with w the head's weights.
+        """
+        head = self.tapped.network.get_submodule(self.tapped.head)
+        size = sum(float(cpu_float64(weights.detach()).square().sum()) for weights in head.parameters())
+        curvatures = torch.outer(self.feature_values, self.output_values)
+
+        def loss(log_precision: float) -> float:
+            return math.exp(log_precision) * size + float((curvatures / math.exp(log_precision)).log1p().sum())
+
+        limits = math.log(_PRECISIONS[0]), math.log(_PRECISIONS[-1])
+        return replace(self, prior_precision=math.exp(minimize_scalar(loss, bounds=limits, method="bounded").x))
 
     def state(self) -> State:
         tensors, header = self.tapped.state()

@@ -12,6 +12,7 @@ from pipeline.run.jobs.workers import Started, Task, Workers
 from pipeline.support.errors import InputError
 
 _CLUSTERS = {"SlurmLauncher": "slurm", "LocalLauncher": "local"}
+_FINAL_STATES = ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY", "BOOT_FAIL", "DEADLINE")
 
 
 def cluster_of(launcher: DictConfig) -> str | None:
@@ -54,8 +55,22 @@ def submitted_jobs(launcher: DictConfig) -> dict[str, Any]:
     return {name: submitit.LocalJob(folder, name, process=children.get(name)) for name in names}
 
 
+def wait_for_paused_jobs() -> None:
+    """Submitit counts a job as done in any state that it does not know, such as SUSPENDED."""
+    from submitit.slurm.slurm import SlurmInfoWatcher, SlurmJob
+
+    class PatientWatcher(SlurmInfoWatcher):
+        def is_done(self, job_id: str, mode: str = "standard") -> bool:
+            return self.get_state(job_id, mode).upper().startswith(_FINAL_STATES)
+
+    SlurmJob.watcher = PatientWatcher(delay_s=60)
+
+
 class ClusterWorkers(Workers):
-    """Slurm takes `array_parallelism` experiments at once, and the local stand-in `slots`."""
+    """Slurm takes `array_parallelism` jobs at once, and the local stand-in `slots`."""
+
+    # Each poll touches the job's folder, which on a cluster is a shared file system.
+    seconds_between_polls = 1.0
 
     def __init__(self, launcher: DictConfig, folder: Path, slots: int) -> None:
         import submitit
@@ -66,6 +81,7 @@ class ClusterWorkers(Workers):
         settings = {key if key in shared else f"{cluster}_{key}": value for key, value in given.items()}
         del settings[f"{cluster}__target_"], settings["submitit_folder"]
         requeues = {key: settings.pop(key) for key in list(settings) if key.endswith("max_num_timeout")}
+        wait_for_paused_jobs()
         self.slots = given.get("array_parallelism", slots)
         try:
             self._executor = submitit.AutoExecutor(folder / ".submitit" / "%j", cluster, **requeues)

@@ -2,6 +2,8 @@
 
 import logging
 from collections import Counter
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from omegaconf import OmegaConf
 
 from pipeline.core.types import Metric, StageResult, Table
 from pipeline.inference.mcmc.convergence import CHAIN_MEASURES
+from pipeline.plots.undrawn import without_figures
 from pipeline.run.jobs.lifecycle import Run, open_run
 from pipeline.run.jobs.plan import Plan, Request, make_plan, require_device
 from pipeline.run.jobs.reuse import KeptRun
@@ -92,13 +95,28 @@ def _found(plan: Plan) -> StageResult:
     return result
 
 
+def _numbers_alone(request: Request, first: Context) -> list[Metric]:
+    """Nobody saves the figures of a later seed or a variant, so none is drawn. Its notes join the first run's."""
+    plan = make_plan(request)
+    plan.context.provenance.notes = first.provenance.notes
+    # A user's own stage may read from its axes.
+    with without_figures() if plan.has_built_in_stages else nullcontext():
+        return _found(plan).metrics
+
+
+def _variants(request: Request, first: Context) -> list[Metric]:
+    return [
+        replace(row, setting=", ".join(filter(None, [row.setting, name])), is_detail=True)
+        for name in request.variants
+        for row in _numbers_alone(request.with_variant(name), first)
+    ]
+
+
 def _repeat(request: Request, context: Context) -> dict[int, list[Metric]]:
-    """The metrics of the seeds after the first. Their notes join the first's."""
+    """The metrics of the seeds after the first."""
     metrics = {}
     for seed in progress(request.seeds[1:], "seeds"):
-        plan = make_plan(request.with_seed(seed))
-        plan.context.provenance.notes = context.provenance.notes
-        metrics[seed] = _found(plan).metrics
+        metrics[seed] = _numbers_alone(own := request.with_seed(seed), context) + _variants(own, context)
     if metrics:
         seeds = request.seeds
         context.provenance.notes.append(
@@ -141,6 +159,10 @@ def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
     for note in request.config.notes:
         context.note(note)
     result = _found(plan)
+    if variants := _variants(request, context):
+        result.metrics += variants
+        by_setting = {name: (*dict.fromkeys([*table.rows, "setting"]),) for name, table in result.tables.items()}
+        result.tables = {name: replace(table, rows=by_setting[name]) for name, table in result.tables.items()}
     replicates = Replicates.of({context.seed: result.metrics} | _repeat(request, context))
 
     provenance, metrics = context.provenance, replicates.means
@@ -149,8 +171,8 @@ def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
     record.summary, record.notes = result.summary, result.notes + provenance.notes
     for note in result.notes:
         log.info("%s", note)
-    metrics["published"] = published_values(plan.claims, metrics)
-    write_csv(metrics[[*METRIC_COLUMNS[:-1], "published", "error"]], run.folder / "metrics.csv")
+    metrics[["published", "published_spread"]] = published_values(plan.claims, metrics)
+    write_csv(metrics[[*METRIC_COLUMNS[:-1], "published", "error", "published_spread"]], run.folder / "metrics.csv")
     if len(replicates.each) > len(metrics):
         result.files["seeds.csv"] = partial(write_csv, replicates.each[["seed", "network", *METRIC_COLUMNS]])
     if result.served:
@@ -191,7 +213,7 @@ def _skipped_errors(request: Request, parent: Record | None) -> tuple[type[Input
 
 def run_experiment(request: Request, folder: Path, parent: Record | None = None, found: Found | None = None) -> Run:
     """`found` is its entry in the cache, if the caller has looked that up."""
-    with open_run(folder, new_record(request), request.store, parent) as run:
+    with open_run(folder, new_record(request), request.place, parent) as run:
         log_config(run, request)
         try:
             if found:

@@ -7,10 +7,9 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from pipeline.run.jobs.cluster import cluster_of
-from pipeline.run.jobs.experiment import run_experiment
 from pipeline.run.jobs.lifecycle import Run, log_to_console
 from pipeline.run.jobs.plan import Request, resolve_paths
-from pipeline.run.jobs.reproduction import run_reproduction
+from pipeline.run.jobs.reproduction import run_alone, run_reproduction
 from pipeline.run.jobs.sweep import run_in_sweep
 from pipeline.support.errors import InputError
 
@@ -41,4 +40,4 @@ def run_job(config: DictConfig) -> Run | None:
         return run_reproduction(request, folder, None, hydra.launcher)
     if cluster_of(hydra.launcher) == "slurm":
         raise InputError("Hydra submits only sweeps, and this would run here; add -m to send it to Slurm")
-    return run_experiment(request, folder)
+    return run_alone(request, folder)

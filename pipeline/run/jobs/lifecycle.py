@@ -18,9 +18,18 @@ import torch
 
 from pipeline.core.types import RUN_FOLDER
 from pipeline.run.failures import explain
+from pipeline.run.jobs.plan import Place
 from pipeline.run.jobs.source_code import code_version
 from pipeline.run.results.folder import Record
-from pipeline.run.results.ownership import archive_earlier, draft_folder, in_the_way, publish, sole_writer
+from pipeline.run.results.ownership import (
+    archive_earlier,
+    draft_folder,
+    in_the_way,
+    mark_killed_runs,
+    marked_as_live,
+    publish,
+    sole_writer,
+)
 from pipeline.run.results.report import write_report
 from pipeline.run.tracking.untracked import Untracked
 from pipeline.support.errors import InputError
@@ -84,22 +93,23 @@ def _tracker_class() -> type["Tracker"]:
     return Tracker
 
 
-def _tracker(store: Path | None, record: Record, parent: Record | None) -> "Tracker | Untracked":
+def _tracker(place: Place, record: Record, parent: Record | None) -> "Tracker | Untracked":
     # Without a parent in MLflow, each child would only wait for the same failure.
-    if store is None or (parent and parent.mlflow_run_id is None):
+    if not place.is_tracked or (parent and parent.mlflow_run_id is None):
         return Untracked()
-    return _tracker_class()(store, _run_name(record, parent), parent.mlflow_run_id if parent else None)
+    return _tracker_class()(place.outputs, _run_name(record, parent), parent.mlflow_run_id if parent else None)
 
 
 @contextmanager
 def open_run(
-    folder: Path, record: Record, store: Path | None, parent: Record | None = None, will_write: Sequence[str] = ()
+    folder: Path, record: Record, place: Place, parent: Record | None = None, will_write: Sequence[str] = ()
 ) -> Iterator[Run]:
     """An error in the block is logged and recorded as FAILED, and goes no further. An interrupt goes on up.
 
     An experiment on its own replaces an earlier run only once it has finished. The others must be found in
     their folder while they run. A run without a parent ends by writing its report.
     """
+    mark_killed_runs(place.outputs)
     with sole_writer(folder):
         if theirs := in_the_way(folder, [*record.fixed_names, *will_write]):
             raise InputError(f"no run wrote {theirs[0]}, and this one would overwrite it; choose another folder")
@@ -108,9 +118,10 @@ def open_run(
             draft = folder
         else:
             draft = draft_folder(folder)
-        run = Run(draft, record, _tracker(store, record, parent))
+        run = Run(draft, record, _tracker(place, record, parent))
         try:
-            with _recorded(run, folder, with_report=parent is None):
+            record.started = datetime.now().astimezone().isoformat(timespec="seconds")
+            with marked_as_live(draft, record, place.outputs), _recorded(run, folder, with_report=parent is None):
                 yield run
         finally:
             if draft != folder:
@@ -121,7 +132,7 @@ def open_run(
 @contextmanager
 def _recorded(run: Run, folder: Path, *, with_report: bool) -> Iterator[None]:
     record, tracker, began = run.record, run.tracker, time.monotonic()
-    record.started, record.code_version = datetime.now().astimezone().isoformat(timespec="seconds"), code_version()
+    record.code_version = code_version()
     record.threads, record.mlflow_run_id = record.threads or torch.get_num_threads(), tracker.run_id
     handler: logging.Handler = logging.NullHandler()
     is_open = False

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import torch
 from gpytorch.kernels import Kernel
@@ -33,6 +33,7 @@ _SEED_STEP = 1000
 _NEUTRAL_KEYS = {
     "experiment",
     "experiments",
+    "unhurried",
     "seed",
     "repeats",
     "style",
@@ -59,9 +60,16 @@ def resolve_paths(config: DictConfig, start: Path) -> DictConfig:
     return config
 
 
-def store_of(config: DictConfig) -> Path | None:
-    require_choice("track", config.track, [True, False])
-    return Path(str(config.paths.outputs)).expanduser().resolve() if config.track else None
+class Place(NamedTuple):
+    """The folder of all runs, with the cache and MLflow's local store, and whether MLflow hears of this run."""
+
+    outputs: Path
+    is_tracked: bool
+
+    @classmethod
+    def of(cls, config: DictConfig) -> "Place":
+        require_choice("track", config.track, [True, False])
+        return cls(Path(str(config.paths.outputs)).expanduser().resolve(), config.track)
 
 
 @dataclass(frozen=True)
@@ -96,9 +104,8 @@ class Request:
         return Path(self.config.paths.outputs).resolve()
 
     @property
-    def store(self) -> Path | None:
-        """The folder of MLflow's local store, or None if the run is not tracked."""
-        return store_of(self.config)
+    def place(self) -> Place:
+        return Place.of(self.config)
 
     @property
     def seconds(self) -> float:
@@ -116,6 +123,17 @@ class Request:
 
     def with_seed(self, seed: int) -> "Request":
         return replace(self, config=cast(DictConfig, OmegaConf.merge(self.config, {"seed": seed})))
+
+    @property
+    def variants(self) -> list[str]:
+        """They are of the experiment's own data, and so are left out once the user has changed those."""
+        is_changed = any(override_key(word).split(".")[0] == "dataset" for word in self.overrides)
+        return [] if is_changed else list(self.config.variants)
+
+    def with_variant(self, name: str) -> "Request":
+        return replace(
+            self, config=cast(DictConfig, OmegaConf.merge(self.config, {"dataset": self.config.variants[name]}))
+        )
 
     @property
     def links(self) -> dict[str, str]:
@@ -152,6 +170,16 @@ class Plan:
     stages: list[partial[StageResult]]
     claims: list[Claim]
     style: Style
+
+    @property
+    def parts(self) -> list[partial[Any]]:
+        """Calls that take the context, can run side by side, and leave their work in the cache for the stages."""
+        counts = ((stage, stage.keywords.get(getattr(stage.func, "part_count", ""), 0)) for stage in self.stages)
+        return [partial(stage, part=part) for stage, count in counts if isinstance(count, int) for part in range(count)]
+
+    @property
+    def has_built_in_stages(self) -> bool:
+        return all(stage.func.__module__.startswith("pipeline.") for stage in self.stages)
 
 
 def _with_checked_kernels(node: Any) -> Any:

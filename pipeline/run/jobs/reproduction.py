@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,14 +15,16 @@ from omegaconf import DictConfig, open_dict
 
 from pipeline.run.jobs.children import absorb, gather
 from pipeline.run.jobs.cluster import ClusterWorkers, cluster_of
-from pipeline.run.jobs.experiment import find_kept, log_config, new_record, write_claims
+from pipeline.run.jobs.experiment import find_kept, log_config, new_record, run_experiment, write_claims
 from pipeline.run.jobs.lifecycle import Run, open_run
 from pipeline.run.jobs.plan import Request, make_plan, require_device, resolve_paths
 from pipeline.run.jobs.reuse import KeptRun
-from pipeline.run.jobs.schedule import outcome, run_tasks
-from pipeline.run.jobs.workers import LocalWorkers, Task, Workers
+from pipeline.run.jobs.schedule import outcome, part_tasks, run_tasks, with_parts
+from pipeline.run.jobs.workers import LocalWorkers, Task, Workers, limited_threads
 from pipeline.run.overrides import override_key
 from pipeline.run.results.folder import Record, read_frame
+from pipeline.run.results.ownership import mark_killed_runs
+from pipeline.run.results.report import write_report
 from pipeline.run.results.tally import verdict_page
 from pipeline.run.results.verdicts import not_run
 from pipeline.support.errors import InputError, require_count
@@ -32,10 +35,12 @@ log = logging.getLogger(__name__)
 
 _BYTES_A_JOB = 1.5e9
 _VERDICTS = "verdicts.md"
+# Below this, starting other processes would cost more than it saves.
+_SECONDS_WORTH_JOBS = 120
 
 
 def composed_child(parent: Request, experiment: str) -> Request:
-    own = re.compile(r"experiments?|jobs|hydra[./](?!searchpath).*")
+    own = re.compile(r"experiments?|unhurried|jobs|hydra[./](?!searchpath).*")
     inherited = [word for word in parent.overrides if not own.fullmatch(override_key(word))]
     overrides = [f"experiment={experiment}", *inherited]
     try:
@@ -53,6 +58,23 @@ def _jobs_and_threads(config: DictConfig, cores: int) -> tuple[int, int]:
         require_count(key, 1 if config[key] is None else config[key])
     jobs = config.jobs or max(1, min(cores // (config.threads or 1), int(available_bytes() / _BYTES_A_JOB)))
     return jobs, config.threads or max(1, cores // jobs)
+
+
+def run_alone(request: Request, folder: Path) -> Run:
+    """One experiment. If it is long and has parts, such as networks to train, those run first as jobs on the CPU."""
+    config, plan = request.config, None
+    # The experiment's own run records whatever is wrong with it.
+    with suppress(InputError):
+        if config.device == "cpu" and request.seconds > _SECONDS_WORTH_JOBS:
+            jobs, threads = _jobs_and_threads(config, joblib.cpu_count())
+            plan = make_plan(request) if jobs > 1 else None
+    if plan is None or len(plan.parts) < 2:
+        return run_experiment(request, folder)
+    with limited_threads(threads):
+        if not (found := find_kept(request, plan, KeptRun.of(request, plan))):
+            parts = part_tasks(request.name, Task(request, folder, None, threads, request.seconds), plan)
+            run_tasks(parts, LocalWorkers(min(jobs, len(parts))))
+        return run_experiment(request, folder, found=found)
 
 
 def run_reproduction(
@@ -75,23 +97,31 @@ def run_reproduction(
         children[name] = child(request, name)
         if is_chosen or name not in config.budget.skip:
             plans[name] = make_plan(children[name])
-    workers = ClusterWorkers(launcher, folder, jobs) if launcher and cluster else None
+    on_cluster = ClusterWorkers(launcher, folder, jobs) if launcher and cluster else None
 
     record = replace(new_record(request, "reproduction"), children=list(plans), threads=threads, files=[_VERDICTS])
-    with open_run(folder, record, request.store, parent, will_write=[_VERDICTS]) as run:
+    with open_run(folder, record, request.place, parent, will_write=[_VERDICTS]) as run:
         log_config(run, request)
-        tasks, records = {name: Task(children[name], folder / name, record, threads) for name in plans}, {}
+        tasks: dict[str, Task] = {}
+        records = {}
         for name, plan in plans.items():
+            task = Task(children[name], folder / name, record, threads, children[name].seconds)
             if found := find_kept(children[name], plan, KeptRun.of(children[name], plan, threads)):
-                records[name] = outcome(tasks[name], tasks[name](found))
+                records[name] = outcome(task, task(found))
+            else:
+                tasks |= with_parts(name, task, plan) if on_cluster or jobs > 1 else {name: task}
         if records:
             log.info("Reused %d unchanged experiment(s) whole; reuse=false computes them again.", len(records))
-        if tasks := {name: task for name, task in tasks.items() if name not in records}:
-            slots = min(jobs, len(tasks))
+        if tasks:
+            slots, early = min(jobs, len(tasks)), [name for name in plans if name not in config.unhurried]
+            workers = on_cluster or (LocalWorkers(slots) if slots > 1 else Workers())
+            if parent is None:
+                log.info("The report grows as they finish: %s", write_report(folder))
             try:
-                records |= run_tasks(tasks, workers or (LocalWorkers(slots) if slots > 1 else Workers()))
+                records |= run_tasks(tasks, workers, early, lambda: parent is None and write_report(folder))
             finally:
                 run.tracker.close_dead_runs()
+                mark_killed_runs(request.outputs)
 
         labels = {name: {"experiment": name} for name in plans}
         write_csv(gather(run, "metrics.csv", labels), folder / "metrics.csv")

@@ -13,10 +13,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
-from pipeline.run.jobs.experiment import run_experiment
 from pipeline.run.jobs.lifecycle import Run, log_to_console
 from pipeline.run.jobs.plan import Request, resolve_paths, style_of
-from pipeline.run.jobs.reproduction import composed_child, run_reproduction
+from pipeline.run.jobs.reproduction import composed_child, run_alone, run_reproduction
 from pipeline.run.jobs.sweep import open_sweep, run_in_sweep
 from pipeline.run.results.folder import Record
 from pipeline.support.errors import InputError
@@ -110,7 +109,7 @@ class _Rerun:
                 f"Change the values in its own command: {record.command}"
             )
         again = Record(record.name, record.title, self.command, kind="sweep", overrides=record.overrides)
-        with open_sweep(target, again, requests[0].store, swept, len(requests), style_of(requests[0].config)) as run:
+        with open_sweep(target, again, requests[0].place, swept, len(requests), style_of(requests[0].config)) as run:
             for number, request in enumerate(requests):
                 run_in_sweep(request, target / str(number), target, number)
         return run
@@ -136,4 +135,4 @@ def rerun(folder: Path, words: list[str]) -> Run:
             return again.sweep(folder, record, target)
         if record.kind == "reproduction":
             return run_reproduction(request, target, None, None, partial(again.child, folder=folder))
-        return run_experiment(request, target)
+        return run_alone(request, target)

@@ -17,15 +17,16 @@ from omegaconf import DictConfig
 
 from pipeline.plots.style import Style
 from pipeline.run.jobs.children import absorb, gather
-from pipeline.run.jobs.cluster import cluster_of, stop, submitted_jobs
+from pipeline.run.jobs.cluster import cluster_of, stop, submitted_jobs, wait_for_paused_jobs
 from pipeline.run.jobs.experiment import new_record, run_experiment, write_claims
 from pipeline.run.jobs.lifecycle import Run, log_to_console, open_run
-from pipeline.run.jobs.plan import Request, store_of, style_of
+from pipeline.run.jobs.plan import Place, Request, style_of
 from pipeline.run.jobs.reproduction import run_reproduction
 from pipeline.run.jobs.workers import limited_threads
 from pipeline.run.overrides import command_line
 from pipeline.run.results.folder import LABELS, RECORD, Record, result_names
 from pipeline.run.results.outputs import Outputs
+from pipeline.run.results.ownership import mark_killed_runs
 from pipeline.run.results.sweep_summary import summarise_sweep
 from pipeline.run.tracking.store import without_passwords
 from pipeline.stages.common.method_labels import usual_labels
@@ -115,6 +116,8 @@ def _collect(run: Run, keys: list[str], jobs: int) -> None:
 @contextmanager
 def _all_jobs_ended(launcher: DictConfig) -> Iterator[None]:
     """Submitit's launcher raises at the first dead job, while others still run. Their records tell the rest."""
+    if cluster_of(launcher):
+        wait_for_paused_jobs()
     earlier = submitted_jobs(launcher)
     try:
         yield
@@ -131,17 +134,18 @@ def _all_jobs_ended(launcher: DictConfig) -> Iterator[None]:
 
 @contextmanager
 def open_sweep(
-    folder: Path, record: Record, store: Path | None, swept: dict[str, list[str]], jobs: int, style: Style
+    folder: Path, record: Record, place: Place, swept: dict[str, list[str]], jobs: int, style: Style
 ) -> Iterator[Run]:
     """Whatever ends the sweep, it gathers the jobs that there are."""
     record.swept = list(swept)
-    with open_run(folder, record, store, will_write=result_names(["sweep"], ["sweep"])) as run:
+    with open_run(folder, record, place, will_write=result_names(["sweep"], ["sweep"])) as run:
         shutil.rmtree(folder / _JOBS, ignore_errors=True)
         (folder / _JOBS).mkdir()
         run.tracker.log_parameters({"swept": {key: ",".join(values) for key, values in swept.items()}})
         try:
             yield run
         finally:
+            mark_killed_runs(place.outputs)
             with style.applied():
                 _collect(run, list(swept), jobs)
             run.tracker.close_dead_runs()
@@ -161,6 +165,6 @@ def sweep_run(config: DictConfig) -> Iterator[Run]:
     record = Record(name, title, command_line(sys.argv[1:]), kind="sweep")
     record.overrides = list(map(without_passwords, hydra.overrides.task))
     record.threads = _threads_a_job(hydra.launcher, jobs)
-    opened = open_sweep(folder, record, store_of(config), swept, jobs, style_of(config))
+    opened = open_sweep(folder, record, Place.of(config), swept, jobs, style_of(config))
     with opened as run, _all_jobs_ended(hydra.launcher):
         yield run

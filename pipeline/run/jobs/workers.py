@@ -17,13 +17,14 @@ import psutil
 import torch
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 from pipeline.run.failures import explain, raise_interrupt
 from pipeline.run.jobs.experiment import Found, run_experiment
 from pipeline.run.jobs.lifecycle import silent_console
-from pipeline.run.jobs.plan import Request
+from pipeline.run.jobs.plan import Request, make_plan
 from pipeline.run.results.folder import Record
-from pipeline.support.memory import release_memory
+from pipeline.support.memory import keep_freed_memory, release_memory
 from pipeline.support.progress import hidden_bars
 
 log = logging.getLogger(__name__)
@@ -44,18 +45,32 @@ def limited_threads(threads: int) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Task:
-    """One experiment. Its outcome is in its folder, and it says nothing: the parent speaks for all."""
+    """One experiment, or one `part` of it. It says nothing: the parent speaks for all.
+
+    An experiment's outcome is in its folder, and a part's in the cache. `seconds` is a rough estimate.
+    """
 
     request: Request
     folder: Path
-    parent: Record
+    parent: Record | None
     threads: int
+    seconds: float
+    part: int | None = None
+    waits_for: tuple[str, ...] = ()
+
+    def _work(self, found: Found | None) -> None:
+        if self.part is None:
+            run_experiment(self.request, self.folder, self.parent, found)
+            return
+        keep_freed_memory()
+        plan = make_plan(self.request)
+        plan.parts[self.part](plan.context)
 
     def __call__(self, found: Found | None = None) -> str:
-        """Returns why it could not start, if so."""
+        """Returns why an experiment could not start, or why a part has failed."""
         try:
             with limited_threads(self.threads), silent_console(), hidden_bars():
-                run_experiment(self.request, self.folder, self.parent, found)
+                self._work(found)
         except Exception as error:
             return explain(error)
         if found is None:
@@ -79,6 +94,7 @@ class Workers:
     """This process alone. `slots` tasks may run at once."""
 
     slots = 1
+    seconds_between_polls = 0.05
 
     def start(self, task: Task) -> Started:
         finished: Future[str] = Future()
@@ -101,6 +117,8 @@ def _serve(parent: int) -> None:
 
     # loky would take a large experiment for a leak, and start a new worker, which costs its imports again.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    # Its own lock is a semaphore of the system, which a worker that is killed would leak.
+    tqdm.set_lock(threading.RLock())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, raise_interrupt)
     threading.Thread(target=watch, daemon=True).start()

@@ -49,3 +49,9 @@ def sides(
         difference = number(metric, first["value"] - second["value"], first["value"]) + "%" * is_percentage(metric)
         ours += f" against {amount(second)}: " + (f"ratio {ratio:.3g}" if claim.ratio else f"difference {difference}")
     return {"quantity": named(first, shared) + (f"; the hardest of {cases} cases" if cases > 1 else ""), "ours": ours}
+
+
+def distance_from_published(claim: Claim, value: float) -> str:
+    if claim.published is None or not claim.published_spread:
+        return ""
+    return f"Our mean lies {abs(value - claim.published) / claim.published_spread:.1f} times the published ± from it."

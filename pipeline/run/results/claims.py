@@ -25,9 +25,13 @@ BOUNDS = {"at_least": (1, False), "at_most": (-1, False), "above": (1, True), "b
 class Claim:
     """A check that all rows matched by `select` must pass.
 
-    With `versus`, which amends `select`, the check applies to the differences between the two sets
-    of rows, or with `ratio` to their ratios. It is a fair test only at `budgets`, and, with
-    `needs_all_sets`, if no OOD set was absent. The `note` is shown if it does not agree.
+    With `versus`, which amends `select`, the check applies to the differences between the two sets of rows, or with
+    `ratio` to their ratios. Each of its `cases`, such as the settings of a paper's text and those of its code, amends
+    `select` too, and the claim agrees if one of them does.
+
+    It is a fair test only at `budgets`, and, with `needs_all_sets`, if no OOD set was absent. If the authors' own
+    settings are those of the budget `refuted_at`, it can differ at no other. The `note` gives the cause where it, or
+    one of its cases, does not agree.
     """
 
     name: str
@@ -38,7 +42,10 @@ class Claim:
     versus: dict[str, Any] | None = None
     ratio: bool = False
     published: float | None = None
+    published_spread: float | None = None
     within: float | None = None
+    cases: dict[str, dict[str, Any]] = field(default_factory=dict)
+    refuted_at: str | None = None
     bounds: dict[str, float] = field(default_factory=dict)
     budgets: tuple[str, ...] = ("cpu", "paper")
     needs_all_sets: bool = False
@@ -86,11 +93,11 @@ def select(metrics: pd.DataFrame, selector: dict[str, Any]) -> pd.DataFrame:
     return matched
 
 
-def published_values(claims: list[Claim], metrics: pd.DataFrame) -> pd.Series:
-    """For each metric, the value that a paper gives for it, if any."""
-    published = pd.Series(np.nan, index=metrics.index)
+def published_values(claims: list[Claim], metrics: pd.DataFrame) -> pd.DataFrame:
+    """For each metric, the value that a paper gives for it and the ± that it prints, if any."""
+    published = pd.DataFrame(np.nan, metrics.index, ["published", "published_spread"])
     for claim in claims:
         if claim.published is not None and claim.versus is None:
             with suppress(NoMatchError):
-                published[select(metrics, claim.select).index] = claim.published
+                published.loc[select(metrics, claim.select).index] = claim.published, claim.published_spread or np.nan
     return published

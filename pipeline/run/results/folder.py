@@ -122,7 +122,9 @@ def read_frame(path: Path) -> pd.DataFrame:
     if not path.exists():
         return pd.DataFrame()
     frame = pd.read_csv(path, dtype=str, keep_default_na=False).map(as_written)
-    for column in frame.columns.intersection(["value", "spread", "low", "high", "error", "published"]):
+    for column in frame.columns.intersection(
+        ["value", "spread", "low", "high", "error", "published", "published_spread"]
+    ):
         frame[column] = frame[column].replace("", "nan").map(float).astype(float)
     if "converged" in frame:
         frame["converged"] = frame["converged"] == "True"

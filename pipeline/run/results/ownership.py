@@ -1,8 +1,11 @@
 """A folder has one writer, and a run touches only what a run wrote."""
 
+import json
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -24,6 +27,34 @@ def sole_writer(folder: Path) -> Iterator[None]:
         raise InputError(f"another run is writing to {folder}; wait for it, or choose another folder") from None
     with held:
         yield
+
+
+@contextmanager
+def marked_as_live(folder: Path, record: Record, outputs: Path) -> Iterator[None]:
+    """A marker under `outputs` names the run. The system frees its lock if the process dies."""
+    marker = outputs / "active" / f"{uuid.uuid4().hex}.run"
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(lock := marker.with_suffix(".lock")):
+        marker.write_text(json.dumps({"folder": str(folder.resolve()), "started": record.started}), encoding="utf-8")
+        try:
+            yield
+        finally:
+            marker.unlink(missing_ok=True)
+            lock.unlink(missing_ok=True)
+
+
+def mark_killed_runs(outputs: Path) -> None:
+    """A process that is killed outright leaves its record RUNNING."""
+    for marker in (outputs / "active").glob("*.run"):
+        with suppress(Timeout), FileLock(lock := marker.with_suffix(".lock"), timeout=0):
+            # Its folder may be gone, or hold a later run by now.
+            with suppress(OSError, ValueError):
+                word = json.loads(marker.read_text(encoding="utf-8"))
+                record = Record.read(folder := Path(word["folder"]))
+                if (record.status, record.started) == ("RUNNING", word["started"]):
+                    replace(record, status="KILLED", error="its process was killed").write(folder)
+            marker.unlink(missing_ok=True)
+            lock.unlink(missing_ok=True)
 
 
 def _earlier_files(folder: Path) -> list[Path]:

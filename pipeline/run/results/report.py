@@ -61,7 +61,10 @@ def templates() -> Environment:
 def write_report(folder: Path) -> Path:
     own = _Section("run", folder, Record.read(folder), is_child=False)
     children = [_child(folder, name) for name in own.record.children]
-    is_reproduction = own.record.kind == "reproduction"
+    is_reproduction, pending = own.record.kind == "reproduction", []
+    if is_reproduction and own.record.status == "RUNNING":
+        pending = [child.name for child in children if child.record.status == "RUNNING"]
+        children = [child for child in children if child.name not in pending]
     # The children's own files are the source: they are there even if the parent was killed.
     frames = [read_frame(child.folder / "claims.csv") for child in children * is_reproduction]
     covered = {name for frame in frames for name in frame.get("experiment", [])}
@@ -81,6 +84,7 @@ def write_report(folder: Path) -> Path:
             kinds=KINDS,
             homes={child.name: child for child in children} if is_reproduction else {own.record.name: own},
             children=children,
+            pending=pending,
             sections=children if is_reproduction else [own],
         )
     )

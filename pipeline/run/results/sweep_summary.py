@@ -95,7 +95,7 @@ def summarise_sweep(metrics: pd.DataFrame, swept: list[str]) -> tuple[StageResul
     metrics = metrics.fillna(dict.fromkeys(keys, "")).drop_duplicates(["job", *keys, "ood_set", "metric"])
     groups = metrics.groupby([*keys, "ood_set", "metric"], sort=False)
     averaged = groups.agg(value=("value", "mean"), spread=("value", "std"), converged=("converged", "all"))
-    averaged = averaged.reset_index().assign(low=None, high=None, published=None)
+    averaged = averaged.reset_index().assign(low=None, high=None, published=None, published_spread=None)
     varying = [key for key in keys if metrics[key].nunique() > 1] or ["model"]
     seeds = metrics["seed"].nunique() if "seed" in swept else 1
     over = (

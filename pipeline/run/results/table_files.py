@@ -11,6 +11,8 @@ from pipeline.run.results.latex import latex_table
 from pipeline.support.display import Labels, heading, is_percentage, number, with_spread
 from pipeline.support.text import write_csv
 
+_EXTRAS = ("spread", "error", "low", "high", "published", "published_spread")
+
 
 @dataclass(frozen=True)
 class Filled:
@@ -39,7 +41,7 @@ def _cell(row: pd.Series) -> str:
     else:
         text = with_spread(metric, value, row["spread"] if pd.notna(row["spread"]) else row["error"])
     if pd.notna(row["published"]):
-        text += f" ({number(metric, row['published'])})"
+        text += f" ({with_spread(metric, row['published'], row['published_spread'])})"
     return text if row["converged"] else f"{text} †"
 
 
@@ -54,9 +56,9 @@ def fill(table: Table, chosen: pd.DataFrame, labels: Labels, key: str) -> Filled
     for _, row in by_metric.iterrows():
         own, metric = tuple(row[keys]), row["metric"]
         part = "" if table.across in keys else row[table.across]
-        column, extras = f"{metric}_{part}".rstrip("_"), ("spread", "error", "low", "high", "published")
+        column = f"{metric}_{part}".rstrip("_")
         numbers[own][column] = row["value"]
-        numbers[own] |= {f"{column}_{extra}": row[extra] for extra in extras if pd.notna(row[extra])}
+        numbers[own] |= {f"{column}_{extra}": row[extra] for extra in _EXTRAS if pd.notna(row[extra])}
         words = [] if len(table.metrics) == 1 and part else [heading(metric)]
         name = ", ".join(filter(None, [*words, labels.of(table.across, part)]))
         readable[own][name + (" (%)" if is_percentage(metric) else "")] = _cell(row)

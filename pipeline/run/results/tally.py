@@ -43,7 +43,7 @@ def verdict_summary(claims: pd.DataFrame) -> str:
     lines = [counts(claims).to_markdown(index=False, tablefmt="simple"), headline(claims)]
     for row in claims[claims["verdict"].isin(_OPEN)].itertuples():
         lines.append(f"{row.verdict}: {row.source}: {row.statement}")
-        lines.append(f"    {row.quantity}: {row.ours}. Expected: {row.expected}. {row.reason}")
+        lines.append(f"    {row.quantity}: {row.ours}. Expected: {row.expected}. {row.reason} {row.note}".rstrip())
     return "\n".join(filter(None, lines))
 
 
@@ -52,14 +52,21 @@ def verdict_page(claims: pd.DataFrame, record: Record) -> str:
     meanings = "\n".join(f"- **{name}**: {VERDICTS[name]}." for name in _ORDER)
     parts = ["# Verdicts", f"Written by a reproduction, with bayes-ood {record.code_version}.", headline(claims)]
     parts += [markdown_table(counts(claims)), meanings] if len(claims) else []
-    for verdict in _OPEN:
-        if len(own := claims[claims["verdict"] == verdict]):
-            columns = {
-                "Source": own["source"] + " (" + own["kind"].map(KINDS) + ")",
-                "Claim": own["statement"],
-                "Ours": own["quantity"] + ": " + own["ours"],
-                "Expected": own["expected"],
-                "Why": (own["reason"] + " " + own["note"]).str.strip(),
-            }
-            parts += [f"## {verdict.capitalize()}", markdown_table(pd.DataFrame(columns), padded=False)]
+    is_papers, verdicts = claims["kind"].isin(HEADLINE_KINDS), claims["verdict"]
+    sections = {
+        "Claims of the papers that differ": is_papers & (verdicts == "differs"),
+        "Claims of the papers that are inconclusive": is_papers & (verdicts == "inconclusive"),
+        # Only a case that does not agree leaves its note on a claim that does.
+        "Claims of the papers that agree in one case": is_papers & (verdicts == "agrees") & (claims["note"] != ""),
+        "Our own questions and checks that do not agree": ~is_papers & verdicts.isin(_OPEN),
+    }
+    for title, own in ((title, claims[chosen]) for title, chosen in sections.items() if chosen.any()):
+        columns = {
+            "Source": own["source"],
+            "Claim": own["statement"],
+            "Ours": own["quantity"] + ": " + own["ours"],
+            "Expected": own["expected"],
+            "Why": (own["reason"] + " " + own["note"]).str.strip(),
+        }
+        parts += [f"## {title}", markdown_table(pd.DataFrame(columns), padded=False)]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -3,14 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import pandas as pd
 
 from pipeline.core.types import Provenance
-from pipeline.run.results.claim_words import expectation, sides, statement
+from pipeline.run.results.claim_words import distance_from_published, expectation, sides, statement
 from pipeline.run.results.claims import BOUNDS, Claim, NoMatchError, select
 from pipeline.run.results.replicates import Replicates
 from pipeline.stages.common.method_labels import usual_labels
@@ -18,13 +19,14 @@ from pipeline.support.display import Labels, last_place
 from pipeline.support.errors import InputError
 
 VERDICTS = {
-    "differs": "it holds on 20% of the seeds or fewer, and clearly fails on most",
-    "inconclusive": "the seeds disagree, the difference is within rounding or its standard error, or a sampler has not "
-    "converged",
+    "differs": "it holds on 20% of the seeds or fewer, and clearly fails on most, in every case that was tried",
+    "inconclusive": "the seeds disagree, the difference is within rounding or its standard error, a sampler has not "
+    "converged, or it fails under settings that are not the authors'",
     "not run": "the budget leaves its experiment out, its data are absent, or it has failed",
     "not comparable": "the data, budget or settings are not those that it is about",
-    "agrees": "it holds on at least 80% of the seeds",
+    "agrees": "it holds on at least 80% of the seeds, under the settings of the text or those of the authors' code",
 }
+_BEST_FIRST = ["agrees", "inconclusive", "differs", "not comparable"]
 COLUMNS = [
     *("experiment", "claim", "source", "statement", "expected", "ours", "verdict", "reason"),
     *("kind", "seeds", "seeds_agreeing", "quantity", "note", "shown_in"),
@@ -130,14 +132,31 @@ class Judge:
             return _row(claim, self.labels, "not comparable", caveat, **found)
         verdict = _verdict(votes)
         reason = _reason(votes, "network" if self.replicates.networks else "seed")
+        reason = f"{reason} {distance_from_published(claim, first['value'])}".strip()
+        if verdict == "differs" and claim.refuted_at not in (None, self.budget):
+            verdict = "inconclusive"
+            reason += f" But these are not the authors' settings, which budget={claim.refuted_at} has."
         return _row(claim, self.labels, verdict, reason, note="" if verdict == "agrees" else claim.note, **found)
+
+    def _best_case(self, claim: Claim, means: list[Row], samples: list[list[Row]]) -> Row:
+        """Its numbers are those of the case that does best. Its reason tells of all."""
+        cases: dict[str, Row] = {}
+        for name, change in claim.cases.items():
+            # An altered experiment may lack a case.
+            with suppress(NoMatchError) if self.altered and cases else nullcontext():
+                cases[name] = self._judged(replace(claim, select=claim.select | change), means, samples)
+        best = min(cases.values(), key=lambda row: (_BEST_FIRST.index(row["verdict"]), -row["seeds_agreeing"]))
+        if best["verdict"] == "not comparable":
+            return best
+        reasons = [f"With {name}: {row['verdict']}. {row['reason']}" for name, row in cases.items()]
+        return best | {"reason": " ".join(reasons), "note": max(row["note"] for row in cases.values())}
 
     def verdicts(self, claims: list[Claim]) -> pd.DataFrame:
         means, rows = self.replicates.means.to_dict("records"), []
         samples = [sample.to_dict("records") for sample in self.replicates.samples()] if claims else []
         for claim in claims:
             try:
-                rows.append(self._judged(claim, means, samples))
+                rows.append((self._best_case if claim.cases else self._judged)(claim, means, samples))
             except NoMatchError as error:
                 if not self.altered:
                     raise InputError(f"claim {claim.name}: {error}") from error

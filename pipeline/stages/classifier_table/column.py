@@ -43,7 +43,7 @@ def _summarised(runs: list[Metric], averages: dict[str, list[str]]) -> list[Metr
     return summarise(found)
 
 
-def _network_rows(found: Tensors, averages: dict[str, list[str]], floor: float) -> list[Metric]:
+def _network_rows(found: Tensors, averages: dict[str, list[str]], floor: float, classes: int) -> list[Metric]:
     """One network's numbers. What other floors and the prediction runs do to them is detail."""
     runs, details = from_metrics_tensor(found["runs"]), []
     rows = _summarised([row for row in runs if not row.setting], averages)
@@ -59,7 +59,7 @@ def _network_rows(found: Tensors, averages: dict[str, list[str]], floor: float) 
             details.append(Metric(name, row.value, inference=row.inference, setting=row.setting or f"floor {floor:g}"))
     rows += from_metrics_tensor(found["tuned"])
     rows += labelled(details, is_detail=True)
-    return rows + limit_rows(section("curves", found))
+    return rows + limit_rows(section("curves", found), classes)
 
 
 def _with_errors(rows: list[Metric]) -> list[Metric]:
@@ -83,6 +83,9 @@ def _tables(name: str, task: ImageTask, averages: dict[str, list[str]], runs: in
         "runs": Table(
             f"The sd of the mean of sets over {runs} runs of one network.", ["fpr95_sd_over_runs"], by_method
         ),
+        "accuracy": Table(
+            "Accuracy from Monte Carlo draws, and by the probit.", ["test_accuracy", "probit_accuracy"], by_method
+        ),
         "confidence": Table("Mean confidence on test images, and on each OOD set.", ["confidence"], by_method),
         "tuned": Table(
             "Values tuned on validation data.", ["temperature", "prior_precision", "residual_variance"], by_setting
@@ -91,9 +94,18 @@ def _tables(name: str, task: ImageTask, averages: dict[str, list[str]], runs: in
 
 
 def classifier_table(
-    context: Context, recipe: Recipe, members: int, settings: ComparisonSettings, name: str, log_all: bool = True
+    context: Context,
+    recipe: Recipe,
+    members: int,
+    settings: ComparisonSettings,
+    name: str,
+    log_all: bool = True,
+    part: int | None = None,
 ) -> StageResult:
-    """Each method but the ensemble runs on each network. Without `log_all`, MLflow gets the headline numbers alone."""
+    """Each method but the ensemble runs on each network. Without `log_all`, MLflow gets the headline numbers alone.
+
+    With `part`, it only puts that one network and its comparison in the cache, so that networks can train as jobs.
+    """
     require_count("members", members)
     if taken := set(context.scorers) & {*OWN_ROWS, *BLOCK_ROWS}:
         raise InputError(f"scorers.{taken.pop()} has the name of one of the table's own rows; rename it")
@@ -104,7 +116,7 @@ def classifier_table(
         tables=_tables(name, task, averages, settings.runs), labels={"inference": {"rgpr": "RGPR, tuned on NLL"}}
     )
     data, compared = (task.classes, (task.train, task.validation, task.test), task.ood), []
-    for member in range(members):
+    for member in range(members) if part is None else [part]:
         log.info("Network %d of %d", member + 1, members)
         seed = context.cache.seed(architecture, task.name, member)
         trained = context.cache.call(
@@ -114,8 +126,10 @@ def classifier_table(
         compared.append(
             context.cache.call(compare_on_classifier, architecture, given.rgpr_layers, trained, *data, *methods)
         )
-        result.metrics += labelled(_network_rows(compared[-1], averages, settings.floor), network=member)
+        result.metrics += labelled(_network_rows(compared[-1], averages, settings.floor, task.classes), network=member)
         result.curves[f"training_loss/network_{member + 1}"] = trained["loss"].tolist()
+    if part is not None:
+        return result
 
     ensemble = _summarised(compare_ensemble(compared, task.test[1], list(task.ood)), averages)
     order = [*OWN_ROWS, *context.scorers, *BLOCK_ROWS]
@@ -125,10 +139,14 @@ def classifier_table(
     headline = {(_FPR, "mean"), ("auroc", "mean"), ("test_accuracy", "")}
     result.metrics = [
         row
-        if log_all and row.inference not in BLOCK_ROWS
+        if log_all and row.inference not in (*BLOCK_ROWS, "laplace_evidence") and row.metric != "probit_accuracy"
         else replace(row, is_detail=(row.metric, row.ood_set) not in headline)
         for row in result.metrics
     ]
     curves = [section("curves", found) for found in compared]
     result.add(scaling_result({key: sum(own[key] for own in curves) / members for key in curves[0]}, task.classes))  # type: ignore[misc]
     return result
+
+
+# The runner reads this: the argument that says how many parts the stage has.
+classifier_table.part_count = "members"  # type: ignore[attr-defined]

@@ -23,7 +23,11 @@ def _rows(values: dict[str, float], method: str, ood_set: str, setting: str = ""
 
 
 def _quality(outcome: Outcome, y: Tensor) -> dict[str, float]:
-    return {} if outcome.probabilities is None else classification_quality(outcome.probabilities, y)
+    """The probit's accuracy is free of the draws' noise."""
+    found = {} if outcome.probabilities is None else classification_quality(outcome.probabilities, y)
+    if outcome.latent is not None:
+        found["probit_accuracy"] = float((outcome.latent.probit_logits().argmax(1) == y).double().mean())
+    return found
 
 
 def _detection(inside: Outcome, outside: Outcome) -> dict[str, float]:
@@ -63,11 +67,14 @@ def compare_on_classifier(
     tuned = [
         Metric("temperature", contenders.temperature, inference="temperature"),
         Metric("prior_precision", contenders.laplace.prior_precision, inference="laplace"),
+        Metric("prior_precision", contenders.laplace_evidence.prior_precision, inference="laplace_evidence"),
     ]
     for method in ("rgpr_input", "rgpr", "rgpr_noise"):
         pairs = zip(contenders.rgpr.layers, contenders.variances[method, 0].tolist(), strict=False)
         tuned += [Metric("residual_variance", value, inference=method, setting=layer) for layer, value in pairs]
-    curves = confidence_curves(contenders.rgpr, contenders.variances["rgpr_input", 0], x_test[:200])
+    curves = confidence_curves(
+        contenders.rgpr, contenders.variances["rgpr_input", 0], x_test[:200], contenders.laplace_evidence
+    )
     metrics = {"runs": metrics_tensor(runs), "tuned": metrics_tensor(tuned)}
     return metrics | prefixed("curves", curves) | prefixed("probabilities", probabilities)  # type: ignore[arg-type]
 

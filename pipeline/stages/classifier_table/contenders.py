@@ -16,6 +16,7 @@ from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.on_logits import Energy
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.inference.batches import batches
+from pipeline.inference.latent import Latent
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.layer_kernels import INPUT, UnitMoments, kernel_values
 from pipeline.inference.trained.residual_gp import residual_gp
@@ -27,7 +28,8 @@ from pipeline.support.errors import require_count, require_positive
 
 Pair = tuple[Tensor, Tensor]
 # The rows that come from the networks themselves. The scorers' rows follow them.
-OWN_ROWS = ["map", "temperature", "ensemble", "gp_dscs", "laplace", "rgpr_input", "rgpr", "rgpr_noise", "energy"]
+OWN_ROWS = ["map", "temperature", "ensemble", "gp_dscs", "laplace", "laplace_evidence"]
+OWN_ROWS += ["rgpr_input", "rgpr", "rgpr_noise", "energy"]
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,11 @@ class ComparisonSettings:
 
 @dataclass(frozen=True)
 class Outcome:
-    """One prediction run. The methods that only score have no probabilities of their own."""
+    """One prediction run. A method that only scores has no probabilities. One that draws has its `latent` belief."""
 
     score: Tensor
     probabilities: Tensor | None = None
+    latent: Latent | None = None
 
     @classmethod
     def of(cls, probabilities: Tensor) -> "Outcome":
@@ -97,6 +100,7 @@ class Contenders:
         # The head alone has the same Laplace approximation, and spares another pass through the network.
         head = last_layer_laplace(nn.Sequential(network.get_submodule(tapped.head)), known.features)
         self.laplace = replace(head, tapped=tapped).tuned(validation)
+        self.laplace_evidence = replace(head, tapped=tapped).by_evidence()
         self._network = replace(plain, posterior=self.laplace)
         whole = Training(self._network, known, train[1], seed)
         self.detectors = {name: whole.detector(own) for name, own in ({"energy": Energy()} | scorers).items()}
@@ -142,6 +146,7 @@ class Contenders:
         laplace = reading.latent
         logits, seeds = laplace.mean, range(self.seed, self.seed + self.settings.runs)
         latents = {("gp_dscs", 0): self.gp.latent(x, logits), ("laplace", 0): laplace}
+        latents["laplace_evidence", 0] = self.laplace_evidence.latent_of_features(reading.features, logits)
         for (name, floor), variances in self.variances.items():
             latents[name, floor] = laplace.widened(kernels[:, floor, : len(variances)] @ variances)
         outcomes = {
@@ -150,5 +155,5 @@ class Contenders:
         }
         for (name, floor), latent in latents.items():
             runs = (latent.monte_carlo(self.settings.draws, seed) for seed in seeds[: 1 if floor else None])
-            outcomes[name, floor] = list(map(Outcome.of, runs))
+            outcomes[name, floor] = [replace(Outcome.of(run), latent=latent) for run in runs]
         return outcomes | {(name, 0): [Outcome(own.scores(reading))] for name, own in self.detectors.items()}

@@ -12,6 +12,7 @@ _ROWS_OF_STAGES = {
     "map": "MAP",
     "temperature": "temperature scaling",
     "gp_dscs": "GP + DSCS",
+    "laplace_evidence": "Laplace, by evidence",
     "rgpr_input": "RGPR, input alone",
     "rgpr_noise": "RGPR, tuned with noise",
     "hmc_rgpr": "HMC + RGPR",
