@@ -39,6 +39,10 @@ resnet:
   augmented: 1.0
   padding: 2
 gp_steps: 300
+# Of the baseline knn, in RGPR's table.
+searched_images: 12000
+# For training those networks: true, false, or null for where the processor has it.
+bfloat16: null
 # The threads of each experiment in a reproduction.
 threads: 1
 # Rough seconds of one seed on one core, to start the longest first and to tell the time left.

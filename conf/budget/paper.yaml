@@ -7,6 +7,8 @@ grid: 201
 hmc: {protocol: published, chains: 5, warmup: 1000, draws: 200, thin: 20, max_doublings: 0}
 nuts: {warmup: 500}
 convnet: {channels: [32, 64], hidden: 1024, epochs: 100, padding: 2}
+searched_images: null
+bfloat16: false
 resnet:
   network: pipeline.models.classifiers.ResNet18
   width: 64

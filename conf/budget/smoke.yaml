@@ -4,6 +4,7 @@ name: smoke
 skip: [rgpr_cifar10, rgpr_svhn, rgpr_cifar100]
 repeats: 1
 grid: 15
+bfloat16: false
 data_sets: 3
 train_images: 100
 test_images: 400

@@ -15,3 +15,5 @@ likelihood: {variance: 0.01}
 models:
   rbf: {lengthscale: 5.0}
   matern: {lengthscale: 5.0}
+  conv: {float32: true}
+  conv_pooled: {float32: true}

@@ -6,3 +6,5 @@ stride: 2
 channels: 1
 weight_variance: 2.0
 bias_variance: 0.01
+# Six digits, in under half the time.
+float32: false

@@ -10,3 +10,5 @@ weight_variance: 100.0
 bias_variance: 0.01
 # Draws the filters.
 seed: ${seed}
+# Six digits, in under half the time.
+float32: false

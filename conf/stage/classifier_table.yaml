@@ -17,6 +17,7 @@ recipe:
   padding: ${oc.select:budget.resnet.padding,4}
   padding_mode: reflect
   flip: true
+  bfloat16: ${oc.select:budget.bfloat16,false}
 settings:
   _target_: pipeline.stages.classifier_table.contenders.ComparisonSettings
   runs: 5
@@ -27,5 +28,7 @@ settings:
   other_floors: [0.01, 0.1]
   noise_weight: 0.5
   neighbours: 50
+  # Of more training images, knn searches this many, for fewer neighbours in proportion. Null takes all.
+  searched: ${oc.select:budget.searched_images,null}
   inducing_points: 64
   gp_steps: ${budget.gp_steps}

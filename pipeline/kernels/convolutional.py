@@ -41,13 +41,21 @@ class ConvolutionalKernel(LayeredKernel):
 
     The first layer has products of pixels in place of E, and the output takes the mean over all places. Only equal
     places of two images ever meet, so a pair costs one pass over them. Beyond the border lie zeros.
+    That pass is in this `precision`.
     """
 
     def __init__(
-        self, filter_size: int, strides: Sequence[int], channels: int, weight_variance: float, bias_variance: float
+        self,
+        filter_size: int,
+        strides: Sequence[int],
+        channels: int,
+        weight_variance: float,
+        bias_variance: float,
+        precision: torch.dtype = torch.float64,
     ) -> None:
         super().__init__(weight_variance, bias_variance)
         self.filter_size, self.strides, self.channels = filter_size, list(strides), channels
+        self.precision = precision
 
     def _patches(self, x: Tensor) -> Tensor:
         """Of shape (places, images, pixels), scaled so that products are means."""
@@ -71,7 +79,7 @@ class ConvolutionalKernel(LayeredKernel):
         sds = [variance.clamp_min(1e-150).sqrt() for variance in variances]
         bias = (self.log_bias_variance / 2).exp().expand(*patches.shape[:2], 1)
         with_bias = torch.cat([patches * (self.log_weight_variance / 2).exp(), bias], -1)
-        return _Layers(with_bias / sds[0][..., None], sds)
+        return _Layers((with_bias / sds[0][..., None]).to(self.precision), [sd.to(self.precision) for sd in sds])
 
     def _output(self, correlation: Tensor, first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:
         """E[h(u) h(v)] is the product of the two sds and J(ρ)/2π. The first layer's places are most of the work."""
@@ -86,7 +94,7 @@ class ConvolutionalKernel(LayeredKernel):
 
     def _diagonal(self, x1: Tensor, x2: Tensor) -> Tensor:
         a, b = self._layers(x1), self._layers(x2)
-        return self._output((a.patches * b.patches).sum(-1), a.sds, b.sds)
+        return self._output((a.patches * b.patches).sum(-1), a.sds, b.sds).to(x1)
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         if x1.ndim > 2:

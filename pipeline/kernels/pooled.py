@@ -32,11 +32,12 @@ class PooledKernel(LayeredKernel):
         weight_variance: float,
         bias_variance: float,
         seed: int,
+        precision: torch.dtype = torch.float64,
     ) -> None:
-        """Each layer is a number of filters, their size and their stride."""
+        """Each layer is a number of filters, their size and their stride. The convolutions are in this `precision`."""
         super().__init__(weight_variance, bias_variance)
         self.strides, self.cells, self.channels = [stride for *_, stride in layers], cells, channels
-        generator = seeded(seed)
+        self.precision, generator = precision, seeded(seed)
         for index, (count, size, _) in enumerate(layers):
             filters = normal(generator, count, channels, size, size) * math.sqrt(2 / (channels * size**2))
             self.register_buffer(f"filters_{index}", filters)
@@ -47,13 +48,13 @@ class PooledKernel(LayeredKernel):
         return [self.get_buffer(f"filters_{index}") for index in range(len(self.strides))]
 
     def _computed(self, x: Tensor) -> Tensor:
-        units = as_images(x, self.channels)
+        units = as_images(x, self.channels).to(self.precision, memory_format=torch.channels_last)
         for filters, stride in zip(self._filters, self.strides, strict=True):
-            units = conv2d(units, filters, stride=stride, padding=filters.shape[-1] // 2).relu_()
-        return adaptive_avg_pool2d(units, self.cells).flatten(1)
+            units = conv2d(units, filters.to(units), stride=stride, padding=filters.shape[-1] // 2).relu_()
+        return adaptive_avg_pool2d(units, self.cells).flatten(1).to(x)
 
     def features(self, x: Tensor) -> Tensor:
-        own = [*self._filters, torch.tensor([self.cells, *self.strides])]
+        own = [*self._filters, torch.tensor([self.cells, self.precision.itemsize, *self.strides])]
         for entry in () if x.requires_grad else list(_RECENT):
             if torch.equal(entry[1], x) and len(own) == len(entry[0]) and all(map(torch.equal, own, entry[0])):
                 if entry is not _RECENT[-1]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import torch
 from gpytorch.kernels import Kernel
 
 from pipeline.kernels.convolutional import ConvolutionalKernel
@@ -27,11 +28,16 @@ class _ImagePrior(Model):
     channels: int = 1
     weight_variance: float = 2.0
     bias_variance: float = 0.01
+    float32: bool = False
 
     def __post_init__(self) -> None:
         require_count("channels", self.channels)
         require_positive("weight_variance", self.weight_variance)
         require_positive("bias_variance", self.bias_variance, or_zero=True)
+
+    @property
+    def _precision(self) -> torch.dtype:
+        return torch.float32 if self.float32 else torch.float64
 
     def hyperparameters(self, kernel: Kernel) -> dict[str, float]:
         return kernel.variances()
@@ -60,6 +66,8 @@ class Convolutional(_ImagePrior):
         σw². Weights have the variance σw²/fan-in.
     bias_variance : float
         σb², the prior variance of each bias.
+    float32 : bool
+        Compute the kernel to six digits, in under half the time.
     """
 
     stable_name, limit_label = "conv", "infinite width"
@@ -86,7 +94,7 @@ class Convolutional(_ImagePrior):
 
     def kernel(self) -> Kernel:
         variances = self.weight_variance, self.bias_variance
-        return ConvolutionalKernel(self.filter_size, self.strides, self.channels, *variances)
+        return ConvolutionalKernel(self.filter_size, self.strides, self.channels, *variances, self._precision)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +112,8 @@ class PooledConvolutional(_ImagePrior):
         σw². Of the output layer.
     bias_variance : float
         σb², the prior variance of each bias.
+    float32 : bool
+        Compute the kernel to six digits, in under half the time.
     filters, filter_sizes, strides : list of int
         For each layer: the number of filters, their odd side, and the stride.
     cells : int
@@ -134,4 +144,5 @@ class PooledConvolutional(_ImagePrior):
 
     def kernel(self) -> Kernel:
         layers = list(zip(self.filters, self.filter_sizes, self.strides, strict=True))
-        return PooledKernel(layers, self.cells, self.channels, self.weight_variance, self.bias_variance, self.seed)
+        variances = self.weight_variance, self.bias_variance
+        return PooledKernel(layers, self.cells, self.channels, *variances, self.seed, self._precision)

@@ -12,6 +12,9 @@ from pipeline.core.tensors import normal, sample_normal, seeded
 from pipeline.kernels.standard import gram
 from pipeline.support.errors import require_count, require_positive
 
+# Beyond this |ψ| is below 1e-15, and its exponential underflows slowly.
+_PSI_REACH = 9
+
 
 def psi(z: Tensor) -> Tensor:
     """ψ(z) = exp(π²/8)/2π · d²/dz² [exp(−z²/2) sin(πz/2)], the ridgelet function that goes with tanh."""
@@ -52,6 +55,8 @@ class RidgeletPrior(StablyNamed):
                 self.weight_std * normal(generator, self.width),
                 self.bias_std * normal(generator, self.width),
             )
-            output = scale * psi(weights[:, None] * nodes + biases[:, None]) @ values
+            # The rounding of float32 is far below the noise of a finite width.
+            sums = torch.addr(biases.float()[:, None], weights.float(), nodes.float())
+            output = scale * (psi(sums.clamp_(-_PSI_REACH, _PSI_REACH)) @ values.float()).double()
             functions[index] = torch.tanh(x * weights + biases) @ output
         return functions

@@ -1,6 +1,8 @@
 """The posterior on planes through an uncertain test image and through a trusted OOD image."""
 
 from collections.abc import Sequence
+from functools import partial
+from types import SimpleNamespace
 
 import torch
 from matplotlib.axes import Axes
@@ -54,6 +56,8 @@ def image_planes(
     require_choice("ood_set", ood_set, dataset.ood)
     image_side(dataset.dimension)
     posterior = context.fit(given, dataset)
+    # Two figures show the same planes.
+    cached = SimpleNamespace(predict=partial(context.predict, posterior))
     choices = {"test image": (dataset.x_test, "most_uncertain"), "OOD image": (dataset.ood[ood_set], "least_uncertain")}
     columns = ["std_at_gamma", "distance_to_training", "std_at_delta", "least_std_at_training_images"]
     about = (
@@ -66,7 +70,7 @@ def image_planes(
     cells, titles, found = iter(axes), [], convergence_rows(posterior)
     for setting, (candidates, gamma) in choices.items():
         plane = image_plane(
-            posterior,
+            cached,
             dataset.x_train,
             candidates,
             gamma=gamma,

@@ -65,19 +65,19 @@ def monte_carlo_dropout(
     check_descent(steps, learning_rate, seed)
     density, generator = Density.of(model, x, y, likelihood, integrate_output=False), seeded(seed)
     density.require_room(draws)
-    senders, weights = density.model.sending_units(density.features), normal(generator, 1, density.size)
-    units = int(senders.max()) + 1
+    senders, weights = density.model.sending_units(density.features), normal(generator, 1, density.size).float()
+    units, rough = int(senders.max()) + 1, density.in_float32()
 
     def masks(count: int) -> Tensor:
-        return (uniform(generator, count, units) >= rate)[:, senders] | (senders < 0)
+        return (uniform(generator, count, units) >= rate).index_select(1, senders.clamp_min(0)) | (senders < 0)
 
     def loss_and_gradient(weights: Tensor) -> tuple[float, Tensor]:
         kept = masks(_MASKS_A_STEP)
-        loss, gradient = towards_modes(density, kept * weights)
+        loss, gradient = towards_modes(rough, kept * weights)
         return loss, (kept * gradient).mean(0, keepdim=True)
 
     diagnostics = descend(weights, loss_and_gradient, steps, learning_rate)
-    return Members.of(density, masks(draws) * weights, diagnostics)
+    return Members.of(density, masks(draws) * weights.double(), diagnostics)
 
 
 @method_of(monte_carlo_dropout)

@@ -1,22 +1,18 @@
-"""Mean-field variational inference, by Pyro's SVI."""
+"""Mean-field variational inference."""
 
 from typing import Any
 
-import pyro
 import torch
-from pyro.distributions import Normal
-from pyro.infer import SVI, TraceMeanField_ELBO
-from pyro.optim import PyroLRScheduler
+from torch import Tensor
 
 from pipeline.core.tensors import normal, one_thread, seeded, with_gradients
-from pipeline.inference.approximate.descent import Approximation, check_descent, rate_at, settled
+from pipeline.inference.approximate.descent import Approximation, check_descent, descend
 from pipeline.inference.approximate.members import Members
 from pipeline.inference.mcmc.density import Density
 from pipeline.inference.method import method_of
 from pipeline.inference.whitened import also_for_kernels
 from pipeline.models.likelihoods import Likelihood
 from pipeline.support.errors import require_count
-from pipeline.support.progress import progress
 
 _PARTICLES = 8
 _FIRST_LOG_SCALE = -3.0
@@ -68,30 +64,23 @@ def mean_field(
     check_descent(steps, learning_rate, seed)
     density, generator = Density.of(model, x, y, likelihood, integrate_output=False), seeded(seed)
     density.require_room(draws)
-    start = normal(generator, density.size)
+    start, rough = normal(generator, density.size).float(), density.in_float32()
 
-    def joint() -> None:
-        weights = pyro.sample("weights", Normal(torch.zeros_like(start), 1).to_event(1))
-        pyro.factor("likelihood", density.log_likelihood(weights))
+    def loss_and_gradient(parameters: Tensor) -> tuple[float, Tensor]:
+        """Of −ELBO in μ and log s, through z = μ + sε. The KL is Σ (μ² + s² − 1)/2 − log s."""
+        mean, log_scale = parameters
+        offsets = torch.randn(_PARTICLES, len(mean), generator=generator, dtype=mean.dtype).mul_(
+            scale := log_scale.exp()
+        )
+        fit, slopes = rough.value_and_gradient(mean + offsets)
+        excess = scale.square() - 1
+        loss = ((mean.square() + excess) / 2 - log_scale).sum() - fit.mean()
+        return float(loss), torch.stack([mean - slopes.mean(0), excess - slopes.mul_(offsets).mean(0)])
 
-    def guide() -> None:
-        log_scale = pyro.param("log_scale", lambda: torch.full_like(start, _FIRST_LOG_SCALE))
-        pyro.sample("weights", Normal(pyro.param("mean", start), log_scale.exp()).to_event(1))
-
-    adam = {"optimizer": torch.optim.Adam, "optim_args": {"lr": learning_rate}}
-    schedule = PyroLRScheduler(
-        torch.optim.lr_scheduler.LambdaLR, adam | {"lr_lambda": lambda step: rate_at(step, steps, 1)}
-    )
-    svi = SVI(joint, guide, schedule, TraceMeanField_ELBO(_PARTICLES, max_plate_nesting=0, vectorize_particles=True))
-    # Pyro draws from the global generator and keeps a global store, so both are borrowed and put back.
-    with torch.random.fork_rng([]), pyro.get_param_store().scope(), pyro.validation_enabled(False):
-        torch.default_generator.manual_seed(seed)
-        losses = []
-        for _ in progress(range(steps), "SVI"):
-            losses.append(svi.step())
-            schedule.step()
-        mean, scale = pyro.param("mean").detach(), pyro.param("log_scale").detach().exp()
-    return Members.of(density, mean + scale * normal(generator, draws, len(mean)), settled(losses))
+    parameters = torch.stack([start, torch.full_like(start, _FIRST_LOG_SCALE)])
+    diagnostics = descend(parameters, loss_and_gradient, steps, learning_rate)
+    mean, log_scale = parameters.double()
+    return Members.of(density, mean + log_scale.exp() * normal(generator, draws, len(mean)), diagnostics)
 
 
 @method_of(mean_field)

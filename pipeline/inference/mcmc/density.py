@@ -1,6 +1,6 @@
 """The density that both samplers explore: whitened weights with an N(0, I) prior, times a likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -70,6 +70,10 @@ class Density:
     def _noise(self) -> float:
         assert self.likelihood.noise_variance is not None
         return self.likelihood.noise_variance
+
+    def in_float32(self) -> "Density":
+        """For a descent on random gradients, whose noise dwarfs the rounding."""
+        return replace(self, x=self.x.float(), y=self.y.float())
 
     def output_layer(self, hidden: Tensor) -> OutputLayer:
         return OutputLayer(self.model.features(hidden, self.x), self.y, self._noise)

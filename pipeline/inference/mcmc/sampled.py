@@ -13,6 +13,7 @@ from torch import Tensor
 from pipeline.core.storage import Tensors
 from pipeline.core.tensors import as_inputs, random_rows, seeded
 from pipeline.core.types import Predictive
+from pipeline.inference.coarse_maps import SPLINE_TOLERANCE, TOLERANCE, agree, can_be_thinned, from_every_second_line
 from pipeline.inference.mcmc.convergence import (
     ChainDiagnostics,
     Limits,
@@ -32,7 +33,6 @@ from pipeline.support.errors import ConvergenceWarning, InputError, require_coun
 _DRAWS_AT_ONCE = 8
 _UNITS_AT_ONCE = 2**18
 _POINTS_CHECKED = 50
-_SKETCH_TOLERANCE = 2e-3
 
 
 def _blocks(count: int, size: int) -> Iterator[slice]:
@@ -90,15 +90,20 @@ class SampledPosterior(Posterior):
         return self._moments(self._placed(x), transform)
 
     def sketch(self, x: Tensor, transform: Transform | None) -> Predictive:
-        """In float32, if at some of the points that is far closer to float64 than the Monte Carlo error."""
+        """In float32 and by interpolation, if at some of the points that is within the Monte Carlo error."""
         x = self._placed(x)
-        if len(x) > 10 * _POINTS_CHECKED:
-            rough = self._moments(x.float(), transform)
+        if len(x) <= 10 * _POINTS_CHECKED:
+            return self._moments(x, transform)
+
+        def in_float32(points: Tensor) -> Predictive:
+            return self._moments(points.float(), transform)
+
+        for is_thinned in (True, False) if can_be_thinned(x) else (False,):
+            rough = from_every_second_line(in_float32, x) if is_thinned else in_float32(x)
             # Digits are lost where the variance is least.
             checked = torch.cat([rough.variance.argsort()[:10], random_rows(len(x), _POINTS_CHECKED, 0)])
-            exact = self._moments(x[checked], transform)
-            errors = (rough.mean[checked] - exact.mean).abs() + (rough.std[checked] - exact.std).abs()
-            if (errors <= _SKETCH_TOLERANCE * (exact.std + 0.01 * exact.std.max())).all():
+            there = Predictive(rough.mean[checked], rough.variance[checked], rough.score[checked])
+            if agree(there, self._moments(x[checked], transform), SPLINE_TOLERANCE if is_thinned else TOLERANCE).all():
                 return rough
         return self._moments(x, transform)
 

@@ -31,6 +31,9 @@ class Recipe:
 
     A share `augmented` of the images is shifted by up to `padding` pixels, and mirrored at random if `flip`.
     `padding_mode` is constant, for black, or reflect.
+
+    With `bfloat16`, products on the CPU are in that type, and the weights stay float32. None is true where the
+    processor has instructions for it.
     """
 
     epochs: int = 100
@@ -44,8 +47,11 @@ class Recipe:
     schedule: str = "steps"
     augmented: float = 1.0
     padding_mode: str = "constant"
+    bfloat16: bool | None = False
 
     def __post_init__(self) -> None:
+        if self.bfloat16 is None:
+            object.__setattr__(self, "bfloat16", torch.cpu._is_avx512_bf16_supported())
         require_count("epochs", self.epochs)
         require_count("batch_size", self.batch_size, 2)
         require_count("padding", self.padding, 0)
@@ -159,7 +165,9 @@ def train(
         for step, batch in enumerate(progress(batches, f"epoch {epoch + 1}/{recipe.epochs}")):
             optimizer.param_groups[0]["lr"] = recipe.rate((epoch + step / len(batches)) / recipe.epochs)
             inputs = _augment(x[batch], recipe, generator).float().to(device)
-            loss = _loss(network(inputs), y[batch].to(device))
+            with torch.autocast("cpu", enabled=bool(recipe.bfloat16)):
+                logits = network(inputs)
+            loss = _loss(logits.float(), y[batch].to(device))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

@@ -192,7 +192,7 @@ def _with_checked_kernels(node: Any) -> Any:
     # Hydra has the better message for a target that does not exist.
     with suppress(ImportError, AttributeError, ValueError, KeyError, TypeError):
         if issubclass(kind := pkgutil.resolve_name(node["_target_"]), Kernel):
-            return node | {"_target_": partial(configured_kernel, kind)}
+            return node | {"_target_": configured_kernel, "_args_": [kind, *node.get("_args_", [])]}
     return node
 
 

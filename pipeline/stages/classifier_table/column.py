@@ -111,6 +111,8 @@ def classifier_table(
         raise InputError(f"scorers.{taken.pop()} has the name of one of the table's own rows; rename it")
     model, given = context.only_model()
     architecture, task = given.architecture(), context.load(ImageTask)
+    if recipe.bfloat16 and context.device == "cpu":
+        context.note("The networks train in bfloat16. stage.recipe.bfloat16=false takes float32, as other CPUs do.")
     averages = {"mean": [other for other in task.ood if other != FAR_AWAY], "paper_mean": task.published_sets}
     result = StageResult(
         tables=_tables(name, task, averages, settings.runs), labels={"inference": {"rgpr": "RGPR, tuned on NLL"}}

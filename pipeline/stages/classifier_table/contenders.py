@@ -9,9 +9,11 @@ from torch import Tensor, nn
 
 from pipeline.analysis.class_quality import doubt, fit_temperature
 from pipeline.core.tensors import random_rows
+from pipeline.detection.detector import Detector
 from pipeline.detection.fitting import Training
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.network import Activations
+from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.on_logits import Energy
 from pipeline.detection.scorers.scorer import Scorer
@@ -35,6 +37,7 @@ OWN_ROWS += ["rgpr_input", "rgpr", "rgpr_noise", "energy"]
 @dataclass(frozen=True)
 class ComparisonSettings:
     """`runs` Monte Carlo predictions are made, of `draws` draws each. The scorer knn reads `neighbours`.
+    Of more training inputs than `searched`, it takes that many at random, and fewer neighbours in proportion.
 
     RGPR is also tuned and run once at each of `other_floors`. Smooth noise has the weight `noise_weight`.
     """
@@ -47,10 +50,12 @@ class ComparisonSettings:
     gp_steps: int = 300
     other_floors: Sequence[float] = ()
     noise_weight: float = 1.0
+    searched: int | None = None
 
     def __post_init__(self) -> None:
         for name in ("runs", "draws", "neighbours", "inducing_points", "gp_steps"):
             require_count(name, getattr(self, name))
+        require_count("searched", 1 if self.searched is None else self.searched)
         for floor in self.floors:
             require_positive("floor", floor)
         require_positive("noise_weight", self.noise_weight)
@@ -95,16 +100,26 @@ class Contenders:
             parts.append(plain.read_batch(x, self._taps[1:], moments.add))
         self._statistics = [moments.standardising(self._taps, floor) for floor in settings.floors]
         known: Any = plain.joined(parts)
-        kept = random_rows(len(known), MOST_ROWS, seed)
 
         # The head alone has the same Laplace approximation, and spares another pass through the network.
         head = last_layer_laplace(nn.Sequential(network.get_submodule(tapped.head)), known.features)
         self.laplace = replace(head, tapped=tapped).tuned(validation)
         self.laplace_evidence = replace(head, tapped=tapped).by_evidence()
         self._network = replace(plain, posterior=self.laplace)
-        whole = Training(self._network, known, train[1], seed)
-        self.detectors = {name: whole.detector(own) for name, own in ({"energy": Energy()} | scorers).items()}
-        self.detectors |= block_detectors(Training(self._network, plain.joined([known], kept), train[1][kept], seed))
+
+        def some_training(count: int) -> Training:
+            kept = random_rows(len(known), count, seed)
+            return Training(self._network, plain.joined([known], kept), train[1][kept], seed)
+
+        def detector(scorer: Scorer) -> Detector:
+            if not isinstance(scorer, NearestNeighbours) or (searched := settings.searched or len(known)) >= len(known):
+                return Training(self._network, known, train[1], seed).detector(scorer)
+            # Sun et al.'s own way to sample: the same share of the rows lies within the distance.
+            fewer = max(1, round(scorer.neighbours * searched / len(known)))
+            return some_training(searched).detector(replace(scorer, neighbours=fewer))
+
+        self.detectors = {name: detector(own) for name, own in ({"energy": Energy()} | scorers).items()}
+        self.detectors |= block_detectors(some_training(MOST_ROWS))
         self.gp = residual_gp(
             train[0], known.logits, train[1], inducing=settings.inducing_points, steps=settings.gp_steps, seed=seed
         )
