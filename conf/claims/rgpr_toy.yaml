@@ -12,11 +12,16 @@ laplace_not_uniform:
   select: {inference: laplace, metric: overconfidence_kept}
   at_least: 0.01
   at_most: 0.99
-# Any variance lowers the confidence everywhere. What can fail is that it does so far away in particular.
 laplace_mitigates:
   kind: statement
   source: RGPR, "A brief summary"
-  statement: Laplace mitigates the overconfidence, in that it lowers the confidence far away by more than on test inputs
+  statement: Laplace mitigates the overconfidence far away to some degree
+  select: {inference: laplace, metric: overconfidence_kept}
+  at_most: 0.99
+laplace_mitigates_far_away_most:
+  kind: question
+  source: Our question
+  statement: Laplace lowers the confidence far away by more than on test inputs
   select: {inference: laplace, metric: far_less_near}
   versus: {inference: map}
   below: 0

@@ -29,6 +29,9 @@ relu_misses:
   each: ood_set
   cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
   below: 0.8
+  note: >-
+    σ is low in the centre, as the paper's map shows: 0.20 under two layers, against 0.60 outside the rings. But it is
+    lower still on the rings, 0.14, and a detector needs only the order.
 # The paper's text names ReLU networks alone.
 erf_misses:
   kind: question

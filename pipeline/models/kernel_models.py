@@ -92,7 +92,7 @@ class _EuclideanPeriodic(KernelModel):
 
     @property
     def label(self) -> str:
-        return f"periodic in the distance, period {self.given.period:.4g}"
+        return f"radial periodic, period {self.given.period:.4g}"
 
     def arguments(self) -> dict[str, Any]:
         return {"scale": self.given.scale, "period": self.given.period}

@@ -19,6 +19,12 @@ class Undrawn:
     def __call__(self, *arguments: Any, **options: Any) -> "Undrawn":
         return self
 
+    def __getitem__(self, key: Any) -> "Undrawn":
+        return self
+
+    # Else a loop over it would index it for ever.
+    __iter__ = None
+
 
 def are_drawn() -> bool:
     """A stage asks this before it computes what only a figure shows."""

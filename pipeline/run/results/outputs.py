@@ -1,5 +1,6 @@
 """Write what the stages found, and tell where a number is shown."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +15,9 @@ from pipeline.run.results.folder import FIGURE_FORMATS, Record, result_names
 from pipeline.run.results.table_files import fill, table_rows, write_table
 from pipeline.support.display import Labels
 from pipeline.support.text import file_name
+
+# It remarks on the age of Matplotlib's fonts as it embeds them.
+logging.getLogger("fontTools").setLevel(logging.ERROR)
 
 
 def _save(picture: Picture, stem: Path) -> dict[str, list[float]]:
