@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from omegaconf import OmegaConf
 
 import pipeline as bo
 from tests.helpers import ROOT
@@ -53,3 +54,13 @@ def test_links_lead_somewhere(page):
 def test_the_guide_lists_every_public_name():
     listed = (ROOT / "docs/python.md").read_text(encoding="utf-8").partition("## The public names")[2]
     assert set(re.findall(r"`(\w+)`", listed)) == set(bo.__all__)
+
+
+def test_each_claim_of_the_papers_that_differs_has_a_cause():
+    page = (ROOT / "docs/verdicts.md").read_text(encoding="utf-8")
+    rows = page.partition("## Claims of the papers that differ\n\n")[2].partition("\n\n")[0].splitlines()[2:]
+    claims = [OmegaConf.to_container(OmegaConf.load(file)) for file in (ROOT / "conf/claims").glob("*.yaml")]
+    notes = [own["note"][-40:] for file in claims for own in file.values() if isinstance(own, dict) and "note" in own]
+    assert rows
+    for row in rows:
+        assert row.replace("\\", "").removesuffix(" |").endswith(tuple(notes))

@@ -70,6 +70,16 @@ def test_regression_laplace_is_bayesian_linear_regression():
     torch.testing.assert_close(laplace.predict(new).variance, exact.predict(new).variance)
 
 
+def test_the_precision_by_evidence_is_that_of_bayesian_linear_regression():
+    x, head = normal(seeded(0), 200, 6), nn.Linear(6, 1, bias=False).double()
+    y = x @ (0.5 * normal(seeded(1), 6)) + 0.2**0.5 * normal(seeded(2), 200)
+    precisions = torch.logspace(-1, 2, 200).tolist()
+    best = max(precisions, key=lambda own: bo.exact_gp(bo.linear_kernel(1 / own), x, y, bo.Gaussian(0.2)).log_evidence)
+    head.weight.data[0] = torch.linalg.solve(x.T @ x + 0.2 * best * torch.eye(6), x.T @ y)
+    found = bo.last_layer_laplace(head, x, likelihood=bo.Gaussian(0.2)).by_evidence()
+    assert found.prior_precision == pytest.approx(best, rel=0.03)
+
+
 def test_monte_carlo_and_probit_match_quadrature_for_one_logit():
     latent = Latent(torch.tensor([[1.5]]).double(), torch.tensor([[4.0]]).double())
     z = torch.linspace(-8, 8, 2001)

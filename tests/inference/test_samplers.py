@@ -16,6 +16,7 @@ from pipeline.inference.mcmc.sampled import function_values
 from pipeline.inference.method import as_method
 from pipeline.models.classifiers import ConvNet
 from pipeline.models.model import Network
+from pipeline.plots.fields import grid_points
 from pipeline.stages.sampler_agreement import largest_z
 
 pytestmark = pytest.mark.filterwarnings("ignore::pipeline.support.errors.ConvergenceWarning")
@@ -244,3 +245,15 @@ def test_a_map_is_in_float32_only_where_that_keeps_its_digits(prior, noise, is_r
     sketch, exact = posterior.sketch(points, None), posterior.predict(points)
     assert torch.equal(sketch.std, exact.std) != is_rough
     torch.testing.assert_close(sketch.std, exact.std, rtol=2e-3, atol=0)
+
+
+@pytest.mark.parametrize(("weight_variance", "is_smooth"), [(1, True), (200, False)])
+def test_a_map_is_interpolated_only_where_it_is_smooth(weight_variance, is_smooth, monkeypatch):
+    model = bo.MLP("cosine", width=30, weight_variance=weight_variance)
+    posterior = bo.hmc(model, DATA.x_train, DATA.y_train, bo.Gaussian(0.02), chains=1, warmup=0, draws=8, max_steps=1)
+    points, counts, features = grid_points(DATA.bounds, 2, 101), [], bo.MLP.features
+    exact = posterior.predict(points)
+    monkeypatch.setattr(bo.MLP, "features", lambda own, hidden, x: counts.append(len(x)) or features(own, hidden, x))
+    sketch = posterior.sketch(points, None)
+    assert (sum(counts) < 0.4 * len(points)) == is_smooth
+    assert ((sketch.mean - exact.mean).abs() + (sketch.std - exact.std).abs() < 0.02 * exact.std).all()

@@ -79,3 +79,14 @@ def test_a_share_of_the_images_is_augmented_and_reflection_adds_no_black():
     found = _augment(images, Recipe(padding=4, augmented=0.5, padding_mode="reflect"), seeded(1))
     assert (found == images).flatten(1).all(1).double().mean() == pytest.approx(0.5, abs=0.04)
     assert found.min() >= 1
+
+
+def test_bfloat16_follows_the_processor_and_trains_nearly_the_same_float32_weights(monkeypatch):
+    for has_it in (False, True):
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_it)  # noqa: B023
+        assert Recipe(bfloat16=None).bfloat16 is has_it
+    x = torch.rand(64, 1, 8, 8, generator=torch.Generator().manual_seed(0))
+    y, network = (x[:, 0, :4].mean((1, 2)) > 0.5).long(), ConvNet([4], 8, dense_norm=True)
+    plain, short = (train(network, x, y, 2, Recipe(20, learning_rate=0.01, bfloat16=own), 0) for own in (False, True))
+    assert [own.dtype for own in short.values()] == [own.dtype for own in plain.values()]
+    assert 0 < (short["loss"] - plain["loss"]).abs().max() < 0.1 * (plain["loss"][0] - plain["loss"][-1])

@@ -86,3 +86,11 @@ def test_each_prior_is_fitted_and_saved_whole(tmp_path, model, relative):
     detector.save(tmp_path / "saved")
     np.testing.assert_allclose(bo.load_detector(tmp_path / "saved").score_samples(x), detector.score_samples(x))
     assert detector.assess(x)["prediction"].corr(pd.Series(x.sum(1))) > 0.8
+
+
+@pytest.mark.parametrize("prior", [bo.Convolutional, bo.PooledConvolutional])
+def test_float32_keeps_six_digits(prior):
+    x = normal(seeded(0), 8, 64).relu()
+    exact, rough = (gram(as_kernel(prior(float32=choice)), x, x) for choice in (False, True))
+    assert not torch.equal(exact, rough)
+    torch.testing.assert_close(rough, exact, rtol=3e-6, atol=0)

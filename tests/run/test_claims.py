@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -137,3 +138,31 @@ def test_repeats_are_the_runs_of_single_seeds_and_add_no_name_to_mlflow(cli, tmp
 def test_seeds_that_are_too_close_to_call_do_not_make_a_claim_differ(failing, verdict):
     seeds = [[Metric("auroc", 0.1 if index < failing else 0.5, model="a")] for index in range(10)]
     assert judged("a", seeds, above=0.5)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("limit", "verdict"), [(0.8, "agrees"), (0.95, "differs")])
+def test_a_claim_agrees_if_one_of_its_cases_does_and_says_which(limit, verdict):
+    found = judged("a", cases={"the text": {"model": "b"}, "the code": {}}, at_least=limit, note="Why.")
+    assert (found["verdict"], found["note"]) == (verdict, "Why.")
+    assert re.findall(r"With the (\w+): (\w+)", found["reason"]) == [("text", "differs"), ("code", verdict)]
+
+
+def test_only_the_authors_settings_can_refute_a_claim():
+    verdicts = [
+        judged(model, budget=budget, at_least=0.8, refuted_at="paper")["verdict"]
+        for model, budget in [("a", "cpu"), ("b", "cpu"), ("b", "paper")]
+    ]
+    assert verdicts == ["agrees", "inconclusive", "differs"]
+
+
+def test_a_printed_spread_measures_the_distance():
+    found = judged("a", published=0.88, published_spread=0.01, within=0.05)
+    assert found["reason"].endswith("Our mean lies 2.0 times the published ± from it.")
+
+
+def test_a_variant_is_the_run_on_its_data(run):
+    words = ["experiment=density_link", "repeats=1"]
+    both = run(*words).metrics.query("metric == 'rank_correlation'")
+    alone = run(*words, "dataset.train_size=40", "dataset.offset=2.83").metrics.query("metric == 'rank_correlation'")
+    released = both["setting"] == "released data"
+    assert both[released]["value"].tolist() == alone["value"].tolist() != both[~released]["value"].tolist()

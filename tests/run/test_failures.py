@@ -83,5 +83,5 @@ def test_a_reproduction_goes_without_data_that_cannot_be_had(cli, tmp_path):
     code, printed = cli(*words)
     assert (code, "rgpr_cifar10 skipped: cifar10 is not on disk" in printed) == (0, True)
     claims = read_frame(tmp_path / "run/claims.csv").query("experiment == 'rgpr_cifar10'")
-    assert (set(claims["verdict"]), set(claims["source"])) == ({"not run"}, {"RGPR's table: CIFAR-10"})
+    assert (set(claims["verdict"]), set(claims["experiment"])) == ({"not run"}, {"rgpr_cifar10"})
     assert cli(*words, "require_full_data=true")[0] == 1

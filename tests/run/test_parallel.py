@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -27,10 +28,10 @@ def status(folder):
         return json.loads(Path(folder, "run.json").read_text())["status"]
 
 
-def start(*words):
+def start(*words, **options):
     # A shell starts background jobs with Ctrl-C ignored, and their children would inherit that.
     restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    return psutil.Popen([COMMAND, *words], preexec_fn=restore, start_new_session=True)
+    return psutil.Popen([COMMAND, *words], preexec_fn=restore, start_new_session=True, **options)
 
 
 def writer_of(folder, parent):
@@ -64,9 +65,11 @@ def test_after_any_interruption_two_jobs_reach_the_numbers_of_one(cli, tmp_path)
         wait_for(lambda: all(map(is_gone, workers)), seconds=20)  # noqa: B023
         assert status("run/fig4") == ("KILLED" if how == signal.SIGINT else "RUNNING")
 
-    parent = start(*WORDS, "jobs=2")
+    parent = start(*WORDS, "jobs=2", stderr=subprocess.PIPE, text=True)
     writer_of("run/fig4", parent).kill()
+    assert "leaked" not in parent.communicate()[1]
     assert parent.wait() == 1
+    assert "RUNNING" not in {status(file.parent) for file in Path("run").rglob("run.json")}
     assert [name for name in Record.read(Path("run")).children if status(f"run/{name}") != "FINISHED"] == ["fig4"]
     assert "RUNNING" not in {run.info.status for run in all_runs(mlflow_client(tmp_path / "outputs"))}
 

@@ -14,10 +14,10 @@ def test_the_report_opens_with_differences_needs_no_network_and_is_rebuilt_from_
     assert {"#density_link-figures-density_link-panel-a", "#table1-tables-table1", "table1/tables/table1.tex"} < links
     for link in links:
         assert f'id="{link[1:]}"' in page if link.startswith("#") else (path.parent / link).is_file()
-    for text in ("data:image/png", "bayes-ood experiment=table1", "(8.849)", "SHA-256", "Henning", "Kristiadi"):
+    for text in ("data:image/png", "bayes-ood experiment=table1", "(8.849 ± 0.119)", "SHA-256", "Henning", "Kristiadi"):
         assert text in page
     assert ("−27.595 ± 1.171" in page, "2-layer ReLU" in page, "relu_2" in page) == (True, True, False)
-    assert "| Section C (paper's statement) | The weights" in (path.parent / "verdicts.md").read_text()
+    assert "| Section C | The weights" in (path.parent / "verdicts.md").read_text()
     client = mlflow_client(tmp_path / "outputs")
     (parent,) = (run for run in all_runs(client) if run.info.run_name == "reproduce")
     assert "report.html" in [file.path for file in client.list_artifacts(parent.info.run_id)]

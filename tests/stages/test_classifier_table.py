@@ -10,6 +10,7 @@ from scipy.io import savemat
 import pipeline as bo
 from pipeline.datasets.image_task import image_task
 from pipeline.datasets.images import load_images
+from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.inference.trained.training import build_network
 from pipeline.models.classifiers import ResNet18
 from pipeline.run.results.folder import Record
@@ -97,12 +98,20 @@ def test_one_pass_gives_what_the_public_functions_give_at_each_floor():
     assert [mean.shape[-1] for mean, _ in fit.statistics.values()] == [32, 32, 16, 8, 4]
 
 
+def test_a_search_of_a_share_of_the_images_takes_that_share_of_the_neighbours():
+    x, y = torch.from_numpy(PIXELS / 255).float(), torch.from_numpy(LABELS).long()
+    network = build_network(ResNet18(2), x.shape[1:], 10, "cpu").eval()
+    settings, scorers = ComparisonSettings(inducing_points=4, gp_steps=1, searched=10), {"knn": NearestNeighbours(8)}
+    fitted = Contenders(network, "auto", (x[:40], y[:40]), (x[40:], y[40:]), scorers, settings, 0).detectors["knn"]
+    assert (len(fitted.scorer.state["x"]), fitted.scorer.neighbours) == (10, 2)
+
+
 @pytest.mark.parametrize("name", ["svhn", "cifar100"])
 def test_column_runs_on_official_formats(cli, tmp_path, data, name):
     words = [f"experiment=rgpr_{name}", "budget=smoke", "budget.test_images=60", "stage.settings.draws=10"]
     metrics = bo.run(*words, "hydra.run.dir=run", track=name == "svhn").metrics
     auroc = metrics[metrics["metric"] == "auroc"].pivot(index="inference", columns="ood_set", values="value")
-    assert auroc.shape == (14, 9)
+    assert auroc.shape == (15, 9)
     np.testing.assert_allclose(auroc["mean"], auroc.drop(columns=["mean", "paper_mean", "far_away"]).mean(axis=1))
     assert "Absent OOD sets: none" in Record.read(tmp_path / "run").tables["rgpr_table"]["caption"]
     networks = pd.read_csv("run/seeds.csv").query("metric == 'auroc' and ood_set == 'mean' and inference == 'knn'")

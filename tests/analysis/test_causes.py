@@ -1,0 +1,46 @@
+"""The causes that the verdicts give, each on its own."""
+
+import numpy as np
+import pytest
+import torch
+from sklearn.gaussian_process.kernels import RBF, ExpSineSquared
+
+import pipeline as bo
+from pipeline.core.tensors import normal, seeded
+from pipeline.inference.latent import Latent
+from pipeline.kernels.euclidean_periodic import euclidean_periodic_kernel
+from pipeline.kernels.standard import gram
+from pipeline.models.kernel_models import as_kernel
+
+
+def test_two_points_give_a_negative_weight():
+    x = np.array([[0.0], [1.0]])
+    weights = np.linalg.solve(RBF()(x) + 0.02 * np.eye(2), RBF()(x, [[2.0]]))
+    first = bo.exact_gp(bo.rbf_kernel(), x, [1.0, 0.0], bo.Gaussian(0.02)).predict([[2.0]]).mean
+    assert float(first) == pytest.approx(weights[0, 0]) == pytest.approx(-0.34, abs=0.005)
+
+
+def test_the_released_periodic_kernel_is_scikit_learns_and_gives_negative_variances():
+    data, kernel, peer = bo.gaussian_mixture(), euclidean_periodic_kernel(0.5, 15), ExpSineSquared(0.5, 15)
+    x, far = data.x_train, data.ood["far"]
+    np.testing.assert_allclose(gram(as_kernel(kernel), far, x), cross := peer(far, x), atol=1e-12)
+    variance = 1 - (cross * np.linalg.solve(peer(x) + 0.02 * np.eye(len(x)), cross.T).T).sum(1)
+    found = bo.exact_gp(kernel, x, data.y_train, bo.Gaussian(0.02)).predict(far)
+    assert found.was_negative.any()
+    np.testing.assert_array_equal(found.was_negative, variance < 0)
+
+
+def test_relu_is_fairly_certain_in_the_rings_centre_and_more_so_on_the_rings():
+    stds = []
+    for data in map(bo.two_rings, range(40)):
+        posterior = bo.exact_gp(bo.MLP("relu", 2), data.x_train, data.y_train, bo.Gaussian(0.02))
+        stds.append([posterior.predict(x).std.mean() for x in (data.x_test, data.ood["centre"], data.ood["outside"])])
+    assert np.mean(stds, 0) == pytest.approx([0.14, 0.20, 0.60], abs=0.01)
+
+
+def test_a_wide_residual_changes_predictions_by_the_noise_of_few_draws_alone():
+    mean = 3 * normal(seeded(0), 500, 10)
+    latent = Latent(mean, torch.zeros_like(mean)).widened(torch.full((500,), 50.0))
+    few, many = (float((latent.monte_carlo(n, 0).argmax(1) != mean.argmax(1)).double().mean()) for n in (100, 10_000))
+    assert torch.equal(latent.probit_logits().argmax(1), mean.argmax(1))
+    assert 3 * many < few
