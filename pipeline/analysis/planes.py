@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pipeline.core.tensors import as_inputs, seeded
 from pipeline.core.types import Predictive, Predictor
+from pipeline.inference.coarse_maps import can_be_thinned, from_every_second_line
 from pipeline.inference.linalg import predict_in_chunks
 from pipeline.support.errors import InputError, require_choice, require_count, require_positive
 
@@ -51,6 +52,7 @@ def image_plane(
     grid: int = 101,
     margin: float = 0.5,
     seed: int = 0,
+    interpolate: bool = False,
 ) -> Plane:
     """Map a posterior over the plane through three images: a candidate γ and its two nearest training images, α and β.
 
@@ -70,6 +72,8 @@ def image_plane(
         How far the map reaches beyond the triangle, as a share of its size.
     seed : int
         For a random δ.
+    interpolate : bool
+        Whether splines may fill every second line of a fine, odd grid. For a posterior of one output.
 
     Returns
     -------
@@ -97,7 +101,11 @@ def image_plane(
     reach = (0.5 + margin) * float((high - low).max())
     across, up = (torch.linspace(c - reach, c + reach, grid, dtype=torch.float64) for c in ((low + high) / 2).tolist())
     points = torch.cartesian_prod(up, across).flip(-1)
-    predictive = predict_in_chunks(lambda chunk: posterior.predict(origin + chunk @ basis.T), points, 2048)
+
+    def predict(places: Tensor) -> Predictive:
+        return predict_in_chunks(lambda chunk: posterior.predict(origin + chunk @ basis.T), places, 2048)
+
+    predictive = from_every_second_line(predict, points) if interpolate and can_be_thinned(points) else predict(points)
 
     lowest = points[predictive.score.argmin()]
     place = points[torch.randint(len(points), (), generator=seeded(seed))] if delta == "random" else lowest

@@ -77,6 +77,7 @@ def image_planes(
             delta=delta,
             grid=grid,
             seed=context.cache.seed(setting),
+            interpolate=dataset.y_train.ndim == 1,
         )
         std = plane.at_images.std
         values = map(float, [std[2], (plane.images[2] - plane.images[0]).norm(), std[3], std[:2].min()])

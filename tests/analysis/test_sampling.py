@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -138,3 +140,18 @@ def test_image_plane_holds_its_images_at_their_true_distances(fit):
     )
     with pytest.raises(bo.InputError, match="one line"):
         bo.image_plane(posterior, x[:1], candidates)
+
+
+def test_an_interpolated_plane_is_the_computed_one_from_fewer_predictions():
+    x, candidates = uniform(seeded(0), 15, 9), uniform(seeded(1), 20, 9)
+    posterior = bo.exact_gp(bo.rbf_kernel(), x, x[:, 0], bo.Gaussian(0.01))
+    asked = []
+
+    def predict(inputs):
+        asked.append(len(inputs))
+        return posterior.predict(inputs)
+
+    computed = bo.image_plane(posterior, x, candidates)
+    interpolated = bo.image_plane(SimpleNamespace(predict=predict), x, candidates, interpolate=True)
+    torch.testing.assert_close(interpolated.predictive.std, computed.predictive.std, rtol=0.01, atol=0)
+    assert sum(asked) < 101**2 / 2
