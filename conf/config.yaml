@@ -12,6 +12,7 @@ defaults:
   - experiment: single
   - optional sampled_size: ${dataset}_${inference}
   - optional claims: ${experiment}
+  - short: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -41,6 +42,8 @@ scorers: {}
 experiments: []
 # Those of them that may finish late. One job at a time is kept for the others, the shortest first.
 unhurried: []
+# Those that run in their short version, from conf/short.
+shortened: []
 # How many of them run at once. Null takes the cores, within the free memory.
 jobs: null
 # The threads of each. Null shares the cores out, but then trained networks depend on jobs.
@@ -49,6 +52,8 @@ threads: ${oc.select:budget.threads,1}
 reuse: true
 # Log the run to MLflow. Its folder is written in any case.
 track: true
+# The metric that a search by hydra/sweeper=optuna is for, such as between/auroc.
+objective: null
 
 hydra:
   output_subdir: null
@@ -66,6 +71,7 @@ hydra:
       Does Bayesian uncertainty detect out-of-distribution inputs?
 
         bayes-ood reproduce [KEY=VALUE …]      every experiment, its verdicts and the report
+        bayes-ood experiment=studies           our own studies, in full
         bayes-ood experiment=table_s1          one experiment
         bayes-ood dataset=rings model=relu model.depth=2 inference=nuts
         bayes-ood -m dataset=gmm,rings model=rbf,relu seed=0,1

@@ -20,8 +20,13 @@ audit_steps: 200
 mlp_epochs: 300
 # Of an ensemble, VI, dropout and full Laplace.
 descent_steps: 6000
-# Of the image priors: the training images of all ten digits, and the test images of each source.
-digit_images: {train: 2000, test: 1000}
+# Of our own studies: their seeds, and the steps of each approximation in them.
+study: {seeds: 5, image_seeds: 3, steps: 2000}
+# Of each chain of SGHMC.
+chain_draws: 20
+# Of the image priors: the training images of all ten digits, the test images of each source, also in the
+# short version, and the training images whose evidence tunes a prior.
+digit_images: {train: 2000, test: 1000, short_test: 500, evidence: 200}
 # `images` limits the training set; null takes it all.
 convnet: {channels: [16, 32], hidden: 256, epochs: 3, padding: 0, members: 5, images: null}
 # The columns of colour images.

@@ -1,23 +1,28 @@
-far_from_posterior:
+# Each must hold for both networks on both data sets.
+near_its_floor:
   kind: question
   source: Our question on Section E.2
-  statement: Each approximation's σ map lies at least a quarter of HMC's from it
-  select: {inference: [ensemble, vi, dropout, full_laplace], metric: distance_from_reference}
+  statement: The approximation's σ map lies no more than 0.15 farther from HMC's than as many true draws do
+  select:
+    inference: &all
+      [ensemble, plain_ensemble, anchored_ensemble, repulsive_ensemble, vi, dropout, full_laplace, swag, sghmc]
+    metric: distance_beyond_floor
+    ood_set: ""
   each: inference
-  at_least: 0.25
+  at_most: 0.15
+modes_collapse:
+  kind: question
+  source: Our question on Section E.2
+  statement: Under ReLU on the rings, the ensemble's σ map is nearer to HMC's than that of an ensemble of modes
+  select: {inference: [plain_ensemble, anchored_ensemble], model: relu, setting: rings, metric: distance_from_reference, ood_set: ""}
+  each: inference
+  versus: {inference: ensemble}
+  below: 0
 # Under the ReLU prior on the rings, the true posterior detects poorly.
-better_by_being_worse:
+no_better_in_the_gap:
   kind: question
   source: Our question on Section E.2
-  statement: Under ReLU, the approximation detects the gap between the rings better than HMC, by 0.1
-  select: {inference: [ensemble, vi, dropout, full_laplace], model: relu, metric: auroc, ood_set: between}
+  statement: Under ReLU, the approximation detects the gap between the rings no better than HMC, but for 0.1
+  select: {inference: *all, model: relu, metric: gain_over_reference, ood_set: between}
   each: inference
-  versus: {inference: hmc}
-  at_least: 0.1
-no_better_overall:
-  kind: question
-  source: Our question on Section E.2
-  statement: Over all regions, no approximation detects better than HMC by more than 0.02
-  select: {inference: [ensemble, vi, dropout, full_laplace], metric: gain_over_reference}
-  each: inference
-  at_most: 0.02
+  at_most: 0.1

@@ -11,6 +11,7 @@ defaults:
   - _self_
 
 title: "Our question: do priors that suit images detect better?"
+repeats: ${oc.select:budget.study.image_seeds,3}
 likelihood: {variance: 0.01}
 models:
   rbf: {lengthscale: 5.0}

@@ -28,6 +28,7 @@ experiments:
   - nuts_vs_hmc
   - image_priors
   - approximations
+  - gap_splits
   - rgpr_kernel
   - rgpr_toy
   - rgpr_rings
@@ -36,4 +37,7 @@ experiments:
   - rgpr_svhn
   - rgpr_cifar100
 # The first paper's figures and tables come first.
-unhurried: [width_limit, nuts_vs_hmc, image_priors, approximations, rgpr_mnist, rgpr_cifar10, rgpr_svhn, rgpr_cifar100]
+unhurried:
+  [width_limit, nuts_vs_hmc, image_priors, approximations, gap_splits, rgpr_mnist, rgpr_cifar10, rgpr_svhn, rgpr_cifar100]
+# experiment=studies runs these in full.
+shortened: [image_priors, approximations, gap_splits]

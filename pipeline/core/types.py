@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from torch import Tensor
 
 from pipeline.core.tensors import as_float64, as_inputs, as_training_data, content_hash
+from pipeline.support.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,7 +50,7 @@ class Dataset:
     x_train, x_test : array of shape (points, features)
         A vector counts as points with one feature.
     y_train, y_test : array of shape (points,)
-        Labels ±1, or real targets.
+        Labels ±1, the numbers of several classes, or real targets.
     ood : dict of arrays of shape (points, features)
         Each OOD set under its name.
     bounds : (low, high), optional
@@ -60,6 +61,8 @@ class Dataset:
         Tells which of given inputs lie where the training inputs come from.
     provenance : Provenance, optional
         The hashes that a run records. By default, that of the arrays.
+    ood_targets : dict of arrays of shape (points,), optional
+        The targets of some OOD sets. A run then reports how well it predicts there.
     """
 
     name: str
@@ -72,15 +75,21 @@ class Dataset:
     function: Callable[[Tensor], Tensor] | None = None
     contains: Callable[[Tensor], Tensor] | None = None
     provenance: Provenance = field(default_factory=Provenance)
+    ood_targets: dict[str, Tensor] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.x_train, self.y_train = as_training_data(self.x_train, self.y_train)
         self.x_test = as_inputs(self.x_test, self.dimension)
         self.y_test = as_float64("y_test", self.y_test).flatten()
         self.ood = {name: as_inputs(x, self.dimension) for name, x in self.ood.items()}
+        self.ood_targets = {name: as_float64("ood_targets", y).flatten() for name, y in self.ood_targets.items()}
+        for name, y in self.ood_targets.items():
+            if name not in self.ood or len(y) != len(self.ood[name]):
+                raise InputError(f"ood_targets[{name!r}] needs an OOD set of that name with {len(y)} points")
         # A data set that `dataclasses.replace` has made of another must not keep the other's hash.
         if self.provenance.of_arrays or not self.provenance.hashes:
             arrays = (self.x_train, self.y_train, self.x_test, self.y_test, *self.ood.values())
+            arrays += tuple(self.ood_targets.values())
             self.provenance = replace(self.provenance, hashes={self.name: content_hash(*arrays)}, of_arrays=True)
 
     @property
@@ -115,6 +124,11 @@ class Predictive:
     @property
     def std(self) -> Tensor:
         return self.variance.sqrt()
+
+    @property
+    def overall_std(self) -> Tensor:
+        """One for each point: of several outputs, the root of their mean variance."""
+        return self.variance.reshape(len(self.score), -1).mean(1).sqrt()
 
     @property
     def was_negative(self) -> Tensor:
@@ -164,8 +178,8 @@ class Table:
     shows_errors: bool = False
     # The label whose values each get a column, unless it is among the rows.
     across: str = "ood_set"
-    # The one setting that it shows, if not all.
-    setting: str | None = None
+    # The setting or settings that it shows, if not all.
+    setting: str | list[str] | None = None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from numbers import Real
 
 import numpy as np
 import torch
@@ -14,6 +15,8 @@ from pipeline.support.errors import InputError, require_count, require_positive
 Region = Callable[[Tensor], Tensor]
 Intervals = Sequence[Sequence[float]]
 Draw = Callable[[int], tuple[np.ndarray, np.ndarray]]
+Ranges = dict[str, Sequence[float]]
+_PROPOSALS = 10_000
 
 
 def _generator(seed: int) -> np.random.RandomState:
@@ -40,10 +43,29 @@ def _assemble(
     for region, inside in regions.items():
         points = x_train[:0]
         while len(points) < sizes[1]:
-            proposals = torch.from_numpy(random.uniform(*bounds, (10_000, x_train.shape[1])))
+            proposals = torch.from_numpy(random.uniform(*bounds, (_PROPOSALS, x_train.shape[1])))
             points = torch.cat([points, proposals[inside(proposals)]])
+            if not len(points):
+                raise InputError(f"the OOD region {region!r} has next to none of the map, which spans {bounds}")
         ood[region] = points[: sizes[1]]
     return Dataset(name, x_train, y_train, x_test, y_test, ood, bounds, function, contains)
+
+
+def _regions(given: Ranges | None, usual: dict[str, Region], measure: Callable[[Tensor], Tensor]) -> dict[str, Region]:
+    """The usual ones, or else where `measure` lies within each given range."""
+    if given is None:
+        return usual
+    if not isinstance(given, dict) or not given:
+        raise InputError(f"regions must give each name a range, as in {{gap: [5, 7]}}, not {given!r}")
+    for name, own in given.items():
+        is_pair = isinstance(own, list | tuple) and len(own) == 2 and all(isinstance(end, Real) for end in own)
+        if not is_pair or not own[0] < own[1]:
+            raise InputError(f"the region {name!r} must be a pair [low, high] of rising numbers, not {own!r}")
+
+    def within(limits: Sequence[float]) -> Region:
+        return lambda x: _within(measure(x), [limits])
+
+    return {str(name): within(own) for name, own in given.items()}
 
 
 def _alternating_labels(size: int) -> np.ndarray:
@@ -58,6 +80,7 @@ def gaussian_mixture(
     variance: float = 0.5,
     *,
     near: Sequence[float] = (4, 6),
+    regions: Ranges | None = None,
 ) -> Dataset:
     """Two Gaussian clusters in the plane, with labels −1 and +1.
 
@@ -75,6 +98,8 @@ def gaussian_mixture(
         Of each cluster, in each direction.
     near : (low, high)
         The OOD set `near` lies this many sd from the nearest centre, between 3 and 7.
+    regions : dict of (low, high), optional
+        OOD sets in place of the usual ones, each a range of the distance from the nearest centre, in sds.
 
     Returns
     -------
@@ -94,16 +119,17 @@ def gaussian_mixture(
     def distance(x: Tensor) -> Tensor:
         return torch.minimum((x - offset).norm(dim=-1), (x + offset).norm(dim=-1)) / spread
 
-    regions = {"near": lambda x: _within(distance(x), [near]), "far": lambda x: distance(x) > near[1]}
+    usual = {"near": lambda x: _within(distance(x), [near]), "far": lambda x: distance(x) > near[1]}
+    ood = _regions(regions, usual, distance)
     reach = max(10.0, offset + 7 * spread)
-    return _assemble("gmm", draw, random, (train_size, test_size), (-reach, reach), regions, lambda x: distance(x) < 3)
+    return _assemble("gmm", draw, random, (train_size, test_size), (-reach, reach), ood, lambda x: distance(x) < 3)
 
 
 def _within(values: Tensor, intervals: Intervals) -> Tensor:
     return torch.stack([(values >= low) & (values <= high) for low, high in intervals]).any(0)
 
 
-def two_rings(seed: int = 0, train_size: int = 50, test_size: int = 500) -> Dataset:
+def two_rings(seed: int = 0, train_size: int = 50, test_size: int = 500, *, regions: Ranges | None = None) -> Dataset:
     """Two rings in the plane: radii 3 to 4 with the label −1, and 8 to 9 with +1.
 
     Parameters
@@ -114,6 +140,8 @@ def two_rings(seed: int = 0, train_size: int = 50, test_size: int = 500) -> Data
         The number of training points.
     test_size : int
         The number of held-out points, and of points in each OOD set.
+    regions : dict of (low, high), optional
+        OOD sets in place of the usual ones, each a range of the radius.
 
     Returns
     -------
@@ -138,11 +166,12 @@ def two_rings(seed: int = 0, train_size: int = 50, test_size: int = 500) -> Data
     def radii(*intervals: tuple[float, float]) -> Region:
         return lambda x: _within(x.norm(dim=-1), intervals)
 
-    regions = {"centre": radii((0, 2)), "between": radii((5, 7)), "outside": radii((11, math.inf))}
-    return _assemble("rings", draw, random, (train_size, test_size), (-20, 20), regions, radii((3, 4), (8, 9)))
+    usual = {"centre": radii((0, 2)), "between": radii((5, 7)), "outside": radii((11, math.inf))}
+    ood = _regions(regions, usual, lambda x: x.norm(dim=-1))
+    return _assemble("rings", draw, random, (train_size, test_size), (-20, 20), ood, radii((3, 4), (8, 9)))
 
 
-def blobs(seed: int = 0, train_size: int = 200, test_size: int = 500) -> Dataset:
+def blobs(seed: int = 0, train_size: int = 200, test_size: int = 500, *, regions: Ranges | None = None) -> Dataset:
     """Four classes in the plane, numbered 0 to 3, at (±3, ±3) with an sd of 0.7.
 
     Parameters
@@ -153,6 +182,8 @@ def blobs(seed: int = 0, train_size: int = 200, test_size: int = 500) -> Dataset
         The number of training points.
     test_size : int
         The number of held-out points, and of points in each OOD set.
+    regions : dict of (low, high), optional
+        OOD sets in place of the usual ones, each a range of the distance from the nearest centre, in sds.
 
     Returns
     -------
@@ -168,8 +199,9 @@ def blobs(seed: int = 0, train_size: int = 200, test_size: int = 500) -> Dataset
     def distance(x: Tensor) -> Tensor:
         return torch.cdist(x, torch.from_numpy(centres)).amin(1) / 0.7
 
-    regions = {"near": lambda x: _within(distance(x), [(4, 8)]), "far": lambda x: distance(x) > 8}
-    return _assemble("blobs", draw, random, (train_size, test_size), (-20, 20), regions, lambda x: distance(x) < 3)
+    usual = {"near": lambda x: _within(distance(x), [(4, 8)]), "far": lambda x: distance(x) > 8}
+    ood = _regions(regions, usual, distance)
+    return _assemble("blobs", draw, random, (train_size, test_size), (-20, 20), ood, lambda x: distance(x) < 3)
 
 
 def _regression(
@@ -180,6 +212,7 @@ def _regression(
     noise: float,
     seed: int,
     sizes: tuple[int, int],
+    regions: Ranges | None,
 ) -> Dataset:
     """Points fall in the intervals in turn. OOD points keep 0.3 away: in `gaps`, or `outside`."""
     require_positive("noise", noise, or_zero=True)
@@ -193,9 +226,10 @@ def _regression(
     ordered = sorted(map(tuple, intervals))
     hull = [(ordered[0][0] - margin, max(high for _, high in ordered) + margin)]
     gaps = [(a[1] + margin, b[0] - margin) for a, b in pairwise(ordered) if b[0] - a[1] > 3 * margin]
-    regions = {"gaps": lambda x: _within(x[:, 0], gaps)} if gaps else {}
-    regions["outside"] = lambda x: ~_within(x[:, 0], hull)
-    return _assemble(name, draw, random, sizes, bounds, regions, lambda x: _within(x[:, 0], intervals), function)
+    usual = {"gaps": lambda x: _within(x[:, 0], gaps)} if gaps else {}
+    usual["outside"] = lambda x: ~_within(x[:, 0], hull)
+    ood = _regions(regions, usual, lambda x: x[:, 0])
+    return _assemble(name, draw, random, sizes, bounds, ood, lambda x: _within(x[:, 0], intervals), function)
 
 
 def _three_sines(x: Tensor) -> Tensor:
@@ -209,6 +243,8 @@ def regression_1d(
     noise: float = 0.2,
     intervals: Intervals = ((1.0, 1.3), (3.5, 3.8), (5.2, 5.5)),
     margin: float = 2.0,
+    *,
+    regions: Ranges | None = None,
 ) -> Dataset:
     """Regression of y = 2 sin x + sin √2x + sin √3x on a few intervals, with gaps between them.
 
@@ -226,6 +262,8 @@ def regression_1d(
         Where the inputs lie.
     margin : float
         How far a plot reaches beyond the intervals.
+    regions : dict of (low, high), optional
+        OOD sets in place of the usual ones, each a range of x.
 
     Returns
     -------
@@ -236,10 +274,12 @@ def regression_1d(
         raise InputError(f"intervals must be pairs [low, high], not {intervals!r}")
     require_positive("margin less 0.5", margin - 0.5)
     bounds = (min(low for low, _ in intervals) - margin, max(high for _, high in intervals) + margin)
-    return _regression("regression_1d", _three_sines, intervals, bounds, noise, seed, (train_size, test_size))
+    return _regression("regression_1d", _three_sines, intervals, bounds, noise, seed, (train_size, test_size), regions)
 
 
-def periodic(seed: int = 0, train_size: int = 35, test_size: int = 500, noise: float = 0.3) -> Dataset:
+def periodic(
+    seed: int = 0, train_size: int = 35, test_size: int = 500, noise: float = 0.3, *, regions: Ranges | None = None
+) -> Dataset:
     """Regression of y = sin x on [0, 12.5].
 
     Parameters
@@ -252,6 +292,8 @@ def periodic(seed: int = 0, train_size: int = 35, test_size: int = 500, noise: f
         The number of held-out points, and of points in each OOD set.
     noise : float
         The sd of the noise on the targets.
+    regions : dict of (low, high), optional
+        OOD sets in place of the usual ones, each a range of x.
 
     Returns
     -------
@@ -259,4 +301,4 @@ def periodic(seed: int = 0, train_size: int = 35, test_size: int = 500, noise: f
         Its OOD set `outside` keeps 0.3 away from that interval.
     """
     sizes = (train_size, test_size)
-    return _regression("periodic", lambda x: x[:, 0].sin(), [(0, 12.5)], (-7.5, 20), noise, seed, sizes)
+    return _regression("periodic", lambda x: x[:, 0].sin(), [(0, 12.5)], (-7.5, 20), noise, seed, sizes, regions)

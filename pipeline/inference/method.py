@@ -40,6 +40,8 @@ class InferenceMethod(StablyNamed, ABC):
     is_cached = True
     # Whether y may have a column for each of several outputs.
     takes_several_outputs = False
+    # Whether tables must take its label from the object, and not from its name in the config.
+    label_follows_options = False
 
     @abstractmethod
     def check(self, model: Model, likelihood: Likelihood) -> None:

@@ -69,6 +69,8 @@ class Posterior(StablyNamed, ABC):
 
     diagnostics = Diagnostics(converged=False, warning="gives no diagnostics, and so does not count as converged")
     noise_variance: float | None = None
+    # If its moments are those of some draws, their number.
+    draw_count: int | None = None
 
     @abstractmethod
     def predict(self, x: Any) -> Predictive:

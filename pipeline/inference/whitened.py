@@ -17,6 +17,7 @@ from pipeline.kernels.standard import cross_gram, gram, squared_norms
 from pipeline.models.kernel_models import as_kernel, as_model
 from pipeline.models.linear import LinearModel
 from pipeline.models.model import Model
+from pipeline.support.errors import InputError
 from pipeline.support.memory import require_memory
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
@@ -72,6 +73,10 @@ class WhitenedPosterior(Posterior):
     def noise_variance(self) -> float | None:  # type: ignore[override]
         return self.inner.noise_variance
 
+    @cached_property
+    def draw_count(self) -> int | None:  # type: ignore[override]
+        return self.inner.draw_count
+
     def predict(self, x: Any) -> Predictive:
         return self.inner.predict(self.whitening.features(x))
 
@@ -86,7 +91,9 @@ class WhitenedPosterior(Posterior):
         x, features = as_inputs(x), self.whitening.features(x)
         features[:, -1] = 0
         rest = gram(self.whitening.kernel, x, x) - features @ features.T
-        return self.inner.sample(features, draws, seed) + sample_normal(rest, draws, seeded(seed + 1))
+        if (known := self.inner.sample(features, draws, seed)).ndim > 2:
+            raise InputError("joint samples need a single output")
+        return known + sample_normal(rest, draws, seeded(seed + 1))
 
     def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
         return self.inner.pac_bayes_terms(temperatures, seed)

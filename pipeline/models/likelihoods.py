@@ -65,7 +65,7 @@ class Bernoulli(StablyNamed):
         if not (labels <= {-1, 1} or labels <= {0, 1}):
             raise MismatchError(
                 f"the Bernoulli likelihood needs labels ±1, or 0 and 1; found {sorted(labels)[:5]}. "
-                "Use likelihood=gaussian"
+                "Use likelihood=softmax for more classes, or likelihood=gaussian for real targets"
             )
         return 2 * (y > 0).to(y) - 1
 
@@ -81,5 +81,55 @@ class Bernoulli(StablyNamed):
     def curvature(self, f: Tensor) -> Tensor:
         return torch.sigmoid(f) * torch.sigmoid(-f)
 
+    def probability(self, mean: Tensor, y: Tensor) -> Tensor:
+        """p(y), where y has this mean."""
+        return (1 + y * mean) / 2
 
-Likelihood = Gaussian | Bernoulli
+
+@dataclass(frozen=True)
+class Softmax(StablyNamed):
+    """The likelihood of several classes, p(y = c | f) = exp f_c / Σₖ exp fₖ.
+
+    Labels are whole numbers. The network gets an output for each, in rising order. The outputs are centred, as the
+    data say nothing of their mean. It has no closed form, and so needs a sampler or an approximation.
+
+    Examples
+    --------
+    >>> data = bo.blobs(train_size=20)
+    >>> posterior = bo.full_laplace(bo.MLP(width=20), data.x_train, data.y_train, bo.Softmax(), steps=300)
+    >>> posterior.moments_of(lambda f: f.softmax(-1), [[-3, -3], [3, 3]]).mean.argmax(1).tolist()
+    [0, 3]
+    """
+
+    stable_name = "Softmax"
+    noise_variance = None
+
+    def targets(self, y: Tensor) -> Tensor:
+        """One-hot, of shape (points, classes)."""
+        labels, places = y.unique(return_inverse=True)
+        if len(labels) < 2 or (labels != labels.round()).any():
+            raise MismatchError(
+                f"the softmax likelihood needs two or more whole numbers as labels; found {labels.tolist()[:5]}. "
+                "Use likelihood=gaussian for real targets"
+            )
+        return torch.nn.functional.one_hot(places).to(y)
+
+    def mean(self, f: Tensor) -> Tensor:
+        return f.softmax(-1)
+
+    def log_density(self, f: Tensor, y: Tensor) -> Tensor:
+        return (y * f.log_softmax(-1)).sum(-1)
+
+    def slope(self, f: Tensor, y: Tensor) -> Tensor:
+        return y - f.softmax(-1)
+
+    def curvature(self, f: Tensor) -> Tensor:
+        """diag(p) − ppᵀ at each point."""
+        p = f.softmax(-1)
+        return p.diag_embed() - p[..., None] * p[..., None, :]
+
+    def probability(self, mean: Tensor, y: Tensor) -> Tensor:
+        return (y * mean).sum(-1)
+
+
+Likelihood = Gaussian | Bernoulli | Softmax

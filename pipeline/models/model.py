@@ -109,6 +109,11 @@ class Network(Model):
     limit_label = "infinite width"
 
     @property
+    def output_shape(self) -> tuple[int, ...]:
+        """Of f at one input."""
+        return ()
+
+    @property
     def size_label(self) -> str:
         return f"width {self.width}"
 
@@ -157,3 +162,14 @@ class Network(Model):
         """f, of shape (draws, points). Each row of `weights` holds z and then v."""
         hidden, output = weights.split([self.hidden_size(x.shape[-1]), self.width + 1], -1)
         return (output[:, None] @ self.features(hidden, x).mT)[:, 0]
+
+    def function_and_pullback(self, weights: Tensor, x: Tensor) -> tuple[Tensor, Pullback]:
+        """f, and the function that turns a gradient in f into one in all weights. That may be called once."""
+        hidden, output = weights.split([self.hidden_size(x.shape[-1]), self.width + 1], -1)
+        features, to_hidden = self.features_and_pullback(hidden, x)
+
+        def pullback(slope: Tensor) -> Tensor:
+            slope = slope[:, None]
+            return torch.cat([to_hidden(slope.mT * output[:, None]), (slope @ features)[:, 0]], -1)
+
+        return (output[:, None] @ features.mT)[:, 0], pullback

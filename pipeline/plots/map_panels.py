@@ -53,7 +53,9 @@ def model_panels(axes: Sequence[Axes], models: Iterable[str]) -> dict[Axes, dict
 
 
 def draw_panel(ax: Axes, dataset: Dataset, points: Tensor, predictive: Predictive, quantity: str) -> Tensor:
-    values = predictive.std if quantity.endswith("std") else predictive.mean
+    if predictive.mean.ndim > 1 and (quantity, dataset.dimension) != ("std", 2):
+        raise MismatchError("a map of several outputs shows their overall σ alone, over inputs of two dimensions")
+    values = predictive.overall_std if quantity.endswith("std") else predictive.mean
     if dataset.dimension == 1:
         draw_bands(ax, points, predictive)
         draw_regression_data(ax, points, dataset)
@@ -84,7 +86,7 @@ def plot_map(
     Parameters
     ----------
     posterior : Posterior
-        Of one output, as `exact_gp` or `hmc` returns it.
+        As `exact_gp` or `hmc` returns it. Of several outputs, a map shows the root of their mean variance.
     data : Dataset
         Its `bounds` give the range. Without them, the map reaches well beyond the training points.
     quantity : {"std", "mean", "probability_std", "probability_mean"}
@@ -113,8 +115,6 @@ def plot_map(
         data = replace(data, bounds=(low - (margin := (high - low) / 2 or 1), high + margin))
     points, transform = map_grid(data, grid), torch.sigmoid if "probability" in quantity else None
     predictive = posterior.sketch(points, transform) if hasattr(posterior, "sketch") else posterior.predict(points)
-    if predictive.mean.numel() != len(points):
-        raise InputError("a map needs a posterior of one output")
     with Style(font_size=10).applied() if ax is None else nullcontext():
         axes = ax or panel_grid([1], (5.0, 4.1) if data.dimension == 2 else (6.0, 3.8), _ShownFigure)[1][0]
         draw_panel(axes, data, points, predictive, quantity)

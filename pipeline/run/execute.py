@@ -33,11 +33,15 @@ if TYPE_CHECKING:
 _OPTIONS_WITH_A_VALUE = ("--config-dir", "-cd", "--cfg", "-c", "--package", "-p")
 
 
-def _task(config: DictConfig) -> None:
+def _task(config: DictConfig) -> float | None:
+    """A number is a search's objective."""
     from pipeline.run.jobs.job import run_job
 
-    if run := run_job(config):
-        OPENED_RUNS.append(run)
+    found = run_job(config)
+    if found is None or isinstance(found, float):
+        return found
+    OPENED_RUNS.append(found)
+    return None
 
 
 def prepare() -> None:
@@ -56,7 +60,8 @@ def _overrides_and_options(words: Sequence[str]) -> tuple[list[str], list[str]]:
             overrides.append(quoted(word, is_sweep))
     if stray := [word for word in overrides if "=" not in word and not word.startswith("~")]:
         raise InputError(f"{stray[0]!r} is neither a command nor a KEY=VALUE override; see bayes-ood --help")
-    if "likelihood=bernoulli" in overrides and not {"inference", "experiment"} & set(map(override_key, overrides)):
+    is_of_classes = bool({"likelihood=bernoulli", "likelihood=softmax"} & set(overrides))
+    if is_of_classes and not {"inference", "experiment"} & set(map(override_key, overrides)):
         # The default is the model's GP, which has no closed form under this likelihood.
         overrides.append("inference=gp_hmc")
     return overrides, options

@@ -12,7 +12,7 @@ from pipeline.run.tracking.store import without_passwords
 
 PATH_KEYS = ("paths.data", "paths.outputs", "dataset.path", "dataset.ood_path")
 _FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
-_TEXT_KEYS = (*PATH_KEYS, *_FOLDER_KEYS, "dataset.target", "dataset.sheet", "dataset.delimiter")
+_TEXT_KEYS = (*PATH_KEYS, *_FOLDER_KEYS, "dataset.target", "dataset.column", "dataset.sheet", "dataset.delimiter")
 
 
 def quoted(word: str, is_sweep: bool) -> str:

@@ -3,7 +3,7 @@
 from pipeline.core.types import StageResult, Table
 from pipeline.stages.common.bounds import BOUND_METRICS, Bounds
 from pipeline.stages.common.context import Context
-from pipeline.stages.common.evaluation import is_converged, labelled, quality_metrics, quality_rows, repeated, summarise
+from pipeline.stages.common.evaluation import QUALITY, is_converged, labelled, quality_rows, repeated, summarise
 
 _COSTLY_REPEATS = 3
 
@@ -33,6 +33,6 @@ def generalisation(
             found = bounds.rows(context, posterior, dataset) + labelled(quality, converged=is_converged(posterior))
             metrics += labelled(found, model=model, inference=context.inference)
     caption = bounds.caption(f"mean ± sd of {repeats} data sets" if repeats > 1 else "")
-    columns = [*BOUND_METRICS, quality_metrics(dataset)[-1]]
+    columns = [*BOUND_METRICS, *QUALITY[1:]]
     table = Table(caption, columns, ("model",), shows_errors=bounds.is_estimate)
     return StageResult(summarise(metrics), {name: table})

@@ -14,15 +14,16 @@ from pipeline.plots.map_panels import QUANTITIES, draw_panel, map_grid
 from pipeline.stages.common.bounds import BOUND_METRICS, Bounds
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import (
+    AT_OOD_TARGETS,
     CONVERGENCE,
     OOD_METRICS,
+    QUALITY,
     Predictions,
     detection_rows,
     evaluate,
     is_converged,
     labelled,
     mean_row,
-    quality_metrics,
     relative_distance,
     rows,
 )
@@ -48,11 +49,12 @@ def _parse(cell: str, context: Context) -> _Panel:
     return panel
 
 
-def _tables(dataset: Dataset) -> dict[str, Table]:
+def _tables() -> dict[str, Table]:
     limit = ["distance_from_limit", "correlation_with_limit"]
     return {
         "detection": Table("OOD detection by the posterior variance.", OOD_METRICS, ("model", "inference", "ood_set")),
-        "quality": Table("Fit to the data.", quality_metrics(dataset)),
+        "quality": Table("Fit to the data.", QUALITY),
+        "ood_targets": AT_OOD_TARGETS,
         "limit": Table("The finite network's σ map against its kernel's.", limit),
         "edge": Table("Mean σ on the map's edge, over the largest σ on the map.", ["edge_std_ratio"]),
         "negative_variance": Table(
@@ -114,7 +116,7 @@ def maps(
     cells = [cell for row in layout for cell in row] if layout else list(context.models)
     panels, dataset = [_parse(cell, context) for cell in cells], context.dataset()
     points = map_grid(dataset, grid) if dataset.dimension <= 2 and dataset.bounds else None
-    result, bounds = StageResult(tables=_tables(dataset) if measure else {}), Bounds(delta, beta, temperatures)
+    result, bounds = StageResult(tables=_tables() if measure else {}), Bounds(delta, beta, temperatures)
     size = (3.7, 3.2) if dataset.dimension == 2 else (5.0, 3.5)
     figure, axes = panel_grid([len(row) for row in layout] if layout else wrapped(len(cells), 3), size)
     fits = dict.fromkeys((panel.model, panel.inference) for panel in panels)
@@ -140,9 +142,9 @@ def maps(
                     result.arrays[f"{model}_{inference}_{panel.quantity}"] = values
                     if not converged:
                         mark_unconverged(ax)
-            found += labelled(_map_rows(drawn.std, points, limits.get(model)), converged=converged)
+            found += labelled(_map_rows(drawn.overall_std, points, limits.get(model)), converged=converged)
             if context.is_exact(inference):
-                limits[model] = drawn.std
+                limits[model] = drawn.overall_std
         if measure:
             found += _bound_rows(context, bounds, posterior, dataset) if bound else []
             result.metrics += labelled(found, model=model, inference=inference)

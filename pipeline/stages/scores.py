@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pipeline.core.types import StageResult, Table
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import (
+    AT_OOD_TARGETS,
     CONVERGENCE,
     OOD_METRICS,
+    QUALITY,
     Predictions,
     evaluate,
     labelled,
-    quality_metrics,
     repeated,
     summarise,
 )
@@ -30,8 +31,9 @@ def scores(
             metrics += labelled(found, model=model, inference=context.inference)
     spread = f": mean ± sd over {repeats} {'data sets' if vary == 'seed' else f'{vary}s'}" if repeats > 1 else ""
     tables = {
-        name: Table(caption, [*quality_metrics(dataset), "auroc"], ("model", "setting")),
+        name: Table(caption, [*QUALITY, "auroc"], ("model", "setting")),
         "detection": Table(f"All OOD metrics{spread}.", OOD_METRICS, ("model", "setting", "ood_set")),
+        "ood_targets": AT_OOD_TARGETS,
         "convergence": CONVERGENCE,
     }
     return StageResult([row for metrics in by_model.values() for row in summarise(metrics)], tables)

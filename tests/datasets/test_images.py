@@ -1,13 +1,8 @@
 import gzip
-import hashlib
 import shutil
 import tarfile
-import threading
-import time
 import zipfile
 from dataclasses import replace
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -15,7 +10,6 @@ from scipy.io import savemat
 
 import pipeline as bo
 from pipeline.datasets import adbench, download
-from pipeline.datasets.download import Remote
 from pipeline.datasets.images import load_images
 from pipeline.datasets.sources import SOURCES
 from pipeline.datasets.split_mnist import split_mnist
@@ -70,37 +64,6 @@ def test_split_mnist_tasks_partition_the_test_set():
     data = split_mnist(SAMPLE, task=2, train_size=100)
     assert len(data.x_test) + sum(len(x) for name, x in data.ood.items() if name.startswith("split")) == 2000
     assert (data.x_train.shape, data.x_train.max(), data.has_labels) == ((100, 784), 1, True)
-
-
-class Handler(SimpleHTTPRequestHandler):
-    def do_GET(self):
-        if self.path.startswith("/slow/"):
-            time.sleep(1)
-        else:
-            super().do_GET()
-
-
-@pytest.fixture
-def web(tmp_path, monkeypatch):
-    """A loopback server, and a function that describes a file it serves."""
-    served = tmp_path / "web"
-    (served / "wrong").mkdir(parents=True)
-    (served / "a.bin").write_bytes(b"right")
-    (served / "b.bin").write_bytes(b"fine")
-    (served / "wrong" / "a.bin").write_bytes(b"wrong")
-    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=served))
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    monkeypatch.setenv("BAYES_OOD_OFFLINE", "0")
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.3)
-
-    def remote(*folders, name="a.bin", members=()):
-        mirrors = tuple(f"http://127.0.0.1:{server.server_port}/{folder}" for folder in folders)
-        return Remote(mirrors, name, hashlib.md5((served / name).read_bytes()).hexdigest(), members)
-
-    yield remote
-    server.shutdown()
-    server.server_close()
 
 
 def test_download_moves_on_to_a_good_mirror(tmp_path, web):

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pipeline.core.tensors import normal
 from pipeline.inference.mcmc.density import Density
 from pipeline.inference.method import FunctionMethod
 from pipeline.inference.posterior import CLOSED_FORM, Diagnostics
@@ -17,6 +18,12 @@ from pipeline.support.progress import progress
 
 # In nats, and as a share of the objective. A descent that still gains more than both has not settled.
 _LEAST_GAIN, _LEAST_SHARE = 1.0, 0.02
+# The nudge is long enough to average over a ReLU's kinks, at which a mode often lies.
+_POWER_ITERATIONS, _NUDGE = 20, 0.05
+
+
+class DivergenceError(InputError):
+    """The steps were too long."""
 
 
 def rate_at(step: int, steps: int, learning_rate: float) -> float:
@@ -33,7 +40,7 @@ def check_descent(steps: int, learning_rate: float, seed: int) -> None:
 def settled(losses: list[float]) -> Diagnostics:
     """Compares the last two sixths at the constant rate. Once the rate falls, any descent looks settled."""
     if not math.isfinite(sum(losses)):
-        raise InputError("the descent diverged; lower the learning rate, or scale the data")
+        raise DivergenceError("the descent diverged; lower the learning rate, or scale the data")
     before, after = torch.tensor(losses).tensor_split(6)[2:4]
     gain, noise = float(before.mean() - after.mean()), float((before.diff().square().mean() / len(before)).sqrt())
     if gain <= max(_LEAST_GAIN, _LEAST_SHARE * abs(float(after.mean()))) + 3 * noise:
@@ -61,6 +68,20 @@ def towards_modes(density: Density, weights: Tensor) -> tuple[float, Tensor]:
     return float((weights.square().sum(1) / 2 - value).mean()), weights - gradient
 
 
+def largest_curvature(density: Density, weights: Tensor, generator: torch.Generator) -> float:
+    """The largest eigenvalue of −∇² log p(z | y) at any row z, by power iteration on differences of gradients."""
+    direction, slope = normal(generator, *weights.shape), density.gradient(weights)
+    for _ in range(_POWER_ITERATIONS):
+        direction = direction / direction.norm(dim=1, keepdim=True)
+        direction = direction + (slope - density.gradient(weights + _NUDGE * direction)) / _NUDGE
+    return float(direction.norm(dim=1).max())
+
+
+def require_finite(weights: Tensor, method: str) -> None:
+    if not weights.isfinite().all():
+        raise DivergenceError(f"{method} diverged; lower step_share, or raise batch_size")
+
+
 class Approximation(FunctionMethod):
     is_cached = True
 
@@ -69,3 +90,10 @@ class Approximation(FunctionMethod):
 
     def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
         return {"seed": seed}
+
+
+class NetworkApproximation(Approximation):
+    """One that a plain kernel cannot stand in for."""
+
+    def check(self, model: Model, likelihood: Likelihood) -> None:
+        model.network()

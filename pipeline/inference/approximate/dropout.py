@@ -5,12 +5,11 @@ from typing import Any
 from torch import Tensor
 
 from pipeline.core.tensors import normal, one_thread, seeded, uniform, with_gradients
-from pipeline.inference.approximate.descent import Approximation, check_descent, descend, towards_modes
+from pipeline.inference.approximate.descent import NetworkApproximation, check_descent, descend, towards_modes
 from pipeline.inference.approximate.members import Members
 from pipeline.inference.mcmc.density import Density
 from pipeline.inference.method import method_of
 from pipeline.models.likelihoods import Likelihood
-from pipeline.models.model import Model
 from pipeline.support.errors import require_count, require_fraction
 
 _MASKS_A_STEP = 8
@@ -42,7 +41,7 @@ def monte_carlo_dropout(
         The training inputs.
     y : array of shape (points,)
         Their targets.
-    likelihood : Gaussian or Bernoulli
+    likelihood : Gaussian, Bernoulli or Softmax
         How the targets depend on f.
     rate : float
         The chance that a hidden unit is dropped.
@@ -81,8 +80,5 @@ def monte_carlo_dropout(
 
 
 @method_of(monte_carlo_dropout)
-class DropoutMethod(Approximation):
+class DropoutMethod(NetworkApproximation):
     stable_name = label = "dropout"
-
-    def check(self, model: Model, likelihood: Likelihood) -> None:
-        model.network()

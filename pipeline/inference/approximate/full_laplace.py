@@ -1,5 +1,7 @@
 """The Laplace approximation in all of a network's weights."""
 
+import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -15,6 +17,7 @@ from pipeline.core.types import Predictive
 from pipeline.inference.approximate.descent import Approximation, check_descent, descend, towards_modes
 from pipeline.inference.linalg import predict_in_chunks
 from pipeline.inference.mcmc.density import Density
+from pipeline.inference.mcmc.sampled import network_and_likelihood
 from pipeline.inference.method import method_of
 from pipeline.inference.posterior import Diagnostics, Posterior, State, Transform
 from pipeline.inference.whitened import also_for_kernels
@@ -23,15 +26,17 @@ from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model, Network
 
 _ENTRIES_AT_ONCE = 2**20
+_DRAWS = 1000
 _PARTS = ("mode", "directions", "curvatures")
 
 
 def linearised(model: Network, weights: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
     """f and its gradient in the weights, at each input. Each input gets a copy of the weights, as a draw would."""
-    hidden, output = weights.split([model.hidden_size(x.shape[1]), model.width + 1])
-    features, pullback = model.features_and_pullback(hidden.expand(len(x), -1), x[:, None])
-    values, last = features[:, 0] @ output, features[:, 0].clone()
-    return values, torch.cat([pullback(output.repeat(len(x), 1, 1)), last], 1)
+    copies, gradients = weights.expand(len(x), -1), []
+    for direction in torch.eye(math.prod(model.output_shape), dtype=x.dtype):
+        values, pullback = model.function_and_pullback(copies, x[:, None])
+        gradients.append(pullback(direction.view(model.output_shape).expand_as(values)))
+    return values[:, 0], torch.stack(gradients, 1).view(*values[:, 0].shape, -1)
 
 
 @dataclass(frozen=True)
@@ -55,13 +60,30 @@ class FullLaplace(Posterior):
         mean, gradients = linearised(self.model, self.mode, x)
         seen = (gradients @ self.directions.T).square() @ (self.curvatures / (1 + self.curvatures))
         variance = (squared_norms(gradients) - seen).clamp_min(0)
-        return Predictive(mean, variance, variance)
+        return Predictive(mean, variance, variance.view(len(x), -1).mean(1))
+
+    def _in_chunks(self, predict: Callable[[Tensor], Predictive], x: Any) -> Predictive:
+        size = max(1, _ENTRIES_AT_ONCE // (len(self.mode) * math.prod(self.model.output_shape)))
+        return predict_in_chunks(predict, as_inputs(x, self.dimension).detach(), size)
 
     def predict(self, x: Any) -> Predictive:
-        size = max(1, _ENTRIES_AT_ONCE // len(self.mode))
-        return predict_in_chunks(self._predict, as_inputs(x, self.dimension).detach(), size)
+        return self._in_chunks(self._predict, x)
+
+    def _by_draws(self, transform: Transform, x: Any) -> Predictive:
+        """Several outputs depend on each other, so the linearised network's weights are drawn."""
+        offsets = normal(seeded(0), _DRAWS, len(self.mode))
+        offsets -= (offsets @ self.directions.T * (1 - (1 + self.curvatures).rsqrt())) @ self.directions
+
+        def moments(points: Tensor) -> Predictive:
+            centre, gradients = linearised(self.model, self.mode, points)
+            variance, mean = torch.var_mean(transform(centre + (gradients @ offsets.T).movedim(-1, 0)), dim=0)
+            return Predictive(mean, variance, variance.mean(1))
+
+        return self._in_chunks(moments, x)
 
     def moments_of(self, transform: Transform, x: Any) -> Predictive:
+        if self.model.output_shape:
+            return self._by_draws(transform, x)
         found, (nodes, weights) = self.predict(x), map(torch.from_numpy, np.polynomial.hermite_e.hermegauss(100))
         values = transform(found.mean[:, None] + found.std[:, None] * nodes)
         mean = values @ (weights := weights / weights.sum())
@@ -69,13 +91,13 @@ class FullLaplace(Posterior):
 
     def state(self) -> State:
         header = {"noise_variance": self.noise_variance, "diagnostics": asdict(self.diagnostics)}
-        return {name: getattr(self, name) for name in _PARTS}, header
+        return {name: getattr(self, name) for name in _PARTS}, header | {"output_shape": list(self.model.output_shape)}
 
     @classmethod
     def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "FullLaplace":
         mode, directions, curvatures = (tensors[name] for name in _PARTS)
         about = header["noise_variance"], Diagnostics(**header["diagnostics"])
-        return cls(model.network(), header["features"], mode, directions, curvatures, *about)
+        return cls(network_and_likelihood(header, model)[0], header["features"], mode, directions, curvatures, *about)
 
 
 def _polished(density: Density, weights: Tensor) -> Tensor:
@@ -107,7 +129,7 @@ def full_laplace(
         The training inputs.
     y : array of shape (points,)
         Their targets.
-    likelihood : Gaussian or Bernoulli
+    likelihood : Gaussian, Bernoulli or Softmax
         How the targets depend on f.
     steps : int
         Of Adam, on all the data.
@@ -123,11 +145,14 @@ def full_laplace(
     """
     check_descent(steps, learning_rate, seed)
     density = Density.of(model, x, y, likelihood, integrate_output=False)
-    density.require_room(2 * len(density.x))
+    density.require_room(2 * density.y.numel())
     weights = normal(seeded(seed), 1, density.size)
     diagnostics = descend(weights, partial(towards_modes, density), steps, learning_rate)
     values, gradients = linearised(density.model, mode := _polished(density, weights[0]), density.x)
-    _, roots, directions = torch.linalg.svd(likelihood.curvature(values).sqrt()[:, None] * gradients, False)
+    gradients = gradients.view(len(values), outputs := values[0].numel(), -1)
+    curvatures, axes = torch.linalg.eigh(likelihood.curvature(values).view(-1, outputs, outputs))
+    weighted = curvatures.clamp_min(0).sqrt()[..., None] * axes.mT @ gradients
+    _, roots, directions = torch.linalg.svd(weighted.flatten(0, 1), False)
     noise = likelihood.noise_variance
     return FullLaplace(density.model, density.features, mode, directions.contiguous(), roots**2, noise, diagnostics)
 

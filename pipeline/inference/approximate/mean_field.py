@@ -44,7 +44,7 @@ def mean_field(
         The training inputs.
     y : array of shape (points,)
         Their targets.
-    likelihood : Gaussian or Bernoulli
+    likelihood : Gaussian, Bernoulli or Softmax
         How the targets depend on f.
     draws : int
         The draws of q that predictions use.

@@ -7,9 +7,8 @@ from torch import Tensor
 
 from pipeline.core.storage import Tensors
 from pipeline.inference.mcmc.density import Density
-from pipeline.inference.mcmc.sampled import SampledPosterior
+from pipeline.inference.mcmc.sampled import SampledPosterior, network_and_likelihood
 from pipeline.inference.posterior import BoundTerms, Diagnostics, Posterior
-from pipeline.models.likelihoods import Bernoulli, Gaussian
 from pipeline.models.model import Model
 
 
@@ -26,6 +25,5 @@ class Members(SampledPosterior):
 
     @classmethod
     def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "Members":
-        likelihood = Bernoulli() if header["noise_variance"] is None else Gaussian(header["noise_variance"])
         diagnostics: Any = Diagnostics(**header["diagnostics"])
-        return cls(model.network(), likelihood, header["features"], tensors["weights"], diagnostics, None)
+        return cls(*network_and_likelihood(header, model), header["features"], tensors["weights"], diagnostics, None)

@@ -74,9 +74,11 @@ def maximise_evidence(kernel: Kernel, x: Tensor, y: Tensor) -> tuple[Kernel, flo
     return kernel, math.exp(best.x[0]) * float(kernel(x, diag=True).mean())
 
 
-def by_evidence(model: Model, x: Tensor, y: Tensor) -> tuple[Kernel, float, dict[str, float]]:
+def by_evidence(
+    model: Model, x: Tensor, y: Tensor, most_rows: int = ROWS_FOR_EVIDENCE
+) -> tuple[Kernel, float, dict[str, float]]:
     """The kernel with its amplitude, the noise, and their values by name. Large data are thinned for the search."""
-    rows = random_rows(len(x), ROWS_FOR_EVIDENCE, 0).sort().values
+    rows = random_rows(len(x), most_rows, 0).sort().values
     if not (y := y[rows]).any():
         raise InputError("the evidence cannot choose hyperparameters where all targets are zero")
     kernel, noise = maximise_evidence(started_kernel(model, x[rows]), x[rows], y)

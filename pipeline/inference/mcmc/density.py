@@ -11,7 +11,8 @@ from pipeline.core.tensors import as_training_data
 from pipeline.inference.mcmc.output_layer import LogMarginal, OutputLayer, marginal_gradient
 from pipeline.inference.mcmc.span import Span, placed
 from pipeline.models.kernel_models import as_model
-from pipeline.models.likelihoods import Bernoulli, Gaussian, Likelihood
+from pipeline.models.likelihoods import Likelihood
+from pipeline.models.logits import with_outputs
 from pipeline.models.model import Network
 from pipeline.support.errors import InputError
 from pipeline.support.memory import require_memory
@@ -48,14 +49,15 @@ class Density:
         cls, model: Any, x: Any, y: Any, likelihood: Likelihood, integrate_output: bool, in_span: bool = False
     ) -> "Density":
         model = as_model(model).network()
-        if not isinstance(likelihood, Gaussian | Bernoulli):
-            raise InputError(f"the likelihood must be Gaussian(…) or Bernoulli(), not {likelihood!r}")
+        if not isinstance(likelihood, Likelihood):
+            raise InputError(f"the likelihood must be Gaussian(…), Bernoulli() or Softmax(), not {likelihood!r}")
         x, y = as_training_data(x, y)
+        y = likelihood.targets(y)
         span, collapsed = (
             Span.of(model, x) if in_span else None,
             integrate_output and likelihood.noise_variance is not None and model.hidden_size(x.shape[1]) > 0,
         )
-        return cls(model, placed(x, span), likelihood.targets(y), likelihood, collapsed, span)
+        return cls(with_outputs(model, y.shape[1:]), placed(x, span), y, likelihood, collapsed, span)
 
     @property
     def features(self) -> int:
@@ -98,10 +100,13 @@ class Density:
 
     def _with_output_layer(self, positions: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         """f, and the gradient in all weights."""
-        hidden, output = positions.split([self.size - self.model.width - 1, self.model.width + 1], -1)
-        features, pullback = self.model.features_and_pullback(hidden, x)
-        slope = self.likelihood.slope(f := output[:, None] @ features.mT, y)
-        return f[:, 0], torch.cat([pullback(slope.mT * output[:, None]), (slope @ features)[:, 0]], -1)
+        f, pullback = self.model.function_and_pullback(positions, x)
+        return f, pullback(self.likelihood.slope(f, y))
+
+    def batch_gradient(self, positions: Tensor, size: int, generator: torch.Generator) -> Tensor:
+        """An unbiased estimate of the log likelihood's gradient in all weights, from this many random points."""
+        rows = torch.randperm(len(self.x), generator=generator)[:size]
+        return self._with_output_layer(positions, self.x[rows], self.y[rows])[1].mul_(len(self.x) / len(rows))
 
     def value_and_gradient(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         if not self.collapsed:

@@ -21,7 +21,7 @@ def gp_hmc(model: Any, x: Any, y: Any, likelihood: Likelihood, **options: Any) -
         The training inputs.
     y : array of shape (points,)
         Their targets.
-    likelihood : Gaussian or Bernoulli
+    likelihood : Gaussian, Bernoulli or Softmax
         How the targets depend on f.
     **options
         Those of `hmc`.

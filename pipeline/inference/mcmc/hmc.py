@@ -75,7 +75,7 @@ def hmc(
         The training inputs.
     y : array of shape (points,)
         Their targets.
-    likelihood : Gaussian or Bernoulli
+    likelihood : Gaussian, Bernoulli or Softmax
         How the targets depend on f.
     chains : int
         The number of independent chains.
@@ -138,7 +138,7 @@ def hmc(
             state = PublishedChains(density, start, generator, step_size or (1e-3 if model.width <= 5 else 1e-4), 50)
         _warm_up(state, warmup, target_acceptance if adapts else None)
 
-        weights = density.x.new_empty(chains, draws, model.weight_count(density.x.shape[1]))
+        weights = density.x.new_empty(chains, draws, density.model.weight_count(density.x.shape[1]))
         moves: list[tuple[float, int]] = []
         kept = 0
         for _ in range(max_doublings + 1):

@@ -95,7 +95,7 @@ def nuts(
         The training inputs.
     y : array of shape (points,)
         Their targets.
-    likelihood : Gaussian or Bernoulli
+    likelihood : Gaussian, Bernoulli or Softmax
         How the targets depend on f.
     chains : int
         The number of independent chains.

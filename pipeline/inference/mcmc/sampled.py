@@ -26,9 +26,10 @@ from pipeline.inference.mcmc.density import Density
 from pipeline.inference.mcmc.evidence import estimate_evidence
 from pipeline.inference.mcmc.span import Span, placed
 from pipeline.inference.posterior import BoundTerms, Posterior, State, Transform
-from pipeline.models.likelihoods import Bernoulli, Gaussian, Likelihood
+from pipeline.models.likelihoods import Bernoulli, Gaussian, Likelihood, Softmax
+from pipeline.models.logits import with_outputs
 from pipeline.models.model import Model, Network
-from pipeline.support.errors import ConvergenceWarning, InputError, require_count
+from pipeline.support.errors import ConvergenceWarning, InputError, MismatchError, require_count
 
 _DRAWS_AT_ONCE = 8
 _UNITS_AT_ONCE = 2**18
@@ -40,17 +41,24 @@ def _blocks(count: int, size: int) -> Iterator[slice]:
 
 
 def _point_blocks(model: Network, x: Tensor) -> Iterator[slice]:
-    return _blocks(len(x), max(16, _UNITS_AT_ONCE // (_DRAWS_AT_ONCE * model.width)))
+    return _blocks(len(x), max(16, _UNITS_AT_ONCE // (_DRAWS_AT_ONCE * max(model.width, 1))))
 
 
 def function_values(model: Network, weights: Tensor, x: Tensor) -> Tensor:
-    """f for weights of shape (…, weight count), as (…, points)."""
+    """f for weights of shape (…, weight count), as (…, points), and then any classes."""
     flat = weights.flatten(0, -2)
-    values = x.new_empty(len(flat), len(x))
+    values = x.new_empty(len(flat), len(x), *model.output_shape)
     for draws in _blocks(len(flat), _DRAWS_AT_ONCE):
         for points in _point_blocks(model, x):
             values[draws, points] = model.function(flat[draws], x[points])
-    return values.view(*weights.shape[:-1], len(x))
+    return values.view(*weights.shape[:-1], *values.shape[1:])
+
+
+def network_and_likelihood(header: dict[str, Any], model: Model) -> tuple[Network, Likelihood]:
+    """Those that a stored posterior was fitted with."""
+    shape, noise = header.get("output_shape", []), header["noise_variance"]
+    of_classes = Softmax() if shape else Bernoulli()
+    return with_outputs(model.network(), shape), of_classes if noise is None else Gaussian(noise)
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,7 @@ class SampledPosterior(Posterior):
     def sketch(self, x: Tensor, transform: Transform | None) -> Predictive:
         """In float32 and by interpolation, if at some of the points that is within the Monte Carlo error."""
         x = self._placed(x)
-        if len(x) <= 10 * _POINTS_CHECKED:
+        if len(x) <= 10 * _POINTS_CHECKED or self.model.output_shape:
             return self._moments(x, transform)
 
         def in_float32(points: Tensor) -> Predictive:
@@ -109,13 +117,13 @@ class SampledPosterior(Posterior):
 
     def _moments(self, x: Tensor, transform: Transform | None) -> Predictive:
         """Features are in the precision of x, and sums in float64."""
-        first, second = (torch.zeros(len(x), dtype=torch.float64) for _ in range(2))
+        first, second = (torch.zeros(len(x), *self.model.output_shape, dtype=torch.float64) for _ in range(2))
         if self.density is None or not self.density.collapsed or transform is not None:
             weights = self.draws.to(x.dtype)
             for points in _blocks(len(x), 2048):
                 values = function_values(self.model, weights, x[points]).flatten(0, 1).double()
                 second[points], first[points] = torch.var_mean(transform(values) if transform else values, dim=0)
-            return Predictive(first, second, second)
+            return Predictive(first, second, second.view(len(x), -1).mean(1))
         hidden = self.draws.flatten(0, 1)[:, : self.density.size]
         for draws in hidden.split(_DRAWS_AT_ONCE):
             layer, draws = self.density.output_layer(draws), draws.to(x.dtype)
@@ -142,10 +150,16 @@ class SampledPosterior(Posterior):
     def noise_variance(self) -> float | None:  # type: ignore[override]
         return self.likelihood.noise_variance
 
+    @cached_property
+    def draw_count(self) -> int:  # type: ignore[override]
+        return self.draws.shape[:2].numel()
+
     def function_draws(self, x: Tensor) -> Tensor:
         return function_values(self.model, self.draws, self._placed(x))
 
     def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
+        if self.model.output_shape:
+            raise MismatchError("the PAC-Bayes bound's loss needs one output, and the softmax likelihood has several")
         if (density := self.density) is None:
             raise InputError("the PAC-Bayes bound needs the training data, which this posterior no longer holds")
         f = function_values(self.model, self.draws, density.x)
@@ -161,6 +175,8 @@ class SampledPosterior(Posterior):
     def state(self) -> State:
         tensors: Tensors = {"weights": self.draws}
         header: dict[str, Any] = {"noise_variance": self.noise_variance, "diagnostics": asdict(self.diagnostics)}
+        if self.model.output_shape:
+            header["output_shape"] = list(self.model.output_shape)
         if self.density:
             tensors["x"], tensors["y"], header["collapsed"] = self.density.x, self.density.y, self.density.collapsed
         if self.span:
@@ -169,8 +185,8 @@ class SampledPosterior(Posterior):
 
     @classmethod
     def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "SampledPosterior":
-        likelihood = Bernoulli() if header["noise_variance"] is None else Gaussian(header["noise_variance"])
-        network, span = model.network(), Span(tensors["basis"], header["scale"]) if "basis" in tensors else None
+        network, likelihood = network_and_likelihood(header, model)
+        span = Span(tensors["basis"], header["scale"]) if "basis" in tensors else None
         density = None
         if "x" in tensors:
             density = Density(network, tensors["x"], tensors["y"], likelihood, header["collapsed"], span)
@@ -193,9 +209,8 @@ def probe_points(density: Density, probes: Any) -> Tensor:
 def diagnose(
     density: Density, weights: Tensor, probes: Tensor, acceptance: float, divergences: int, limits: Limits
 ) -> SampledPosterior:
-    diagnostics = judge_chains(
-        *r_hat_and_ess(function_values(density.model, weights, probes)), acceptance, divergences, limits
-    )
+    values = function_values(density.model, weights, probes).flatten(2)
+    diagnostics = judge_chains(*r_hat_and_ess(values), acceptance, divergences, limits)
     return SampledPosterior(
         density.model, density.likelihood, density.features, weights, diagnostics, density, density.span
     )

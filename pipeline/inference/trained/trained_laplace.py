@@ -36,7 +36,8 @@ def trained_laplace(
         # The loss is the mean squared error, which is the NLL times 2σ² over the number of targets.
         precision *= outputs / (2 * noise)
     else:
-        y = (likelihood.targets(y) > 0).long()
+        labels = likelihood.targets(y)
+        y, outputs = labels.argmax(1) if labels.ndim > 1 else (labels > 0).long(), labels[0].numel()
     network = trained_network(architecture, x.shape[1:], outputs, train(architecture, x, y, outputs, recipe, seed))
     # In float64, a row's result does not depend on its batch even by rounding that a ranking could see.
     laplace = last_layer_laplace(network.double(), x, prior_precision=precision, likelihood=likelihood)

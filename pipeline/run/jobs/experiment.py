@@ -137,7 +137,9 @@ def _labels(context: Context, result: StageResult) -> Labels:
         labels |= {
             name: f"{label}, {suffixes[name]}".rstrip(", ") for name, label in labels.items() if counts[label] > 1
         }
-    return usual_labels(result.labels | {"model": labels | result.labels.get("model", {})})
+    methods = {name: method.label for name, method in context.inferences.items() if method.label_follows_options}
+    given = {"model": labels, "inference": methods}
+    return usual_labels(result.labels | {key: own | result.labels.get(key, {}) for key, own in given.items()})
 
 
 def _note_changed_data(request: Request, context: Context) -> None:

@@ -10,6 +10,7 @@ from pipeline.run.jobs.cluster import cluster_of
 from pipeline.run.jobs.lifecycle import Run, log_to_console
 from pipeline.run.jobs.plan import Request, resolve_paths
 from pipeline.run.jobs.reproduction import run_alone, run_reproduction
+from pipeline.run.jobs.search import Search
 from pipeline.run.jobs.sweep import run_in_sweep
 from pipeline.support.errors import InputError
 
@@ -28,14 +29,16 @@ def _request(config: DictConfig) -> Request:
     return Request(resolve_paths(config, start), choices, list(hydra.overrides.task), folders, start)
 
 
-def run_job(config: DictConfig) -> Run | None:
-    """None for a job of a sweep, whose results the sweep gathers."""
+def run_job(config: DictConfig) -> Run | float | None:
+    """A sweep gathers its jobs' results itself. A job of a search gives its objective, and any other None."""
     log_to_console()
     hydra = HydraConfig.get()
     request, folder = _request(config), Path(hydra.runtime.output_dir)
     if hydra.mode == RunMode.MULTIRUN:
         run_in_sweep(request, folder, request.start / hydra.sweep.dir, hydra.job.num)
-        return None
+        return search.told(folder) if (search := Search.of(hydra.sweeper, config.objective)) else None
+    if config.objective is not None or hydra.sweeper._target_.endswith(".OptunaSweeper"):
+        raise InputError("a search is a sweep; add -m, hydra/sweeper=optuna and objective=METRIC")
     if config.experiments:
         return run_reproduction(request, folder, None, hydra.launcher)
     if cluster_of(hydra.launcher) == "slurm":

@@ -40,9 +40,11 @@ _SECONDS_WORTH_JOBS = 120
 
 
 def composed_child(parent: Request, experiment: str) -> Request:
-    own = re.compile(r"experiments?|unhurried|jobs|hydra[./](?!searchpath).*")
+    own = re.compile(r"experiments?|unhurried|shortened|jobs|hydra[./](?!searchpath).*")
     inherited = [word for word in parent.overrides if not own.fullmatch(override_key(word))]
     overrides = [f"experiment={experiment}", *inherited]
+    if experiment in parent.config.shortened:
+        overrides.append(f"short={experiment}")
     try:
         config = compose("config", overrides, return_hydra_config=True)
     except HydraException as error:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _INDEX = "index.json"
 _RESULT_FIELDS = ("summary", "data_hashes", "embedded_sample", "notes", "figures", "panels", "tables", "files")
 # What does not decide a result. The data are compared by their content.
-_IDLE_KEYS = ("paths", "jobs", "threads", "reuse", "track", "experiments", "unhurried")
+_IDLE_KEYS = ("paths", "jobs", "threads", "reuse", "track", "experiments", "unhurried", "shortened")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import joblib
@@ -22,6 +22,7 @@ from pipeline.run.jobs.experiment import new_record, run_experiment, write_claim
 from pipeline.run.jobs.lifecycle import Run, log_to_console, open_run
 from pipeline.run.jobs.plan import Place, Request, style_of
 from pipeline.run.jobs.reproduction import run_reproduction
+from pipeline.run.jobs.search import Search, job_objective
 from pipeline.run.jobs.workers import limited_threads
 from pipeline.run.overrides import command_line
 from pipeline.run.results.folder import LABELS, RECORD, Record, result_names
@@ -39,11 +40,15 @@ _JOBS = ".bayes-ood-jobs"
 
 
 def _swept(hydra: DictConfig) -> dict[str, list[str]]:
-    """Each swept key's values. The command line overrules a config's own sweep."""
+    """Each swept key's values, or its interval as it was typed. The command line overrules a config's own sweep."""
     words = [f"{key}={values}" for key, values in (hydra.sweeper.get("params") or {}).items()]
     overrides = OverridesParser.create().parse_overrides([*words, *hydra.overrides.task])
     last = {override.get_key_element().lstrip("+~"): override for override in overrides}
-    return {key: list(word.sweep_string_iterator()) for key, word in last.items() if word.is_sweep_override()}
+    return {
+        key: list(word.sweep_string_iterator()) if word.is_discrete_sweep() else [word.input_line.partition("=")[2]]  # type: ignore[union-attr]
+        for key, word in last.items()
+        if word.is_sweep_override()
+    }
 
 
 def _threads_a_job(launcher: DictConfig, jobs: int) -> int:
@@ -77,7 +82,7 @@ def _last_status(job: Record) -> str:
     return "KILLED" if job.status == "RUNNING" else job.status
 
 
-def _collect(run: Run, keys: list[str], jobs: int) -> None:
+def _collect(run: Run, keys: list[str], jobs: int, search: Search | None) -> None:
     folder, record = run.folder, run.record
     markers = sorted((folder / _JOBS).iterdir(), key=lambda marker: int(marker.name))
     names = [marker.read_text(encoding="utf-8") for marker in markers]
@@ -95,7 +100,12 @@ def _collect(run: Run, keys: list[str], jobs: int) -> None:
         labels[name] | {"status": _last_status(child), "error": child.failure or child.error}
         for name, child in children.items()
     ]
-    write_csv(pd.DataFrame(states), folder / "jobs.csv")
+    objectives = {}
+    # A name that fits no metric has stopped the search, with its own message.
+    with suppress(InputError):
+        objectives = {name: job_objective(folder / name, search.objective) for name in children} if search else {}
+    extra = {"objective": list(objectives.values())} if objectives else {}
+    write_csv(pd.DataFrame(states).assign(**extra), folder / "jobs.csv")
     absorb(record, {f"job {name} {child.settings(keys)}".strip(): child for name, child in children.items()})
     counts = Counter(state["status"].lower() for state in states)
     run.tracker.log_series({f"jobs/{status}": [count] for status, count in counts.items()})
@@ -109,6 +119,9 @@ def _collect(run: Run, keys: list[str], jobs: int) -> None:
     write_claims(run, gather(run, "claims.csv", labels))
     if len(metrics):
         result, averaged = summarise_sweep(metrics, list(columns.values()))
+        if search:
+            result.summary = search.summary({children[name].settings(keys): own for name, own in objectives.items()})
+            run.tracker.log_series({"objective": [own for own in objectives.values() if not math.isnan(own)]})
         record.summary = f"{record.summary} {result.summary}".strip()
         Outputs(result, averaged, usual_labels()).write(folder, record)
 
@@ -134,7 +147,13 @@ def _all_jobs_ended(launcher: DictConfig) -> Iterator[None]:
 
 @contextmanager
 def open_sweep(
-    folder: Path, record: Record, place: Place, swept: dict[str, list[str]], jobs: int, style: Style
+    folder: Path,
+    record: Record,
+    place: Place,
+    swept: dict[str, list[str]],
+    jobs: int,
+    style: Style,
+    search: Search | None = None,
 ) -> Iterator[Run]:
     """Whatever ends the sweep, it gathers the jobs that there are."""
     record.swept = list(swept)
@@ -147,7 +166,7 @@ def open_sweep(
         finally:
             mark_killed_runs(place.outputs)
             with style.applied():
-                _collect(run, list(swept), jobs)
+                _collect(run, list(swept), jobs, search)
             run.tracker.close_dead_runs()
 
 
@@ -157,7 +176,8 @@ def sweep_run(config: DictConfig) -> Iterator[Run]:
     log_to_console()
     hydra = config.hydra
     folder, swept, experiment = Path(hydra.sweep.dir).absolute(), _swept(hydra), hydra.runtime.choices.experiment
-    jobs = math.prod(map(len, swept.values()))
+    search = Search.of(hydra.sweeper, config.objective)
+    jobs = search.trials if search else math.prod(map(len, swept.values()))
     is_ready_made = bool(hydra.sweeper.get("params"))
     name, title = (
         (experiment, config.title) if is_ready_made else ("sweep", f"Sweep over {', '.join(swept) or 'one job'}")
@@ -165,6 +185,6 @@ def sweep_run(config: DictConfig) -> Iterator[Run]:
     record = Record(name, title, command_line(sys.argv[1:]), kind="sweep")
     record.overrides = list(map(without_passwords, hydra.overrides.task))
     record.threads = _threads_a_job(hydra.launcher, jobs)
-    opened = open_sweep(folder, record, Place.of(config), swept, jobs, style_of(config))
+    opened = open_sweep(folder, record, Place.of(config), swept, jobs, style_of(config), search)
     with opened as run, _all_jobs_ended(hydra.launcher):
         yield run

@@ -27,7 +27,7 @@ class Filled:
 def table_rows(table: Table, metrics: pd.DataFrame) -> pd.DataFrame:
     chosen = metrics[metrics["metric"].isin(table.metrics)]
     if table.setting is not None:
-        chosen = chosen[chosen["setting"] == table.setting]
+        chosen = chosen[chosen["setting"].isin([table.setting] if isinstance(table.setting, str) else table.setting)]
     if table.ood_sets is None:
         return chosen
     sets = {metric: ["", *table.ood_sets, *table.more_sets.get(metric, [])] for metric in table.metrics}

@@ -10,6 +10,8 @@ from pipeline.inference.posterior import Posterior
 from pipeline.stages.common.context import Context
 
 BOUND_METRICS = ["risk", "bayes_risk", "kl", "bound", "log_evidence"]
+# On labels ±1.
+LOSS_OF_ZERO = 1 - math.exp(-1)
 _FROM_THE_EVIDENCE = BOUND_METRICS[2:]
 
 
@@ -26,6 +28,7 @@ class Bounds:
     temperatures: int
     is_estimate: bool = False
     is_vacuous: bool = False
+    loses_to_zero: bool = False
     warning: str = ""
 
     def rows(self, context: Context, posterior: Posterior, dataset: Dataset) -> list[Metric]:
@@ -35,6 +38,7 @@ class Bounds:
         found = from_json_tensor(tensors["found"])
         self.is_estimate |= bool(found["errors"])
         self.is_vacuous |= found["bound"] >= 1
+        self.loses_to_zero |= dataset.has_labels and found["bound"] > LOSS_OF_ZERO
         self.warning = self.warning or found["warning"].replace("temperatures", "stage.temperatures")
         # Under a closed form, a warning is about what the bound means. Its numbers are exact.
         is_poor = bool(found["errors"] and found["warning"])
@@ -52,6 +56,7 @@ class Bounds:
         """`spread` says what a ± is, if not the estimate's error."""
         text = f"The PAC-Bayes bound (δ = {self.delta}, β = {self.beta}) and its parts{spread and ': '}{spread}."
         text += " A bound of 1 or more says nothing, as the loss is at most 1." * self.is_vacuous
+        text += f" One above {LOSS_OF_ZERO:.3f} is worse than always predicting zero." * self.loses_to_zero
         if self.is_estimate:
             text += " For a sampled network it is an estimate, from the evidence by annealed importance sampling."
             text += "" if spread else " ± is its standard error."

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from pipeline.core.storage import Tensors
 from pipeline.core.types import Dataset, Predictive, Provenance
+from pipeline.datasets.gaps import GapSplit
 from pipeline.datasets.image_task import ImageTask
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.scorers.scorer import Scorer
@@ -24,7 +25,12 @@ from pipeline.support.errors import ConvergenceWarning, InputError, MismatchErro
 
 log = logging.getLogger(__name__)
 
-_DATA_FOR = {Dataset: "dataset=gmm", ImageTask: "dataset=mnist", UserData: "dataset=table with a dataset.path"}
+_DATA_FOR = {
+    Dataset: "dataset=gmm",
+    GapSplit: "dataset=uci, or dataset=gap_table",
+    ImageTask: "dataset=mnist",
+    UserData: "dataset=table with a dataset.path",
+}
 _STAGE_FOR = {
     ImageTask: ", or stage=classifier_table model=convnet",
     UserData: ". Your own tables and arrays go with experiment=audit",
@@ -47,6 +53,12 @@ class Cache(Protocol):
 
 def _packed_fit(method: InferenceMethod, model: Model, x: Tensor, *rest: Any) -> Tensors:
     return packed(method.announced_fit(model, x, *rest), x.shape[1])
+
+
+def _numbered_classes(y: Tensor) -> int:
+    """How many, if the targets look like class numbers."""
+    values = y.unique()
+    return len(values) if len(values) <= min(20, len(y) / 4) and (values == values.round()).all() else 0
 
 
 def _predicted(posterior: Posterior, x: Tensor) -> Tensors:
@@ -125,24 +137,35 @@ class Context:
         for model in self.models.values():
             self.check(model)
 
+    def fitted_label(self, name: str) -> str:
+        """A model's label without its configured values, for where the data choose them."""
+        labels = {own: model.label.partition(",")[0] for own, model in self.models.items()}
+        return labels[name] if list(labels.values()).count(labels[name]) == 1 else f"{labels[name]}, {name}"
+
     def title(self, model: Model, inference: str | None = None) -> str:
         """Two lines: the model, and how it is fitted."""
         return f"{model.label}\n{self.method(inference).title(model)}"
 
     def fit(self, model: Model, dataset: Dataset, inference: str | None = None) -> Posterior:
         self.check(model, inference)
-        method, problem = self.method(inference), (model, dataset.x_train, dataset.y_train, self.likelihood)
-        seed = 0 if method.is_closed_form else self.cache.seed(type(method), problem)
-        # The note below says the same, and for cached fits too.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            if method.is_cached:
-                posterior = unpacked(self.cache.call(_packed_fit, method, *problem, seed, probes_for(dataset)), model)
-            else:
-                posterior = method.announced_fit(*problem, seed, probes_for(dataset))
+        method = self.method(inference)
+        if self.likelihood.noise_variance is not None and (classes := _numbered_classes(dataset.y_train)) > 2:
+            self.note(f"The targets' {classes} values are regressed. If they are classes, use likelihood=softmax.")
+        posterior = self.quiet_fit(method, model, dataset)
         self.measured |= dict.fromkeys(posterior.diagnostics.measures)
         if warning := posterior.diagnostics.warning:
             self.note(f"{model.label} ({method.title(model)}) {warning}.")
         return posterior
+
+    def quiet_fit(self, method: InferenceMethod, model: Model, dataset: Dataset) -> Posterior:
+        """For a stage that makes many fits, and sums up their diagnostics itself."""
+        problem = (model, dataset.x_train, dataset.y_train, self.likelihood)
+        seed = 0 if method.is_closed_form else self.cache.seed(type(method), problem)
+        # The diagnostics say the same, and for cached fits too.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            if method.is_cached:
+                return unpacked(self.cache.call(_packed_fit, method, *problem, seed, probes_for(dataset)), model)
+            return method.announced_fit(*problem, seed, probes_for(dataset))
 
     def exact_fit(self, model: Model, dataset: Dataset) -> Any:
         """For a stage that needs the closed form. It follows the run's method only if that is exact."""

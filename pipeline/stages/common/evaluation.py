@@ -4,9 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, fields, replace
-from statistics import fmean, stdev
+from statistics import NormalDist, fmean, stdev
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from pipeline.analysis.metrics import OODMetrics, auroc_error, ood_metrics
@@ -19,6 +20,16 @@ from pipeline.support.progress import progress
 
 OOD_METRICS = [entry.name for entry in fields(OODMetrics)]
 CONVERGENCE = Table("Convergence of function values: the worst of the probe points.", CHAIN_MEASURES)
+QUALITY = ["train_accuracy", "test_accuracy", "test_mse"]
+HELD_OUT = "held_out"
+TARGET_METRICS = ["accuracy", "rmse", "nll", "coverage"]
+AT_OOD_TARGETS = Table(
+    "Predictions on held-out inputs, and on the OOD sets that have targets. The NLL and the coverage of the 90% "
+    "interval are those of a normal with the predictive mean and variance.",
+    TARGET_METRICS,
+    ("model", "inference", "ood_set"),
+)
+_HALF_INTERVAL = NormalDist().inv_cdf(0.95)
 
 
 def rows(values: dict[str, float], **labels: Any) -> list[Metric]:
@@ -60,10 +71,30 @@ def detection_rows(inside: Tensor, outside: dict[str, Tensor]) -> list[Metric]:
     return summarise(members, spread=False)
 
 
+def _hits(dataset: Dataset, found: Predictive, y: Tensor) -> Tensor:
+    return (dataset.y_train.unique()[found.mean.argmax(1)] if found.mean.ndim > 1 else found.mean.sign()) == y
+
+
+def normal_losses(found: Predictive, y: Tensor, noise_variance: float) -> Tensor:
+    """−log N(y | m, v + σ²) at each point."""
+    return -torch.distributions.Normal(found.mean, (found.variance + noise_variance).sqrt()).log_prob(y)
+
+
+def target_rows(dataset: Dataset, found: Predictive, y: Tensor, noise_variance: float | None) -> list[Metric]:
+    if dataset.has_labels or noise_variance is None:
+        return [mean_row("accuracy", _hits(dataset, found, y))]
+    errors = (found.mean - y).abs()
+    return [
+        Metric("rmse", float(errors.square().mean().sqrt())),
+        mean_row("nll", normal_losses(found, y, noise_variance)),
+        mean_row("coverage", errors <= _HALF_INTERVAL * (found.variance + noise_variance).sqrt()),
+    ]
+
+
 def quality_rows(dataset: Dataset, train: Predictive, test: Predictive) -> list[Metric]:
-    """Accuracy for labels. Else the squared error, against the noise-free function where it is known."""
-    if dataset.has_labels:
-        hits = {"train": train.mean.sign() == dataset.y_train, "test": test.mean.sign() == dataset.y_test}
+    """Accuracy for classes. Else the squared error, against the noise-free function where it is known."""
+    if dataset.has_labels or test.mean.ndim > 1:
+        hits = {"train": _hits(dataset, train, dataset.y_train), "test": _hits(dataset, test, dataset.y_test)}
         return [mean_row(f"{split}_accuracy", hit) for split, hit in hits.items()]
     truth = dataset.function(dataset.x_test) if dataset.function else dataset.y_test
     return [mean_row("test_mse", (test.mean - truth).square())]
@@ -100,13 +131,13 @@ def evaluate(found: Predictions, posterior: Posterior, dataset: Dataset, *, also
     if also_rounded:
         rounded = detection_rows(test.variance, {name: fit.variance for name, fit in outside.items()})
         metrics += labelled(quality + rounded, setting="rounded variance")
-    metrics.append(mean_row("test_mean_std", test.std))
-    metrics += [mean_row("mean_std", fit.std, ood_set=name) for name, fit in outside.items() if "/" not in name]
+    metrics.append(mean_row("test_mean_std", test.overall_std))
+    metrics += [mean_row("mean_std", fit.overall_std, ood_set=name) for name, fit in outside.items() if "/" not in name]
+    if dataset.ood_targets:
+        predicted = {HELD_OUT: test} | outside
+        for name, y in ({HELD_OUT: dataset.y_test} | dataset.ood_targets).items():
+            metrics += labelled(target_rows(dataset, predicted[name], y, posterior.noise_variance), ood_set=name)
     return labelled(metrics, converged=is_converged(posterior)) + convergence_rows(posterior)
-
-
-def quality_metrics(dataset: Dataset) -> list[str]:
-    return ["train_accuracy", "test_accuracy"] if dataset.has_labels else ["test_mse"]
 
 
 def repeated(context: Context, vary: str, repeats: int) -> Iterator[Dataset]:

@@ -11,6 +11,7 @@ from pipeline.support.display import Labels
 _ROWS_OF_STAGES = {
     "map": "MAP",
     "temperature": "temperature scaling",
+    "ensemble": "deep ensemble",
     "gp_dscs": "GP + DSCS",
     "laplace_evidence": "Laplace, by evidence",
     "rgpr_input": "RGPR, input alone",

@@ -1,0 +1,4 @@
+# @package _global_
+title: Our own studies
+experiments: [approximations, gap_splits, image_priors]
+unhurried: ${experiments}

@@ -1,0 +1,2 @@
+defaults: [ensemble, _self_]
+prior: none

@@ -1,0 +1,5 @@
+# @package _global_
+defaults: [unjudged, _self_]
+tuning: null
+stage: {tables: [yacht, energy]}
+budget: {seconds: {gap_splits: 30}}

@@ -1,0 +1,7 @@
+# @package _global_
+defaults: [unjudged, _self_]
+stage: {tasks: [0]}
+budget: {seconds: {image_priors: 40}}
+dataset:
+  train_size_of_all: ${budget.train_images}
+  test_limit: ${oc.select:budget.digit_images.short_test,500}

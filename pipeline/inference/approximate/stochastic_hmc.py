@@ -1,0 +1,118 @@
+"""Stochastic-gradient Hamiltonian Monte Carlo."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pipeline.core.tensors import one_thread, seeded, with_gradients
+from pipeline.inference.approximate.descent import (
+    NetworkApproximation,
+    check_descent,
+    largest_curvature,
+    require_finite,
+)
+from pipeline.inference.approximate.ensemble import trained_members
+from pipeline.inference.approximate.members import Members
+from pipeline.inference.mcmc.convergence import Limits, default_probes, r_hat_and_ess
+from pipeline.inference.mcmc.density import Density
+from pipeline.inference.mcmc.sampled import function_values
+from pipeline.inference.method import method_of
+from pipeline.inference.posterior import Diagnostics
+from pipeline.models.likelihoods import Likelihood
+from pipeline.support.errors import InputError, require_count, require_fraction, require_positive
+from pipeline.support.progress import progress
+
+
+def _mixing(density: Density, weights: Tensor) -> Diagnostics:
+    """By the samplers' own limits."""
+    r_hat, ess = r_hat_and_ess(function_values(density.model, weights, default_probes(density.x)).flatten(2))
+    has_mixed = r_hat <= Limits.max_r_hat and ess >= Limits.min_ess
+    warning = "" if has_mixed else f"has not converged: R-hat {r_hat:.3f}, ESS {ess:.0f}. Raise steps"
+    return Diagnostics(converged=has_mixed, warning=warning, measures={"r_hat": r_hat, "ess": ess})
+
+
+@with_gradients
+@one_thread()
+def sghmc(
+    model: Any,
+    x: Any,
+    y: Any,
+    likelihood: Likelihood,
+    *,
+    step_share: float = 0.01,
+    friction: float = 0.1,
+    batch_size: int = 16,
+    chains: int = 10,
+    draws: int = 50,
+    steps: int = 6000,
+    learning_rate: float = 0.1,
+    seed: int = 0,
+) -> Members:
+    """Approximate a posterior by stochastic-gradient HMC (Chen, Fox and Guestrin), from mini-batches.
+
+    Each step is v ← (1 − α)v + η ∇ log p(z | batch) + N(0, 2αη), and z ← z + v. No Metropolis test corrects it, so
+    long steps and small batches widen the result. The chains start at the members of an anchored ensemble.
+
+    Parameters
+    ----------
+    model : MLP or RBFNetwork
+        It is fitted at its own width.
+    x : array of shape (points, features)
+        The training inputs.
+    y : array of shape (points,)
+        Their targets.
+    likelihood : Gaussian, Bernoulli or Softmax
+        How the targets depend on f.
+    step_share : float
+        η, times the largest curvature at the start.
+    friction : float
+        α, between 0 and 1.
+    batch_size : int
+        The points of each step. All chains share them.
+    chains, draws : int
+        Each chain keeps `draws` draws, evenly spaced.
+    steps : int
+        Of each chain. Half as many steps of Adam, on all the data, find its start.
+    learning_rate : float
+        Adam's.
+    seed : int
+        For the start, the batches and the noise.
+
+    Returns
+    -------
+    Posterior
+        With `predict(x)`. Its `diagnostics` tell whether the chains have mixed.
+    """
+    require_positive("step_share", step_share)
+    require_fraction("friction", friction)
+    require_count("batch_size", batch_size)
+    require_count("chains", chains, 2)
+    require_count("draws", draws, 4)
+    check_descent(steps, learning_rate, seed)
+    if draws > steps:
+        raise InputError(f"a chain of {steps} steps cannot keep {draws} draws; raise steps")
+    density, generator = Density.of(model, x, y, likelihood, integrate_output=False), seeded(seed)
+    density.require_room(chains * draws)
+    start, _ = trained_members(density, chains, "anchored", steps // 2, learning_rate, generator)
+
+    rate, rough, weights = (
+        step_share / largest_curvature(density, start, generator),
+        density.in_float32(),
+        start.float(),
+    )
+    velocity, noise = torch.zeros_like(weights), torch.empty_like(weights)
+    kept = start.new_empty(chains, draws, density.size)
+    for draw in progress(range(draws), "SGHMC"):
+        for _ in range(steps // draws):
+            force = rough.batch_gradient(weights, batch_size, generator).sub_(weights)
+            noise.normal_(std=(2 * friction * rate) ** 0.5, generator=generator)
+            weights += velocity.mul_(1 - friction).add_(force, alpha=rate).add_(noise)
+        require_finite(weights, "SGHMC")
+        kept[:, draw] = weights
+    return Members.of(density, kept.flatten(0, 1), _mixing(density, kept))
+
+
+@method_of(sghmc)
+class SGHMCMethod(NetworkApproximation):
+    stable_name, label = "sghmc", "SGHMC"

@@ -1,0 +1,68 @@
+"""What a sweep needs where Optuna chooses its jobs: each job's objective, and the best of them."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from omegaconf import DictConfig
+
+from pipeline.run.results.folder import LABELS, read_frame
+from pipeline.support.errors import InputError
+from pipeline.support.text import listed
+
+
+def objective_value(metrics: pd.DataFrame, objective: str) -> float:
+    """The one number whose name, model/inference/setting/ood_set/metric less the empty parts, ends as `objective`."""
+    names = metrics[list(LABELS)].apply(lambda labels: "/".join(filter(None, labels)), axis=1)
+    found = metrics["value"][(names == objective) | names.str.endswith(f"/{objective}")]
+    if found.empty:
+        raise InputError(f"objective={objective} names no metric of this run, which has {listed(list(names), 12)}")
+    if len(matched := names[found.index].unique()) > 1:
+        raise InputError(f"objective={objective} names several metrics; choose one of {listed(list(matched), 12)}")
+    return float(found.iloc[0])
+
+
+def job_objective(folder: Path, objective: str) -> float:
+    """NaN for a job without results."""
+    file = folder / "metrics.csv"
+    return objective_value(read_frame(file), objective) if file.exists() else math.nan
+
+
+@dataclass(frozen=True)
+class Search:
+    objective: str
+    direction: str
+    trials: int
+
+    @classmethod
+    def of(cls, sweeper: DictConfig, objective: object) -> "Search | None":
+        """None for a plain sweep."""
+        if not sweeper._target_.endswith(".OptunaSweeper"):
+            if objective is not None:
+                raise InputError("objective is for a search; add hydra/sweeper=optuna")
+            return None
+        if not isinstance(objective, str):
+            raise InputError("a search needs the name of a metric, as in objective=between/auroc")
+        direction = getattr(sweeper.direction, "name", sweeper.direction)
+        if direction not in ("minimize", "maximize"):
+            raise InputError(f"hydra.sweeper.direction must be minimize or maximize, not {direction}")
+        return cls(objective, direction, sweeper.n_trials)
+
+    def told(self, folder: Path) -> float:
+        """What Optuna hears of this job. NaN would stop it, so a failure counts as the worst value."""
+        value = job_objective(folder, self.objective)
+        return {"minimize": math.inf, "maximize": -math.inf}[self.direction] if math.isnan(value) else value
+
+    def summary(self, values: dict[str, float]) -> str:
+        """From each finished trial's settings, as text, and its objective."""
+        if not (values := {settings: value for settings, value in values.items() if not math.isnan(value)}):
+            return ""
+        word, choose, other = (
+            ("highest", max, "minimize") if self.direction == "maximize" else ("lowest", min, "maximize")
+        )
+        best = choose(values, key=values.__getitem__)
+        return (
+            f"The search sought the {word} {self.objective} (hydra.sweeper.direction={other} turns that round), and "
+            f"found {values[best]:.4g} with {best}. Being the best of many, that is optimistic: run it on other seeds."
+        )

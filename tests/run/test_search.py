@@ -1,0 +1,43 @@
+import pandas as pd
+import pytest
+
+from tests.helpers import all_runs, mlflow_client
+
+SEARCH = ["-m", "hydra/sweeper=optuna", "hydra.sweeper.sampler.seed=0", "dataset=rings", "budget=smoke"]
+SCALES = "model.lengthscale=tag(log,interval(0.1,30.0))"
+
+
+@pytest.mark.parametrize(("direction", "best"), [("maximize", "idxmax"), ("minimize", "idxmin")])
+def test_a_search_gives_optuna_the_named_metric_and_files_its_trials_under_one_run(cli, tmp_path, direction, best):
+    words = [SCALES, "objective=between/auroc", f"hydra.sweeper.direction={direction}", "hydra.sweeper.n_trials=3"]
+    code, printed = cli(*SEARCH, *words, "hydra.sweep.dir=found")
+    assert code == 0, printed
+    jobs = pd.read_csv(tmp_path / "found/jobs.csv")
+    aurocs = pd.read_csv(tmp_path / "found/metrics.csv").query("metric == 'auroc' and ood_set == 'between'")
+    assert list(jobs["objective"]) == pytest.approx(list(aurocs["value"]))
+    scale = f"{jobs.loc[getattr(jobs['objective'], best)(), 'model.lengthscale']:.12f}"[:-4]
+    assert scale in (tmp_path / "found/optimization_results.yaml").read_text(encoding="utf-8") and scale in printed
+    parents = [own.data.tags.get("mlflow.parentRunId") for own in all_runs(mlflow_client(tmp_path / "outputs"))]
+    assert len(parents) == 4 and len(set(parents)) == 2
+
+
+def test_a_search_goes_on_past_an_impossible_trial(cli, tmp_path):
+    words = ["model.lengthscale=-1,1", "objective=log_evidence", "hydra.sweeper.n_trials=5", "track=false"]
+    _, printed = cli(*SEARCH, *words, "hydra.sweep.dir=found")
+    jobs = pd.read_csv(tmp_path / "found/jobs.csv")
+    assert len(jobs) == 5 and set(jobs["status"]) == {"FINISHED", "FAILED"} and "with model.lengthscale=1" in printed
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ([*SEARCH, SCALES], "needs the name of a metric"),
+        ([*SEARCH, SCALES, "objective=auroc"], "several metrics; choose one of 'rbf/exact/centre/auroc'"),
+        ([*SEARCH, SCALES, "objective=speed"], "names no metric"),
+        (["-m", "seed=0,1", "objective=auroc"], "add hydra/sweeper=optuna"),
+        (["objective=auroc"], "add -m"),
+    ],
+)
+def test_a_search_that_cannot_work_says_why(cli, words, cause):
+    code, printed = cli(*words, "track=false")
+    assert code and cause in printed and "Traceback" not in printed
