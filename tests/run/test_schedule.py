@@ -11,6 +11,7 @@ from pipeline.run.jobs import reproduction
 from pipeline.run.jobs.cluster import wait_for_paused_jobs
 from pipeline.run.jobs.workers import Workers
 from pipeline.run.results.folder import read_frame
+from pipeline.stages.classifier_table import comparison
 
 SMOKE = ["reproduce", "budget=smoke", "hydra.run.dir=run"]
 
@@ -35,10 +36,12 @@ def started(monkeypatch):
 def test_networks_train_as_jobs_after_the_first_papers_and_the_report_grows(run, started, monkeypatch):
     trainers, resume = [], training._resume
     monkeypatch.setattr(training, "_resume", lambda *given: trainers.append(started[-1][1]) or resume(*given))
+    comparers, compare = [], comparison.Contenders
+    monkeypatch.setattr(comparison, "Contenders", lambda *given: comparers.append(started[-1][1]) or compare(*given))
     words = [*SMOKE, "budget.test_images=60", "experiments=[rgpr_mnist,fig7]"]
     run(*words, "jobs=2")
     assert [job[:2] for job in started] == [("fig7", None), *(("rgpr_mnist", part) for part in (0, 1, None))]
-    assert trainers == [0, 1]
+    assert trainers == comparers == [0, 1]
     assert ["fig7-figures" in page for *_, page in started] == [False, True, True, True]
     assert "rgpr_mnist-tables" in Path("run/report.html").read_text()
     run(*words, "jobs=1", "paths.outputs=other", "hydra.run.dir=in_turn")

@@ -47,4 +47,5 @@ class DiskCache:
             tensors = function(*arguments, checkpoint=checkpoint) if resumable else function(*arguments)
             save_tensors(path, "cache entry", tensors)
             checkpoint.unlink(missing_ok=True)
-            return tensors
+            # In the order of a saved entry, or a call that takes these tensors would have two keys.
+            return dict(sorted(tensors.items()))
