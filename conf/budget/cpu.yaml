@@ -21,12 +21,12 @@ mlp_epochs: 300
 # Of an ensemble, VI, dropout and full Laplace.
 descent_steps: 6000
 # Of our own studies: their seeds, and the steps of each approximation in them.
-study: {seeds: 5, image_seeds: 3, steps: 2000}
+study: {seeds: 5, gap_seeds: 3, image_seeds: 3, steps: 2000}
 # Of each chain of SGHMC.
 chain_draws: 20
-# Of the image priors: the training images of all ten digits, the test images of each source, also in the
-# short version, and the training images whose evidence tunes a prior.
-digit_images: {train: 2000, test: 1000, short_test: 500, evidence: 200}
+# Of the image priors: the training images of all ten digits, the test images of each source, and the
+# training images whose evidence tunes a prior. The short version takes fewer.
+digit_images: {train: 2000, test: 1000, short_test: 500, evidence: 200, short_evidence: 100}
 # `images` limits the training set; null takes it all.
 convnet: {channels: [16, 32], hidden: 256, epochs: 3, padding: 0, members: 5, images: null}
 # The columns of colour images.
@@ -57,8 +57,9 @@ seconds:
   other: 2
   rgpr_cifar10: 1750
   rgpr_mnist: 1050
-  image_priors: 300
-  approximations: 420
+  image_priors: 250
+  approximations: 260
+  gap_splits: 300
   fig_s5: 85
   table_s1: 105
   fig2: 60

@@ -1,6 +1,8 @@
 # @package _global_
 defaults: [unjudged, _self_]
-stage: {tasks: [0]}
+stage:
+  tasks: [0]
+  evidence_rows: ${oc.select:budget.digit_images.short_evidence,100}
 budget: {seconds: {image_priors: 40}}
 dataset:
   train_size_of_all: ${budget.train_images}

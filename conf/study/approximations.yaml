@@ -12,7 +12,7 @@ defaults:
   - /inference@inferences.sghmc: sghmc
   - _self_
 
-# Three values of one option for each. The likelihood of validation points chooses.
+# Three values of one option for each. The likelihood of the first seed's validation points chooses.
 tuning:
   ensemble: {learning_rate: [0.01, 0.03, 0.1]}
   plain_ensemble: {learning_rate: [0.01, 0.03, 0.1]}

@@ -8,6 +8,7 @@ from scipy.linalg import solve_continuous_lyapunov
 
 import pipeline as bo
 from pipeline.core.tensors import normal, seeded
+from pipeline.inference.approximate.descent import descend, rate_at
 from pipeline.inference.approximate.repulsive import repulsion
 from pipeline.inference.approximate.weight_averaging import MOMENTUM
 from pipeline.models.linear import LinearModel
@@ -81,3 +82,13 @@ def test_chains_that_have_not_mixed_and_steps_that_diverge_say_so():
             fit(LinearModel(2), X, Y, NOISE, step_share=1e4, batch_size=4, steps=120)
     with pytest.raises(bo.InputError, match="below the 12 training points"):
         bo.swag(bo.MLP(), X, Y, NOISE)
+
+
+def test_the_descent_takes_the_steps_of_torchs_adam():
+    ours, theirs = (torch.linspace(-2, 3, 5, dtype=torch.float64) for _ in range(2))
+    descend(ours, lambda weights: (0.0, weights**3 - 1), 30, 0.1)
+    peer = torch.optim.Adam([theirs])
+    for step in range(30):
+        peer.param_groups[0]["lr"], theirs.grad = rate_at(step, 30, 0.1), theirs**3 - 1
+        peer.step()
+    torch.testing.assert_close(ours, theirs)

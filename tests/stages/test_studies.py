@@ -11,6 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 import pipeline as bo
 from pipeline.datasets.gaps import gap_table
 from pipeline.datasets.split_mnist import digit_tasks
+from pipeline.stages.common import tuning
 from pipeline.stages.common.tuning import validation_loss
 
 OTHERS = ["ensemble", "plain_ensemble", "anchored_ensemble", "repulsive_ensemble"]
@@ -127,3 +128,10 @@ def test_regions_come_from_the_config(run):
     for regions, cause in (({"gone": (50, 60)}, "none of the map"), ({"turned": (2, 1)}, "rising"), ({}, "each name")):
         with pytest.raises(bo.InputError, match=cause):
             bo.blobs(regions=regions)
+
+
+def test_later_seeds_keep_the_setting_that_the_first_has_chosen(run, monkeypatch):
+    losses = iter([1.0, 0.0, 2.0, 5.0])
+    monkeypatch.setattr(tuning, "validation_loss", lambda *given: next(losses))
+    result = run(*ONE_CASE, "inference=exact", *only("dropout"), "repeats=2")
+    assert list(pd.read_csv(result.folder / "seeds.csv").query("metric == 'chosen_rate'")["value"]) == [0.03, 0.03]

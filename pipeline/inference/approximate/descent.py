@@ -20,6 +20,7 @@ from pipeline.support.progress import progress
 _LEAST_GAIN, _LEAST_SHARE = 1.0, 0.02
 # The nudge is long enough to average over a ReLU's kinks, at which a mode often lies.
 _POWER_ITERATIONS, _NUDGE = 20, 0.05
+_MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8
 
 
 class DivergenceError(InputError):
@@ -48,17 +49,21 @@ def settled(losses: list[float]) -> Diagnostics:
     return Diagnostics(converged=False, warning=f"has not converged: it still gained {gain:.1f} nats. Raise steps")
 
 
+@torch.inference_mode()
 def descend(
     weights: Tensor, loss_and_gradient: Callable[[Tensor], tuple[float, Tensor]], steps: int, learning_rate: float
 ) -> Diagnostics:
-    """Adam, which changes `weights` in place."""
-    optimizer, losses = torch.optim.Adam([weights], learning_rate, fused=True), []
+    """Adam, which changes `weights` in place. On networks this small, torch's optimiser adds half to a step's time."""
+    mean, square, losses = torch.zeros_like(weights), torch.zeros_like(weights), []
     for step in progress(range(steps), "descent"):
-        optimizer.param_groups[0]["lr"] = rate_at(step, steps, learning_rate)
-        loss, weights.grad = loss_and_gradient(weights)
-        optimizer.step()
+        loss, gradient = loss_and_gradient(weights)
+        mean.lerp_(gradient, 1 - _MEAN_DECAY)
+        square.lerp_(gradient.square(), 1 - _SQUARE_DECAY)
+        # Both averages start at zero, and so are too small by these factors.
+        mean_bias, root_bias = 1 - _MEAN_DECAY ** (step + 1), math.sqrt(1 - _SQUARE_DECAY ** (step + 1))
+        rate = rate_at(step, steps, learning_rate) * root_bias / mean_bias
+        weights.addcdiv_(mean, square.sqrt().add_(_EPSILON * root_bias), value=-rate)
         losses.append(loss)
-    weights.grad = None
     return settled(losses)
 
 

@@ -103,13 +103,14 @@ def sghmc(
     )
     velocity, noise = torch.zeros_like(weights), torch.empty_like(weights)
     kept = start.new_empty(chains, draws, density.size)
-    for draw in progress(range(draws), "SGHMC"):
-        for _ in range(steps // draws):
-            force = rough.batch_gradient(weights, batch_size, generator).sub_(weights)
-            noise.normal_(std=(2 * friction * rate) ** 0.5, generator=generator)
-            weights += velocity.mul_(1 - friction).add_(force, alpha=rate).add_(noise)
-        require_finite(weights, "SGHMC")
-        kept[:, draw] = weights
+    with torch.inference_mode():
+        for draw in progress(range(draws), "SGHMC"):
+            for _ in range(steps // draws):
+                force = rough.batch_gradient(weights, batch_size, generator).sub_(weights)
+                noise.normal_(std=(2 * friction * rate) ** 0.5, generator=generator)
+                weights += velocity.mul_(1 - friction).add_(force, alpha=rate).add_(noise)
+            require_finite(weights, "SGHMC")
+            kept[:, draw] = weights
     return Members.of(density, kept.flatten(0, 1), _mixing(density, kept))
 
 

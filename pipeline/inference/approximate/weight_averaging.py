@@ -87,11 +87,12 @@ def swag(
 
     rate, velocity = step_share / largest_curvature(density, weights, generator), torch.zeros_like(weights)
     snapshots = []
-    for step in progress(range(1, steps + 1), "SGD"):
-        velocity.mul_(MOMENTUM).add_(density.batch_gradient(weights, batch_size, generator) - weights, alpha=rate)
-        weights = weights + velocity
-        if step % max(1, steps // _SNAPSHOTS) == 0:
-            snapshots.append(weights)
+    with torch.inference_mode():
+        for step in progress(range(1, steps + 1), "SGD"):
+            force = density.batch_gradient(weights, batch_size, generator).sub_(weights)
+            weights = weights + velocity.mul_(MOMENTUM).add_(force, alpha=rate)
+            if step % max(1, steps // _SNAPSHOTS) == 0:
+                snapshots.append(weights)
     require_finite(path := torch.cat(snapshots), "SWAG")
 
     mean = path.mean(0)

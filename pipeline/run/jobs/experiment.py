@@ -98,7 +98,7 @@ def _found(plan: Plan) -> StageResult:
 def _numbers_alone(request: Request, first: Context) -> list[Metric]:
     """Nobody saves the figures of a later seed or a variant, so none is drawn. Its notes join the first run's."""
     plan = make_plan(request)
-    plan.context.provenance.notes = first.provenance.notes
+    plan.context.provenance.notes, plan.context.tuned = first.provenance.notes, first.tuned
     # A user's own stage may read from its axes.
     with without_figures() if plan.has_built_in_stages else nullcontext():
         return _found(plan).metrics

@@ -71,7 +71,10 @@ def _sketched(posterior: Posterior, x: Tensor, transform: Transform | None) -> T
 
 @dataclass
 class Context:
-    """`inference` names the run's chosen method among `inferences`. `dataset_keys` are what a stage may vary."""
+    """`inference` names the run's chosen method among `inferences`. `dataset_keys` are what a stage may vary.
+
+    All seeds of a run share the settings that its first has `tuned`.
+    """
 
     make_dataset: Callable[..., Any]
     dataset_keys: Collection[str]
@@ -85,6 +88,7 @@ class Context:
     cache: Cache
     # The keys that the user's overrides set.
     given_keys: Collection[str] = ()
+    tuned: dict[Any, dict[str, Any]] = field(default_factory=dict)
     provenance: Provenance = field(default_factory=Provenance)
     # The overrides of each data set that was loaded, and a hash of what it held.
     loads: list[tuple[dict[str, Any], str]] = field(default_factory=list)

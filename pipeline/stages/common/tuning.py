@@ -82,15 +82,24 @@ class Tuner:
     def fit(
         self, context: Context, model: Model, dataset: Dataset, validation: Pair, inference: str
     ) -> tuple[Posterior, list[Metric]]:
-        """The best fit, and what was chosen for it."""
+        """The best fit, and what was chosen for it. Later seeds keep the first one's choice, unless it diverges."""
         method, settings = context.method(inference), self._settings(context, inference)
+        problem = (model, (dataset.x_train, dataset.y_train), context.likelihood)
+
+        def best(method: FunctionMethod, settings: list[dict[str, Any]]) -> tuple[Posterior, dict[str, Any]]:
+            methods = [replace(method, options=method.options | own) for own in settings]
+            found = context.cache.call(_best_fit, methods, *problem, validation, context.cache.seed(inference, problem))
+            return unpacked(found, model), settings[int(found["place"])]
+
         if settings == [{}]:
             posterior, chosen = context.quiet_fit(method, model, dataset), {}
         elif settings and isinstance(method, FunctionMethod) and set(settings[0]) <= set(method.options):
-            methods = [replace(method, options=method.options | own) for own in settings]
-            problem = (model, (dataset.x_train, dataset.y_train), context.likelihood)
-            found = context.cache.call(_best_fit, methods, *problem, validation, context.cache.seed(inference, problem))
-            posterior, chosen = unpacked(found, model), settings[int(found["place"])]
+            case = (dataset.name, context.cache.fingerprint(model), inference)
+            try:
+                posterior, chosen = best(method, [context.tuned[case]] if case in context.tuned else settings)
+            except DivergenceError:
+                posterior, chosen = best(method, settings)
+            context.tuned.setdefault(case, chosen)
         else:
             raise InputError(f"tuning.{inference} must give some values for options that this method's config has")
         if not posterior.diagnostics.converged:
@@ -99,4 +108,4 @@ class Tuner:
 
     def table(self, keys: tuple[str, ...]) -> Table:
         names = dict.fromkeys(f"chosen_{key}" for own in self.candidates.values() for key in own or {})
-        return Table("The settings that the likelihood of validation points chose.", list(names), keys)
+        return Table("The settings that the first seed's validation likelihood chose.", list(names), keys)
