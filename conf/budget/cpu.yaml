@@ -21,7 +21,7 @@ mlp_epochs: 300
 # Of an ensemble, VI, dropout and full Laplace.
 descent_steps: 6000
 # Of our own studies: their seeds, and the steps of each approximation in them.
-study: {seeds: 5, gap_seeds: 3, image_seeds: 3, steps: 2000}
+study: {seeds: 5, gap_seeds: 5, image_seeds: 3, steps: 2000}
 # Of each chain of SGHMC.
 chain_draws: 20
 # Of the image priors: the training images of all ten digits, the test images of each source, and the
@@ -54,29 +54,30 @@ threads: 1
 # All are multiplied by time_factor.
 time_factor: 1
 seconds:
-  other: 2
-  rgpr_cifar10: 1750
-  rgpr_mnist: 1050
-  image_priors: 250
-  approximations: 260
-  gap_splits: 300
-  fig_s5: 85
-  table_s1: 105
-  fig2: 60
-  reverse_test: 75
-  nuts_vs_hmc: 70
-  fig4: 65
-  fig_s6: 55
-  fig_s9: 25
-  fig_s3: 25
-  width_limit: 25
-  rgpr_rings: 20
-  fig5: 12
-  fig6: 6
-  fig_s7: 6
-  fig_s8: 6
-  table1: 5
-  fig8: 4
-  rgpr_cifar100: 3600
-  rgpr_svhn: 1900
+  other: 1
+  rgpr_cifar10: 1100
+  rgpr_mnist: 600
+  approximations: 170
+  image_priors: 150
+  gap_splits: 160
+  table_s1: 90
+  reverse_test: 65
+  fig_s5: 65
+  fig4: 50
+  fig2: 45
+  rgpr_rings: 40
+  nuts_vs_hmc: 35
+  fig_s6: 25
+  width_limit: 15
+  fig_s9: 15
+  fig_s3: 13
+  fig5: 3.5
+  table1: 3
+  fig6: 2.5
+  fig_s7: 2.5
+  fig8: 2
+  rings_auroc: 2
+  fig_s8: 1
+  rgpr_cifar100: 1300
+  rgpr_svhn: 1200
   adbench: 280

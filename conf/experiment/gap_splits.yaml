@@ -14,7 +14,7 @@ defaults:
   - _self_
 
 title: "Our question: are gaps in real tables detected, and does it matter?"
-repeats: ${oc.select:budget.study.gap_seeds,3}
+repeats: ${oc.select:budget.study.gap_seeds,5}
 inference: {hyperparameters: fit}
 models:
   relu_2: {depth: 2}

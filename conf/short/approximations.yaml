@@ -1,4 +1,4 @@
 # @package _global_
 defaults: [unjudged, _self_]
 tuning: null
-budget: {seconds: {approximations: 60}}
+budget: {seconds: {approximations: 80}}

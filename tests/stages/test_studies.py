@@ -77,6 +77,15 @@ def test_validation_chooses_a_setting_unless_the_user_has_and_a_divergence_does_
         run(*words, "+tuning.dropout.speed=[1]")
 
 
+def test_a_fit_that_has_not_converged_runs_longer_unless_the_user_has_set_its_steps(run):
+    words = [*ONE_CASE, "inference=exact", *only("dropout"), "tuning.dropout.rate=[0.01]"]
+    words.append("inferences.dropout.learning_rate=0.001")
+    longer, given = run(*words, "budget.study.steps=60"), run(*words, "inferences.dropout.steps=60")
+    assert value(longer, metric="chosen_steps") == 180 and "chosen_steps" not in set(given.metrics["metric"])
+    accuracies = [value(own, metric="train_accuracy", inference="dropout") for own in (longer, given)]
+    assert accuracies[0] > accuracies[1]
+
+
 @pytest.mark.parametrize("likelihood", [bo.Bernoulli(), bo.Softmax()])
 def test_the_validation_loss_of_classes_is_that_of_the_mean_probability(likelihood):
     data = bo.gaussian_mixture(test_size=20)

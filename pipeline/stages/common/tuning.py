@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, TypeVar
@@ -24,6 +25,8 @@ from pipeline.support.errors import InputError, require_count
 Candidates = dict[str, dict[str, Sequence[float]]]
 Pair = tuple[Tensor, Tensor]
 Data = TypeVar("Data", bound=Dataset)
+# A tuned fit that has not converged runs again, this many times as long.
+_PATIENCE = 3
 
 
 def validation_loss(posterior: Posterior, likelihood: Likelihood, y_train: Tensor, validation: Pair) -> float:
@@ -69,14 +72,15 @@ class Tuner:
         rest = replace(dataset, x_test=dataset.x_test[count:], y_test=dataset.y_test[count:])
         return rest, (dataset.x_test[:count], dataset.y_test[:count])
 
-    def _settings(self, context: Context, inference: str) -> list[dict[str, Any]]:
+    @staticmethod
+    def _is_free(context: Context, inference: str, option: str) -> bool:
         """An option that the user has set stays as it is."""
         own = "inference" if inference == context.inference else f"inferences.{inference}"
-        free = {
-            key: values
-            for key, values in (self.candidates.get(inference) or {}).items()
-            if f"{own}.{key}" not in context.given_keys
-        }
+        return f"{own}.{option}" not in context.given_keys
+
+    def _settings(self, context: Context, inference: str) -> list[dict[str, Any]]:
+        candidates = self.candidates.get(inference) or {}
+        free = {key: values for key, values in candidates.items() if self._is_free(context, inference, key)}
         return [dict(zip(free, values, strict=True)) for values in product(*free.values())]
 
     def fit(
@@ -100,6 +104,11 @@ class Tuner:
             except DivergenceError:
                 posterior, chosen = best(method, settings)
             context.tuned.setdefault(case, chosen)
+            if "steps" in method.options and "steps" not in chosen and self._is_free(context, inference, "steps"):
+                chosen = chosen | {"steps": method.options["steps"]}
+                if not posterior.diagnostics.converged:
+                    with suppress(DivergenceError):
+                        posterior, chosen = best(method, [chosen | {"steps": _PATIENCE * chosen["steps"]}])
         else:
             raise InputError(f"tuning.{inference} must give some values for options that this method's config has")
         if not posterior.diagnostics.converged:
@@ -108,4 +117,8 @@ class Tuner:
 
     def table(self, keys: tuple[str, ...]) -> Table:
         names = dict.fromkeys(f"chosen_{key}" for own in self.candidates.values() for key in own or {})
-        return Table("The settings that the first seed's validation likelihood chose.", list(names), keys)
+        caption = (
+            "The settings that the first seed's validation likelihood chose. "
+            f"A fit that had not converged ran again with {_PATIENCE} times the steps."
+        )
+        return Table(caption, list(names | dict.fromkeys(["chosen_steps"] if names else [])), keys)
