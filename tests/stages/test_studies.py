@@ -50,6 +50,16 @@ def test_any_stage_reports_the_predictions_in_a_gap_as_scikit_learn_makes_them(r
     assert list(result.tables["ood_targets"]["ood_set"]) == ["held_out", "gap"]
 
 
+def test_a_category_is_one_column_of_a_gap_split_however_it_is_typed(trial):
+    table, splits = pd.read_csv(trial), []
+    for sites in (["north", "south", "north"], ["north", "South ", "NORTH"]):
+        table.assign(site=sites * 80).to_csv(trial, index=False)
+        splits.append(gap_table(trial, "response"))
+    assert splits[0].x_train.shape[1] == 4 and torch.equal(splits[0].x_train, splits[1].x_train)
+    table.assign(site=[f"site {row % 80}" for row in range(240)]).to_csv(trial, index=False)
+    assert gap_table(trial, "response", categorical=["site"]).x_train.shape[1] == 2 + 50 + 1
+
+
 def test_the_study_of_gaps_splits_a_users_table_by_each_column_and_finds_the_costly_one(run, trial):
     result = run("experiment=gap_splits", "budget=smoke", *OWN_TABLE, *only("swag"), "~models.erf_2", "~models.relu_2")
     splits = pd.read_csv(result.folder / "splits.csv").set_index(["model", "column"])
