@@ -117,6 +117,9 @@ def shared_legend(figure: Figure, columns: int = 5) -> None:
 
 def settle_layout(figure: Figure) -> None:
     """Lay it out once for all formats. With square panels, Matplotlib's own two rounds may leave a label outside."""
+    # Small text is narrower at a screen's resolution than in the saved picture.
+    if rcParams["savefig.dpi"] != "figure":
+        figure.set_dpi(rcParams["savefig.dpi"])
     for _ in range(_LAYOUT_ROUNDS):
         figure.draw_without_rendering()
         if (inked := figure.get_tightbbox()).x0 > _MARGIN and inked.x1 < figure.get_figwidth() - _MARGIN:

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 
-from pipeline.plots.grid import marker
+from pipeline.plots.grid import marker, panel_grid, settle_layout
+from pipeline.plots.style import Style
 from pipeline.run.results.latex import latex_table
 
 TABLE = pd.DataFrame({"model": ["[a] σw² = 10", "*50% & <b> 猫"], "MMD², 1|2": ["−27.595 ± 1.2 †", "130 ± 2"]})
@@ -42,3 +44,13 @@ def test_a_latex_table_compiles(tmp_path, packages):
 
 def test_no_two_series_share_a_symbol():
     assert len(set(map(marker, range(60)))) == 60
+
+
+@pytest.mark.draws
+def test_a_long_label_stays_inside_the_saved_picture(tmp_path):
+    with Style().applied():
+        figure, axes = panel_grid([2], (5.2, 3.4))
+        axes[0].set_yticks([0.5], ["pooled convolutional (approximate)"])
+        settle_layout(figure)
+        figure.savefig(tmp_path / "figure.png")
+    assert (imread(tmp_path / "figure.png")[:, 0] == 1).all()

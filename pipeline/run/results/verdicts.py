@@ -78,7 +78,7 @@ def _reason(votes: Counter[str], unit: str) -> str:
         _HOLDS: "holds",
         _FAILS: "fails",
         _TOO_CLOSE: "lies within rounding or its standard error",
-        _UNCONVERGED: "rests on a sampler that did not converge",
+        _UNCONVERGED: "rests on a fit that did not converge",
     }
     if votes.total() == 1:
         return f"One {unit} only, on which it {words[next(iter(votes))]}."

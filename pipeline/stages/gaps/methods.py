@@ -63,4 +63,6 @@ def gap_methods(
     )
     metrics = [replace(row, is_detail=row.metric not in SHOWN) for row in averaged(metrics, _SUBSETS, is_detail=False)]
     table = Table(caption, [*SHOWN, *_GAINS], ("inference",), setting=_SUBSETS)
-    return StageResult(metrics, {"gap_methods": table, "chosen": tuner.table(("inference",))})
+    chosen = tuner.table(("inference",))
+    chosen = replace(chosen, caption=f"{chosen.caption} Each table has its own choice, and these are their means.")
+    return StageResult(metrics, {"gap_methods": table, "chosen": chosen})
