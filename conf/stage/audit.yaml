@@ -3,7 +3,8 @@ _target_: pipeline.stages.audit.stage.audit
 baselines: null
 # The model that inference=hmc, nuts, laplace or rgpr fits as a finite network.
 network: relu
-# The method to save: local, a model, a baseline or that inference. Null takes local, unless another flags clearly more.
+# The method to save: views, local, a model, a baseline or that inference.
+# Null takes views, unless another flags clearly more.
 choose: null
 false_alarm_rate: 0.05
 # fit or fixed

@@ -86,6 +86,12 @@ class AnomalySets:
             raise InputError(f"{path} must hold finite rows X, and for each a y of 0 or 1, with both present")
         return x, y == 1
 
+    def split(self, name: str, test_rows: int | None, seed: int) -> list[np.ndarray]:
+        """Half the normal rows, to train on; at most `test_rows` of the other half; and as many of the anomalies."""
+        (x, is_anomaly), random = self.read(name), np.random.default_rng(seed)
+        train, normal = np.array_split(random.permutation(np.flatnonzero(~is_anomaly)), 2)
+        return [x[train], x[normal[:test_rows]], x[random.permutation(np.flatnonzero(is_anomaly))[:test_rows]]]
+
 
 def adbench(root: str | Path, sets: Sequence[str] | None = None) -> AnomalySets:
     """`sets` are names such as 45_wine. By default they are all 47, and any other NPZ file in the folder."""

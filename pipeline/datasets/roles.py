@@ -25,6 +25,8 @@ _IDENTIFIER_NAME = re.compile(r"\b(id|uuid|guid)$|^(id|unnamed|index level)\b|^(
 _DATES, _VECTORS = "<date>", "<vector>"
 # The table itself, its splits, and their encoded forms.
 _COPIES = 5
+_MOST_LEVELS = 20
+DATES, IDENTIFIERS = "dates", "identifiers or free text"
 
 
 def _unit_of_text(cell: Any) -> str:
@@ -55,11 +57,25 @@ class Survey:
         self.is_whole = bool((self.values % 1 == 0).all())
         self.vector_length = len(self.cells[(self.units == _VECTORS).argmax()]) if self.unit == _VECTORS else 0
 
-    def number_unit(self, way_out: str = "") -> str | None:
-        """None for categories, and FLAG for 0 and 1. With a `way_out`, a little text among numbers is an error."""
-        if way_out and self.is_mixed and 2 * (self.units == "").sum() > len(self.units):
-            first, fault = (self.units != "").argmax(), f"is text among numbers. Mend or empty it, or set {way_out}."
-            raise self.source.complaint(self.rows[first], self.place, self.cells[first], fault)
+    def stray_cell(self) -> tuple[int, str] | None:
+        """Where most cells are numbers of one unit: the place of the first that is not, and what is wrong with it."""
+        is_stray = self.units != self.unit
+        if not self.is_mixed or self.unit.startswith("<") or 2 * is_stray.sum() >= len(is_stray):
+            return None
+        # A few values with units, such as 1 year and 2 years, are named levels.
+        if self.unit and self.has_few_values:
+            return None
+        other = self.units[first := int(is_stray.argmax())]
+        if self.unit and not other.startswith("<"):
+            return first, f"is in {other or 'no unit'}, but most of the column is in {self.unit}. Convert it"
+        return first, "is text among numbers. Mend or empty it"
+
+    @property
+    def has_few_values(self) -> bool:
+        return len(np.unique(self.values)) <= _MOST_LEVELS
+
+    def number_unit(self) -> str | None:
+        """None for categories, and FLAG for 0 and 1."""
         # Digits too many for a float are a code.
         is_long = (np.abs(self.values) > 2**53).any() and all(str(cell).isdigit() for cell in self.cells)
         if self.is_mixed or is_long or self.unit.startswith("<"):
@@ -96,7 +112,7 @@ def reason_before_reading(name: str, found: Survey) -> str:
         return "empty"
     if name.startswith(UNNAMED):
         return "without a name"
-    return "dates" if found.unit == _DATES or _DATE_NAME.search(_words(name)) else ""
+    return DATES if found.unit == _DATES or _DATE_NAME.search(_words(name)) else ""
 
 
 def _has_identifier_name(name: str) -> bool:
@@ -111,7 +127,7 @@ def is_code(name: str, found: Survey, is_kept: bool) -> bool:
 
 def are_named_classes(found: Survey) -> bool:
     """A target's few values with a unit, such as 36 months and 60 months."""
-    return bool(found.unit) and not is_currency(found.unit) and len(np.unique(found.values)) <= 20
+    return bool(found.unit) and not is_currency(found.unit) and found.has_few_values
 
 
 def counts_rows(values: pd.Series) -> bool:
@@ -129,8 +145,8 @@ def counts_rows(values: pd.Series) -> bool:
 
 def is_identifier(name: str, values: pd.Series) -> bool:
     """Text that seldom repeats, or whole numbers that seldom repeat under a name like id."""
+    if (is_number := pd.api.types.is_float_dtype(values)) and not _has_identifier_name(name):
+        return False
     present = values[values != ""].dropna()
     is_varied = present.nunique() > max(10, len(present) / 2)
-    if not pd.api.types.is_float_dtype(values):
-        return is_varied
-    return bool(is_varied and _has_identifier_name(name) and (present % 1 == 0).all())
+    return bool(is_varied and (not is_number or (present % 1 == 0).all()))

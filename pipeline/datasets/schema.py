@@ -5,6 +5,9 @@ from functools import cached_property
 
 import pandas as pd
 
+# The column of a frame that says why a row could not be read in full. No file can have this name.
+FAULT = "\0fault"
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -18,6 +21,13 @@ class Schema:
     mark: str | None = None
     delimiter: str = ""
     was_sorted: bool = False
+    # All columns of the training frame, if some were left out. An array's columns are taken in this order.
+    given: list[str] = field(default_factory=list)
+    target_unit: str = ""
+
+    @property
+    def columns(self) -> list[str]:
+        return self.given or self.names
 
     @cached_property
     def index(self) -> pd.Index:

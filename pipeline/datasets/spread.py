@@ -11,7 +11,10 @@ _EXTREME = 20
 
 
 class Spread(NamedTuple):
-    """`sd` is zero for a constant. The `extremes` count for nothing else; `usual` leaves out 1% at each end too."""
+    """`sd` is zero for a constant. The `extremes` count for nothing else; `usual` leaves out 1% at each end too.
+
+    In a column of one sign, `nearest_zero` is the smallest value in size, other than zero. Otherwise it is zero.
+    """
 
     centre: float
     sd: float
@@ -20,6 +23,7 @@ class Spread(NamedTuple):
     high: float
     usual: tuple[float, float]
     extremes: int
+    nearest_zero: float
 
 
 def _is_rounding(ordered: np.ndarray) -> bool:
@@ -46,4 +50,7 @@ def spread_of(name: str, values: np.ndarray) -> Spread:
         raise InputError(f"column {name!r} has values too large to scale, up to {np.abs(kept).max():g}")
     tail = len(kept) // 100
     usual = float(kept[tail]), float(kept[-1 - tail])
-    return Spread(centre, sd, median, float(kept[0]), float(kept[-1]), usual, len(ordered) - len(kept))
+    signed = kept[kept != 0]
+    has_one_sign = len(signed) and (signed[0] > 0) == (signed[-1] > 0)
+    nearest_zero = float(signed[0 if signed[0] > 0 else -1]) if has_one_sign else 0.0
+    return Spread(centre, sd, median, float(kept[0]), float(kept[-1]), usual, len(ordered) - len(kept), nearest_zero)

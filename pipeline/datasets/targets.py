@@ -29,6 +29,19 @@ def task_of(y: pd.Series | None, task: str) -> str:
     return task
 
 
+def doubt_of_task(y: pd.Series | None, task: str, prefix: str = "") -> str:
+    """A note, if the target is taken for a number by default and looks like numbered classes."""
+    if y is None or task != "auto" or task_of(y, task) != "regression" or (y % 1 != 0).any():
+        return ""
+    distinct = y.nunique()
+    if distinct <= _MOST_NUMBERED_CLASSES or 2 * distinct > len(y) or distinct < 0.9 * (y.max() - y.min()):
+        return ""
+    return (
+        f"The target's {distinct} whole numbers are taken as a quantity to regress. "
+        f"If they name classes, set {prefix}task=classification."
+    )
+
+
 def regression_outputs(y: Tensor | None, rows: int) -> Tensor:
     """Classes become ±1, with one output for two classes and one each for more. No target becomes zeros."""
     if y is None or y.is_floating_point():

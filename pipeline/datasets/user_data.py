@@ -1,7 +1,7 @@
 """A user's own table or arrays, as features, a target and any known OOD rows."""
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,11 +11,14 @@ import pandas as pd
 
 from pipeline.core.types import Provenance
 from pipeline.datasets import roles
+from pipeline.datasets.bounds import Bounds, checked_bounds, sound_rows
+from pipeline.datasets.columns import Wishes, names_in, read_columns
 from pipeline.datasets.rows.opening import open_rows
 from pipeline.datasets.rows.source import ReadOptions, RowSource
 from pipeline.datasets.rows.typed import FrameRows, load_arrays, pick_array
-from pipeline.datasets.schema import Schema, are_positions
-from pipeline.support.errors import InputError
+from pipeline.datasets.schema import FAULT, Schema, are_positions
+from pipeline.datasets.times import as_times
+from pipeline.support.errors import InputError, require_choice
 from pipeline.support.text import as_label, find_names, listed, name_key
 
 _KEEP_MISSING = "If a class is spelled like a missing cell, set dataset.not_missing=[NA]."
@@ -26,7 +29,8 @@ class UserData:
     """A table's `x` is a frame read by `schema`: numeric columns are numbers, and the others categories.
 
     Other inputs come with their `representation`. `ood` holds inputs known to be OOD. An audit adds synthetic ones
-    if `needs_shifts`. `scaling` is column, shared or none.
+    if `needs_shifts`. `scaling` is column, shared or none. `groups` and `time` tie rows together, and the `unused`
+    columns may do so.
     """
 
     x: Any
@@ -38,10 +42,16 @@ class UserData:
     scaling: str = "column"
     provenance: Provenance = field(default_factory=Provenance)
     representation: Any = None
+    groups: pd.Series | None = None
+    time: pd.Series | None = None
+    unused: pd.DataFrame | None = None
+    bounds: Bounds = field(default_factory=dict)
+    bad_cells: str = "error"
 
-
-def _names(given: Any) -> list[str]:
-    return [] if given is None else [str(name) for name in (given if isinstance(given, list | tuple) else [given])]
+    def keep_rows(self, is_kept: Any) -> None:
+        for name in ("x", "y", "groups", "time", "unused"):
+            if (own := getattr(self, name)) is not None:
+                setattr(self, name, own[is_kept])
 
 
 def _hash_of(path: Path) -> str:
@@ -62,6 +72,7 @@ def _add_outliers(data: UserData, given: str | Path | None, options: ReadOptions
     if given is not None:
         path = Path(str(given)).expanduser()
         with open_rows(path, options, data.schema.names, not are_positions(data.schema.names)) as source:
+            source.flags_bad_cells = data.bad_cells == "flag"
             data.ood[path.name], data.needs_shifts = source.read(data.schema), False
         _record(data, "OOD", path, source)
 
@@ -73,7 +84,7 @@ def _letters(label: str) -> str:
 def _settle_rows(data: UserData, held_out: Any) -> UserData:
     """Leave out the rows without a target, and move the `held_out` classes to the OOD sets."""
     if data.y is None:
-        if _names(held_out):
+        if names_in(held_out):
             raise InputError("dataset.held_out names classes, and so needs dataset.target")
         return data
     given = data.y.map(as_label)
@@ -84,36 +95,14 @@ def _settle_rows(data: UserData, held_out: Any) -> UserData:
     spellings = Counter(map(_letters, classes))
     if alike := [name for name in classes if _letters(name) and spellings[_letters(name)] > 1]:
         data.provenance.notes.append(f"These labels look alike, but count as separate classes: {listed(alike)}.")
-    wanted = [as_label(name) for name in _names(held_out)]
+    wanted = [as_label(name) for name in names_in(held_out)]
     for name, place in zip(wanted, find_names(wanted, classes), strict=True):
         if place is None:
             raise InputError(f"dataset.held_out: the target has no class {name!r}; it has {listed(classes)}")
         data.ood[f"class {classes[place]}"] = data.x[given == classes[place]]
         keep &= given != classes[place]
-    data.x, data.y = data.x[keep], data.y[keep]
+    data.keep_rows(keep)
     return data
-
-
-def _choose_columns(source: RowSource, task: str, *given: Any) -> tuple[Schema, list[str], dict[str, list[str]]]:
-    """The schema of the target and of all that may be features, the target's name, and what is left out and why."""
-    targets, ignored, kept, categories = ([source.names[at] for at in source.locate(_names(names))] for names in given)
-    schema, left_out = Schema([], delimiter=source.delimiter), defaultdict(list)
-    for name, found in zip(source.names, roles.surveys(source), strict=True):
-        reason = "on request" if name in ignored else roles.reason_before_reading(name, found)
-        if reason and name not in targets + kept + categories:
-            left_out[reason].append(name)
-            continue
-        schema.names.append(name)
-        if name in targets:
-            is_text = task == "classification" or (task == "auto" and roles.are_named_classes(found))
-        else:
-            is_text = name in categories or roles.is_code(name, found, name in kept)
-        way_out = "dataset.task=classification" if name in targets else "dataset.categorical to this column"
-        if found.vector_length and name not in targets:
-            schema.vectors[name] = found.vector_length
-        elif not is_text and (unit := found.number_unit(way_out)) is not None:
-            schema.units[name] = unit
-    return schema, targets, left_out
 
 
 def table(
@@ -127,41 +116,41 @@ def table(
     keep: Sequence[str] = (),
     categorical: Sequence[str] = (),
     not_missing: Sequence[str] = (),
+    *,
+    groups: str | None = None,
+    time: str | None = None,
+    bounds: dict[str, Any] | None = None,
+    bad_cells: str = "error",
     **options: Any,
 ) -> UserData:
     """`ignore`, `keep`, `categorical` and `not_missing` overrule the policy. `options` are `ReadOptions`."""
-    file, read_options = Path(str(path)).expanduser(), ReadOptions(**options)
-    with open_rows(file, read_options, _names(target)) as source:
-        schema, targets, left_out = _choose_columns(source, task, target, ignore, keep, categorical)
-        frame = source.read(schema := replace(schema, not_missing=_names(not_missing)))
-    frame = frame[(frame.notna() & (frame != "")).any(axis=1)]
-    chosen = {
-        *targets,
-        *schema.vectors,
-        *(source.names[at] for at in source.locate(_names(keep) + _names(categorical))),
-    }
-    for name in (name for name in schema.names if name not in chosen):
-        if roles.is_identifier(name, frame[name]):
-            left_out["identifiers or free text"].append(name)
-        elif roles.counts_rows(frame[name]):
-            left_out["they count the rows"].append(name)
-    # A lone column of even steps is a design, such as doses.
-    if len(schema.names) == len(targets) + len(left_out["identifiers or free text"]) + 1:
-        left_out.pop("they count the rows", None)
-    unfit = {*targets, *(name for names in left_out.values() for name in names)}
-    features = [name for name in schema.names if name not in unfit]
-    notes = [f"Columns left out ({reason}): {listed(names, 30)}." for reason, names in left_out.items() if names]
-    if not features:
-        raise InputError(" ".join([f"{file} has no feature columns.", *notes, "dataset.keep keeps a column."]))
+    require_choice("dataset.bad_cells", bad_cells, ["error", "flag"])
+    file, read_options, aside = Path(str(path)).expanduser(), ReadOptions(**options), names_in(groups) + names_in(time)
+    wishes = Wishes(target, ignore, keep, categorical, aside, names_in(not_missing), task, "dataset.")
+    with open_rows(file, read_options, names_in(target)) as source:
+        source.flags_bad_cells = bad_cells == "flag"
+        columns = read_columns(source, wishes)
+    frame, features = columns.frame, columns.schema.names
+    used = frame.drop(columns=columns.unused().columns)
+    frame = columns.frame = frame[(used.notna() & (used != "")).any(axis=1)]
     # Sorted, so that the order of a file's columns changes nothing.
     names = features if are_positions(features) else sorted(features, key=lambda name: (name_key(name), name))
-    marks, units = set(source.marks.values()), {name: schema.units[name] for name in names if name in schema.units}
+    marks = set(source.marks.values())
     mark = source.given_mark or (marks.pop() if len(marks) == 1 else None)
-    schema = replace(schema, names=names, units=units, mark=mark, was_sorted=names != features)
-    x = frame[[feature for name in names for feature in schema.features(name)]]
-    data = UserData(x, frame[targets[0]] if targets else None, schema, task=task, scaling=scaling)
+    schema = replace(columns.schema, names=names, mark=mark, was_sorted=names != features)
+    y = frame[columns.target] if columns.target else None
+    data = UserData(columns.features(schema), y, schema, task=task, scaling=scaling, unused=columns.unused())
+    data.bounds, data.bad_cells = checked_bounds(bounds, schema), bad_cells
+    if groups is not None:
+        data.groups = frame[source.names[source.locate([str(groups)])[0]]]
+    if time is not None:
+        spelled = frame[source.names[source.locate([str(time)])[0]]]
+        data.time = pd.Series(as_times(spelled, f"the column {spelled.name!r}"), frame.index, name=spelled.name)
     _record(data, "data", file, source)
-    data.provenance.notes += notes
+    is_sound, note = sound_rows(data.x, data.bounds)
+    data.keep_rows(is_sound)
+    data.x = data.x.drop(columns=FAULT, errors="ignore")
+    data.provenance.notes += columns.notes + [note] * bool(note)
     # The header's row and the sheet belong to one file.
     _add_outliers(data, ood_path, read_options._replace(sheet=None, header_row=None))
     return _settle_rows(data, held_out)

@@ -1,5 +1,6 @@
 """The one detector: inputs → representation → reading → scorer → score → calibration → p-value and flag."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,9 +11,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.analysis.drift import Drift
+from pipeline.analysis.drift import Drift, compared_tops
 from pipeline.core.tensors import normal, seeded
 from pipeline.detection.calibration.conformal import Calibration, Evidence
+from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.prediction import Predictor
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.representation import Reason, Representation
@@ -37,7 +39,10 @@ def _penalty(scorer: Scorer, features: Tensor) -> float:
 
 @dataclass(frozen=True)
 class Detector:
-    """All parts are fitted. `options` are those of the estimator that has fitted them, to fit the same way again."""
+    """All parts are fitted. `options` are those of the estimator that has fitted them, to fit the same way again.
+
+    `ordinary` holds the rows to fit on then. `caveat` says why the rate may not hold.
+    """
 
     representation: Representation
     scorer: Scorer
@@ -45,12 +50,16 @@ class Detector:
     calibration: Calibration = field(default_factory=lambda: Calibration.stored(np.empty(0)))
     false_alarm_rate: float = 0.05
     options: dict[str, Any] = field(default_factory=dict)
+    ordinary: OrdinaryRows | None = None
+    caveat: str = ""
 
     def _look(self, reading: Reading) -> tuple[Tensor | None, Evidence]:
         outputs, scores = self.scorer.outputs(self.scorer.takes(reading))
         if (own := torch.as_tensor(scores).detach().double().numpy()).shape != (len(reading),):
             raise InputError(f"the scorer gave scores of shape {own.shape} for {len(reading)} rows")
-        return outputs, Evidence(own, *(reading.alarms or np.zeros((2, len(reading), 0))))
+        strengths, weights = reading.alarms or np.zeros((2, len(reading), 0))
+        is_faulty = np.zeros(len(reading), bool) if reading.faults is None else reading.faults != ""
+        return outputs, Evidence(own, strengths, weights, is_faulty)
 
     def evidence(self, reading: Reading) -> Evidence:
         return self._look(reading)[1]
@@ -70,14 +79,17 @@ class Detector:
         penalty = _penalty(self.scorer, self.representation.known_features()) if has_guards else 0.0
         return replace(self, calibration=Calibration.of(evidence, penalty), false_alarm_rate=false_alarm_rate)
 
-    def calibrated(self, held_out: Iterable[Reading], false_alarm_rate: float) -> "Detector":
-        evidence, features = zip(*((self.evidence(own), own.features.float()) for own in held_out), strict=True)
+    def calibrated_with_evidence(self, held_out: Iterable[Reading], rate: float) -> tuple["Detector", Evidence]:
+        parts, features = zip(*((self.evidence(own), own.features.float()) for own in held_out), strict=True)
         detector = replace(self, representation=self.representation.with_held_out(torch.cat(features)))
-        return detector.with_evidence(Evidence.join(evidence), false_alarm_rate)
+        return detector.with_evidence(evidence := Evidence.join(parts), rate), evidence
+
+    def calibrated(self, held_out: Iterable[Reading], false_alarm_rate: float) -> "Detector":
+        return self.calibrated_with_evidence(held_out, false_alarm_rate)[0]
 
     def _reasons(self, reading: Reading, evidence: Evidence, flags: np.ndarray) -> list[Reason]:
-        reasons, flagged = [("", "")] * len(reading), np.flatnonzero(flags)
-        if not len(flagged):
+        reasons = [(fault, "") for fault in ([""] * len(reading) if reading.faults is None else reading.faults)]
+        if not len(flagged := np.flatnonzero(flags & ~evidence.is_faulty)):
             return reasons
         is_scorers = self.calibration.own_scores(evidence)[flagged] > self.calibration.threshold(self.false_alarm_rate)
         for row, reason in zip(flagged, self.representation.reasons(reading, flagged, is_scorers), strict=True):
@@ -85,21 +97,32 @@ class Detector:
         return reasons
 
     def assess(self, inputs: Any, *, with_reasons: bool = False) -> pd.DataFrame:
-        """Each input's prediction, score, p_value and flag; `with_reasons` adds its `reason` and first `column`."""
+        """Each input's prediction, score, p_value and flag; `with_reasons` adds its `reason` and first `column`.
+
+        No ordinary input is faulty, so one that is has a p-value of zero.
+        """
         threshold, reasons = self.calibration.threshold(self.false_alarm_rate), []
-        predictions, scores = [], []
+        predictions, scores, faults = [], [], [np.zeros(0, bool)]
         for reading in self.representation.readings(inputs):
             predicted, evidence = self.outputs(reading)
             predictions.append(predicted)
             scores.append(self.calibration.scores_of(evidence))
+            faults.append(evidence.is_faulty)
             if with_reasons:
                 reasons += self._reasons(reading, evidence, scores[-1] > threshold)
-        prediction, score = (np.concatenate(parts or [np.empty(0)]) for parts in (predictions, scores))
-        values = prediction, score, self.calibration.p_values(score), score > threshold
+        prediction, score, is_faulty = (np.concatenate(own or [np.empty(0)]) for own in (predictions, scores, faults))
+        values = prediction, score, self.calibration.p_values(score) * ~is_faulty, (score > threshold) | is_faulty
         columns = dict(zip(COLUMNS, values, strict=True))
         if with_reasons:
             columns["reason"], columns["column"] = np.array(reasons, object).reshape(-1, 2).T
         return pd.DataFrame(columns, inputs.index if isinstance(inputs, pd.DataFrame | pd.Series) else None)
+
+    def for_discoveries(self, assessed: pd.DataFrame, false_discovery_rate: float) -> "Detector":
+        """At the false-alarm rate that keeps this rate of false discoveries in a whole batch, as `assess` gave it."""
+        level, weakness = self.calibration.discovery_level(assessed["p_value"].to_numpy(), false_discovery_rate)
+        if weakness:
+            warnings.warn(weakness, stacklevel=3)
+        return replace(self, false_alarm_rate=level)
 
     def explain(self, inputs: Any) -> pd.Series:
         """The reason for each input's flag, or empty text."""
@@ -107,13 +130,19 @@ class Detector:
 
     def drift(self, *chunks: Any) -> Drift:
         """Test whether a batch of inputs, which may come in chunks, is like the training inputs."""
+        readings = (reading for inputs in chunks for reading in self.representation.readings(inputs))
         scores, parts = [], []
-        for reading in (reading for inputs in chunks for reading in self.representation.readings(inputs)):
-            scores.append(self.calibration.scores_of(self.evidence(reading)))
+        for reading in readings:
             parts.append(self.representation.compared(reading))
-        if not scores:
+            if not self.representation.compares_whole_inputs:
+                scores.append(self.calibration.scores_of(self.evidence(reading)))
+        if not parts:
             raise InputError("a test of drift needs at least one row")
-        return Drift.of(np.concatenate(scores), self.calibration.scores, self.representation.changes(parts))
+        if not scores:
+            return self.representation.drift(parts)
+        # The calibration's scores have a margin against ties.
+        overall = compared_tops(np.concatenate(scores), self.calibration.scores)
+        return Drift.of(overall, self.representation.changes(parts))
 
     def save(self, path: str | Path) -> None:
         """One safetensors file, which `load_detector` and the commands read."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import pandas as pd
+import torch
 from torch import Tensor
 
 from pipeline.detection.detector import Detector
@@ -15,22 +16,31 @@ from pipeline.detection.scorers.scorer import Call, Scorer, directly
 
 @dataclass(frozen=True)
 class Training:
-    """`representation` is fitted, and `y` is in the form that scorers take."""
+    """`representation` is fitted, and `y` is in the form that scorers take.
+
+    If some inputs lack a target, `y` is that of the `labelled` ones, and serves only a GP that predicts.
+    """
 
     representation: Representation
     reading: Reading
     y: Tensor | None
     seed: int
     predictor: Predictor = field(default_factory=lambda: Predictor("none"))
+    labelled: Tensor | None = None
 
     @classmethod
     def of(cls, fitted: Representation, reading: Reading, y: pd.Series | None, task: str, seed: int) -> "Training":
+        labelled = None
+        if y is not None and y.isna().any():
+            labelled, y = torch.tensor(y.notna().to_numpy()), y.dropna()
         predictor = Predictor.of(y, task)
-        return cls(fitted, reading, predictor.encode(y), seed, predictor)
+        return cls(fitted, reading, predictor.encode(y), seed, predictor, labelled)
 
     def detector(self, scorer: Scorer, predicting: GPScorer | None = None, call: Call = directly) -> Detector:
         """Not yet calibrated. The mean of the RBF GP `predicting` gives the predictions. `call` may be a cache."""
-        predictor = self.predictor
+        predictor, features, y = self.predictor, self.reading.features, self.y
+        if self.labelled is not None:
+            features, y = features[self.labelled], None
         if predicting and self.y is not None:
-            predictor = predictor.with_mean_of(predicting.fit(self.reading.features, self.y, self.seed, call).gp)
-        return Detector(self.representation, scorer.fit(scorer.takes(self.reading), self.y, self.seed, call), predictor)
+            predictor = predictor.with_mean_of(predicting.fit(features, self.y, self.seed, call).gp)
+        return Detector(self.representation, scorer.fit(scorer.takes(self.reading), y, self.seed, call), predictor)

@@ -17,7 +17,7 @@ from pipeline.support.text import as_label
 _PREDICTED_AT_ONCE = 256
 
 
-def _plain(value: Any) -> Any:
+def plain_label(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and value.is_integer():
         return int(value)
@@ -45,7 +45,7 @@ class Predictor(Learner):
         if task == "regression":
             return cls(task, centre=float(y.mean()), scale=float(y.std(ddof=0)) or 1.0)
         require_memory(40 * len(y) * y.nunique(), f"fitting {y.nunique():,} classes", "Use fewer rows or classes.")
-        return cls(task, sorted(map(_plain, y.unique()), key=lambda label: (isinstance(label, str), label)))
+        return cls(task, sorted(map(plain_label, y.unique()), key=lambda label: (isinstance(label, str), label)))
 
     def encode(self, y: pd.Series | None) -> Tensor | None:
         if y is None:
@@ -53,7 +53,7 @@ class Predictor(Learner):
         if self.task == "regression":
             return torch.tensor((y.to_numpy(float) - self.centre) / self.scale)
         places = {label: place for place, label in enumerate(self.classes)}
-        return torch.tensor([places[_plain(label)] for label in y])
+        return torch.tensor([places[plain_label(label)] for label in y])
 
     def with_mean_of(self, gp: Any) -> Self:
         points, weights = gp.expansion()

@@ -29,8 +29,8 @@ class Reading:
     ----------
     features : array of shape (inputs, features)
         What scorers take. It is kept as a float64 tensor.
-    alarms, rows : optional
-        A table adds what its guards found, and its rows for reasons and drift.
+    alarms, faults, rows : optional
+        A table adds what its guards found, each row's bad cell or broken bound, and its rows for reasons and drift.
     blocks, logits, latent : optional
         A network adds each layer's activations, its outputs of shape (inputs, classes), and any belief about those.
     """
@@ -38,6 +38,7 @@ class Reading:
     features: Tensor
     _: KW_ONLY
     alarms: Alarms | None = None
+    faults: np.ndarray | None = None
     rows: Any = None
     blocks: Sequence[Tensor] = ()
     logits: Tensor | None = None

@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+from dataclasses import replace
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,9 @@ from omegaconf.errors import OmegaConfBaseException
 from pipeline.run.execute import execute, prepare
 from pipeline.run.failures import explain, raise_interrupt
 from pipeline.support.errors import InputError
+
+# Errors exit with 1, and a wrong command line with 2.
+_DRIFTED = 3
 
 
 def _announce(run: Any) -> None:
@@ -97,6 +101,8 @@ def _detector_parser(name: str, description: str) -> argparse.ArgumentParser:
     own = "defines a scorer or posterior of your own; may repeat"
     parser.add_argument("--import", dest="modules", action="append", default=[], metavar="MODULE", help=own)
     parser.add_argument("--array", metavar="NAME", help="of an NPZ file; default: x, or the only one")
+    bad_cells = "for text or infinity among numbers: stop, or flag that row; default: the detector's own"
+    parser.add_argument("--bad-cells", choices=["error", "flag"], help=bad_cells)
     reading = parser.add_argument_group("reading a table (each is worked out unless given)")
     reading.add_argument("--decimal", choices=["point", "comma"])
     for option in ("--delimiter", "--encoding", "--sheet"):
@@ -112,29 +118,42 @@ def _detector_and_options(given: argparse.Namespace) -> tuple[Any, Any]:
 
     require_other_file(given.out, detector_file(given.detector), "the detector")
     options = ReadOptions(given.decimal, given.delimiter, given.encoding, given.sheet, given.header_row, given.array)
-    return load(given.detector, given.model, given.modules), options
+    detector = load(given.detector, given.model, given.modules)
+    if given.bad_cells:
+        detector = replace(detector, representation=detector.representation.flagging_bad_cells(given.bad_cells))
+    return detector, options
 
 
 def _score(words: list[str]) -> None:
     parser = _detector_parser("score", "Write each row's prediction, score, p_value and flag as CSV.")
-    parser.add_argument("--false-alarm-rate", type=float, metavar="RATE", help="default: the detector's own")
+    rates = parser.add_mutually_exclusive_group()
+    rates.add_argument("--false-alarm-rate", type=float, metavar="RATE", help="default: the detector's own")
+    discoveries = "the share of the flagged rows that may be ordinary; reads the file twice"
+    rates.add_argument("--false-discovery-rate", type=float, metavar="RATE", help=discoveries)
     parser.add_argument("--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may repeat")
     parser.add_argument("--explain", action="store_true", help="add the column reason, for flagged rows")
     given = parser.parse_args(words)
     detector, options = _detector_and_options(given)
     from pipeline.run.score import score_file
 
-    choices = {"false_alarm_rate": given.false_alarm_rate, "keep": given.keep, "explain": given.explain}
+    choices = {name: getattr(given, name) for name in ("false_alarm_rate", "false_discovery_rate", "keep", "explain")}
     score_file(detector, given.file, given.out, options=options, **choices)
 
 
 def _drift(words: list[str]) -> None:
-    description = "Test whether a file is like the training rows, and write each column's p_value as CSV."
-    given = _detector_parser("drift", description).parse_args(words)
+    description = "Test whether a file is like the training rows, and write each column's p_value and effect as CSV."
+    parser = _detector_parser("drift", description)
+    parser.add_argument("--json", action="store_true", help="write the answer and the columns as JSON instead")
+    parser.add_argument("--fail-on-drift", action="store_true", help=f"exit with code {_DRIFTED} if there is drift")
+    smallest = "the smallest effect, from 0 to 1, that counts as drift"
+    parser.add_argument("--min-effect", type=float, default=0.0, metavar="E", help=smallest)
+    given = parser.parse_args(words)
     detector, options = _detector_and_options(given)
-    from pipeline.run.score import drift_file
+    from pipeline.run.drift import drift_file
 
-    drift_file(detector, given.file, given.out, options)
+    has_drifted = drift_file(detector, given.file, given.out, options, as_json=given.json, min_effect=given.min_effect)
+    if has_drifted and given.fail_on_drift:
+        sys.exit(_DRIFTED)
 
 
 _COMMANDS = {

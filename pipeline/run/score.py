@@ -1,4 +1,4 @@
-"""Put a file before a saved detector: each row's score, or the whole file's drift."""
+"""Put a file before a saved detector: each row's score and flag."""
 
 import pkgutil
 import sys
@@ -17,10 +17,10 @@ from pipeline.core.tensors import taken
 from pipeline.datasets.rows.source import ReadOptions
 from pipeline.detection.detector import COLUMNS, Detector
 from pipeline.detection.loading import open_detector
-from pipeline.support.errors import InputError
+from pipeline.support.errors import InputError, require_fraction
 from pipeline.support.files import atomic_write
 from pipeline.support.progress import progress
-from pipeline.support.text import listed, write_csv
+from pipeline.support.text import write_csv
 
 _SAMPLED_FIRST, _SAMPLED_LATER = 200, 20
 
@@ -40,12 +40,12 @@ def require_other_file(out: Path | None, path: Path, role: str) -> None:
         raise InputError(f"--out would overwrite {path}, {role}")
 
 
-def _tell(text: str) -> None:
+def tell(text: str) -> None:
     print(text, file=sys.stderr)
 
 
 @contextmanager
-def _target(path: Path, out: Path | None) -> Iterator[TextIO]:
+def csv_target(path: Path, out: Path | None) -> Iterator[TextIO]:
     """`out` appears only when it is whole."""
     require_other_file(out, path, "the file to score")
     if out is None:
@@ -76,10 +76,21 @@ class _Causes:
     def warn(self, rows: int) -> None:
         for column, count in self.rows.most_common(1):
             if column and count > rows / 2:
-                _tell(
+                tell(
                     f"warning: most rows are flagged for the column {column!r}, as in: {self.examples[column]}. "
                     "Has its unit or its coding changed?"
                 )
+
+
+def _level_for_discoveries(detector: Detector, path: Path, options: ReadOptions, rate: float) -> float:
+    """It depends on all p-values, and so takes a pass of its own over the file."""
+    require_fraction("false_discovery_rate", rate)
+    chunks = detector.representation.chunks_of(path, options, (), lambda remark: None)
+    p_values = [detector.assess(inputs)["p_value"].to_numpy() for inputs, _ in progress(chunks, "chunks")]
+    level, weakness = detector.calibration.discovery_level(np.concatenate(p_values or [np.empty(0)]), rate)
+    if weakness:
+        tell(f"warning: {weakness}")
+    return level
 
 
 def score_file(
@@ -88,18 +99,26 @@ def score_file(
     out: Path | None,
     *,
     false_alarm_rate: float | None = None,
+    false_discovery_rate: float | None = None,
     keep: Sequence[str] = (),
     explain: bool = False,
     options: ReadOptions | None = None,
 ) -> None:
     """Writes one row for each row read, in order."""
     rate = detector.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
-    if shortage := detector.calibration.shortage(rate):
-        _tell(f"warning: {shortage}")
+    if false_discovery_rate is not None:
+        rate = _level_for_discoveries(detector, path, options or ReadOptions(), false_discovery_rate)
+        promise = f"a false-discovery rate of {false_discovery_rate:g}"
+    else:
+        promise = f"a false-alarm rate of {rate:g}"
+        if shortage := detector.calibration.shortage(rate):
+            tell(f"warning: {shortage}")
+    if detector.caveat:
+        tell(f"warning: {detector.caveat}")
     detector, keep = replace(detector, false_alarm_rate=rate), list(dict.fromkeys(keep))
     columns, causes, rows, flagged = [*COLUMNS, "reason"] if explain else COLUMNS, _Causes(), 0, 0
-    with _target(path, out) as target:
-        chunks = detector.representation.chunks_of(path, options or ReadOptions(), keep, _tell)
+    with csv_target(path, out) as target:
+        chunks = detector.representation.chunks_of(path, options or ReadOptions(), keep, tell)
         for inputs, copied in progress(chunks, "chunks"):
             assessed = detector.assess(inputs, with_reasons=explain)[columns].set_axis(copied.index)
             write_csv(pd.concat([copied, assessed], axis=1), target, header=rows == 0)
@@ -108,28 +127,5 @@ def score_file(
         if rows == 0:
             write_csv(pd.DataFrame(columns=[*keep, *columns]), target)
     approximate = " The GP is approximate, on inducing points." if detector.scorer.report().is_approximate else ""
-    _tell(f"Flagged {flagged:,} of {rows:,} rows at a false-alarm rate of {rate:g}.{approximate}")
+    tell(f"Flagged {flagged:,} of {rows:,} rows at {promise}.{approximate}")
     causes.warn(rows)
-
-
-def drift_file(detector: Detector, path: Path, out: Path | None, options: ReadOptions) -> None:
-    """Prints the answer, and writes a row for each column, the most changed first."""
-    with _target(path, out) as target:
-        chunks = [inputs for inputs, _ in detector.representation.chunks_of(path, options, (), _tell)]
-        if not (rows := sum(map(len, chunks))):
-            raise InputError(f"{path} has no rows")
-        found, level = detector.drift(*chunks), detector.false_alarm_rate
-        columns = found.columns.sort_values("p_value", kind="stable")
-        print(_drift_in_words(found.p_value, columns, rows, level), end="\n" if out else "\n\n")
-        write_csv(columns.reset_index(), target)
-
-
-def _drift_in_words(p_value: float, columns: pd.DataFrame, rows: int, level: float) -> str:
-    answer = "Drift" if p_value <= level else "No drift found"
-    answer += f" in {rows:,} rows: p = {p_value:.2g}, at the level {level:g}."
-    if columns.empty:
-        return f"{answer} This detector holds no training rows to compare columns with; fit it again for that."
-    if p_value > level:
-        return answer
-    changed = columns.index[columns["p_value"] <= level].tolist()
-    return f"{answer} " + (f"Changed: {listed(changed)}." if changed else "No single column shows it; the scores do.")

@@ -25,7 +25,9 @@ _HEADINGS = {
     "p_value": "p-value",
     "control_p_value": "control's p-value",
     "selection_flagged": "selection, flagged",
+    "lead": "lead of the default",
     "false_alarm_rate": "false alarms",
+    "false_alarm_rate_latest": "false alarms, latest rows",
     "selection_auroc": "selection AUROC",
     "first_task_mse": "first task's MSE",
     "ood_set": "OOD set",
@@ -110,7 +112,7 @@ class Labels:
 
 
 def is_percentage(metric: str) -> bool:
-    return "accuracy" in metric or "fpr95" in metric or "flagged" in metric or metric == "false_alarm_rate"
+    return "accuracy" in metric or "fpr95" in metric or "flagged" in metric or metric.startswith("false_alarm_rate")
 
 
 def last_place(metric: str, value: float) -> float:

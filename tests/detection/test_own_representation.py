@@ -27,7 +27,7 @@ def test_from_an_audit_to_scores_reasons_and_drift(run, cli, monkeypatch):
     monkeypatch.setattr(Letters, "read", lambda self, inputs: seen.extend(inputs) or read(self, inputs))
     result = run(*AUDIT)
     aurocs = result.metrics.query("metric == 'auroc'")["value"]
-    assert (len(aurocs), aurocs.min() > 0.9) == (9, True)
+    assert (len(aurocs), aurocs.min() > 0.9) == (10, True)
     # Nine methods, and each line was read once.
     assert len(seen) == len(set(seen)) == 360
     assert "--import tests.outside.letters" in result.record.summary

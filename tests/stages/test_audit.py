@@ -8,6 +8,7 @@ import pytest
 import pipeline as bo
 from pipeline.datasets.schema import Schema
 from pipeline.datasets.user_data import UserData
+from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.run.results.folder import Record, read_frame
 from pipeline.stages.audit.shifts import Shifts
@@ -21,7 +22,7 @@ ONE_PRIOR = ["~models.relu", "~models.erf", "~models.cosine", "stage.baselines=[
 def test_the_parts_share_no_row_and_a_held_out_class_is_never_trained_on():
     y = pd.Series(np.arange(300) % 4)
     data = UserData(pd.DataFrame({"a": np.arange(300.0)}), y, Schema(["a"], {"a": ""}))
-    splits = split(data, TableRows(data.schema), "classification", 0.05, 3, seed=0)
+    splits = split(data, Examples(TableRows(data.schema), data.x, data.y, "classification", 0), 0.05, 3, seed=0)
     assert sorted(np.concatenate(list(splits.rows.values()))) == list(range(300))
     assert len(splits.folds) == 3
     for name, fold in splits.folds.items():

@@ -1,24 +1,38 @@
 """Rows as a program hands them over: frames, arrays, tensors, records."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array
 from torch import Tensor
 
-from pipeline.datasets.roles import counts_rows, surveys
 from pipeline.datasets.rows.typed import FrameRows
 from pipeline.datasets.schema import Schema, are_positions
-from pipeline.support.errors import InputError, warn_of_no_effect
+from pipeline.support.errors import InputError
 from pipeline.support.text import MISSING, find_names, listed
+
+
+def _as_pandas(X: Any) -> Any:
+    """A data frame of another library, such as Polars or Arrow. Anything else stays as it is."""
+    if isinstance(X, pd.DataFrame | np.ndarray):
+        return X
+    wrapped = nw.from_native(X, pass_through=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        wrapped = wrapped.collect()
+    if not isinstance(wrapped, nw.DataFrame):
+        return X
+    # Whole numbers with gaps stay whole: floats would round long codes.
+    return wrapped.to_arrow().to_pandas(integer_object_nulls=True, date_as_object=False)
 
 
 def as_frame(X: Any) -> pd.DataFrame:
     """A dict of single values, or a Series of named ones, is one row. An array's inputs are flattened."""
+    X = _as_pandas(X)
     if isinstance(X, pd.Series) and not isinstance(X.index, pd.RangeIndex):
         X = X.to_dict()
     if isinstance(X, Mapping) and not issparse(X):
@@ -36,59 +50,59 @@ def as_frame(X: Any) -> pd.DataFrame:
     return X.infer_objects()
 
 
-def schema_of(frame: pd.DataFrame) -> Schema:
-    """Every column is a feature. Text is read as numbers, unless it is whole numbers that repeat, as codes do."""
-    source = FrameRows(frame)
-    schema = Schema(source.names)
-    for name, (_, column), found in zip(source.names, frame.items(), surveys(source), strict=True):
-        if column.dtype.kind in "mMc":
-            raise InputError(f"column {name!r} holds {column.dtype} values; drop it, or turn it into real numbers")
-        texts = [cell for cell in column if isinstance(cell, str)] if column.dtype.kind == "O" else []
-        is_coded = found.is_whole and 2 * len(texts) > len(column) >= 2 * len(set(texts))
-        if found.vector_length:
-            schema.vectors[name] = found.vector_length
-        elif not (is_coded or column.dtype == "category") and (unit := found.number_unit()) is not None:
-            schema.units[name] = unit
-        else:
-            schema.not_missing.extend(sorted(text for text in set(texts) if text.lower() in MISSING - {""}))
-    return schema
+class GivenRows(FrameRows):
+    """A program has typed its cells, and so text that it gives as text says more than a file's."""
 
+    def __init__(self, frame: pd.DataFrame, *, flags_bad_cells: bool = False) -> None:
+        super().__init__(frame)
+        self.flags_bad_cells = flags_bad_cells
+        if unreal := [name for name, kind in frame.dtypes.items() if kind.kind == "c"]:
+            raise InputError(f"column {unreal[0]!r} holds complex values; drop it, or turn it into real numbers")
 
-def training_rows(X: Any, y: Any, keep: Sequence[str]) -> tuple[Schema, pd.DataFrame, pd.Series | None]:
-    """Columns that count the rows are left out, unless `keep` names them."""
-    frame, kept = as_frame(X), list(map(str, keep))
-    x = FrameRows(frame).read(schema := schema_of(frame))
-    warn_of_no_effect([f"keep={name!r}" for name in kept if name not in schema.names], "as X has no such column", 5)
-    counters = [name for name, values in x.items() if name not in kept and counts_rows(values)]
-    if 0 < len(counters) < x.shape[1]:
-        warnings.warn(f"left out {listed(counters)}, which count the rows; keep=[…] keeps a column", stacklevel=5)
-        x = x.drop(columns=counters)
-    if y is not None:
-        y = np.asarray(y)
-        if y.shape not in ((len(x),), (len(x), 1)):
-            raise InputError(f"X has {len(x)} rows, but y has shape {y.shape}")
-        y = pd.Series(y.ravel()).infer_objects()
-    if len(x) < 3:
-        raise InputError(f"X has {len(x)} sample(s), which leaves fewer than two to train on")
-    return schema, x, y
+    def _texts(self, place: int) -> list[str]:
+        column = self.frame.iloc[:, place]
+        return [cell for cell in column if isinstance(cell, str)] if column.dtype.kind in "OU" else []
+
+    def holds_codes(self, place: int, is_whole: bool) -> bool:
+        """Text is read as numbers, unless it is whole numbers that repeat, as codes do."""
+        column, texts = self.frame.iloc[:, place], self._texts(place)
+        has_number = any(text.lstrip("+-").isdigit() for text in set(texts))
+        if is_whole and has_number and 2 * len(texts) > len(column) >= 2 * len(set(texts)):
+            return True
+        return bool(column.dtype == "category") or str(column.dtype).startswith("dictionary")
+
+    def spelled_like_missing(self, place: int) -> list[str]:
+        return sorted(text for text in set(self._texts(place)) if text.lower() in MISSING - {""})
+
+    def refuse_stray_cell(self, error: InputError, has_few_values: bool) -> None:
+        """Levels such as 1, 2 and "3+" have always been fitted as categories."""
+        if not has_few_values:
+            raise error
+        warnings.warn(f"{error} Until then, the column is read as categories.", stacklevel=9)
 
 
 def _by_position(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
-    if frame.shape[1] != (count := len(schema.names)):
+    if frame.shape[1] != (count := len(schema.columns)):
         raise InputError(f"X has {frame.shape[1]} features, but OODDetector is expecting {count} features as input")
     if schema.was_sorted:
         order = f"{listed(schema.names)}, which is not the audited file's order"
         warnings.warn(f"X has no column names, so its columns are taken as {order}", stacklevel=5)
-    return frame.set_axis(schema.names, axis=1)
+    return frame.set_axis(schema.columns, axis=1)
 
 
-def typed_chunks(X: Any, schema: Schema) -> Iterator[pd.DataFrame]:
-    """New rows, read as the training rows were. An empty frame is one chunk."""
+def named_frame(X: Any, schema: Schema) -> pd.DataFrame:
+    """New rows under the training columns' names."""
     frame = as_frame(X)
     names = list(map(str, frame.columns.tolist()))
     has_names = not are_positions(names) or isinstance(X, pd.DataFrame)
-    if not has_names or (are_positions(schema.names) and None in find_names(schema.names, names)):
-        frame = _by_position(frame, schema)
-    yield from (x for x, _ in FrameRows(frame).frames(schema))
+    if not has_names or (are_positions(schema.columns) and None in find_names(schema.columns, names)):
+        return _by_position(frame, schema)
+    return frame
+
+
+def typed_chunks(frame: pd.DataFrame, schema: Schema, *, flags_bad_cells: bool = False) -> Iterator[pd.DataFrame]:
+    """A `named_frame`, read as the training rows were. An empty frame is one chunk."""
+    (source := FrameRows(frame)).flags_bad_cells = flags_bad_cells
+    yield from (x for x, _ in source.frames(schema))
     if frame.empty:
         yield frame

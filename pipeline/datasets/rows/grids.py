@@ -15,7 +15,7 @@ import numpy as np
 import openpyxl
 from charset_normalizer import from_bytes
 
-from pipeline.datasets.rows.header import Row, Sheets, filled, find_header
+from pipeline.datasets.rows.header import Row, Sheets, filled, find_header, rows_of_units
 from pipeline.datasets.rows.source import UNNAMED, Chunk, ReadOptions, RowSource, require_few_columns
 from pipeline.support.errors import InputError
 from pipeline.support.text import listed
@@ -29,6 +29,8 @@ class GridRows(RowSource):
         sheet, (self.top, self.header) = find_header(path, sheets, options, wanted)
         super().__init__(path, [str(cell) or f"{UNNAMED}{at}" for at, cell in enumerate(self.header, 1)], options)
         self.rows, self.remarks = sheets[sheet], {"sheet": f"read the sheet {sheet!r}"} if len(sheets) > 1 else {}
+        below = (row for row in self.rows() if row[0] > self.top and filled(row[1]))
+        self.rows_of_units = rows_of_units(list(islice(below, 50)))
 
     def _records(self) -> Iterator[Row]:
         # A text row that stops early may have lost a cell anywhere. A sheet's cells keep their places.
@@ -40,6 +42,8 @@ class GridRows(RowSource):
                 skipped["repeated header"].append(number)
             elif len(cells) < least and cells[0].startswith("#"):
                 skipped["comment"].append(number)
+            elif number in self.rows_of_units:
+                skipped["unit"].append(number)
             elif len(cells) < least or filled(cells[width:]):
                 raise InputError(
                     f"{self.origin}, row {number} has {len(cells)} cell(s), starting with {str(cells[0])[:80]!r}, but "

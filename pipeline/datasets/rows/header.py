@@ -14,6 +14,9 @@ from pipeline.support.text import listed, value_key
 Row = tuple[int, list[Any]]
 # Each sheet's numbered rows, in which an empty cell is the empty text.
 Sheets = dict[str, Callable[[], Iterator[Row]]]
+_MOST_ROWS_OF_UNITS = 3
+# What a first row of data says where its numbers have failed.
+_NO_UNIT = re.compile(r"err|fail|invalid|missing|unknown|^(n/?a|nan|null|none|[+-]?inf\w*|\?|--)$|^#\w", re.IGNORECASE)
 
 
 def filled(cells: list[Any]) -> list[int]:
@@ -67,3 +70,30 @@ def find_header(path: Path, sheets: Sheets, options: ReadOptions, wanted: Sequen
         advice = "Add a header, or set the option header_row. If the header is too short, do commas split numbers?"
         raise InputError(f"{path}, row {header[0]} holds numbers, not column names. {advice}")
     return best[0], header
+
+
+def _is_number(cell: Any) -> bool:
+    return bool(re.match(r"[+-]?[.,]?\d", str(cell)))
+
+
+def rows_of_units(below: list[Row]) -> set[int]:
+    """Of the first rows `below` a header, those that a logger writes to give units or the like.
+
+    They have words, and no number, over the columns of numbers, and no cell that the data have too.
+    """
+    first = next((at for at, (_, cells) in enumerate(below) if any(map(_is_number, cells))), 0)
+    if not 0 < first <= _MOST_ROWS_OF_UNITS:
+        return set()
+    data = [cells for _, cells in below[first:]]
+    columns = [
+        [cells[place] for cells in data if cells[place:] and cells[place] != ""] for place in range(len(data[0]))
+    ]
+    is_numeric = [2 * sum(map(_is_number, column)) > len(column) for column in columns]
+    found = set()
+    for number, cells in below[:first]:
+        words = {place: cell for place, cell in enumerate(cells[: len(columns)]) if cell not in ("", "-")}
+        is_data = any(cell in columns[place] or _NO_UNIT.search(str(cell)) for place, cell in words.items())
+        if is_data or sum(is_numeric) < 2 or not any(is_numeric[place] for place in words):
+            break
+        found.add(number)
+    return found

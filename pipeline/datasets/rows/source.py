@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.datasets.schema import Schema, are_positions
+from pipeline.datasets.schema import FAULT, Schema, are_positions
 from pipeline.datasets.spelled_numbers import Readings, read_numbers
 from pipeline.support.errors import InputError
 from pipeline.support.text import MISSING, as_label, find_names, listed
@@ -53,7 +53,10 @@ def labels(cells: np.ndarray, not_missing: Sequence[str] = ()) -> np.ndarray:
 
 
 class RowSource(ABC):
-    """`remarks` tell what the reading assumed or left out. `marks` are the decimal marks that columns have shown."""
+    """`remarks` tell what the reading assumed or left out. `marks` are the decimal marks that columns have shown.
+
+    If it `flags_bad_cells`, a cell that is no finite number is read as missing, and named in the column `FAULT`.
+    """
 
     delimiter = ""
 
@@ -63,6 +66,8 @@ class RowSource(ABC):
             raise InputError(f"{origin} names more than one column {listed(twice)}; rename them")
         self.origin, self.names, self.rows_at_once = origin, list(names), max(256, 2**17 // max(1, len(names)))
         self.given_mark, self.is_scanned = options.decimal and ".,"[options.decimal == "comma"], False
+        self.flags_bad_cells = False
+        self.faults: dict[int, str] = {}
         self.remarks: dict[str, str] = {}
         self.marks: dict[int, str] = {}
 
@@ -80,9 +85,20 @@ class RowSource(ABC):
         return [place for place in places if place is not None]
 
     def places(self, schema: Schema) -> list[int]:
-        if are_positions(self.names) and are_positions(schema.names) and self.names != schema.names:
-            raise InputError(f"{self.origin} has {len(self.names)} features, but training had {len(schema.names)}")
+        if are_positions(self.names) and are_positions(schema.columns) and self.names != schema.columns:
+            raise InputError(f"{self.origin} has {len(self.names)} features, but training had {len(schema.columns)}")
         return self.locate(schema.names)
+
+    def holds_codes(self, place: int, is_whole: bool) -> bool:
+        """Whether the column's type marks it as categories. In a file, only its cells and its name can."""
+        return False
+
+    def spelled_like_missing(self, place: int) -> list[str]:
+        """The column's categories that its type shows to be no missing cells, as NA may be."""
+        return []
+
+    def refuse_stray_cell(self, error: InputError, has_few_values: bool) -> None:
+        raise error
 
     def complaint(self, row: Any, place: int, cell: Any, fault: str) -> InputError:
         return InputError(f"{self.origin}, row {row}, column {self.names[place]!r}: {str(cell)[:80]!r} {fault}")
@@ -115,18 +131,25 @@ class RowSource(ABC):
             self.remarks["mark"] = "read commas as decimal marks"
         if (faulty := np.isinf(values := readings.in_unit(unit, mark or ".", self.names[place]))).any():
             form = f"with a decimal {'comma' if mark == ',' else 'point'}" + f", in {unit}" * (unit[:1] not in "<")
-            fault = f"is not a finite number {form}, as this column needs. Mend or empty the cell."
-            raise self.complaint(rows[faulty.argmax()], place, cells[faulty.argmax()], fault)
-        return values
+            self._report(rows, cells, np.flatnonzero(faulty), place, f"is not a finite number {form}")
+        return np.where(faulty, np.nan, values)
 
-    def _vector(self, row: Any, cell: Any, place: int, length: int) -> np.ndarray:
-        if np.ndim(cell) == 0 and str(cell).lower() in MISSING:
+    def _report(self, rows: Any, cells: np.ndarray, faulty: Sequence[int] | np.ndarray, place: int, fault: str) -> None:
+        if not self.flags_bad_cells:
+            advice = "Mend or empty the cell, or set the option bad_cells to flag."
+            raise self.complaint(rows[faulty[0]], place, cells[faulty[0]], f"{fault}, as this column needs. {advice}")
+        for at in faulty:
+            self.faults.setdefault(int(at), f"{self.names[place]} = {str(cells[at])[:80]!r} {fault}")
+
+    def _vector(self, rows: Any, cells: np.ndarray, at: int, place: int, length: int) -> np.ndarray:
+        if np.ndim(cell := cells[at]) == 0 and str(cell).lower() in MISSING:
             return np.full(length, np.nan)
         with suppress(TypeError, ValueError):
             values = np.array(re.findall(r"[^][\s,]+", cell) if isinstance(cell, str) else cell, float)
             if values.shape == (length,) and not np.isinf(values).any():
                 return values
-        raise self.complaint(row, place, cell, f"is not a vector of {length} finite numbers")
+        self._report(rows, cells, [at], place, f"is not a vector of {length} finite numbers")
+        return np.full(length, np.nan)
 
     def frames(self, schema: Schema, keep: Sequence[str] = ()) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         """Floats and labels under the schema's names, indexed by row, and the columns `keep` as they are stored."""
@@ -134,15 +157,17 @@ class RowSource(ABC):
         kept = dict(zip(keep, self.locate(keep), strict=True))
         sums, last = 0, None
         for rows, cells in self.chunks(sorted({0, *places.values(), *kept.values()})):
-            columns = {}
+            columns, self.faults = {}, {}
             for name, place in places.items():
                 if name in schema.units:
                     columns[name] = self._numbers(rows, cells[place], place, schema.units[name], schema)
                 elif length := schema.vectors.get(name):
-                    vectors = [self._vector(*entry, place, length) for entry in zip(rows, cells[place], strict=True)]
+                    vectors = [self._vector(rows, cells[place], at, place, length) for at in range(len(rows))]
                     columns |= dict(zip(schema.features(name), np.transpose(vectors), strict=True))
                 else:
                     columns[name] = labels(cells[place], schema.not_missing)
+            if self.flags_bad_cells:
+                columns[FAULT] = np.array([self.faults.get(at, "") for at in range(len(rows))], object)
             sums += np.array([np.nansum(columns[name]) for name in schema.units])
             last = rows[-1], [column[-1] for column in cells.values()], [columns[name][-1] for name in schema.units]
             yield pd.DataFrame(columns, rows), pd.DataFrame({name: cells[place] for name, place in kept.items()}, rows)

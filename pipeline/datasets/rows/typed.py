@@ -21,6 +21,12 @@ def _cells(column: pd.Series) -> np.ndarray:
     return column.to_numpy() if is_plain else column.astype(object).to_numpy(na_value="")
 
 
+def _has_infinity(frame: pd.DataFrame) -> bool:
+    """Block by block, as the frame may map a file that is larger than the memory."""
+    size = max(1, 2**20 // frame.shape[1])
+    return any(np.isinf(frame.iloc[at : at + size].to_numpy(float)).any() for at in range(0, len(frame), size))
+
+
 class FrameRows(RowSource):
     def __init__(self, frame: pd.DataFrame, origin: object = "X") -> None:
         super().__init__(origin, list(map(str, frame.columns.tolist())), ReadOptions())
@@ -35,16 +41,13 @@ class FrameRows(RowSource):
         """Typed numbers need no reading, and so no loop over their columns."""
         frame = self.frame if self.names == schema.names else self.frame.iloc[:, self.places(schema)]
         are_typed = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(frame.dtypes.tolist()))
-        if keep or not are_typed or len(schema.units) < len(schema.names):
+        if keep or not are_typed or len(schema.units) < len(schema.names) or _has_infinity(frame):
             yield from super().frames(schema, keep)
             return
         for start in range(0, len(frame), size := 8 * self.rows_at_once):
             block = frame.iloc[start : start + size]
-            if np.isinf(values := block.to_numpy(float)).any():
-                row, column = np.argwhere(np.isinf(values))[0]
-                fault = "is not a finite number, as this column needs. Mend or empty the cell."
-                raise self.complaint(block.index[row], self.places(schema)[column], values[row, column], fault)
-            yield pd.DataFrame(values, block.index, schema.index, copy=False), pd.DataFrame(index=block.index)
+            numbers = pd.DataFrame(block.to_numpy(float), block.index, schema.index, copy=False)
+            yield numbers, pd.DataFrame(index=block.index)
 
 
 def load_arrays(path: Path) -> Mapping[str, np.ndarray]:

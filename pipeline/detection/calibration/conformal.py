@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import false_discovery_control
 
 from pipeline.support.errors import InputError, require_fraction
+
+# Control of false discoveries is weak if more than this share of a batch must stand out before any row is flagged.
+_MOST_NEEDED = 0.02
 
 
 def rows_to_flag(false_alarm_rate: float) -> int:
@@ -17,11 +21,15 @@ def rows_to_flag(false_alarm_rate: float) -> int:
 
 
 class Evidence(NamedTuple):
-    """What is known of some rows before calibration: the scorer's `own` scores, and the guards' alarms."""
+    """What is known of some rows before calibration: the scorer's `own` scores, and the guards' alarms.
+
+    A row `is_faulty` if it has a bad cell, or breaks a declared bound.
+    """
 
     own: np.ndarray
     strengths: np.ndarray
     weights: np.ndarray
+    is_faulty: np.ndarray
 
     @classmethod
     def join(cls, parts: Iterable["Evidence"]) -> "Evidence":
@@ -87,7 +95,28 @@ class Calibration:
             rank = np.maximum(matching, np.ceil((1 - strengths) * (count + 1))).astype(int)
             floors[rows] = np.maximum(floors[rows], self.own[-rank.clip(1, count)])
             scores[rows] += self.penalty * evidence.weights[rows, guard] * (rank == 0)
+        if evidence.is_faulty.any():
+            floors[evidence.is_faulty] = self.scores[-1] + (self.penalty or 1.0)
         return np.maximum(scores, floors)
+
+    def with_recurring(self, scores: np.ndarray, shares: np.ndarray) -> "Calibration":
+        """Safe also if rows with these `scores` recur, each as its share of new rows.
+
+        With w their total share, p(s) = max(p₀(s), (1 − w) p₀(s) + Σ_{scoreᵢ ≥ s} shareᵢ).
+        """
+        count, scores = len(self.scores), scores + 1e-9 * (np.abs(scores) + np.median(np.abs(self.own)))
+        each = max(0.0, 1 - shares.sum()) / (count + 1)
+        values, masses = np.r_[self.scores, scores], np.r_[np.full(count, each), shares]
+        order = np.argsort(-values, kind="stable")
+        places = np.searchsorted(each + masses[order].cumsum(), (np.arange(count) + 1.000001) / (count + 1))
+        return replace(self, scores=np.maximum(self.scores, values[order][places.clip(max=len(order) - 1)][::-1]))
+
+    def with_design_effect(self, effect: float) -> "Calibration":
+        """Where `effect` rows count as one, so do they in the 1 + … of the p-value, as far as the scores reach."""
+        count = len(self.scores)
+        ranks = np.arange(count, 0, -1)
+        lowered = np.floor(ranks - (effect - 1) * (1 - ranks / (count + 1)) + 0.5).astype(int)
+        return replace(self, scores=self.scores[-lowered.clip(1)])
 
     def p_values(self, scores: np.ndarray) -> np.ndarray:
         return (1 + len(self.scores) - np.searchsorted(self.scores, scores)) / (1 + len(self.scores))
@@ -97,6 +126,26 @@ class Calibration:
         require_fraction("false_alarm_rate", false_alarm_rate)
         allowed = min(math.floor(false_alarm_rate * (len(self.scores) + 1) + 1e-9), len(self.scores))
         return float(self.scores[-allowed]) if allowed else math.inf
+
+    def discovery_level(self, p_values: np.ndarray, false_discovery_rate: float) -> tuple[float, str]:
+        """The highest p-value that Benjamini and Hochberg's rule flags in this batch; and a warning, if it is weak.
+
+        The rule holds for conformal p-values, although they share their calibration rows (Bates et al., 2023).
+        """
+        require_fraction("false_discovery_rate", false_discovery_rate)
+        least = 1 / (len(self.scores) + 1)
+        if not len(p_values):
+            return least / 2, ""
+        found = p_values[false_discovery_control(p_values) <= false_discovery_rate]
+        level, needed = max(least / 2, found.max(initial=0)), math.ceil(len(p_values) * least / false_discovery_rate)
+        is_held_back = (p_values == least).any() or needed > _MOST_NEEDED * len(p_values)
+        if level >= least or needed == 1 or not is_held_back:
+            return level, ""
+        return level, (
+            f"with {len(self.scores):,} calibration rows, control of false discoveries at {false_discovery_rate:g} "
+            f"can flag nothing among {len(p_values):,} rows unless {needed:,} or more stand out. "
+            "Fit on more rows, score smaller batches, or use the false-alarm rate."
+        )
 
     def shortage(self, false_alarm_rate: float) -> str:
         """Why the scorer can flag no row at this rate, if so."""

@@ -1,8 +1,9 @@
-"""Fit a detector, and calibrate it on rows that a fit has not seen. Copies of a row stay together."""
+"""Fit a detector, and calibrate it on rows that a fit has not seen. Rows that belong together stay together."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,51 +11,127 @@ import pandas as pd
 
 from pipeline.core.tensors import random_rows, taken
 from pipeline.datasets.copies import first_rows, without
+from pipeline.detection.calibration.caveats import few_independent_rows
 from pipeline.detection.calibration.conformal import Evidence, rows_to_flag
+from pipeline.detection.calibration.grouping import COPIES, GROUPS, TIME, Grouping
 from pipeline.detection.detector import Detector
 from pipeline.detection.fitting import Training
 from pipeline.detection.representations.representation import Representation
 from pipeline.support.errors import InputError
 
+Fit = Callable[[Training], Detector]
 _ENOUGH_ROWS = 5000
 _FOLDS = 10
+# For a scorer that is slow to fit, a table of this many rows has fewer folds, and half its rows calibrate.
+_LARGE, _FEWER_FOLDS = 1000, 5
+_MOST_RECURRING = 2000
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Ordinary inputs, with any targets."""
+    """Ordinary inputs, with any targets. Without a `declared` grouping, only copies belong together."""
 
     representation: Representation
     x: Any
     y: pd.Series | None
     task: str
     seed: int
+    declared: Grouping | None = None
+
+    @cached_property
+    def grouping(self) -> Grouping:
+        return self.declared or Grouping(self.representation.copy_groups(self.x))
+
+    def among(self, rows: np.ndarray) -> "Examples":
+        y, declared = None if self.y is None else self.y.iloc[rows], self.declared and self.declared.among(rows)
+        return replace(self, x=taken(self.x, rows), y=y, declared=declared)
 
     def training(self, rows: np.ndarray, *, with_targets: bool = True) -> Training:
         y = self.y.iloc[rows] if with_targets and self.y is not None else None
-        return Training.of(*self.representation.fit(taken(self.x, rows), self.seed, rows), y, self.task, self.seed)
+        fitted, reading = self.representation.fit(taken(self.x, rows), self.seed, rows)
+        if with_targets:
+            fitted = fitted.knowing(self.grouping.among(rows), y, self.task)
+        return Training.of(fitted, reading, y, self.task, self.seed)
 
-    def _candidates(self, rate: float) -> tuple[np.ndarray, np.ndarray]:
-        """The groups of copies; and one row of each, in random order, and no more than calibration needs."""
-        firsts = first_rows(groups := self.representation.copy_groups(self.x))
-        return groups, firsts[random_rows(len(firsts), max(_ENOUGH_ROWS, rows_to_flag(rate)), self.seed).numpy()]
+    def queue(self) -> np.ndarray:
+        return self.grouping.queue(lambda count: random_rows(count, count, self.seed).numpy())
 
-    def split_calibrated(self, fit: Callable[[Training], Detector], rate: float, share: float) -> Detector:
-        groups, rows = self._candidates(rate)
-        held_out = rows[: math.ceil(share * (groups.max() + 1))]
-        if len(train := without(groups, held_out)) < 2:
-            raise InputError(f"X has {len(self.x)} sample(s), which leaves fewer than two to train on")
+    def thinned(self, rows: np.ndarray, most: int) -> np.ndarray:
+        return rows if len(rows) <= most else rows[random_rows(len(rows), most, self.seed).sort().values.numpy()]
+
+    def _require_training_rows(self, train: np.ndarray, held_out: np.ndarray) -> None:
+        if len(train) >= 2 and len(held_out):
+            return
+        if (kind := self.grouping.kind) == COPIES:
+            count = len(self.grouping.sizes)
+            raise InputError(f"X has {count} distinct sample(s), which leaves fewer than two to train on")
+        count = f"{len(self.grouping.sizes)} distinct value(s)"
+        raise InputError(f"{kind} has {count}, which leaves too few rows to train on when one is held out")
+
+    def split(self, share: float, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that train, and at `most` so many of those that are held out."""
+        size = math.ceil(share * len(queue := self.queue()))
+        (held_out,) = self.grouping.pieces(queue, [min(size, most) if self.grouping.kind == COPIES else size])
+        self._require_training_rows(train := without(self.grouping.labels, held_out), held_out)
+        return train, self.thinned(held_out, most)
+
+    def _folds(self, most: int, parts: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each fold is one of so many `parts`. In time it is a tenth, in the later half, and follows its training."""
+        grouping, queue = self.grouping, self.queue()
+        if grouping.kind == COPIES:
+            rows = queue[:most]
+            folds = np.array_split(rows, min(len(rows), math.ceil(parts * len(rows) / len(queue))))
+        elif grouping.kind == GROUPS:
+            folds = grouping.pieces(queue, [math.ceil(len(queue) / parts)] * (parts - 1))
+            folds.append(queue[sum(map(len, folds)) :])
+        else:
+            folds = grouping.pieces(queue, [math.ceil(len(queue) / _FOLDS)] * (_FOLDS // 2))
+        folds = [fold for fold in folds if len(fold)] or [queue]
+        for fold in folds:
+            is_earlier = grouping.labels < grouping.labels[fold].min()
+            train = np.flatnonzero(is_earlier) if grouping.kind == TIME else without(grouping.labels, fold)
+            self._require_training_rows(train, fold)
+            yield train, self.thinned(fold, math.ceil(most / len(folds)))
+
+    def made_cautious(self, detector: Detector, rows: np.ndarray, scores: np.ndarray) -> Detector:
+        """For a detector that was calibrated on these held-out `rows`, to which its scorer gave these `scores`.
+
+        Repeated rows were held out as copies. Where they recur instead, the threshold holds too.
+        """
+        grouping, calibration = self.grouping, detector.calibration
+        if grouping.kind != COPIES:
+            effect = float((held_out := grouping.among(rows)).design_effect(scores[:, None])[0])
+            caveat = few_independent_rows(held_out, scores, effect, detector.false_alarm_rate)
+            return replace(detector, calibration=calibration.with_design_effect(effect), caveat=caveat)
+        commonest = np.argsort(-grouping.sizes, kind="stable")[:_MOST_RECURRING]
+        if not len(repeated := commonest[grouping.sizes[commonest] > 1]):
+            return detector
+        recurring = detector.assess(taken(self.x, first_rows(grouping.labels)[repeated]))["score"].to_numpy()
+        shares = grouping.sizes[repeated] / len(grouping.labels)
+        return replace(detector, calibration=calibration.with_recurring(recurring, shares))
+
+    def split_calibrated(self, fit: Fit, rate: float, share: float) -> Detector:
+        train, held_out = self.split(share, max(_ENOUGH_ROWS, rows_to_flag(rate)))
         detector = fit(self.training(train))
-        return detector.calibrated(detector.representation.readings(taken(self.x, held_out)), rate)
+        detector, evidence = detector.calibrated_with_evidence(
+            detector.representation.readings(taken(self.x, held_out)), rate
+        )
+        return self.made_cautious(detector, held_out, evidence.own)
 
-    def cross_calibrated(self, detector: Detector, fit: Callable[[Training], Detector], rate: float) -> Detector:
+    def cross_calibrated(self, detector: Detector, fit: Fit, rate: float, *, is_slow: bool = False) -> Detector:
         """For a detector that trained on all rows. Each calibration row is scored by a `fit` that lacks it.
 
-        Those fits lack at most a tenth of the rows, and knowing less errs towards fewer false alarms.
+        Those fits know less, which errs towards fewer false alarms.
         """
-        groups, rows = self._candidates(rate)
         found: list[Evidence] = []
-        for fold in np.array_split(rows, min(len(rows), math.ceil(_FOLDS * len(rows) / (groups.max() + 1)))):
-            twin = fit(self.training(without(groups, fold), with_targets=False))
+        held_out, most, parts = [], _ENOUGH_ROWS, _FOLDS
+        if is_slow and len(self.grouping.labels) > _LARGE:
+            parts = _FEWER_FOLDS
+            if self.grouping.kind == COPIES:
+                most = min(most, max(_LARGE, len(self.grouping.sizes) // 2))
+        for train, fold in self._folds(max(most, 10 * rows_to_flag(rate)), parts):
+            twin = fit(self.training(train, with_targets=False))
             found += map(twin.evidence, twin.representation.readings(taken(self.x, fold)))
-        return detector.with_evidence(Evidence.join(found), rate)
+            held_out.append(fold)
+        evidence = Evidence.join(found)
+        return self.made_cautious(detector.with_evidence(evidence, rate), np.concatenate(held_out), evidence.own)

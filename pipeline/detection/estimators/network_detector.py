@@ -129,9 +129,17 @@ class NetworkDetector:
         """What a `Scorer` gets for `x`, of shape (inputs, features): the named layers, or else the head's input."""
         return torch.cat([reading.features for reading in self._fitted().representation.readings(x)])
 
-    def assess(self, x: Any) -> pd.DataFrame:
-        """The predicted class, score, p_value and flag of each input of `x`. The score rises with outlyingness."""
-        return self._fitted().assess(x).reset_index(drop=True)
+    def assess(self, x: Any, *, false_discovery_rate: float | None = None) -> pd.DataFrame:
+        """The predicted class, score, p_value and flag of each input of `x`. The score rises with outlyingness.
+
+        With a `false_discovery_rate`, at most that share of the flagged inputs is ordinary, on average.
+        """
+        detector = self._fitted()
+        assessed = detector.assess(x).reset_index(drop=True)
+        if false_discovery_rate is None:
+            return assessed
+        level = detector.for_discoveries(assessed, false_discovery_rate).false_alarm_rate
+        return assessed.assign(flag=assessed["p_value"] <= level)
 
     def explain(self, x: Any) -> pd.Series:
         """For each flagged input of `x`, the nearest training inputs, by their place in the order that `fit` read."""

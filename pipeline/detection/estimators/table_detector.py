@@ -2,8 +2,10 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +15,31 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from pipeline.analysis.drift import Drift
-from pipeline.core.naming import presets_of
 from pipeline.core.tensors import with_gradients
-from pipeline.datasets.rows.given import training_rows, typed_chunks
+from pipeline.datasets.bounds import checked_bounds
+from pipeline.datasets.columns import Wishes, names_in
+from pipeline.datasets.rows.given import named_frame, typed_chunks
 from pipeline.datasets.schema import are_positions
-from pipeline.datasets.targets import task_of
+from pipeline.datasets.targets import doubt_of_task, task_of
+from pipeline.detection.calibration.caveats import repeated_rows
+from pipeline.detection.calibration.dependence import dependence_warning, flags_on_new, suspect_of
 from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.detector import Detector
+from pipeline.detection.estimators.table_rows import first_rows, for_each_row, more_rows, training_schema
+from pipeline.detection.estimators.table_scorers import CROSS_VALIDATED, SCORERS_OPTIONS, as_options, scorers_for
+from pipeline.detection.fitting import Training
+from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
-from pipeline.detection.scorers.gaussian_process import GPScorer
-from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
-from pipeline.detection.scorers.scikit import as_scorer
-from pipeline.detection.scorers.scorer import Scorer
-from pipeline.detection.scorers.uncertainty import PosteriorScorer
+from pipeline.detection.scorers.views import Views
 from pipeline.inference.method import as_method
-from pipeline.kernels.standard import rbf_kernel
-from pipeline.models.kernel_models import as_model
-from pipeline.models.model import Model
-from pipeline.support.errors import require_choice, require_count, require_fraction, warn_of_no_effect
+from pipeline.support.errors import InputError, require_choice, require_count, require_fraction, warn_of_no_effect
 
-_LIMITS = ("max_exact_rows", "inducing_points")
-_SCORERS_OPTIONS = ("inference", "hyperparameters", "noise_variance", "neighbours", "relative", *_LIMITS)
+_NAME_LISTS = ("keep", "ignore", "categorical")
+
+
+def _warn(*texts: str) -> None:
+    for text in filter(None, texts):
+        warnings.warn(text, stacklevel=6)
 
 
 class OODDetector(OutlierMixin, BaseEstimator):
@@ -44,9 +50,9 @@ class OODDetector(OutlierMixin, BaseEstimator):
     Parameters
     ----------
     model : str, Model, GPyTorch kernel, Scorer or scikit-learn outlier detector
-        The names are local, knn, mahalanobis, and the priors rbf, matern, relu, erf, cosine, tanh, sigmoid, ntk, conv
-        and conv_pooled. A prior stands for its GP. "rbf" is the local GP, unless you give `inference`,
-        `hyperparameters`, `max_exact_rows` or `inducing_points`.
+        The names are views, local, knn, mahalanobis, and the priors rbf, matern, relu, erf, cosine, tanh, sigmoid,
+        ntk, conv and conv_pooled. A prior stands for its GP. "auto" is the four views, and "rbf" the local GP. Both
+        are the RBF GP once you give `inference`, `hyperparameters`, `max_exact_rows` or `inducing_points`.
     inference : callable or InferenceMethod, optional
         Fits the prior in place of the GP, as `hmc` does. Give it options with `functools.partial`.
     task : {"auto", "regression", "classification"}
@@ -54,24 +60,30 @@ class OODDetector(OutlierMixin, BaseEstimator):
     false_alarm_rate : float
         The share of ordinary rows that may be flagged.
     calibration_share : float, optional
-        The share of rows that is held out to set the threshold, which keeps the rate exactly. By default the local
-        GP is calibrated by cross-validation, which keeps it approximately, and other models hold out a quarter.
+        The share of rows that is held out to set the threshold, which keeps the rate exactly. By default the views
+        and the local GP are calibrated by cross-validation, which keeps it approximately. Others hold out a quarter.
     scaling : {"column", "shared", "none"}
         Numbers are scaled to unit variance each, by one factor for all, or not at all.
     hyperparameters : {"fit", "fixed"}
         Whether a GP chooses them from the data.
     noise_variance : float, optional
-        By default 0.03 for the local GP, and 0.1 for other priors. A GP that has a target fits it instead.
+        By default 0.03 for the views and the local GP, and 0.1 for other priors. A GP with a target fits it.
     max_exact_rows, inducing_points : int, optional
         Beyond this many training rows (10,000), a GP is approximated on this many points (512).
     neighbours : int, optional
-        Of the local GP (32), or of knn (5).
+        Of the views (16), of the local GP (32), or of knn (5).
     seed : int
         For the held-out rows, and all else that is random.
     keep : list of str
-        Columns that are features although they count the rows.
+        Columns that are features although they look like dates or identifiers, or count the rows.
     relative : bool
         Divide a GP's variance by its prior's.
+    ignore, categorical : list of str
+        Columns to leave out, and columns to read as categories.
+    bounds : dict, optional
+        Limits that no ordinary row breaks, as in `{"price": (0, None)}`. A row beyond one is always flagged.
+    bad_cells : {"error", "flag"}
+        What becomes of a row with text or infinity in a column of numbers. In training, such a row is then left out.
 
     Attributes
     ----------
@@ -89,7 +101,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
 
     def __init__(
         self,
-        model: Any = "rbf",
+        model: Any = "auto",
         *,
         inference: Callable[..., Any] | None = None,
         task: str = "auto",
@@ -104,6 +116,10 @@ class OODDetector(OutlierMixin, BaseEstimator):
         seed: int = 0,
         keep: Sequence[str] = (),
         relative: bool = False,
+        ignore: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+        bounds: Mapping[str, Sequence[float | None]] | None = None,
+        bad_cells: str = "error",
     ) -> None:
         self.model = model
         self.inference = inference
@@ -119,96 +135,156 @@ class OODDetector(OutlierMixin, BaseEstimator):
         self.seed = seed
         self.keep = keep
         self.relative = relative
+        self.ignore = ignore
+        self.categorical = categorical
+        self.bounds = bounds
+        self.bad_cells = bad_cells
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _scorers(self, has_target: bool) -> tuple[Scorer, GPScorer | None]:
-        """The scorer, and for the local GP the one that predicts. Each takes those options that it has settings for."""
-        defaults = inspect.signature(OODDetector).parameters
-        given = {name: own for name in _SCORERS_OPTIONS if (own := getattr(self, name)) != defaults[name].default}
-        require_choice("hyperparameters", self.hyperparameters, ["fit", "fixed"])
-        require_count("neighbours", given.get("neighbours", 1))
-        if is_named := isinstance(model := self.model, str):
-            require_choice("model", model, presets := presets_of(Model, Scorer))
-            is_default = model == "rbf" and not given.keys() & {"inference", "hyperparameters", *_LIMITS}
-            model = presets["local" if is_default else model]()
-        if is_prior := not isinstance(model, Scorer | BaseEstimator):
-            model = PosteriorScorer(model, inference=given["inference"]) if "inference" in given else GPScorer(model)
-        scorer, predicting = as_scorer(model), None
-        if is_named or is_prior:
-            scorer = replace(scorer, **{name: given.pop(name) for name in scorer.settings() if name in given})  # type: ignore[type-var]
-        if isinstance(scorer, LocalGPScorer) and has_target:
-            limits = {name: given.pop(name) for name in _LIMITS if name in given}
-            predicting = GPScorer(as_model(rbf_kernel()), **limits)
-        warn_of_no_effect(given, f"with the model {self.model if is_named else type(self.model).__name__}", 5)
-        if has_target and self.noise_variance is not None and scorer.settings().get("hyperparameters") == "fit":
-            warn_of_no_effect(["noise_variance"], 'when the noise is fitted to y; hyperparameters="fixed" keeps it', 5)
-        warn_of_no_effect(["task"] if self.task != "auto" and not has_target else [], "without y", 5)
-        return scorer, predicting
+    @with_gradients
+    def fit(
+        self, X: Any, y: Any = None, *, groups: Any = None, time: Any = None, calibration: Any = None
+    ) -> "OODDetector":
+        """Learn from ordinary rows.
+
+        Parameters
+        ----------
+        X : data frame or array of shape (rows, columns)
+            Dates, identifiers, free text and counters of the rows are left out, with a warning.
+        y : array of shape (rows,), optional
+            A target to predict.
+        groups : str or array of shape (rows,), optional
+            A column's name, or each row's subject, site or the like. The rate then holds for new groups.
+        time : str or array of shape (rows,), optional
+            A column's name, or each row's date or number. The rate then holds for later rows.
+        calibration : data frame or array of shape (other rows, columns), optional
+            Ordinary rows that set the threshold. All of `X` then trains.
+        """
+        require_choice("bad_cells", self.bad_cells, ["error", "flag"])
+        wishes = Wishes(ignore=self.ignore, keep=self.keep, categorical=self.categorical, aside=[groups, time])
+        frame, schema, x, unused = training_schema(X, wishes, self.bad_cells)
+        table = TableRows(schema, self.scaling, bounds=checked_bounds(self.bounds, schema), bad_cells=self.bad_cells)
+        rows = first_rows(x, frame, table, y, groups, time, calibration=calibration)
+        task = task_of(rows.y, self.task)
+        _warn(doubt_of_task(rows.y, self.task))
+        return self._fit_rows(table, rows, task, unused.iloc[rows.x.index])
 
     @with_gradients
-    def fit(self, X: Any, y: Any = None) -> "OODDetector":
-        """Learn from the ordinary rows `X`, of shape (rows, columns), and predict any target `y`, of shape (rows,)."""
+    def update(self, X: Any, y: Any = None, *, groups: Any = None, time: Any = None) -> "OODDetector":
+        """Fit again, on the rows so far and the ordinary rows `X`. The columns keep their roles.
+
+        `y`, `groups` and `time` are as in `fit`, and are by default taken from columns of the names that they had.
+        The views and the local GP do without `y` for the new rows.
+        """
+        detector: Any = self._fitted()
+        if detector.ordinary is None:
+            raise InputError("this detector was saved without all its rows; fit it again, on the old and the new")
+        schema = detector.representation.schema
+        table = TableRows(schema, self.scaling, bounds=checked_bounds(self.bounds, schema), bad_cells=self.bad_cells)
+        rows = more_rows(detector.ordinary, X, table, y=y, groups=groups, time=time)
+        return self._fit_rows(table, rows, detector.predictor.task, None)
+
+    def _fit_rows(self, table: TableRows, rows: OrdinaryRows, task: str, unused: pd.DataFrame | None) -> "OODDetector":
+        """With the `unused` columns, it also looks for dependence among the rows."""
         share = 0.25 if self.calibration_share is None else self.calibration_share
         require_fraction("calibration_share", share)
         require_fraction("false_alarm_rate", rate := self.false_alarm_rate)
         require_count("seed", self.seed, 0)
-        scorer, predicting = self._scorers(y is not None)
-        schema, x, y = training_rows(X, y, self.keep)
-        examples = Examples(TableRows(schema, self.scaling), x, y, task_of(y, self.task), int(self.seed))
-        if isinstance(scorer, LocalGPScorer) and self.calibration_share is None:
-            detector = examples.training(np.arange(len(x))).detector(scorer, predicting)
-            # With one length scale, the scores of all fits are on one scale.
-            twin = replace(scorer, lengthscale=detector.scorer.report().hyperparameters["lengthscale"])
-            detector = examples.cross_calibrated(detector, lambda training: training.detector(twin), rate)
+        defaults = inspect.signature(OODDetector).parameters
+        given = {name: own for name in SCORERS_OPTIONS if (own := getattr(self, name)) != defaults[name].default}
+        scorer, predicting = scorers_for(self.model, given, rows.y is not None)
+        warn_of_no_effect(["task"] if self.task != "auto" and rows.y is None else [], "without y", 5)
+        if rows.y is not None and predicting is None and rows.y.isna().any():
+            raise InputError("this model learns from the target, so update needs y for every new row")
+        examples = Examples(table, rows.x, rows.y, task, int(self.seed), rows.grouping)
+        fit = partial(Training.detector, scorer=scorer, predicting=predicting)
+        if rows.calibration is not None:
+            warn_of_no_effect(["calibration_share"] * (self.calibration_share is not None), "with calibration", 5)
+            detector = fit(examples.training(np.arange(len(rows.x))))
+            detector = detector.calibrated(detector.representation.readings(rows.calibration), rate)
+        elif isinstance(scorer, CROSS_VALIDATED) and self.calibration_share is None:
+            detector = fit(examples.training(np.arange(len(rows.x))))
+            twin = partial(Training.detector, scorer=detector.scorer.twin() or scorer)
+            detector = examples.cross_calibrated(detector, twin, rate, is_slow=isinstance(scorer, Views))
         else:
-            detector = examples.split_calibrated(lambda training: training.detector(scorer, predicting), rate, share)
-        plain = {"keep": list(map(str, self.keep)), "inference": self.inference and as_method(self.inference)}
-        return self._adopt(replace(detector, options=self.get_params(deep=False) | plain))
+            detector = examples.split_calibrated(fit, rate, share)
+        if rows.calibration is None:
+            _warn(repeated_rows(examples.grouping, rate))
+        encoder = detector.representation.encoder  # type: ignore[attr-defined]
+        is_unchecked = unused is None or rows.grouping or rows.calibration is not None
+        if not is_unchecked and (suspect := suspect_of(rows.x, unused, encoder, examples.seed)):
+            # A fit that fails on part of the rows must not undo the one that has worked on all.
+            with suppress(InputError):
+                flags = flags_on_new(examples, suspect.grouping, partial(Training.detector, scorer=scorer), rate)
+                _warn(dependence_warning(suspect, flags, rate))
+        plain = {name: names_in(getattr(self, name)) for name in _NAME_LISTS}
+        plain |= {"inference": self.inference and as_method(self.inference), "bounds": table.bounds or None}  # type: ignore[dict-item]
+        return self._adopt(replace(detector, options=self.get_params(deep=False) | plain, ordinary=rows))
 
     def _adopt(self, detector: Any) -> "OODDetector":
-        self._detector, names = detector, detector.representation.schema.names
+        self._detector, names = detector, detector.representation.schema.columns
         self.n_features_in_, self.is_approximate_ = len(names), detector.scorer.report().is_approximate
         self.__dict__.pop("feature_names_in_", None)
         if not are_positions(names):
             self.feature_names_in_ = np.array(names, dtype=object)
-        if shortage := detector.calibration.shortage(self.false_alarm_rate):
-            warnings.warn(shortage, stacklevel=5)
+        _warn(detector.calibration.shortage(self.false_alarm_rate), detector.caveat)
         return self
 
     def _fitted(self) -> Detector:
         check_is_fitted(self)
-        return replace(self._detector, false_alarm_rate=self.false_alarm_rate)
+        representation = self._detector.representation.flagging_bad_cells(self.bad_cells)
+        return replace(self._detector, representation=representation, false_alarm_rate=self.false_alarm_rate)
 
     def _each_chunk(self, X: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
-        parts = list(map(function, typed_chunks(X, self._detector.representation.schema)))
+        frame = named_frame(X, schema := self._detector.representation.schema)
+        parts = list(map(function, typed_chunks(frame, schema, flags_bad_cells=self.bad_cells == "flag")))
         return pd.concat(parts) if len(parts) > 1 else parts[0]
 
-    def assess(self, X: Any) -> pd.DataFrame:
+    def assess(self, X: Any, *, false_discovery_rate: float | None = None, with_reasons: bool = False) -> pd.DataFrame:
         """The prediction, score, p_value and flag of each row of `X`. The score rises with outlyingness.
 
-        A DataFrame's columns are matched by name, and an array's by position, as in `feature_names_in_`.
+        A data frame's columns are matched by name, and an array's by position, as in `feature_names_in_`. With a
+        `false_discovery_rate`, at most that share of the flagged rows of this batch is ordinary, on average.
+        `with_reasons` adds the column reason, as `explain` gives it.
         """
-        return self._each_chunk(X, self._fitted().assess)
+        detector = self._fitted()
+        if false_discovery_rate is not None:
+            assessed = self._each_chunk(X, detector.assess)
+            detector = detector.for_discoveries(assessed, false_discovery_rate)
+            if not with_reasons:
+                return assessed.assign(flag=assessed["p_value"] <= detector.false_alarm_rate)
+        assessed = self._each_chunk(X, partial(detector.assess, with_reasons=with_reasons))
+        return assessed.drop(columns="column") if with_reasons else assessed
 
     def explain(self, X: Any) -> pd.Series:
         """For each flagged row of `X`, the columns behind its flag, with the value seen and what is usual."""
         return self._each_chunk(X, self._fitted().explain)
 
-    def drift(self, X: Any) -> Drift:
-        """Test whether the batch `X` is like the training rows: `p_value` overall, and `columns` for each column."""
-        return self._fitted().drift(self._each_chunk(X, lambda x: x))
+    def drift(self, X: Any, y: Any = None) -> Drift:
+        """Test whether the batch `X` is like the training rows: `p_value` overall, and `columns` for each column.
+
+        The target is tested too, if it is given as `y`, or if `X` has a column of the name that it had.
+        """
+        detector: Any = self._fitted()
+        frame = named_frame(X, (table := detector.representation).schema)
+        if (target := for_each_row(frame, y, "y")) is not None:
+            if table.target is None:
+                raise InputError("this detector knows no target, so drift cannot test y")
+            frame = frame.assign(**{table.target: target.to_numpy()})
+        schema = table.schema_for_drift(list(map(str, frame.columns)))
+        return detector.drift(pd.concat(typed_chunks(frame, schema, flags_bad_cells=self.bad_cells == "flag")))
 
     def predict(self, X: Any) -> np.ndarray:
         """−1 for a flagged row of `X`, and +1 for any other."""
         return np.where(self.assess(X)["flag"], -1, 1)
 
-    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
-        """`fit` on `X` and `y`, then `predict`. Only the local GP scores each training row without itself."""
-        return self.fit(X, y).predict(X)
+    def fit_predict(self, X: Any, y: Any = None, **options: Any) -> np.ndarray:
+        """`fit` with `X`, `y` and `options`, then `predict`. Only the views and the local GP leave each row out."""
+        return self.fit(X, y, **options).predict(X)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus the score of each row of `X`. As in scikit-learn, low means outlying."""
@@ -228,20 +304,13 @@ class OODDetector(OutlierMixin, BaseEstimator):
         self._fitted().save(path)
 
 
-def _as_options(scorer: Any) -> dict[str, Any]:
-    """One of our scorers as a name or a prior with options, if that says all."""
-    settings = scorer.settings()
-    changed = {name: own for name, own in settings.items() if own != getattr(type(scorer), name, None)}
-    if type(scorer).__module__.startswith("pipeline.") and changed.keys() <= {"model", *_SCORERS_OPTIONS}:
-        return changed | {"model": changed["model"].as_given() if "model" in changed else scorer.stable_name}
-    return {"model": scorer.restored(settings, None)}
-
-
 def estimator_around(detector: Any) -> OODDetector:
     """An audit and the earlier formats saved few options or none, so the parts tell the others."""
     options = {"scaling": detector.representation.scaling, "task": detector.predictor.task.replace("none", "auto")}
     options |= detector.options | {"false_alarm_rate": detector.false_alarm_rate}
     if "keep" not in options:
-        options |= _as_options(options.get("model", detector.scorer))
-    options["keep"] = tuple(options.get("keep", ()))
+        options |= as_options(options.get("model", detector.scorer))
+    options |= {name: tuple(options.get(name, ())) for name in _NAME_LISTS}
+    table = detector.representation
+    options["bad_cells"], options["bounds"] = table.bad_cells, {k: tuple(v) for k, v in table.bounds.items()} or None
     return OODDetector(**options)._adopt(detector)

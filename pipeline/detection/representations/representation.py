@@ -10,10 +10,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.analysis.drift import Finding, compared_numbers
+from pipeline.analysis.drift import Drift, Finding, compared_numbers
 from pipeline.core.storage import Tensors
 from pipeline.core.tensors import random_rows
 from pipeline.datasets.rows.source import ReadOptions
+from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.learner import Learner
 from pipeline.detection.reading import Reading
 from pipeline.support.errors import InputError
@@ -60,6 +61,10 @@ class Representation(Learner, ABC):
         fitted.state |= {"known/features": reading.features[kept].float(), "known/places": torch.tensor(places)[kept]}
         return fitted, reading
 
+    def knowing(self, grouping: Grouping, y: pd.Series | None, task: str) -> Self:
+        """Fitted, and told for its test of drift the training inputs' `grouping`, and their target `y` for a `task`."""
+        return self
+
     def readings(self, inputs: Any) -> Iterable[Reading]:
         """What `read` gives for the `inputs`, in parts that are small enough to hold."""
         return [self.read(inputs)] if len(inputs) else []
@@ -72,6 +77,14 @@ class Representation(Learner, ABC):
             raise InputError(f"{path} does not exist")
         if len(inputs := self.load(path)):
             yield inputs, pd.DataFrame(index=range(len(inputs)))
+
+    def batch_of(self, path: Path, options: ReadOptions, note: Callable[[str], None]) -> list[Any]:
+        """What `chunks_of` gives for `path`, `options` and `note`, with all that a test of drift can use."""
+        return [inputs for inputs, _ in self.chunks_of(path, options, (), note)]
+
+    def flagging_bad_cells(self, bad_cells: str) -> Self:
+        """A copy that reads files with `bad_cells` set to error or flag."""
+        raise InputError("the option bad_cells is for tables, and this detector takes other inputs")
 
     def copy_groups(self, inputs: Any) -> np.ndarray:
         """A number for each of the `inputs`, from 0 in order of appearance, which its copies share."""
@@ -94,6 +107,15 @@ class Representation(Learner, ABC):
         """Drift compares with these `features`: what was fitted to the training inputs sees those differently."""
         kept = features[random_rows(len(features), REFERENCE_ROWS, 0)]
         return self.with_state(self.state | {"held_out": kept.float()})
+
+    @property
+    def compares_whole_inputs(self) -> bool:
+        """Whether `drift` stands in for the test of the detector's scores."""
+        return False
+
+    def drift(self, parts: list[Any]) -> Drift:
+        """The whole test, from what `compared` gave for a batch's `parts`."""
+        raise NotImplementedError
 
     def compared(self, reading: Reading) -> Any:
         """What `changes` needs of a `reading`."""

@@ -1,18 +1,18 @@
-"""The uncertainty of a local GP: the default."""
+"""The uncertainty of a local GP."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
-from pipeline.core.storage import Tensors, from_json_tensor
-from pipeline.core.tensors import random_rows
+from pipeline.core.storage import Tensors
+from pipeline.core.tensors import as_inputs, random_rows
 from pipeline.detection.scorers.scorer import FitReport, Scorer
-from pipeline.inference.gp.hyperparameters import ROWS_FOR_LENGTHSCALE, started_kernel
-from pipeline.inference.gp.local import LocalPosterior, local_gp
-from pipeline.inference.posterior import packed
-from pipeline.kernels.standard import rbf_kernel
+from pipeline.inference.gp.exact import fitted_kernel
+from pipeline.inference.gp.hyperparameters import ROWS_FOR_LENGTHSCALE, neighbour_distance
+from pipeline.inference.gp.neighbourhoods import Neighbourhoods, distinct_rows, rbf_correlations, whitened_by
+from pipeline.kernels.standard import rbf_kernel, squared_norms
 from pipeline.models.kernel_models import as_model
-from pipeline.models.likelihoods import Gaussian
 from pipeline.support.errors import require_count, require_positive
 
 
@@ -36,23 +36,34 @@ class LocalGPScorer(Scorer):
         require_count("neighbours", self.neighbours)
         require_positive("noise_variance", self.noise_variance)
         require_positive("reach", self.reach)
+        require_positive("lengthscale", 1.0 if self.lengthscale is None else self.lengthscale)
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
-        if self.lengthscale is None:
+        if (lengthscale := self.lengthscale) is None:
             some = features[random_rows(len(features), ROWS_FOR_LENGTHSCALE, seed)]
-            kernel = rbf_kernel(self.reach * started_kernel(as_model(rbf_kernel()), some).lengthscale.item())
-        else:
-            kernel = rbf_kernel(self.lengthscale)
-        zeros, likelihood = features.new_zeros(len(features)), Gaussian(self.noise_variance)
-        return packed(local_gp(kernel, features, zeros, likelihood, self.neighbours), features.shape[1])
+            lengthscale = self.reach * (neighbour_distance(some) or 1.0)
+        x, _, counts = distinct_rows(as_inputs(features))
+        return {"x": x, "counts": counts, "lengthscale": x.new_tensor(lengthscale)}
 
     def prepare(self) -> None:
-        header = from_json_tensor(self.state["header"])
-        self.local = LocalPosterior.restored(self.state, header, as_model(rbf_kernel()))
+        self._neighbourhoods = Neighbourhoods(self.state["x"], self.state["counts"], self.neighbours)
+        if "lengthscale" not in self.state:
+            # Earlier formats hold a whole posterior, with its kernel.
+            self.state["lengthscale"] = fitted_kernel(as_model(rbf_kernel()), self.state).lengthscale.detach().squeeze()
+
+    def _score(self, x: Tensor, nearest: Tensor) -> Tensor:
+        """This is `local_gp`'s score. A detector fits dozens of these, and building kernels took half its time."""
+        matrix, cross, peak = rbf_correlations(x[:, None], self._neighbourhoods.at(nearest), self.state["lengthscale"])
+        whitened = whitened_by(matrix, self.noise_variance / self.state["counts"][nearest], cross)
+        return -2 * peak - squared_norms(whitened[..., 0]).log()
 
     def score(self, features: Tensor) -> Tensor:
-        return self.local.given(features, self.local.nearest(features, as_new=True)).score
+        nearest, size = self._neighbourhoods.nearest(features, as_new=True), self._neighbourhoods.inputs_at_once
+        return torch.cat(list(map(self._score, features.split(size), nearest.split(size))))
+
+    def twin(self) -> "LocalGPScorer":
+        return replace(self, lengthscale=float(self.state["lengthscale"]))
 
     def report(self) -> FitReport:
-        fitted = {"lengthscale": float(self.local.kernel.lengthscale), "noise_variance": self.noise_variance}
+        fitted = {"lengthscale": float(self.state["lengthscale"]), "noise_variance": self.noise_variance}
         return FitReport(hyperparameters=fitted)

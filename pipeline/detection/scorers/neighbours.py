@@ -20,7 +20,10 @@ def _on_sphere(features: Tensor) -> Tensor:
 
 @dataclass
 class NearestNeighbours(Scorer):
-    """The Euclidean distance to the k-th nearest training row, or `averaged` over k. It predicts their mean target."""
+    """The Euclidean distance to the k-th nearest training row, or `averaged` over k. It predicts their mean target.
+
+    If it `skips_itself`, one training row that equals the input is passed over.
+    """
 
     stable_name, label = "knn", "nearest neighbours"
     presets = {"knn": {}}
@@ -28,6 +31,7 @@ class NearestNeighbours(Scorer):
     neighbours: int = 5
     unit_length: bool = False
     averaged: bool = False
+    skips_itself: bool = False
 
     def __post_init__(self) -> None:
         require_count("neighbours", self.neighbours)
@@ -49,7 +53,10 @@ class NearestNeighbours(Scorer):
 
     def _search(self, features: Tensor) -> tuple[Tensor, Tensor]:
         x, queries = self.state["x"], self._placed(features)
-        nearest = self._index.nearest(queries - self._centre, min(self.neighbours, len(x)))
+        nearest = self._index.nearest(queries - self._centre, min(self.neighbours + self.skips_itself, len(x)))
+        if self.skips_itself and len(x) > 1:
+            is_itself = torch.isclose(queries, x[nearest[:, 0]]).all(1, keepdim=True)
+            nearest = nearest[:, 1:].where(is_itself, nearest[:, :-1])
         counted = nearest.T if self.averaged else nearest.T[-1:]
         return torch.stack([(queries - x[rows]).norm(dim=1) for rows in counted]).mean(0).double(), nearest
 

@@ -88,6 +88,13 @@ class Scorer(Learner, ABC):
         """A copy that has learned from `features`, `y` and `seed`. `call` may put the work through a cache."""
         return self.with_state(call(_learn, self, features, y, seed))
 
+    def twin(self) -> "Scorer | None":
+        """A fitted scorer may offer one that is quick to fit on fewer rows, and scores on the same scale.
+
+        A detector is then calibrated by cross-validation, and so trains on all rows.
+        """
+        return None
+
     def report(self) -> FitReport:
         """What an audit says of the fit."""
         return FitReport()

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
+from pipeline.datasets.bounds import faults_of
 from pipeline.datasets.schema import Schema
 from pipeline.datasets.spelled_numbers import FLAG
 from pipeline.detection.calibration.conformal import Calibration
@@ -90,7 +91,9 @@ class MarkedRows(TableRows):
             order += [*range(start, start + column.width), *[gap] * column.has_gaps]
             gap += column.has_gaps
         mark = self.distance * torch.from_numpy(odd_cells(encoder, cells)[0].sum(1, keepdims=True)).sqrt()
-        return Reading(torch.cat([encoder.features(cells)[:, order], mark], 1), rows=inputs)
+        return Reading(
+            torch.cat([encoder.features(cells)[:, order], mark], 1), rows=inputs, faults=faults_of(inputs, {})
+        )
 
 
 @dataclass

@@ -25,7 +25,8 @@ def _calibration(tensors: Tensors, penalty: float) -> Calibration:
     if np.isfinite(scores).all():
         return Calibration(scores, own, strengths, penalty, own[[0, -1]])
     # An infinite score had spoilt the threshold. The scorer's own scores are still sound.
-    return Calibration.of(Evidence(own, *np.zeros((2, *strengths.shape))), float(np.ptp(own[np.isfinite(own)])) or 1.0)
+    evidence = Evidence(own, np.zeros_like(strengths), np.zeros_like(strengths), np.zeros(len(own), bool))
+    return Calibration.of(evidence, float(np.ptp(own[np.isfinite(own)])) or 1.0)
 
 
 def table_parts(tensors: Tensors, header: dict[str, Any], own_model: Any) -> Parts:

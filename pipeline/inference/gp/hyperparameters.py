@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from pipeline.core.tensors import random_rows, with_gradients
+from pipeline.inference.gp.neighbourhoods import distinct_rows
 from pipeline.kernels.standard import gram, with_values
 from pipeline.models.kernel_models import as_kernel
 from pipeline.models.model import Model
@@ -27,13 +28,19 @@ HOW_CHOSEN = {
 }
 
 
+def neighbour_distance(x: Tensor) -> float | None:
+    """The median distance to the √n-th nearest of the n distinct inputs. None if all are equal."""
+    if len(x := distinct_rows(x.detach().double())[0]) < 2:
+        return None
+    # NumPy selects several times as fast as torch.
+    distances = np.partition(torch.cdist(x, x).numpy(), rank := math.isqrt(len(x)))[:, rank]
+    return float(torch.from_numpy(distances).median())
+
+
 def started_kernel(model: Model, x: Tensor) -> Kernel:
-    """The model's kernel at its start values, for a length scale of the median distance to the √n-th nearest input."""
-    kernel, x = as_kernel(model), x.unique(dim=0)
-    if len(x) < 2:
-        return kernel
-    lengthscale = torch.cdist(x, x).kthvalue(math.isqrt(len(x)) + 1).values.median()
-    return model.started(kernel, float(lengthscale), x.shape[1])
+    """The model's kernel at its start values, for a length scale of the `neighbour_distance`."""
+    kernel, lengthscale = as_kernel(model), neighbour_distance(x)
+    return kernel if lengthscale is None else model.started(kernel, lengthscale, x.shape[1])
 
 
 @with_gradients

@@ -1,7 +1,7 @@
 """Exact nearest neighbours."""
 
 import torch
-from sklearn.neighbors import KDTree
+from scipy.spatial import KDTree
 from torch import Tensor
 
 _MOST_TREE_DIMENSIONS = 15
@@ -16,7 +16,9 @@ class NeighbourSearch:
 
     def __init__(self, x: Tensor) -> None:
         self._x, self._offsets = x, -x.square().sum(1) / 2
-        self._tree = KDTree(x.numpy()) if x.shape[1] <= _MOST_TREE_DIMENSIONS else None
+        # A tree pays once the rows far outnumber the corners of their space.
+        has_tree = x.shape[1] <= _MOST_TREE_DIMENSIONS and len(x) > min(8 * 2 ** x.shape[1], _ROWS_AT_ONCE)
+        self._tree = KDTree(x.numpy(), leafsize=32, balanced_tree=False) if has_tree else None
 
     def _by_products(self, queries: Tensor, count: int) -> Tensor:
         best = []
@@ -25,13 +27,15 @@ class NeighbourSearch:
             closeness = torch.addmm(self._offsets[block], queries, self._x[block].T)
             values, places = closeness.topk(min(count, closeness.shape[1]))
             best.append((values, places + start))
+        if len(best) == 1:
+            return places
         values, places = (torch.cat(parts, 1) for parts in zip(*best, strict=True))
         return places.gather(1, values.topk(count).indices)
 
     def nearest(self, queries: Tensor, count: int) -> Tensor:
         """The places of each query's `count` neighbours, the nearest first."""
         if self._tree is not None:
-            return torch.from_numpy(self._tree.query(queries.numpy(), count, return_distance=False))
+            return torch.from_numpy(self._tree.query(queries.numpy(), count)[1]).view(len(queries), count)
         found = torch.empty(len(queries), count, dtype=torch.long)
         for rows, own in zip(queries.split(_QUERIES_AT_ONCE), found.split(_QUERIES_AT_ONCE), strict=True):
             own.copy_(self._by_products(rows, count))

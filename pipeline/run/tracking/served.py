@@ -1,10 +1,11 @@
 """A detector as an MLflow model: its safetensors file, the package's code, and the libraries that this needs."""
 
+import copy
 import tempfile
 import warnings
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -24,13 +25,24 @@ store.set_environment()
 from mlflow import pyfunc  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
 from mlflow.models import ModelSignature  # noqa: E402
-from mlflow.types.schema import AnyType, ColSpec, Schema  # noqa: E402
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema  # noqa: E402
 
 # All that loading and scoring import. The package itself is not on PyPI, where its name may be a stranger's.
 REQUIREMENTS = (
-    *("charset-normalizer", "gpytorch", "joblib", "linear-operator", "mlflow", "numpy", "openpyxl", "pandas"),
+    *(
+        "charset-normalizer",
+        "gpytorch",
+        "joblib",
+        "linear-operator",
+        "mlflow",
+        "narwhals",
+        "numpy",
+        "openpyxl",
+        "pandas",
+    ),
     *("psutil", "pyarrow", "pyro-ppl", "safetensors", "scikit-learn", "scipy", "torch", "tqdm"),
 )
+_OPTIONS = ("false_alarm_rate", "bad_cells")
 
 
 @dataclass(frozen=True)
@@ -38,10 +50,16 @@ class _Served:
     detector: OODDetector
 
     def predict(self, rows: Any, params: Any = None) -> pd.DataFrame:
+        """MLflow fills `params` from the model's signature. An earlier release's has none, and so gives no reasons."""
+        given = params or {}
+        # Requests may run side by side.
+        detector = copy.copy(self.detector).set_params(**{name: given[name] for name in _OPTIONS if name in given})
         try:
-            assessed = self.detector.assess(rows)
+            assessed = detector.assess(rows, with_reasons=bool(given.get("explain")))
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
+        if given and "reason" not in assessed:
+            assessed["reason"] = ""
         # JSON has no NaN.
         return assessed.assign(prediction=None) if assessed["prediction"].isna().all() else assessed
 
@@ -52,15 +70,19 @@ def _load_pyfunc(path: str) -> _Served:
 
 
 def _signature(detector: Any) -> ModelSignature:
-    """Of the outputs alone: the detector checks its inputs itself.
+    """Of the outputs and parameters alone: the detector checks its inputs itself.
 
     Given any types for those, MLflow would refuse whole numbers, CSV or images, and cut off a column too many.
     """
     kinds = {"prediction": "double" if detector.predictor.task == "regression" else AnyType(), "score": "double"}
-    outputs: list[Any] = [
-        ColSpec(kind, name) for name, kind in (kinds | {"p_value": "double", "flag": "boolean"}).items()
+    kinds |= {"p_value": "double", "flag": "boolean", "reason": "string"}
+    outputs: list[Any] = [ColSpec(kind, name) for name, kind in kinds.items()]
+    parameters = [
+        ParamSpec("false_alarm_rate", "double", float(detector.false_alarm_rate)),
+        ParamSpec("explain", "boolean", True),
+        ParamSpec("bad_cells", "string", "flag"),
     ]
-    return ModelSignature(outputs=Schema(outputs))
+    return ModelSignature(outputs=Schema(outputs), params=ParamSchema(parameters))
 
 
 def _zip_package(target: Path) -> Path:
@@ -81,7 +103,8 @@ def model_files(detector: Any) -> dict[str, Callable[[Path], None]]:
     with tempfile.TemporaryDirectory() as name, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*An input example was not provided")
         scratch = Path(name)
-        detector.save(scratch / FILE_NAME)
+        # A served model is never updated, and so needs no more of the rows than it scores with.
+        replace(detector, ordinary=None).save(scratch / FILE_NAME)
         pyfunc.save_model(
             scratch / "model",
             loader_module=Path(bayes_ood_model.__file__).stem,

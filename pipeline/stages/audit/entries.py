@@ -10,6 +10,7 @@ from pipeline.detection.scorers.gaussian_process import GPScorer
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.scorers.uncertainty import PosteriorScorer
+from pipeline.detection.scorers.views import Views
 from pipeline.detection.stored.settings import Packer
 from pipeline.inference.gp.exact import require_gaussian
 from pipeline.kernels.standard import rbf_kernel
@@ -17,7 +18,7 @@ from pipeline.models.kernel_models import as_model
 from pipeline.stages.common.context import Context
 from pipeline.support.errors import InputError, require_choice
 
-DEFAULT, BASELINE = "local", "baseline"
+DEFAULT, LOCAL, BASELINE = "views", "local", "baseline"
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,9 @@ def audit_entries(context: Context, baselines: Sequence[str] | None, network: st
     """Each under the name that `choose` takes, with the default first. `options` are `GPScorer`'s."""
     noise, method = require_gaussian(context.likelihood).variance, context.method()
     limits = {name: value for name, value in options.items() if name in ("max_exact_rows", "inducing_points")}
-    local = LocalGPScorer(**getattr(method, "options", {}) if method.stable_name == DEFAULT else {})
-    entries = [(DEFAULT, Entry(DEFAULT, DEFAULT, local, GPScorer(as_model(rbf_kernel()), **limits)))]
+    local = LocalGPScorer(**getattr(method, "options", {}) if method.stable_name == LOCAL else {})
+    predicting = GPScorer(as_model(rbf_kernel()), **limits)
+    entries = [(name, Entry(name, name, scorer, predicting)) for name, scorer in ((DEFAULT, Views()), (LOCAL, local))]
     entries += [(name, Entry(name, "exact", GPScorer(own, noise, **options))) for name, own in context.models.items()]
     if adds_method(context):
         context.check(context.model(network))

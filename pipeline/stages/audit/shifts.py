@@ -13,6 +13,7 @@ DESCRIPTIONS = {
     "synthetic far": "noise of 5 sd, and all categories redrawn",
     "one column shifted": "one number moved by 8 sd",
     "changed unit": "one number times 1,000",
+    "smaller unit": "one number over 1,000, in a column that is never near zero",
     "flipped sign": "one number negated, in a column of one sign",
     "zeros": "all numbers zero",
     "far rows": "all numbers 1,000 times as far from their mean",
@@ -43,11 +44,13 @@ class Shifts:
             x[name] = x[name].astype(object).mask(is_redrawn, self.random.choice(labels, len(x)))
         return x
 
-    def _one_cell(self, x: pd.DataFrame, change: Callable[[np.ndarray], np.ndarray], among: object) -> pd.DataFrame:
-        """In each row, a random one of the cells that the change moves by an sd or more."""
+    def _one_cell(
+        self, x: pd.DataFrame, change: Callable[[np.ndarray], np.ndarray], among: object, sds: float = 1
+    ) -> pd.DataFrame:
+        """In each row, a random one of the cells that the change moves by this many `sds` or more."""
         numbers = self._numbers(x)
         changed = change(numbers)
-        fit = among & (np.abs(changed - numbers) >= self.sd)
+        fit = among & (np.abs(changed - numbers) >= sds * self.sd)
         rows = np.flatnonzero(fit.any(1))
         chosen = (fit * self.random.random(fit.shape))[rows].argmax(1)
         numbers[rows, chosen] = changed[rows, chosen]
@@ -64,4 +67,7 @@ class Shifts:
         # Zeros are ordinary where they lie about as near to the mean as most rows do.
         if np.linalg.norm(self.centre / self.sd) > 3:
             sets["zeros"] = self._with(x, 0 * self._numbers(x))
-        return sets | {"far rows": self._with(x, self.centre + 1000 * (self._numbers(x) - self.centre))}
+        sets["far rows"] = self._with(x, self.centre + 1000 * (self._numbers(x) - self.centre))
+        smallest = np.minimum(np.abs(self.low), np.abs(self.high)) * (self.low * self.high > 0)
+        is_too_small = np.abs(self._numbers(x)) / 1000 < smallest
+        return sets | {"smaller unit": self._one_cell(x, lambda values: values / 1000, is_too_small, 0)}

@@ -10,16 +10,21 @@ from pipeline.core.tensors import taken
 from pipeline.datasets.copies import first_rows, without
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.calibration.conformal import rows_to_flag
-from pipeline.detection.representations.representation import Representation
+from pipeline.detection.calibration.grouping import COPIES, GROUPS, TIME, Grouping
+from pipeline.detection.calibration.holding_out import Examples
 from pipeline.stages.audit.shifts import DESCRIPTIONS, Shifts
 from pipeline.support.errors import InputError
 from pipeline.support.text import as_label
 
 PARTS = ("selection", "report")
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _FEWEST_GROUPS = 20, 4
 _MOST_ROWS_A_PART = 2000
 _MOST_SHIFTED_ROWS = 400
 _FEWEST_IN_CLASS = 10
+_HELD_OUT = {
+    GROUPS: "No group is in more than one of these parts, so the figures are for new groups.",
+    TIME: "These parts follow each other in time, so the figures are for the latest rows.",
+}
 Parts = dict[str, Any]
 
 
@@ -68,14 +73,27 @@ def _class_folds(
     return folds
 
 
-def _parts(groups: np.ndarray, false_alarm_rate: float, random: np.random.Generator) -> dict[str, np.ndarray]:
-    if (count := len(firsts := random.permutation(first_rows(groups)))) < _FEWEST_ROWS:
+def _parts(grouping: Grouping, false_alarm_rate: float, random: np.random.Generator) -> dict[str, np.ndarray]:
+    if (count := len(queue := grouping.queue(random.permutation))) < _FEWEST_ROWS:
         raise InputError(f"an audit needs at least {_FEWEST_ROWS} in-distribution rows, and there are {count}")
-    selection, fifth = (min(round(share * count), _MOST_ROWS_A_PART) for share in (0.15, 0.2))
-    calibration = max(fifth, min(rows_to_flag(false_alarm_rate), count // 3))
-    *held_out, _ = np.split(firsts, np.cumsum([selection, calibration, fifth]))
-    train = random.permutation(without(groups, np.concatenate(held_out)))
-    return dict(zip(("selection", "calibration", "report", "train"), [*held_out, train], strict=True))
+    if len(grouping.sizes) < _FEWEST_GROUPS:
+        raise InputError(
+            f"dataset.{grouping.kind} has {len(grouping.sizes)} distinct value(s), and an audit needs at least "
+            f"{_FEWEST_GROUPS}: one each to train, choose, calibrate and report on"
+        )
+    # Rows that depend on each other tell less, so more are held out, and some of those are drawn.
+    most = _MOST_ROWS_A_PART if grouping.kind == COPIES else count
+    selection, fifth = (min(round(share * count), most) for share in (0.15, 0.2))
+    sizes = {"selection": selection, "calibration": max(fifth, min(rows_to_flag(false_alarm_rate), count // 3))}
+    sizes["report"] = fifth
+    if grouping.kind == TIME:
+        sizes = dict(reversed(sizes.items()))
+    rows = dict(zip(sizes, grouping.pieces(queue, list(sizes.values())), strict=True))
+    train = random.permutation(without(grouping.labels, np.concatenate(list(rows.values()))))
+    if grouping.kind != COPIES:
+        most = max(_MOST_ROWS_A_PART, rows_to_flag(false_alarm_rate))
+        rows = {part: random.permutation(own)[:most] for part, own in rows.items()}
+    return rows | {"train": train}
 
 
 def _synthetic(x: pd.DataFrame, rows: dict[str, np.ndarray], random: np.random.Generator) -> dict[str, Parts]:
@@ -85,21 +103,23 @@ def _synthetic(x: pd.DataFrame, rows: dict[str, np.ndarray], random: np.random.G
     return {name: {part: made[part][name] for part in PARTS} for name in names}
 
 
-def split(
-    data: UserData, representation: Representation, task: str, false_alarm_rate: float, class_folds: int, seed: int
-) -> Splits:
+def split(data: UserData, examples: Examples, false_alarm_rate: float, class_folds: int, seed: int) -> Splits:
     """15% of the rows select, 20% calibrate and 20% are reported on, each at most 2,000. The rest train.
 
-    A row's copies train with it, and are left out if it is held out.
+    A row's copies train with it, and are left out if it is held out. Groups stay whole, and in time the report has
+    the latest rows.
     """
-    groups, random = representation.copy_groups(data.x), np.random.default_rng(seed)
-    rows = _parts(groups, false_alarm_rate, random)
+    representation, grouping, random = examples.representation, examples.grouping, np.random.default_rng(seed)
+    groups = grouping.labels if grouping.kind == COPIES else representation.copy_groups(data.x)
+    rows = _parts(grouping, false_alarm_rate, random)
     counts = {part: f"{len(own):,}" for part, own in rows.items()}
     notes = [
         "Rows: {train} train, {selection} choose the detector, {calibration} calibrate it, "
         "and {report} give the reported figures.".format(**counts)
     ]
-    if copies := len(groups) - groups.max() - 1:
+    if grouping.kind != COPIES:
+        notes.append(_HELD_OUT[grouping.kind])
+    elif copies := len(groups) - groups.max() - 1:
         notes.append(f"Duplicate rows: {copies:,}. They stay on one side of each split, and count once when held out.")
     ood, folds = {}, {}
     for name, given in data.ood.items():
@@ -112,7 +132,7 @@ def split(
         ood |= (made := _synthetic(data.x, rows, random))
         changes = "; ".join(f"{name}: {DESCRIPTIONS[name]}" for name in made)
         notes.append(f"These sets are held-out rows that were changed, not real OOD data. {changes.capitalize()}.")
-    if not data.ood and data.y is not None and task == "classification":
+    if not data.ood and data.y is not None and examples.task == "classification":
         folds = _class_folds(data.y, groups, rows, class_folds, random)
     if folds:
         notes.append(

@@ -3,15 +3,18 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pipeline.core.types import StageResult, Table
-from pipeline.datasets.targets import task_of
+from pipeline.datasets.targets import doubt_of_task, task_of
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.calibration.holding_out import Examples
+from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.detection.stored.format import FILE_NAME
 from pipeline.detection.stored.settings import Packer
+from pipeline.stages.audit.checks import SUSPECTS_FILE, RateCheck, check_rate, suspect_rows, suspects_in_words
 from pipeline.stages.audit.choice import best_so_far
 from pipeline.stages.audit.entries import audit_entries
 from pipeline.stages.audit.figures import roc_curves, saved_detector, score_histograms
@@ -22,6 +25,7 @@ from pipeline.stages.audit.verdict import verdict
 from pipeline.stages.common.context import Context
 from pipeline.support.errors import InputError, require_choice, require_count
 from pipeline.support.progress import announce_time
+from pipeline.support.text import write_csv
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +46,9 @@ _TABLES = {
         "All OOD metrics.", ["auroc", "aupr", "fpr95_id_positive", "fpr95_ood_positive"], ("ood_set", *_BY_METHOD)
     ),
     "choice": Table(
-        "Means over the OOD sets on the selection rows, and the share of in-distribution report rows that is flagged.",
-        ["selection_flagged", "selection_auroc", "false_alarm_rate"],
+        "Means over the OOD sets on the selection rows, and the share of in-distribution report rows that is flagged. "
+        "For the saved method, also that of the latest rows.",
+        ["selection_flagged", "selection_auroc", "false_alarm_rate", "false_alarm_rate_latest"],
         _BY_METHOD,
     ),
     "reverse_test": Table(
@@ -85,7 +90,7 @@ def audit(
 ) -> StageResult:
     """Each model is tried as a GP. Any inference but `exact` adds the model `network`, fitted that way.
 
-    The local GP is saved, unless another flags clearly more, or `choose` names one. `options` are `GPScorer`'s.
+    The four views are saved, unless another flags clearly more, or `choose` names one. `options` are `GPScorer`'s.
     The scorer knn reads `neighbours` from the config.
     """
     require_count("class_folds", class_folds, 0)
@@ -99,11 +104,13 @@ def audit(
     task = task_of(data.y, data.task)
     if task == "none" and context.method().works_on == "weights":
         raise InputError(f"inference={context.inference} fits a network, which needs dataset.target")
-    is_table, representation = data.representation is None, data.representation or TableRows(data.schema, data.scaling)
-    splits = split(data, representation, task, false_alarm_rate, class_folds, context.cache.seed("splits"))
+    is_table, ordinary = data.representation is None, OrdinaryRows(data.x, data.y, data.groups, data.time)
+    table = TableRows(data.schema, data.scaling, bounds=data.bounds, bad_cells=data.bad_cells)
+    seed = context.cache.seed("audit")
+    examples = Examples(data.representation or table, data.x, data.y, task, seed, ordinary.grouping)
+    splits = split(data, examples, false_alarm_rate, class_folds, context.cache.seed("splits"))
     gps = [entries[name].scorer for name in context.models]
     _check_size(gps, len(splits.rows["train"]), 4 * len(splits.rows["report"]))
-    examples = Examples(representation, data.x, data.y, task, context.cache.seed("audit"))
     bench = Bench(context, examples, splits, false_alarm_rate, resamples, langevin_steps, reverse_test=is_table)
 
     trials: list[Trial] = []
@@ -122,17 +129,20 @@ def audit(
         if entry.can_be_saved:
             candidates[handle] = trial
             if (choice := best_so_far(list(candidates.values()), candidates.get(choose or ""))).trial is trial:
-                chosen = detector
+                chosen, chosen_entry = detector, entry
         else:
             notes.append(f"{handle} {_UNSAVED}")
         del detector, fit
 
-    chosen = replace(chosen, options={"seed": examples.seed, "calibration_share": 0.25})
+    options = {"seed": examples.seed, "calibration_share": 0.25}
+    chosen = replace(chosen, options=options, ordinary=ordinary if is_table else None)
+    check = check_rate(bench, data, chosen_entry, choice.trial, chosen) if is_table else RateCheck()
+    notes += [*check.notes, *filter(None, [doubt_of_task(data.y, data.task, "dataset.")])]
     (needs := Packer()).pack([chosen.representation, chosen.scorer])
     if needs.needs_own_model:
         notes.append("The saved detector uses a model of your own: pass it with --model. No MLflow model is written.")
-    return StageResult(
-        metrics=[row for trial in trials for row in trial.metrics],
+    result = StageResult(
+        metrics=[row for trial in trials for row in trial.metrics] + check.metrics,
         tables=_TABLES | {"hyperparameters": Table("Hyperparameters, for scaled inputs.", list(reported), _BY_METHOD)},
         figures={
             "saved_detector": saved_detector(choice.trial),
@@ -141,8 +151,13 @@ def audit(
         },
         notes=[*splits.notes, *(_table_notes(bench, chosen.representation) if is_table else []), *dict.fromkeys(notes)],
         files={f"detector/{FILE_NAME}": chosen.save},
-        summary=verdict(trials, choice, chosen, needs),
+        summary=verdict(trials, choice, chosen, needs, check.warnings),
         served=chosen if is_table and not needs.needs_own_model else None,
         # These names are what stage.choose takes, and a model's label would give its unfitted hyperparameters.
         labels={"model": {entry.name: entry.name for entry in entries.values()}},
     )
+    if is_table:
+        suspects = suspect_rows(bench)
+        result.summary += f"\n\n{suspects_in_words(suspects)}"
+        result.files[SUSPECTS_FILE] = partial(write_csv, suspects)
+    return result

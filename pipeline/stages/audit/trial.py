@@ -19,7 +19,7 @@ from pipeline.detection.detector import Detector
 from pipeline.detection.fitting import Training
 from pipeline.detection.representations.table.guards import UNFAMILIAR
 from pipeline.detection.scorers.scorer import directly
-from pipeline.stages.audit.entries import BASELINE, Entry
+from pipeline.stages.audit.entries import BASELINE, DEFAULT, Entry
 from pipeline.stages.audit.readings import Readings
 from pipeline.stages.audit.splits import Splits
 from pipeline.stages.common.context import Context
@@ -76,7 +76,7 @@ class _Contest(NamedTuple):
         return (outside > np.sort(inside)[:, -allowed, None]).mean(1)
 
 
-def _share(metric: str, flags: np.ndarray, ood_set: str = "") -> Metric:
+def share_of(metric: str, flags: np.ndarray, ood_set: str = "") -> Metric:
     """With Wilson's 95% interval."""
     low, high = binomtest(int(flags.sum()), len(flags)).proportion_ci(method="wilson")
     return Metric(metric, float(flags.mean()), ood_set=ood_set, low=float(low), high=float(high))
@@ -108,14 +108,19 @@ class Bench:
         training = self._main.training if len(train) <= REVERSE_ROWS else self.examples.training(train[:REVERSE_ROWS])
         return training, training.representation.read(taken(self.examples.x, report))
 
-    def _fit(self, entry: Entry, training: Training) -> Detector:
+    def fit(self, entry: Entry, training: Training) -> Detector:
         call = self.context.cache.call if entry.can_be_saved else directly
         # The audit reports convergence itself, for cached fits too.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return training.detector(entry.scorer, entry.predicting, call)
 
     def _calibrated(self, entry: Entry, readings: Readings) -> Detector:
-        return self._fit(entry, readings.training).calibrated([readings.inside["calibration"]], self.false_alarm_rate)
+        detector, evidence = self.fit(entry, readings.training).calibrated_with_evidence(
+            [readings.inside["calibration"]], self.false_alarm_rate
+        )
+        if readings is not self._main:
+            return detector
+        return self.examples.made_cautious(detector, self.splits.rows["calibration"], evidence.own)
 
     def _quality(self, guess: pd.Series) -> dict[str, float]:
         if self.examples.y is None or guess.isna().all():
@@ -136,9 +141,7 @@ class Bench:
             return {}
         low, high = x[:, free].aminmax(dim=0)
         bounds = np.stack([low - (high - low) / 2, high + (high - low) / 2], 1)
-        posterior: Any = (
-            (detector if training is self._main.training else self._fit(entry, training)).scorer.report().gp
-        )
+        posterior: Any = (detector if training is self._main.training else self.fit(entry, training)).scorer.report().gp
         seed = self.context.cache.seed("reverse test")
         test = reverse_test(posterior, x, held_out, bounds, count=50, steps=self.langevin_steps, free=free, seed=seed)
         return {"mmd": test.mmd, "p_value": test.p_value, "control_p_value": test.control.p_value}
@@ -152,7 +155,7 @@ class Bench:
         for metric, value in asdict(ood_metrics(*pair)).items():
             low, high = intervals.get(metric, (None, None))
             metrics.append(Metric(metric, value, ood_set=ood_set, low=low, high=high))
-        return [*metrics, _share("flagged", self._flags(contest.calibration, contest.outside["report"]), ood_set)]
+        return [*metrics, share_of("flagged", self._flags(contest.calibration, contest.outside["report"]), ood_set)]
 
     def run(self, entry: Entry) -> tuple[Trial, Detector]:
         name, inference, rate = entry.name, entry.inference, self.false_alarm_rate
@@ -172,7 +175,7 @@ class Bench:
         selection = np.mean([contest.selection(rate, random) for contest in contests.values()], 0)
         auroc = np.mean([ood_metrics(*contest.own_scores("selection")).auroc for contest in contests.values()])
         values = {"selection_flagged": selection[0], "selection_auroc": auroc} | self._quality(pd.Series(predictions))
-        metrics = [_share("false_alarm_rate", self._flags(detector.calibration, report))]
+        metrics = [share_of("false_alarm_rate", self._flags(detector.calibration, report))]
         metrics += rows(values | self._reverse(entry, detector) | fit.hyperparameters)
         metrics += [row for ood_set, contest in contests.items() for row in self._detection(ood_set, contest)]
         if fit.is_approximate:
@@ -181,4 +184,6 @@ class Bench:
         label = name if inference in ("exact", BASELINE, name) else f"{name} ({inference})"
         scores = {ood_set: contest.own_scores("report") for ood_set, contest in contests.items()}
         thresholds = {ood_set: contest.calibration.threshold(rate) for ood_set, contest in contests.items()}
-        return Trial(label, entry.inference != BASELINE, converged, selection, scores, thresholds, metrics), detector
+        return Trial(
+            label, entry.inference not in (BASELINE, DEFAULT), converged, selection, scores, thresholds, metrics
+        ), detector

@@ -4,6 +4,7 @@ from pipeline.core.types import RUN_FOLDER, Metric
 from pipeline.detection.detector import Detector
 from pipeline.detection.stored.settings import Packer
 from pipeline.stages.audit.choice import Choice
+from pipeline.stages.audit.entries import DEFAULT
 from pipeline.stages.audit.trial import Trial
 
 GOOD_AUROC = 0.8
@@ -48,7 +49,7 @@ def _saved(choice: Choice, false_alarm_rate: float, shortage: str, options: str)
 def _priors(trials: list[Trial]) -> str:
     """A prior works if on every OOD set its AUROC is at least 0.8, with an interval above one half."""
     priors = [trial for trial in trials if trial.is_prior]
-    baselines = [trial for trial in trials if not trial.is_prior]
+    baselines = [trial for trial in trials if not trial.is_prior and trial.name != DEFAULT]
     rule = f"an AUROC of at least {GOOD_AUROC}, clearly above chance, on every OOD set"
     if working := [trial.name for trial in priors if _works(trial)]:
         sentences = [f"Uncertainty detects these OOD inputs under {', '.join(working)}, with {rule}."]
@@ -62,9 +63,10 @@ def _priors(trials: list[Trial]) -> str:
     return " ".join([*sentences, "These AUROCs are of each method's own score, without the detector's guards."])
 
 
-def verdict(trials: list[Trial], choice: Choice, detector: Detector, needs: Packer) -> str:
-    """A paragraph each on the saved detector, on its command and on the priors."""
+def verdict(trials: list[Trial], choice: Choice, detector: Detector, needs: Packer, warnings: list[str]) -> str:
+    """A paragraph each on the saved detector, on any `warnings` about its rate, on its command and on the priors."""
     rate, options = detector.false_alarm_rate, "".join(f" --import {name}" for name in dict.fromkeys(needs.own_modules))
     if needs.needs_own_model:
         options += " --model MODULE.FUNCTION"
-    return "\n\n".join([*_saved(choice, rate, detector.calibration.shortage(rate), options), _priors(trials)])
+    saved, command = _saved(choice, rate, detector.calibration.shortage(rate), options)
+    return "\n\n".join([saved, *(f"Warning: {text}" for text in warnings if text), command, _priors(trials)])

@@ -23,7 +23,8 @@ class NumberColumn:
     """(value − centre) / scale, with the median for a missing cell. A `scale` of zero marks a constant.
 
     Training lay between `low` and `high`, and more than `slack` beyond is out of range.
-    `has_gaps` tells that training had missing cells.
+    `has_gaps` tells that training had missing cells. In a column of one sign, so is the other sign, and a value
+    nearer to zero than `least`, which has that sign. A constant is out of range from `far` away.
     """
 
     name: str
@@ -35,13 +36,20 @@ class NumberColumn:
     high: float
     slack: float
     usual: tuple[float, float]
+    least: float = 0.0
+    far: float = 0.0
     width = 1
 
     @classmethod
     def of(cls, name: str, found: Spread, has_gaps: bool) -> "NumberColumn":
         width = found.high - found.low
         slack = width / 4 if found.sd else max(1e-6 * abs(found.centre), 16 * width) or 1e-12
-        return cls(name, found.centre, found.sd, found.median, has_gaps, found.low, found.high, slack, found.usual)
+        least = 0.0
+        if found.sd and found.nearest_zero:
+            # As far below the smallest size as a quarter of the range of the sizes' logarithms, and at least half.
+            least = found.nearest_zero * min(0.5, abs(found.nearest_zero / max(found.high, -found.low)) ** 0.25)
+        about = found.centre, found.sd, found.median, has_gaps, found.low, found.high, slack, found.usual
+        return cls(name, *about, least)
 
 
 @dataclass(frozen=True)
@@ -49,22 +57,36 @@ class CategoryColumn:
     """One-hot. `categories` are in order of frequency, and the rarest beyond the fiftieth share a feature.
 
     `novelty` is the share of training rows whose category occurred once: Good and Turing's chance of an unseen one.
+    A column of two categories is standardised as its zeros and ones would be. `second` is then the rarer one's share.
     """
 
     name: str
     categories: list[str]
     novelty: float = 0.0
+    second: float = 0.0
     has_gaps = False
 
     @classmethod
-    def of(cls, name: str, values: pd.Series) -> "CategoryColumn":
+    def of(cls, name: str, values: pd.Series, scaling: str) -> "CategoryColumn":
         counts = values.value_counts().to_dict()
         once = sum(count == 1 for count in counts.values())
-        return cls(name, sorted(counts, key=lambda label: (-counts[label], name_key(label))), once / (len(values) + 1))
+        categories = sorted(counts, key=lambda label: (-counts[label], name_key(label)))
+        present = [counts[label] for label in categories if label]
+        second = present[1] / sum(present) if len(present) == 2 and scaling == "column" else 0.0
+        return cls(name, categories, once / (len(values) + 1), second)
 
     @property
     def width(self) -> int:
-        return min(len(self.categories), _MOST_CATEGORIES + 1)
+        return min(len(self.categories), _MOST_CATEGORIES + 1) - bool(self.second)
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """The features of each category that has its own, and last those of an unseen one."""
+        if not self.second:
+            return np.eye(self.width + 1, self.width)
+        rarer, sd = [label for label in self.categories if label][1], np.sqrt(self.second * (1 - self.second))
+        codes = [[((label == rarer) - self.second) / sd, label == ""] for label in self.categories]
+        return np.array([*codes, [0, 0]], float)[:, : self.width]
 
     @cached_property
     def _places(self) -> tuple[dict[str, int], dict[str, int]]:
@@ -105,9 +127,12 @@ class Encoder:
         spreads = {name: spread_of(name, values) for name, values in numeric.items()}
         numbers = {name: NumberColumn.of(name, spreads[name], bool(np.isnan(numeric[name]).any())) for name in numeric}
         shared, largest = float(np.sqrt(np.mean([found.sd**2 for found in spreads.values()] or [0]))) or 1.0, 1e6
+        # A constant has no scale of its own, and so borrows the widest that the table has.
+        widest = max([found.high - found.low for found in spreads.values()] or [0]) or 1.0
+        numbers |= {name: replace(c, far=max(widest, abs(c.centre))) for name, c in numbers.items() if not c.scale}
         if scaling != "column":
             change: dict[str, Any] = {"scale": shared} if scaling == "shared" else {"scale": 1.0, "centre": 0.0}
-            numbers = {name: replace(c, slack=max(c.slack, shared), **change) for name, c in numbers.items()}
+            numbers = {name: replace(c, slack=max(c.slack, shared), least=0.0, **change) for name, c in numbers.items()}
         if scaling == "none":
             largest *= max([1.0, *(max(-found.low, found.high) for found in spreads.values())])
         groups = {
@@ -121,12 +146,13 @@ class Encoder:
             ],
         }
         notes = [f"{what}: {listed(names, 30)}." for what, names in groups.items() if names]
-        return cls([numbers.get(name) or CategoryColumn.of(name, x[name]) for name in x], scaling, largest, notes)
+        columns = [numbers.get(name) or CategoryColumn.of(name, x[name], scaling) for name in x]
+        return cls(columns, scaling, largest, notes)
 
     @cached_property
     def numbers(self) -> np.recarray:
         """The columns of numbers as arrays, with each one's `place` among the columns and its `feature`."""
-        names = ["centre", "scale", "median", "has_gaps", "low", "high", "slack"]
+        names = ["centre", "scale", "median", "has_gaps", "low", "high", "slack", "least", "far"]
         records = [
             (place, self.starts[place], *(getattr(column, name) for name in names))
             for place, column in enumerate(self.columns)
@@ -177,8 +203,8 @@ class Encoder:
             scaled = (self.filled(cells) - numbers.centre) / np.where(numbers.scale > 0, numbers.scale, np.inf)
         out[:, numbers.feature] = scaled.clip(-self.largest, self.largest)
         for place, column in self.categorical.items():
-            seen = np.flatnonzero(cells[:, place] != UNSEEN)
-            out[seen, self.starts[place] + cells[seen, place].astype(int).clip(max=column.width - 1)] = 1
+            start, places = self.starts[place], cells[:, place].astype(int).clip(max=len(column.codes) - 2)
+            out[:, start : start + column.width] = column.codes[places]
         if len(gapped := numbers.place[numbers.has_gaps]):
             out[:, -len(gapped) :] = np.isnan(cells[:, gapped])
         return torch.from_numpy(out)

@@ -9,6 +9,7 @@ GUARDS = UNFAMILIAR, OUT_OF_RANGE, COLLAPSED = range(3)
 _STRONGEST = 1e6
 # From this many numbers on, even centred rows keep well away from zero.
 _MANY_NUMBERS = 16
+_ROUNDED_ZERO = 1e-6
 
 
 def _beyond(encoder: Encoder, cells: np.ndarray) -> np.ndarray:
@@ -17,6 +18,19 @@ def _beyond(encoder: Encoder, cells: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         beyond = np.maximum(numbers.low - values, values - numbers.high) / numbers.slack
     return np.where(beyond > 1, beyond.clip(max=_STRONGEST), 0)
+
+
+def _too_small(encoder: Encoder, cells: np.ndarray) -> np.ndarray:
+    """In columns of one sign: 1 + log(least / value) for values nearer to zero than `least`. Otherwise zero.
+
+    The other sign counts as a millionth of `least`, and so does zero where training had none. A value that is
+    nearer to zero than a millionth of `least` is taken for a rounded zero where training had zeros.
+    """
+    numbers = encoder.numbers
+    with np.errstate(over="ignore"):
+        ratios = encoder.filled(cells) / np.where(numbers.least != 0, numbers.least, np.nan)
+    is_ordinary_zero = (numbers.low * numbers.high == 0) & (np.abs(ratios) < _ROUNDED_ZERO)
+    return np.where((ratios < 1) & ~is_ordinary_zero, 1 - np.log(ratios.clip(1e-6, 1)), 0)
 
 
 def odd_cells(encoder: Encoder, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -29,7 +43,11 @@ def odd_cells(encoder: Encoder, cells: np.ndarray) -> tuple[np.ndarray, np.ndarr
     unfamiliar, outside = np.zeros((2, *cells.shape))
     is_new_gap = np.isnan(cells[:, numbers.place]) & ~numbers.has_gaps
     unfamiliar[:, numbers.place] = is_new_gap | ((beyond > 0) & (numbers.scale == 0))
-    outside[:, numbers.place] = beyond * (numbers.scale > 0)
+    off_constant = np.abs(encoder.filled(cells) - numbers.centre) / np.where(numbers.far > 0, numbers.far, np.inf)
+    of_varying = np.maximum(beyond, _too_small(encoder, cells))
+    outside[:, numbers.place] = np.where(
+        numbers.scale > 0, of_varying, off_constant.clip(max=_STRONGEST) * (off_constant > 1)
+    )
     for place, column in encoder.categorical.items():
         unfamiliar[:, place] = (cells[:, place] == UNSEEN) * (1 - column.novelty)
     return unfamiliar, outside

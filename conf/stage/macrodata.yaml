@@ -1,0 +1,7 @@
+_target_: pipeline.stages.anomaly_benchmark.anomaly_benchmark
+name: macrodata
+# At most this many normal rows, and as many anomalies, are drawn from a test set. Null takes all.
+test_rows: 10000
+# Sets with more training rows count as large.
+large: 13000
+published: {methods: [], sets: {}}

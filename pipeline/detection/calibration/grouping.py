@@ -1,0 +1,85 @@
+"""Which rows belong together, and so are held out together: copies, a user's groups, or rows of one time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from pipeline.datasets.copies import first_rows
+
+COPIES, GROUPS, TIME = "copies", "groups", "time"
+# A preset is a repeated row with this share of the table, if no more than that share of the distinct rows are such.
+_PRESETS_SHARE, _MOST_PRESETS = 0.01, 0.05
+_FEWEST_IN_PRESET = 4
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Rows that belong together share one of the `labels`. Under `TIME` those rise with time."""
+
+    labels: np.ndarray
+    kind: str = COPIES
+
+    @classmethod
+    def of(cls, groups: Any, time: Any) -> "Grouping":
+        """One of the two may be None. With both, whole groups follow each other in the order of their first rows."""
+        if time is None:
+            return cls(pd.factorize(np.asarray(groups, object))[0], GROUPS)
+        times = np.asarray(time, float)
+        if groups is None:
+            return cls(np.unique(times, return_inverse=True)[1], TIME)
+        order = times.argsort(kind="stable")
+        return cls(pd.factorize(np.asarray(groups, object)[order])[0][order.argsort()], TIME)
+
+    def among(self, rows: np.ndarray) -> "Grouping":
+        return replace(self, labels=np.unique(self.labels[rows], return_inverse=True)[1])
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.labels)
+
+    @cached_property
+    def is_preset(self) -> np.ndarray:
+        """For each label. A few rows that are far commoner than the others will recur, so a fit must know them."""
+        is_common = self.sizes >= max(_FEWEST_IN_PRESET, _PRESETS_SHARE * len(self.labels))
+        return is_common & (self.kind == COPIES) & (is_common.mean() <= _MOST_PRESETS)
+
+    def queue(self, permutation: Callable[[int], np.ndarray]) -> np.ndarray:
+        """The rows that may be held out, in their turn: one of each set of copies, whole groups, or the latest."""
+        if self.kind == TIME:
+            return self.labels.argsort(kind="stable")[::-1].copy()
+        if self.kind == GROUPS:
+            return permutation(len(self.sizes))[self.labels].argsort(kind="stable")
+        firsts = first_rows(self.labels)[~self.is_preset]
+        return firsts[permutation(len(firsts))]
+
+    def pieces(self, queue: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
+        """Successive parts of the `queue`, of about these sizes. None parts a group, or takes the last one."""
+        ends, cuts = np.flatnonzero(np.diff(self.labels[queue])) + 1, [0]
+        for place, wanted in enumerate(np.cumsum(sizes)):
+            free = ends[ends > cuts[-1]]
+            free = free[: max(1, len(free) - (len(sizes) - 1 - place))]
+            cuts.append(int(free[np.abs(free - wanted).argmin()]) if len(free) else cuts[-1])
+        return np.split(queue[: cuts[-1]], cuts[1:-1])
+
+    def design_effect(self, values: np.ndarray) -> np.ndarray:
+        """For each column of `values`, how many rows tell as much about its ranks as one independent row would.
+
+        For groups it is Σ_g (Σ_{i∈g} rᵢ)² / Σᵢ rᵢ², with centred ranks r. In time it is 1 + 2 Σ_k ρ_k, summed until
+        the autocorrelation ρ first falls to zero.
+        """
+        is_alone = self.is_preset[self.labels] | (self.sizes[self.labels] == 1)
+        if self.kind != TIME and is_alone.all():
+            return np.ones(values.shape[1])
+        ranks = rankdata(np.nan_to_num(values, nan=-np.inf), axis=0) - (len(values) + 1) / 2
+        total = np.square(ranks).sum(0).clip(1e-9)
+        if self.kind != TIME:
+            sums = pd.DataFrame(ranks[~is_alone]).groupby(self.labels[~is_alone]).sum().to_numpy()
+            return ((np.square(sums).sum(0) + np.square(ranks[is_alone]).sum(0)) / total).clip(1)
+        spectrum = np.abs(np.fft.rfft(ranks[self.labels.argsort(kind="stable")], 2 * len(ranks), axis=0)) ** 2
+        correlations = np.fft.irfft(spectrum, axis=0)[1 : len(ranks)] / total
+        return 1 + 2 * (correlations * np.cumprod(correlations > 0, 0)).sum(0)

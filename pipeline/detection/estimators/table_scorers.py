@@ -1,0 +1,71 @@
+"""Between `OODDetector`'s options and the scorers that they stand for."""
+
+from dataclasses import replace
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+from pipeline.core.naming import presets_of
+from pipeline.detection.scorers.gaussian_process import GPScorer
+from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
+from pipeline.detection.scorers.scikit import as_scorer
+from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.scorers.uncertainty import PosteriorScorer
+from pipeline.detection.scorers.views import Views
+from pipeline.kernels.standard import rbf_kernel
+from pipeline.models.kernel_models import as_model
+from pipeline.models.model import Model
+from pipeline.support.errors import require_choice, require_count, warn_of_no_effect
+
+_LIMITS = ("max_exact_rows", "inducing_points")
+SCORERS_OPTIONS = ("inference", "hyperparameters", "noise_variance", "neighbours", "relative", *_LIMITS)
+# These train on all rows, and leave predictions to a GP of their own.
+CROSS_VALIDATED = (Views, LocalGPScorer)
+
+
+def _preset(name: str, given: dict[str, Any]) -> Any:
+    require_choice("model", name, ["auto", *(presets := presets_of(Model, Scorer))])
+    if name not in ("auto", "rbf"):
+        return presets[name]()
+    if given.keys() & {"inference", "hyperparameters", *_LIMITS}:
+        return presets["rbf"]()
+    return presets["views" if name == "auto" else "local"]()
+
+
+def _taking(scorer: Any, given: dict[str, Any]) -> Scorer:
+    """With those of the `given` options that it has settings for, which are taken out of them."""
+    if isinstance(scorer, Views):
+        return replace(scorer, inner=_taking(scorer.inner, given))
+    return replace(scorer, **{name: given.pop(name) for name in scorer.settings() if name in given})
+
+
+def scorers_for(model: Any, given: dict[str, Any], has_target: bool) -> tuple[Scorer, GPScorer | None]:
+    """The scorer, and any GP that predicts for it. `given` are the options that differ from their defaults."""
+    require_choice("hyperparameters", given.get("hyperparameters", "fit"), ["fit", "fixed"])
+    require_count("neighbours", given.get("neighbours", 1))
+    name, unused = model if isinstance(model, str) else type(model).__name__, dict(given)
+    if is_named := isinstance(model, str):
+        model = _preset(model, given)
+    if is_prior := not isinstance(model, Scorer | BaseEstimator):
+        model = PosteriorScorer(model, inference=given["inference"]) if "inference" in given else GPScorer(model)
+    scorer, predicting = as_scorer(model), None
+    if is_named or is_prior:
+        scorer = _taking(scorer, unused)
+    if isinstance(scorer, CROSS_VALIDATED) and has_target:
+        limits = {limit: unused.pop(limit) for limit in _LIMITS if limit in unused}
+        predicting = GPScorer(as_model(rbf_kernel()), **limits)
+    warn_of_no_effect(unused, f"with the model {name}", 6)
+    if has_target and "noise_variance" in given and scorer.settings().get("hyperparameters") == "fit":
+        warn_of_no_effect(["noise_variance"], 'when the noise is fitted to y; hyperparameters="fixed" keeps it', 6)
+    return scorer, predicting
+
+
+def as_options(scorer: Any) -> dict[str, Any]:
+    """One of our scorers as a name or a prior with options, if that says all."""
+    settings = scorer.settings()
+    if scorer == Views():
+        return {"model": "views"}
+    changed = {name: own for name, own in settings.items() if own != getattr(type(scorer), name, None)}
+    if type(scorer).__module__.startswith("pipeline.") and changed.keys() <= {"model", *SCORERS_OPTIONS}:
+        return changed | {"model": changed["model"].as_given() if "model" in changed else scorer.stable_name}
+    return {"model": scorer.restored(settings, None)}

@@ -1,0 +1,77 @@
+"""All rows that a table's detector was given. It keeps them, so that `update` can fit on more."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+
+from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
+from pipeline.datasets.schema import is_numeric
+from pipeline.detection.calibration.grouping import Grouping
+from pipeline.detection.learner import Learner
+from pipeline.detection.prediction import plain_label
+
+
+def _packed(frame: pd.DataFrame) -> Tensors:
+    """One matrix, which holds for a column of labels their places in a list."""
+    labels, places = {}, {}
+    for name, values in frame.items():
+        if not is_numeric(values):
+            places[name], distinct = pd.factorize(values)
+            labels[name] = list(map(plain_label, distinct))
+    cells = frame.assign(**places).to_numpy(float, na_value=np.nan)  # type: ignore[arg-type]
+    return {"cells": torch.tensor(cells).contiguous(), "about": json_tensor([list(frame), labels])}
+
+
+def _unpacked(state: Tensors) -> pd.DataFrame:
+    names, labels = from_json_tensor(state["about"])
+    frame = pd.DataFrame(state["cells"].numpy(), columns=names)
+    # A missing label has the place −1.
+    return frame.assign(
+        **{name: np.array([*own, None], object)[frame[name].astype(int)] for name, own in labels.items()}
+    )
+
+
+@dataclass
+class OrdinaryRows(Learner):
+    """Typed rows, with what was given for each. A Series has the name of its column, if it had one."""
+
+    stable_name = "ordinary rows"
+
+    x: pd.DataFrame
+    y: pd.Series | None = None
+    groups: pd.Series | None = None
+    time: pd.Series | None = None
+    calibration: pd.DataFrame | None = None
+
+    @property
+    def grouping(self) -> Grouping | None:
+        return None if self.groups is None and self.time is None else Grouping.of(self.groups, self.time)
+
+    def extended(self, more: "OrdinaryRows") -> "OrdinaryRows":
+        """`more` has groups and time where these have, and may lack the target."""
+        changed = {"x": pd.concat([self.x, more.x], ignore_index=True)}
+        for name in ("y", "groups", "time"):
+            if (own := getattr(self, name)) is not None:
+                added = [np.nan] * len(more.x) if getattr(more, name) is None else list(getattr(more, name))
+                changed[name] = pd.Series([*own, *added], name=own.name)
+        return replace(self, **changed)
+
+    def settings(self) -> dict[str, Any]:
+        series = {name: getattr(self, name) for name in ("y", "groups", "time")}
+        return {name: own.name and str(own.name) for name, own in series.items() if own is not None}
+
+    def saved_state(self) -> Tensors:
+        state: Tensors = {}
+        for name in (entry.name for entry in fields(self)):
+            if (own := getattr(self, name)) is not None:
+                state |= prefixed(name, _packed(own.to_frame(name) if isinstance(own, pd.Series) else own))
+        return state
+
+    @classmethod
+    def restored(cls, settings: dict[str, Any], state: Tensors | None) -> Self:
+        parts = {entry.name: section(entry.name, state or {}) for entry in fields(cls)}
+        found = {name: _unpacked(own) for name, own in parts.items() if own or name == "x"}
+        return cls(**found | {name: found[name][name].rename(column) for name, column in settings.items()})

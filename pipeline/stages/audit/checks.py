@@ -1,0 +1,81 @@
+"""What an audit checks of a table beside the methods: whether the rate holds on later rows, and suspect rows."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core.types import Metric
+from pipeline.datasets.user_data import UserData
+from pipeline.detection.calibration.caveats import repeated_rows
+from pipeline.detection.calibration.dependence import dependence_warning, flags_on_new, suspect_of
+from pipeline.detection.calibration.grouping import TIME, Grouping
+from pipeline.detection.detector import Detector
+from pipeline.detection.scorers.views import Views
+from pipeline.stages.audit.entries import Entry
+from pipeline.stages.audit.trial import Bench, Trial, share_of
+
+SUSPECTS_FILE = "suspect_rows.csv"
+_LATEST = "false_alarm_rate_latest"
+_FEWEST_ROWS = 50
+_MOST_SEARCHED, _MOST_SUSPECTS, _SUSPECTS_SHOWN = 50_000, 100, 5
+
+
+@dataclass
+class RateCheck:
+    """`warnings` belong in the summary."""
+
+    metrics: list[Metric] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def check_rate(bench: Bench, data: UserData, entry: Entry, trial: Trial, detector: Detector) -> RateCheck:
+    """The chosen method's false alarms on the latest rows, and where rows seem to belong together."""
+    examples, rate, (reported,) = bench.examples, bench.false_alarm_rate, trial.rows("false_alarm_rate")
+    found = RateCheck(warnings=[detector.caveat, repeated_rows(examples.grouping, rate, "dataset.")])
+    if examples.grouping.kind == TIME:
+        found.metrics.append(replace(reported, metric=_LATEST))
+    if examples.declared or len(examples.grouping.sizes) < _FEWEST_ROWS:
+        return found
+    unused = pd.DataFrame() if data.unused is None else data.unused
+    suspect = suspect_of(data.x, unused, detector.representation.encoder, examples.seed)  # type: ignore[attr-defined]
+    fit = partial(bench.fit, replace(entry, predicting=None))
+    order = Grouping(np.arange(len(data.x)), TIME)
+    if is_in_time := bool(suspect and suspect.grouping.kind == TIME):
+        order = suspect.grouping  # type: ignore[union-attr]
+    latest = share_of(_LATEST, flags := flags_on_new(examples, order, fit, rate))
+    found.metrics.append(replace(reported, metric=_LATEST, value=latest.value, low=latest.low, high=latest.high))
+    where = (
+        f"latest rows by {suspect.column!r}" if suspect and is_in_time and suspect.column else "last rows of the file"
+    )
+    found.notes.append(f"Fitted on the others alone, {trial.name} flags {latest.value:.1%} of the {where}.")
+    if suspect:
+        flags = flags if is_in_time else flags_on_new(examples, suspect.grouping, fit, rate)
+        found.warnings.append(dependence_warning(suspect, flags, rate, "dataset."))
+    return found
+
+
+def suspect_rows(bench: Bench) -> pd.DataFrame:
+    """The ordinary rows that the default detector scores highest, each against all the others."""
+    examples = bench.examples
+    rows = examples.thinned(np.arange(len(examples.x)), _MOST_SEARCHED)
+    detector, x = examples.training(rows, with_targets=False).detector(Views()), examples.x.iloc[rows]
+    readings = list(detector.representation.readings(x))
+    detector, evidence = detector.calibrated_with_evidence(readings, bench.false_alarm_rate)
+    scores = detector.calibration.scores_of(evidence, is_among_them=True)
+    count = min(_MOST_SUSPECTS, int(np.ceil(bench.false_alarm_rate * len(rows))))
+    highest = np.argsort(-scores, kind="stable")[:count]
+    table, reading = detector.representation, detector.representation.read(x.iloc[highest])
+    reasons = [words for words, _ in table.reasons(reading, np.arange(count), np.ones(count, bool))]
+    return pd.DataFrame({"row": x.index[highest], "score": scores[highest], "reason": reasons})
+
+
+def suspects_in_words(suspects: pd.DataFrame) -> str:
+    shown = suspects.head(_SUSPECTS_SHOWN)
+    rows = " ".join(f"Row {row}: {reason}." for row, reason in zip(shown["row"], shown["reason"], strict=True))
+    return (
+        f"Faults among the training rows teach the detector that they are ordinary. {SUSPECTS_FILE} lists the "
+        f"{len(suspects)} most unusual rows, to check by eye. {rows}"
+    )
