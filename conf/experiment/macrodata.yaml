@@ -1,5 +1,6 @@
 # @package _global_
 defaults:
+  - /model@models.rbf: rbf
   - /scorer@scorers.nearest: knn
   - /scorer@scorers.fifth: knn
   - /scorer@scorers.isolation_forest: isolation_forest
@@ -9,6 +10,7 @@ defaults:
   - _self_
 
 title: The detector on OddBench and OvRBench
+likelihood: {variance: 0.1}
 scorers:
   knn: {averaged: true}
   nearest: {neighbours: 1}

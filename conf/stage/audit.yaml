@@ -4,7 +4,7 @@ baselines: null
 # The model that inference=hmc, nuts, laplace or rgpr fits as a finite network.
 network: relu
 # The method to save: views, local, a model, a baseline or that inference.
-# Null takes views, unless another flags clearly more.
+# Null takes views, or local where features share a scale, unless another flags clearly more.
 choose: null
 false_alarm_rate: 0.05
 # fit or fixed

@@ -4,4 +4,7 @@ name: macrodata
 test_rows: 10000
 # Sets with more training rows count as large.
 large: 13000
+# For the GP of each model.
+max_exact_rows: 2000
+inducing_points: 512
 published: {methods: [], sets: {}}

@@ -1,4 +1,4 @@
-"""Release 0.1 as a peer, from this repository's history."""
+"""A release as a peer, from this repository's history."""
 
 import io
 import os
@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-RELEASE = "4d30fbe"
+FIRST_RELEASE, SECOND_RELEASE = "4d30fbe", "1b40132"
 
 
-def unpacked_release(folder):
-    archive = subprocess.check_output(["git", "archive", RELEASE, "pipeline", "conf"], cwd=ROOT)
+def unpacked_release(folder, release=FIRST_RELEASE):
+    archive = subprocess.check_output(["git", "archive", release, "pipeline", "conf"], cwd=ROOT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder / "release", filter="data")
     # As an installation would.

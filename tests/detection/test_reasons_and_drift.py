@@ -1,9 +1,11 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import pipeline as bo
-from tests.detection.test_threshold import TABLES, long_tailed
+from tests.detection.tables import long_tailed, numbers, unruly
 from tests.helpers import ROOT
 
 
@@ -29,7 +31,7 @@ def test_reasons_name_the_column_its_value_and_what_is_usual(detector):
     assert detector.explain(NEW.assign(c=np.nan)).str.startswith("c is missing (never in training)").all()
     unlike = detector.explain({"a": 1.5, "b": -1.5, "c": 0, "city": "c1", "paid": "cash", "seats": 3})[0]
     assert {part.split()[0] for part in unlike.split("; ")} <= {"a", "b"}
-    assert "in the most similar row" in unlike
+    assert float(unlike.partition("'a' suggests ")[2].split(")")[0]) == pytest.approx(1.5, abs=0.2)
     assert detector.explain(NEW[:0]).empty
 
 
@@ -45,18 +47,75 @@ def test_drift_names_the_changed_column_alone(detector):
         assert found.p_value < 0.001
         assert found.columns.query("p_value < 0.01").index.tolist() == [name]
     shuffled = detector.drift(NEW.assign(b=NEW["b"].to_numpy()[::-1]))
-    assert shuffled.p_value < 1e-6 < 0.05 < shuffled.columns["p_value"].min()
+    assert shuffled.p_value < 1e-6
+    assert shuffled.columns.query("p_value < 0.05").index.tolist() == ["a", "b"]
+    assert shuffled.columns["change"]["b"].startswith("no longer follows 'a'")
     with pytest.raises(bo.InputError, match="at least one row"):
         detector.drift(NEW[:0])
 
 
-@pytest.mark.parametrize("table", TABLES)
-def test_drift_keeps_its_level(table):
-    random, make, p_values = np.random.default_rng(0), TABLES[table], []
-    for _ in range(20):
-        detector = bo.OODDetector().fit(make(random, 200))
-        p_values += [detector.drift(make(random, rows).astype("f4", errors="ignore")).p_value for rows in (5, 60, 1000)]
-    assert np.mean(np.array(p_values) <= 0.1) <= 0.1
+def test_the_effect_is_the_largest_difference_in_shares_whatever_the_size_of_the_batch():
+    random = np.random.default_rng(0)
+    detector = bo.OODDetector("knn", calibration_share=0.1).fit(numbers(random, 2000))
+    for rows in (400, 8000):
+        found = detector.drift(numbers(random, rows) + np.array([1, 0, 0]))
+        # Two normals one sd apart differ most halfway: Φ(½) − Φ(−½).
+        assert found.columns["effect"]["a"] == found.effect() == pytest.approx(0.383, abs=0.06)
+    assert detector.drift(numbers(random, 400)).effect() == 0
+
+
+def test_a_few_wild_cells_are_drift(detector):
+    found = detector.drift(NEW.assign(c=NEW["c"].mask(np.arange(200) < 10, 50 + NEW["c"])))
+    assert found.columns.query("p_value < 0.01")["change"].str.startswith("above").tolist() == [True]
+
+
+def test_large_batches_of_unruly_columns_do_not_drift():
+    random = np.random.default_rng(0)
+    found = [bo.OODDetector().fit(unruly(random, 300)).drift(unruly(random, 600)).p_value for _ in range(20)]
+    assert np.sum(np.array(found) <= 0.05) <= 2
+
+
+def test_one_row_against_many_columns_does_not_drift():
+    random = np.random.default_rng(0)
+    detector = bo.OODDetector().fit(numbers(random, 100, 30))
+    assert sum(detector.drift(numbers(random, 1, 30)).p_value <= 0.05 for _ in range(20)) <= 1
+
+
+def test_levels_in_half_precision_do_not_drift():
+    random = np.random.default_rng(0)
+    old, new = (numbers(random, 800).assign(dose=random.choice([0.1, 0.7, 33.3], 800), fixed=0.3) for _ in range(2))
+    detector = bo.OODDetector().fit(old)
+    assert detector.drift(new.astype("f2")).p_value > 0.05
+    assert detector.drift(new.assign(dose=new["dose"] * 1.02)).p_value < 1e-6
+
+
+@pytest.mark.parametrize("as_target", [lambda x: x, lambda x: pd.Series(np.where(x > 0, "up", "down"), x.index)])
+def test_a_target_in_the_batch_has_its_errors_tested(as_target, cli):
+    old, new = (numbers(np.random.default_rng(seed), 300) for seed in (0, 1))
+    detector = bo.OODDetector().fit(old, as_target(old["a"]).rename("y"))
+    assert "y" not in detector.drift(new).columns.index
+    assert detector.drift(new.assign(y=as_target(new["a"]).mask(new["c"] > 1))).p_value > 0.05
+    changed = new.assign(y=as_target(new["b"]))
+    found = detector.drift(changed).columns
+    assert found.query("p_value < 0.01")["change"].str.startswith("the target is harder").to_dict() == {"y": True}
+    pd.testing.assert_frame_equal(detector.drift(new.to_numpy(), changed["y"].to_numpy()).columns, found)
+    detector.save("saved")
+    changed.rename(columns=str.upper).to_csv("new.csv", sep=";", decimal=",", index=False)
+    assert "Changed: 'y'" in cli("drift", "saved", "new.csv")[1]
+
+
+def test_a_scheduler_gets_json_and_an_exit_code(cli, detector):
+    detector.save("saved")
+    NEW.to_csv("same.csv", index=False)
+    NEW.assign(c=NEW["c"] + 1).to_csv("moved.csv", index=False)
+    code, printed = cli("drift", "saved", "moved.csv", "--json", "--fail-on-drift")
+    answer = json.loads(printed)
+    assert (code, answer["drift"], answer["changed"], answer["rows"]) == (3, True, ["c"], 200)
+    assert answer["columns"][0]["effect"] == answer["effect"] == pytest.approx(0.38, abs=0.1)
+    assert cli("drift", "saved", "moved.csv")[0] == cli("drift", "saved", "same.csv", "--fail-on-drift")[0] == 0
+    code, printed = cli("drift", "saved", "moved.csv", "--fail-on-drift", "--min-effect", "0.6")
+    assert (code, printed.startswith("No drift that matters")) == (0, True)
+    assert "from 0 to 1" in cli("drift", "saved", "moved.csv", "--min-effect", "5")[1]
 
 
 def test_the_commands_explain_warn_and_test_for_drift(cli, detector):

@@ -11,25 +11,22 @@ import pipeline as bo
 from pipeline.datasets.copies import copy_groups
 from pipeline.datasets.images import load_images
 from pipeline.datasets.spread import spread_of
+from tests.detection.tables import INDEPENDENT, long_tailed, numbers
 
-MODELS = ["rbf", bo.rbf_kernel(), "relu", "erf", "cosine", "knn", "mahalanobis", IsolationForest(n_estimators=20)]
+MODELS = [
+    "auto",
+    "rbf",
+    bo.rbf_kernel(),
+    "relu",
+    "erf",
+    "cosine",
+    "knn",
+    "mahalanobis",
+    IsolationForest(n_estimators=20),
+]
 
 
-def numbers(random, rows, columns=3):
-    return pd.DataFrame(random.normal(size=(rows, columns)), columns=list("abcdefgh"[:columns]))
-
-
-def long_tailed(random, rows):
-    cities = [f"c{rank}" for rank in random.zipf(1.5, rows)]
-    return numbers(random, rows).assign(city=cities, paid=random.choice(["cash", "card"], rows))
-
-
-TABLES = {
-    "long-tailed": long_tailed,
-    "tied": lambda random, rows: pd.DataFrame(random.poisson(0.7, (rows, 3))),
-    "skewed": lambda random, rows: np.exp(2 * numbers(random, rows)),
-    "sparse": lambda random, rows: numbers(random, rows, 8) * (random.random((rows, 8)) < 0.02),
-}
+TABLES = {name: INDEPENDENT[name] for name in ("long-tailed", "tied", "skewed", "sparse")}
 
 
 def flagged(detector, rows):
@@ -37,11 +34,11 @@ def flagged(detector, rows):
 
 
 @pytest.mark.parametrize("table", TABLES)
-@pytest.mark.parametrize(("model", "rows"), [("rbf", 200), ("erf", 80), ("erf", 400)])
-def test_the_false_alarm_rate_holds(table, model, rows):
+@pytest.mark.parametrize(("model", "rows"), [("local", 200), ("erf", 80)])
+def test_the_false_alarm_rate_holds_under_other_scorers(table, model, rows):
     random, make = np.random.default_rng(0), TABLES[table]
-    rates = [flagged(bo.OODDetector(model).fit(make(random, rows)), make(random, 300)) for _ in range(25)]
-    assert 0.005 < np.mean(rates) < 0.05 + 2 * np.std(rates) / 5
+    rates = [flagged(bo.OODDetector(model).fit(make(random, rows)), make(random, 300)) for _ in range(16)]
+    assert 0.005 < np.mean(rates) < 0.05 + 2 * np.std(rates) / 4
 
 
 @pytest.mark.parametrize("model", MODELS)

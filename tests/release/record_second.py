@@ -20,7 +20,7 @@ from tests.release.record import SMALL, command, interface, table
 FEATURES = ["depth", "gaps", "level", "mass", "site"]
 SHORT_HMC = partial(bo.hmc, chains=2, warmup=6, draws=8, max_doublings=0)
 DETECTORS = {
-    "local": {},
+    "local": {"model": "rbf"},
     "exact": {"model": "erf", "relative": True},
     "inducing": {"model": "matern", "max_exact_rows": 10, "inducing_points": 12},
     "sampled": {"model": bo.MLP("relu", width=4), "inference": SHORT_HMC},

@@ -22,8 +22,8 @@ from pipeline.support.errors import InputError
 Fit = Callable[[Training], Detector]
 _ENOUGH_ROWS = 5000
 _FOLDS = 10
-# For a scorer that is slow to fit, a table of this many rows has fewer folds, and half its rows calibrate.
-_LARGE, _FEWER_FOLDS = 1000, 5
+# A fit that is slow has fewer folds, and half its rows calibrate it, or at least this many.
+_FEWER_FOLDS, _FEWER_ROWS = 5, 1000
 _MOST_RECURRING = 2000
 
 
@@ -125,10 +125,10 @@ class Examples:
         """
         found: list[Evidence] = []
         held_out, most, parts = [], _ENOUGH_ROWS, _FOLDS
-        if is_slow and len(self.grouping.labels) > _LARGE:
+        if is_slow:
             parts = _FEWER_FOLDS
             if self.grouping.kind == COPIES:
-                most = min(most, max(_LARGE, len(self.grouping.sizes) // 2))
+                most = min(most, max(_FEWER_ROWS, len(self.grouping.sizes) // 2))
         for train, fold in self._folds(max(most, 10 * rows_to_flag(rate)), parts):
             twin = fit(self.training(train, with_targets=False))
             found += map(twin.evidence, twin.representation.readings(taken(self.x, fold)))

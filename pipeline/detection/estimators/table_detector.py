@@ -35,6 +35,7 @@ from pipeline.inference.method import as_method
 from pipeline.support.errors import InputError, require_choice, require_count, require_fraction, warn_of_no_effect
 
 _NAME_LISTS = ("keep", "ignore", "categorical")
+_MANY_ROWS, _MANY_CELLS = 1000, 50_000
 
 
 def _warn(*texts: str) -> None:
@@ -51,8 +52,9 @@ class OODDetector(OutlierMixin, BaseEstimator):
     ----------
     model : str, Model, GPyTorch kernel, Scorer or scikit-learn outlier detector
         The names are views, local, knn, mahalanobis, and the priors rbf, matern, relu, erf, cosine, tanh, sigmoid,
-        ntk, conv and conv_pooled. A prior stands for its GP. "auto" is the four views, and "rbf" the local GP. Both
-        are the RBF GP once you give `inference`, `hyperparameters`, `max_exact_rows` or `inducing_points`.
+        ntk, conv and conv_pooled. A prior stands for its GP. "rbf" is the local GP. "auto" is the four views, or the
+        local GP if `scaling` is not "column". Both are the RBF GP once you give `inference`, `hyperparameters`,
+        `max_exact_rows` or `inducing_points`.
     inference : callable or InferenceMethod, optional
         Fits the prior in place of the GP, as `hmc` does. Give it options with `functools.partial`.
     task : {"auto", "regression", "classification"}
@@ -196,7 +198,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
         require_count("seed", self.seed, 0)
         defaults = inspect.signature(OODDetector).parameters
         given = {name: own for name in SCORERS_OPTIONS if (own := getattr(self, name)) != defaults[name].default}
-        scorer, predicting = scorers_for(self.model, given, rows.y is not None)
+        scorer, predicting = scorers_for(self.model, self.scaling, given, rows.y is not None)
         warn_of_no_effect(["task"] if self.task != "auto" and rows.y is None else [], "without y", 5)
         if rows.y is not None and predicting is None and rows.y.isna().any():
             raise InputError("this model learns from the target, so update needs y for every new row")
@@ -209,7 +211,8 @@ class OODDetector(OutlierMixin, BaseEstimator):
         elif isinstance(scorer, CROSS_VALIDATED) and self.calibration_share is None:
             detector = fit(examples.training(np.arange(len(rows.x))))
             twin = partial(Training.detector, scorer=detector.scorer.twin() or scorer)
-            detector = examples.cross_calibrated(detector, twin, rate, is_slow=isinstance(scorer, Views))
+            is_slow = isinstance(scorer, Views) and (len(rows.x) > _MANY_ROWS or rows.x.size > _MANY_CELLS)
+            detector = examples.cross_calibrated(detector, twin, rate, is_slow=is_slow)
         else:
             detector = examples.split_calibrated(fit, rate, share)
         if rows.calibration is None:

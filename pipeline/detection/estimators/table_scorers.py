@@ -23,13 +23,18 @@ SCORERS_OPTIONS = ("inference", "hyperparameters", "noise_variance", "neighbours
 CROSS_VALIDATED = (Views, LocalGPScorer)
 
 
-def _preset(name: str, given: dict[str, Any]) -> Any:
+def default_for(scaling: str) -> str:
+    """Where all features share a scale, as pixels do, their geometry is the one to trust."""
+    return "views" if scaling == "column" else "local"
+
+
+def _preset(name: str, scaling: str, given: dict[str, Any]) -> Any:
     require_choice("model", name, ["auto", *(presets := presets_of(Model, Scorer))])
     if name not in ("auto", "rbf"):
         return presets[name]()
     if given.keys() & {"inference", "hyperparameters", *_LIMITS}:
         return presets["rbf"]()
-    return presets["views" if name == "auto" else "local"]()
+    return presets[default_for(scaling) if name == "auto" else "local"]()
 
 
 def _taking(scorer: Any, given: dict[str, Any]) -> Scorer:
@@ -39,13 +44,13 @@ def _taking(scorer: Any, given: dict[str, Any]) -> Scorer:
     return replace(scorer, **{name: given.pop(name) for name in scorer.settings() if name in given})
 
 
-def scorers_for(model: Any, given: dict[str, Any], has_target: bool) -> tuple[Scorer, GPScorer | None]:
+def scorers_for(model: Any, scaling: str, given: dict[str, Any], has_target: bool) -> tuple[Scorer, GPScorer | None]:
     """The scorer, and any GP that predicts for it. `given` are the options that differ from their defaults."""
     require_choice("hyperparameters", given.get("hyperparameters", "fit"), ["fit", "fixed"])
     require_count("neighbours", given.get("neighbours", 1))
     name, unused = model if isinstance(model, str) else type(model).__name__, dict(given)
     if is_named := isinstance(model, str):
-        model = _preset(model, given)
+        model = _preset(model, scaling, given)
     if is_prior := not isinstance(model, Scorer | BaseEstimator):
         model = PosteriorScorer(model, inference=given["inference"]) if "inference" in given else GPScorer(model)
     scorer, predicting = as_scorer(model), None

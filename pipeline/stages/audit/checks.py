@@ -12,7 +12,7 @@ from pipeline.detection.calibration.caveats import repeated_rows
 from pipeline.detection.calibration.dependence import dependence_warning, flags_on_new, suspect_of
 from pipeline.detection.calibration.grouping import TIME, Grouping
 from pipeline.detection.detector import Detector
-from pipeline.detection.scorers.views import Views
+from pipeline.detection.scorers.scorer import Scorer
 from pipeline.stages.audit.entries import Entry
 from pipeline.stages.audit.trial import Bench, Trial, share_of
 
@@ -57,11 +57,11 @@ def check_rate(bench: Bench, data: UserData, entry: Entry, trial: Trial, detecto
     return found
 
 
-def suspect_rows(bench: Bench) -> pd.DataFrame:
-    """The ordinary rows that the default detector scores highest, each against all the others."""
+def suspect_rows(bench: Bench, scorer: Scorer) -> pd.DataFrame:
+    """The ordinary rows that the default `scorer` ranks highest, each against all the others."""
     examples = bench.examples
     rows = examples.thinned(np.arange(len(examples.x)), _MOST_SEARCHED)
-    detector, x = examples.training(rows, with_targets=False).detector(Views()), examples.x.iloc[rows]
+    detector, x = examples.training(rows, with_targets=False).detector(scorer), examples.x.iloc[rows]
     readings = list(detector.representation.readings(x))
     detector, evidence = detector.calibrated_with_evidence(readings, bench.false_alarm_rate)
     scores = detector.calibration.scores_of(evidence, is_among_them=True)

@@ -18,7 +18,7 @@ from pipeline.models.kernel_models import as_model
 from pipeline.stages.common.context import Context
 from pipeline.support.errors import InputError, require_choice
 
-DEFAULT, LOCAL, BASELINE = "views", "local", "baseline"
+VIEWS, LOCAL, BASELINE = "views", "local", "baseline"
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,12 @@ def _note_idle_options(context: Context, entries: dict[str, Entry]) -> None:
 
 
 def audit_entries(context: Context, baselines: Sequence[str] | None, network: str, **options: Any) -> dict[str, Entry]:
-    """Each under the name that `choose` takes, with the default first. `options` are `GPScorer`'s."""
+    """Each under the name that `choose` takes. `options` are `GPScorer`'s."""
     noise, method = require_gaussian(context.likelihood).variance, context.method()
     limits = {name: value for name, value in options.items() if name in ("max_exact_rows", "inducing_points")}
     local = LocalGPScorer(**getattr(method, "options", {}) if method.stable_name == LOCAL else {})
     predicting = GPScorer(as_model(rbf_kernel()), **limits)
-    entries = [(name, Entry(name, name, scorer, predicting)) for name, scorer in ((DEFAULT, Views()), (LOCAL, local))]
+    entries = [(name, Entry(name, name, scorer, predicting)) for name, scorer in ((VIEWS, Views()), (LOCAL, local))]
     entries += [(name, Entry(name, "exact", GPScorer(own, noise, **options))) for name, own in context.models.items()]
     if adds_method(context):
         context.check(context.model(network))

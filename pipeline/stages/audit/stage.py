@@ -10,6 +10,7 @@ from pipeline.core.types import StageResult, Table
 from pipeline.datasets.targets import doubt_of_task, task_of
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.calibration.holding_out import Examples
+from pipeline.detection.estimators.table_scorers import default_for
 from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.detection.stored.format import FILE_NAME
@@ -90,7 +91,7 @@ def audit(
 ) -> StageResult:
     """Each model is tried as a GP. Any inference but `exact` adds the model `network`, fitted that way.
 
-    The four views are saved, unless another flags clearly more, or `choose` names one. `options` are `GPScorer`'s.
+    The default is saved, unless another flags clearly more, or `choose` names one. `options` are `GPScorer`'s.
     The scorer knn reads `neighbours` from the config.
     """
     require_count("class_folds", class_folds, 0)
@@ -113,6 +114,9 @@ def audit(
     _check_size(gps, len(splits.rows["train"]), 4 * len(splits.rows["report"]))
     bench = Bench(context, examples, splits, false_alarm_rate, resamples, langevin_steps, reverse_test=is_table)
 
+    # The default comes first, and others must beat it.
+    default = default_for(data.scaling if is_table else "none")
+    entries = {default: entries[default]} | entries
     trials: list[Trial] = []
     candidates: dict[str, Trial] = {}
     notes: list[str] = []
@@ -157,7 +161,7 @@ def audit(
         labels={"model": {entry.name: entry.name for entry in entries.values()}},
     )
     if is_table:
-        suspects = suspect_rows(bench)
+        suspects = suspect_rows(bench, entries[default].scorer)
         result.summary += f"\n\n{suspects_in_words(suspects)}"
         result.files[SUSPECTS_FILE] = partial(write_csv, suspects)
     return result

@@ -19,7 +19,7 @@ from pipeline.detection.detector import Detector
 from pipeline.detection.fitting import Training
 from pipeline.detection.representations.table.guards import UNFAMILIAR
 from pipeline.detection.scorers.scorer import directly
-from pipeline.stages.audit.entries import BASELINE, DEFAULT, Entry
+from pipeline.stages.audit.entries import BASELINE, VIEWS, Entry
 from pipeline.stages.audit.readings import Readings
 from pipeline.stages.audit.splits import Splits
 from pipeline.stages.common.context import Context
@@ -185,5 +185,5 @@ class Bench:
         scores = {ood_set: contest.own_scores("report") for ood_set, contest in contests.items()}
         thresholds = {ood_set: contest.calibration.threshold(rate) for ood_set, contest in contests.items()}
         return Trial(
-            label, entry.inference not in (BASELINE, DEFAULT), converged, selection, scores, thresholds, metrics
+            label, entry.inference not in (BASELINE, VIEWS), converged, selection, scores, thresholds, metrics
         ), detector
