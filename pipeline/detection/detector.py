@@ -110,7 +110,8 @@ class Detector:
             faults.append(evidence.is_faulty)
             if with_reasons:
                 reasons += self._reasons(reading, evidence, scores[-1] > threshold)
-        prediction, score, is_faulty = (np.concatenate(own or [np.empty(0)]) for own in (predictions, scores, faults))
+        prediction, score = (np.concatenate(parts or [np.empty(0)]) for parts in (predictions, scores))
+        is_faulty = np.concatenate(faults)
         values = prediction, score, self.calibration.p_values(score) * ~is_faulty, (score > threshold) | is_faulty
         columns = dict(zip(COLUMNS, values, strict=True))
         if with_reasons:

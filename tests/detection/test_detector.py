@@ -63,6 +63,15 @@ def test_a_saved_detector_gives_the_scores_it_gave(version):
     pd.testing.assert_frame_equal(assessed, rows[list(assessed)], rtol=1e-7)
 
 
+def test_a_saved_detector_of_version_3_can_be_updated():
+    detector = bo.load_detector(ROOT / "tests/fixtures/detector-v3.safetensors")
+    heavy = mixed_table(60, seed=2).assign(mass=lambda rows: 10 * rows["mass"])
+    assert detector.assess(heavy)["flag"].all()
+    assert detector.update(heavy[:50], groups=range(100, 150)).assess(heavy[50:])["flag"].mean() < 0.5
+    with pytest.raises(bo.InputError, match="saved without all its rows"):
+        bo.load_detector(ROOT / "tests/fixtures/detector-v2.safetensors").update(heavy)
+
+
 def test_a_kernel_of_ones_own_must_be_passed_again(tmp_path):
     detector = fitted(RQKernel())
     detector.save(tmp_path / "saved")

@@ -32,8 +32,8 @@ def post(address, body, kind="application/json"):
         return pd.DataFrame(json.load(answer)["predictions"])
 
 
-def as_json(rows):
-    return f'{{"dataframe_split": {rows.to_json(orient="split", index=False)}}}'
+def as_json(rows, **params):
+    return json.dumps({"dataframe_split": json.loads(rows.to_json(orient="split", index=False)), "params": params})
 
 
 def answers(address):
@@ -89,7 +89,7 @@ def test_the_model_is_registered_moved_and_served_where_only_its_requirements_ar
     mixed_table().to_csv("t.csv", index=False)
     result = bo.run(*AUDIT, "dataset.path=t.csv", "dataset.target=label")
     rows = mixed_table(6, seed=1).assign(mass=[2000, 900, 1500, 3000, 10**6, 2500], site=[*["Zürich"] * 5, None])
-    expected = bo.load_detector("run").assess(rows)
+    expected = bo.load_detector("run").assess(rows, with_reasons=True)
     assert expected["flag"][4:].all()
     assert not [path for path in Path("run/model").rglob("*") if "pkl" in path.name or "pickle" in path.name]
     pd.testing.assert_frame_equal(pyfunc.load_model("run/model").predict(rows), expected)
@@ -102,7 +102,14 @@ def test_the_model_is_registered_moved_and_served_where_only_its_requirements_ar
     with served("models:/rides/1", environment_of(tmp_path / "run/model", tmp_path / "bare")) as address:
         pd.testing.assert_frame_equal(post(address, as_json(rows)), expected)
         pd.testing.assert_frame_equal(post(address, rows.to_csv(index=False), "text/csv"), expected)
-        for body in (as_json(rows.assign(mass="heavy")), json.dumps({"inputs": [[1, 2, 3, 4]]})):
+        spoilt = rows.assign(mass=["heavy", *rows["mass"][1:]])
+        assert post(address, as_json(spoilt))["reason"][0].startswith("mass = 'heavy' is not a finite number")
+        pd.testing.assert_frame_equal(post(address, as_json(spoilt))[1:], expected[1:])
+        lenient = post(address, as_json(rows, false_alarm_rate=0.99, explain=False))
+        assert lenient["flag"].equals(expected["p_value"] <= 0.99)
+        assert lenient["flag"].sum() > expected["flag"].sum()
+        assert set(lenient["reason"]) == {""}
+        for body in (as_json(spoilt, bad_cells="error"), json.dumps({"inputs": [[1, 2, 3, 4]]})):
             with pytest.raises(HTTPError, match="400"):
                 post(address, body)
 
@@ -120,7 +127,7 @@ def test_a_model_of_images_takes_them_in_their_shape_and_no_column_too_many(run)
     np.save("x.npy", x := np.random.default_rng(0).normal(size=(120, 2, 3)).astype("f4"))
     model = pyfunc.load_model(run(*AUDIT, "dataset=arrays", "dataset.path=x.npy").folder / "model")
     for shaped in (x, x.reshape(120, 6)):
-        pd.testing.assert_frame_equal(model.predict(shaped).iloc[:, 1:], bo.load_detector("run").assess(x).iloc[:, 1:])
+        pd.testing.assert_frame_equal(model.predict(shaped).iloc[:, 1:4], bo.load_detector("run").assess(x).iloc[:, 1:])
     for wide in (np.ones((3, 7)), pd.DataFrame(np.ones((3, 7)))):
         with pytest.raises(MlflowException, match="7 features"):
             model.predict(wide)

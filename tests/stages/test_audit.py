@@ -13,6 +13,7 @@ from pipeline.detection.representations.table.table import TableRows
 from pipeline.run.results.folder import Record, read_frame
 from pipeline.stages.audit.shifts import Shifts
 from pipeline.stages.audit.splits import split
+from tests.detection.tables import numbers, on_presets, series, subjects
 from tests.helpers import COMMAND, mixed_table
 
 AUDIT = ["experiment=audit", "budget=smoke", "stage.resamples=50", "hydra.run.dir=run"]
@@ -54,7 +55,7 @@ def test_the_verdict_follows_the_data(run, cli, tmp_path, shift, sentence):
     np.savez("in.npz", x=x)
     np.save("out.npy", outside + shift)
     run(*AUDIT, "dataset=arrays", "dataset.path=in.npz", "dataset.ood_path=out.npy")
-    assert Record.read(tmp_path / "run").summary.splitlines()[-1].startswith(sentence)
+    assert Record.read(tmp_path / "run").summary.split("\n\n")[-2].startswith(sentence)
     assert cli("score", "run", "out.npy", "--out", "scores.csv")[0] == 0
     assert (pd.read_csv("scores.csv")["flag"].mean() > 0.9) == bool(shift)
 
@@ -66,7 +67,7 @@ def test_regression_with_a_network_and_inducing_points(run):
     result = run(*AUDIT, *words, "inference=rgpr", "inference.recipe.epochs=100")
     assert "The GPs are approximate" in " ".join(result.record.notes)
     errors = result.metrics.query("metric == 'test_mse'")
-    assert set(errors["inference"]) == {"local", "approximate", "rgpr", "baseline"}
+    assert set(errors["inference"]) == {"views", "local", "approximate", "rgpr", "baseline"}
     # The target's variance is 100.
     assert errors["value"].max() < 25
     assert bo.load_detector("run").assess([[1.0, 0.0]])["prediction"][0] == pytest.approx(110, abs=2)
@@ -97,7 +98,7 @@ def test_copies_stay_on_one_side_and_a_counter_is_left_out(run, tmp_path):
     record = Record.read(tmp_path / "run")
     assert "Duplicate rows: 900" in " ".join(record.notes)
     assert "(they count the rows): 'line'" in " ".join(record.notes)
-    assert record.summary.startswith("The saved detector is local.")
+    assert record.summary.startswith("The saved detector is views.")
     assert "Expect it to miss most rows like those of same.csv" in record.summary
 
 
@@ -124,6 +125,7 @@ def test_shifts_leave_no_row_ordinary():
     pd.testing.assert_frame_equal(made["flipped sign"], x.assign(size=-x["size"]))
     assert ((made["changed unit"] != x.loc[made["changed unit"].index]).sum(axis=1) == 1).all()
     assert ((made["one column shifted"] - x) / x.std(ddof=0)).abs().max(axis=1).round(6).eq(8).all()
+    pd.testing.assert_frame_equal(made["smaller unit"], x.assign(size=x["size"] / 1000))
     assert made["zeros"].drop_duplicates().to_numpy().tolist() == [[0, 0, 1]]
     assert "zeros" not in (Shifts(x[["both"]], random).of(x[["both"]]))
 
@@ -137,3 +139,52 @@ def test_the_options_of_inference_take_effect_or_say_that_they_have_none(run):
     notes = " ".join(run(*words, "inference.relative=true", "stage.network=rbf").record.notes)
     assert "inference.relative has no effect, as an audit takes stage.relative" in notes
     assert "stage.network has no effect" in notes
+
+
+def audited(run, rows, *words):
+    rows.to_csv("t.csv", index=False)
+    result = run(*AUDIT, *ONE_PRIOR, "dataset.path=t.csv", "stage.choose=views", *words)
+    return result, result.metrics.query("model == 'views' and ood_set == ''").set_index("metric")["value"]
+
+
+def test_an_audit_warns_of_subjects_and_holds_them_out_when_told(run):
+    random = np.random.default_rng(0)
+    x, new = subjects(random, 1500).sample(frac=1, random_state=0), subjects(random, 1500)
+    assert "set dataset.groups to this column" in audited(run, x)[0].record.summary
+    result, found = audited(run, x, "dataset.groups=Subject")
+    assert max(found["false_alarm_rate"], bo.load_detector(result.folder).assess(new)["flag"].mean()) < 0.12
+    with pytest.raises(bo.InputError, match=r"dataset\.groups has 3 distinct"):
+        audited(run, subjects(random, 300, 100), "dataset.groups=subject")
+
+
+@pytest.mark.parametrize(
+    ("words", "warning"), [([], "set dataset.time to this column"), (["dataset.time=when"], "latest rows differ")]
+)
+def test_an_audit_reports_the_rate_on_its_latest_rows(run, words, warning):
+    x = series(np.random.default_rng(0), 1000)
+    x.loc[800:, "a"] += 6
+    result, found = audited(run, x.sample(frac=1, random_state=0), *words)
+    assert found["false_alarm_rate_latest"] > 0.5
+    assert warning in result.record.summary
+
+
+def test_an_audits_detector_keeps_its_rate_on_presets_and_can_be_updated(run):
+    random = np.random.default_rng(0)
+    detector = bo.load_detector(audited(run, on_presets(random, 2000))[0].folder)
+    assert detector.assess(new := on_presets(random, 2000))["flag"].mean() < 0.06
+    assert detector.drift(new).p_value > 0.05
+    assert detector.assess(far := numbers(random, 600) + 20)["flag"].all()
+    with pytest.warns(UserWarning, match="repeat another"):
+        assert detector.update(far[:500]).assess(far[500:])["flag"].mean() < 0.25
+
+
+def test_an_audit_lists_suspect_rows_and_keeps_bounds_and_bad_cells(run):
+    x = np.exp(numbers(np.random.default_rng(0), 500) / 2)
+    x.loc[::50, "a"] *= 100
+    rows = x.assign(b=["error", *x["b"][1:]]).assign(c=x["c"].mask(x.index == 1, -1))
+    result, _ = audited(run, rows, "dataset.bounds={c:[0,null]}", "dataset.bad_cells=flag")
+    assert "Left out 2 faulty row(s): 2, 3." in " ".join(result.record.notes)
+    suspects = pd.read_csv(result.folder / "suspect_rows.csv")[:9]
+    assert sorted(suspects["row"]) == list(range(52, 500, 50))
+    assert suspects["reason"].str.startswith("a = ").all()
+    assert bo.load_detector(result.folder).assess(rows[:2])["p_value"].tolist() == [0, 0]

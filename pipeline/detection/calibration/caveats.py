@@ -31,7 +31,7 @@ def few_independent_rows(held_out: Grouping, scores: np.ndarray, design_effect: 
         text += (
             f" With a threshold from the others, held-out {what} had {min(shares):.0%} to {max(shares):.0%} flagged."
         )
-    return f"{text} So the threshold is set high, and may miss faults. Fit on more {what}, or add them with update."
+    return f"{text} The threshold is raised to allow for that. Fit on more {what}, or add them with update."
 
 
 def repeated_rows(grouping: Grouping, rate: float, prefix: str = "") -> str:

@@ -62,11 +62,10 @@ class Examples:
     def _require_training_rows(self, train: np.ndarray, held_out: np.ndarray) -> None:
         if len(train) >= 2 and len(held_out):
             return
-        if (kind := self.grouping.kind) == COPIES:
-            count = len(self.grouping.sizes)
+        kind, count = self.grouping.kind, len(self.grouping.sizes)
+        if kind == COPIES:
             raise InputError(f"X has {count} distinct sample(s), which leaves fewer than two to train on")
-        count = f"{len(self.grouping.sizes)} distinct value(s)"
-        raise InputError(f"{kind} has {count}, which leaves too few rows to train on when one is held out")
+        raise InputError(f"{kind} has {count} distinct value(s), which leaves too few rows when one is held out")
 
     def split(self, share: float, most: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows that train, and at `most` so many of those that are held out."""

@@ -37,6 +37,11 @@ def check_rate(bench: Bench, data: UserData, entry: Entry, trial: Trial, detecto
     found = RateCheck(warnings=[detector.caveat, repeated_rows(examples.grouping, rate, "dataset.")])
     if examples.grouping.kind == TIME:
         found.metrics.append(replace(reported, metric=_LATEST))
+        if (reported.low or 0) > 2 * rate:
+            found.warnings.append(
+                f"The latest rows differ from the earlier ones: {reported.value:.0%} of them are flagged. If they are "
+                "ordinary, the data move with time, and the detector needs an update as they do."
+            )
     if examples.declared or len(examples.grouping.sizes) < _FEWEST_ROWS:
         return found
     unused = pd.DataFrame() if data.unused is None else data.unused

@@ -95,6 +95,7 @@ class Tuner:
             found = context.cache.call(_best_fit, methods, *problem, validation, context.cache.seed(inference, problem))
             return unpacked(found, model), settings[int(found["place"])]
 
+        chosen: dict[str, Any]
         if settings == [{}]:
             posterior, chosen = context.quiet_fit(method, model, dataset), {}
         elif settings and isinstance(method, FunctionMethod) and set(settings[0]) <= set(method.options):

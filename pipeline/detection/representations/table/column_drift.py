@@ -86,7 +86,8 @@ def _broken_relations(reference: Reference, cells: np.ndarray, alone: list[Findi
 
 def table_drift(reference: Reference, cells: np.ndarray, x: pd.DataFrame) -> Drift:
     """`cells` are those of the batch `x`, with or without the target."""
-    columns, findings = reference.columns[: cells.shape[1]], []
+    columns = reference.columns[: cells.shape[1]]
+    findings: list[list[Finding]] = []
     for place, column in enumerate(columns):
         old = reference.cells[:, place]
         if isinstance(column, NumberColumn):
