@@ -106,13 +106,17 @@ def _words(name: str) -> str:
     return name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
 
 
+def has_date_name(name: str) -> bool:
+    return bool(_DATE_NAME.search(_words(name)))
+
+
 def reason_before_reading(name: str, found: Survey) -> str:
     """Why a column is no feature, as far as its name and its kind of cells tell. Empty if it may be one."""
     if len(found.cells) == 0:
         return "empty"
     if name.startswith(UNNAMED):
         return "without a name"
-    return DATES if found.unit == _DATES or _DATE_NAME.search(_words(name)) else ""
+    return DATES if found.unit == _DATES or has_date_name(name) else ""
 
 
 def _has_identifier_name(name: str) -> bool:

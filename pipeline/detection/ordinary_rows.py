@@ -16,22 +16,23 @@ from pipeline.detection.prediction import plain_label
 
 def _packed(frame: pd.DataFrame) -> Tensors:
     """One matrix, which holds for a column of labels their places in a list."""
-    labels, places = {}, {}
-    for name, values in frame.items():
-        if not is_numeric(values):
-            places[name], distinct = pd.factorize(values)
+    labels, cells = {}, np.empty(frame.shape)
+    for place, (name, values) in enumerate(frame.items()):
+        if is_numeric(values):
+            cells[:, place] = values.to_numpy(float)
+        else:
+            cells[:, place], distinct = pd.factorize(values)
             labels[name] = list(map(plain_label, distinct))
-    cells = frame.assign(**places).to_numpy(float, na_value=np.nan)  # type: ignore[arg-type]
-    return {"cells": torch.tensor(cells).contiguous(), "about": json_tensor([list(frame), labels])}
+    return {"cells": torch.from_numpy(cells), "about": json_tensor([list(frame), labels])}
 
 
 def _unpacked(state: Tensors) -> pd.DataFrame:
     names, labels = from_json_tensor(state["about"])
     frame = pd.DataFrame(state["cells"].numpy(), columns=names)
-    # A missing label has the place −1.
-    return frame.assign(
-        **{name: np.array([*own, None], object)[frame[name].astype(int)] for name, own in labels.items()}
-    )
+    for name, own in labels.items():
+        # A missing label has the place −1.
+        frame[name] = np.array([*own, None], object)[frame[name].astype(int)]
+    return frame
 
 
 @dataclass

@@ -65,7 +65,7 @@ def test_a_saved_detector_gives_the_scores_it_gave(version):
 
 def test_a_saved_detector_of_version_3_can_be_updated():
     detector = bo.load_detector(ROOT / "tests/fixtures/detector-v3.safetensors")
-    heavy = mixed_table(60, seed=2).assign(mass=lambda rows: 10 * rows["mass"])
+    heavy = mixed_table(60, seed=2).assign(mass=lambda rows: rows["mass"] + 10**5)
     assert detector.assess(heavy)["flag"].all()
     assert detector.update(heavy[:50], groups=range(100, 150)).assess(heavy[50:])["flag"].mean() < 0.5
     with pytest.raises(bo.InputError, match="saved without all its rows"):

@@ -192,8 +192,8 @@ def test_false_discoveries_are_controlled_and_a_powerless_rule_says_so(cli):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_an_update_of_a_saved_detector_equals_a_fit_on_all_rows(tmp_path):
-    x = subjects(np.random.default_rng(0), 400).assign(kind=["NA", "b", "", "c"] * 100)
-    x.loc[300:, "kind"] = "new"
+    x = subjects(np.random.default_rng(0), 400)
+    x["self"] = ["NA", "b", "", "c"] * 75 + ["new"] * 100
     y = pd.Series(np.where(x["a"] > 0, 1, 2), name="y")
     bo.OODDetector(seed=3).fit(x[:300], y[:300], groups="subject").save(tmp_path / "saved")
     detector = bo.load_detector(tmp_path / "saved")

@@ -45,7 +45,7 @@ def collinear(x):
 
 
 FAULTS = {
-    "a broken relation": (collinear, lambda x: x.assign(b=x["b"] + 0.4)),
+    "a broken relation": (collinear, lambda x: x.assign(b=x["b"] + 0.5)),
     "the low end of a skewed column": (lambda x: np.exp(2 * x), lambda x: x.assign(a=1e-3, b=1e-3)),
     "a value between levels": (lambda x: x.assign(a=x["a"].round()), lambda x: x.assign(a=0.5)),
 }

@@ -11,6 +11,7 @@ from scipy.stats import binom
 from torch import Tensor
 
 from pipeline.core.tensors import random_rows, taken
+from pipeline.datasets.roles import has_date_name
 from pipeline.datasets.schema import is_numeric
 from pipeline.datasets.times import as_times
 from pipeline.detection.calibration.grouping import GROUPS, TIME, Grouping
@@ -77,8 +78,8 @@ def _candidates(x: pd.DataFrame, unused: pd.DataFrame) -> Iterator[Suspect]:
     """The columns that were left out, those of many categories, and last the rows' order."""
     for name, values in list(unused.items())[:_MOST_COLUMNS_TRIED]:
         with suppress(InputError):
-            # Numbers that repeat are likelier to name subjects than times.
-            if not values.astype(str).str.fullmatch(r"\d{1,7}").all():
+            # Numbers are times only where their name says so.
+            if has_date_name(str(name)) or pd.to_numeric(values.head(100), errors="coerce").isna().all():
                 yield Suspect(Grouping.of(None, as_times(values, str(name))), str(name))
                 continue
         if _FEWEST_GROUPS <= values.nunique() < len(values):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from pipeline.datasets.copies import first_rows
+from pipeline.datasets.copies import first_rows, without
 
 COPIES, GROUPS, TIME = "copies", "groups", "time"
 # A preset is a repeated row with this share of the table, if no more than that share of the distinct rows are such.
@@ -65,6 +65,15 @@ class Grouping:
             free = free[: max(1, len(free) - (len(sizes) - 1 - place))]
             cuts.append(int(free[np.abs(free - wanted).argmin()]) if len(free) else cuts[-1])
         return np.split(queue[: cuts[-1]], cuts[1:-1])
+
+    def rest(self, held_out: np.ndarray) -> np.ndarray:
+        """The rows that train beside these. Presets shrink as the others do, and so keep their share."""
+        rows, is_preset = without(self.labels, held_out), self.is_preset[self.labels]
+        if not is_preset.any():
+            return rows
+        share, labels = np.sum(~is_preset[rows]) / np.sum(~is_preset), self.labels[rows]
+        turns = pd.Series(labels).groupby(labels).cumcount().to_numpy()
+        return rows[~is_preset[rows] | (turns < np.round(share * self.sizes[labels]))]
 
     def design_effect(self, values: np.ndarray) -> np.ndarray:
         """For each column of `values`, how many rows tell as much about its ranks as one independent row would.

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.tensors import random_rows, taken
-from pipeline.datasets.copies import first_rows, without
+from pipeline.datasets.copies import first_rows
 from pipeline.detection.calibration.caveats import few_independent_rows
 from pipeline.detection.calibration.conformal import Evidence, rows_to_flag
 from pipeline.detection.calibration.grouping import COPIES, GROUPS, TIME, Grouping
@@ -71,7 +71,7 @@ class Examples:
         """The rows that train, and at `most` so many of those that are held out."""
         size = math.ceil(share * len(queue := self.queue()))
         (held_out,) = self.grouping.pieces(queue, [min(size, most) if self.grouping.kind == COPIES else size])
-        self._require_training_rows(train := without(self.grouping.labels, held_out), held_out)
+        self._require_training_rows(train := self.grouping.rest(held_out), held_out)
         return train, self.thinned(held_out, most)
 
     def _folds(self, most: int, parts: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -88,7 +88,7 @@ class Examples:
         folds = [fold for fold in folds if len(fold)] or [queue]
         for fold in folds:
             is_earlier = grouping.labels < grouping.labels[fold].min()
-            train = np.flatnonzero(is_earlier) if grouping.kind == TIME else without(grouping.labels, fold)
+            train = np.flatnonzero(is_earlier) if grouping.kind == TIME else grouping.rest(fold)
             self._require_training_rows(train, fold)
             yield train, self.thinned(fold, math.ceil(most / len(folds)))
 

@@ -3,7 +3,6 @@
 import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,26 +20,22 @@ from pipeline.datasets.columns import Wishes, names_in
 from pipeline.datasets.rows.given import named_frame, typed_chunks
 from pipeline.datasets.schema import are_positions
 from pipeline.datasets.targets import doubt_of_task, task_of
-from pipeline.detection.calibration.caveats import repeated_rows
-from pipeline.detection.calibration.dependence import dependence_warning, flags_on_new, suspect_of
 from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.detector import Detector
+from pipeline.detection.estimators.table_fitting import TableFit
 from pipeline.detection.estimators.table_rows import first_rows, for_each_row, more_rows, training_schema
-from pipeline.detection.estimators.table_scorers import CROSS_VALIDATED, SCORERS_OPTIONS, as_options, scorers_for
-from pipeline.detection.fitting import Training
+from pipeline.detection.estimators.table_scorers import SCORERS_OPTIONS, as_options, scorers_for
 from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
-from pipeline.detection.scorers.views import Views
 from pipeline.inference.method import as_method
 from pipeline.support.errors import InputError, require_choice, require_count, require_fraction, warn_of_no_effect
 
 _NAME_LISTS = ("keep", "ignore", "categorical")
-_MANY_ROWS, _MANY_CELLS = 1000, 50_000
 
 
-def _warn(*texts: str) -> None:
+def _warn(*texts: str, stacklevel: int = 6) -> None:
     for text in filter(None, texts):
-        warnings.warn(text, stacklevel=6)
+        warnings.warn(text, stacklevel=stacklevel)
 
 
 class OODDetector(OutlierMixin, BaseEstimator):
@@ -167,12 +162,14 @@ class OODDetector(OutlierMixin, BaseEstimator):
             Ordinary rows that set the threshold. All of `X` then trains.
         """
         require_choice("bad_cells", self.bad_cells, ["error", "flag"])
+        if isinstance(y, str):
+            raise InputError(f"y must hold the target's values, as in fit(X.drop(columns={y!r}), X[{y!r}])")
         wishes = Wishes(ignore=self.ignore, keep=self.keep, categorical=self.categorical, aside=[groups, time])
         frame, schema, x, unused = training_schema(X, wishes, self.bad_cells)
         table = TableRows(schema, self.scaling, bounds=checked_bounds(self.bounds, schema), bad_cells=self.bad_cells)
         rows = first_rows(x, frame, table, y, groups, time, calibration=calibration)
         task = task_of(rows.y, self.task)
-        _warn(doubt_of_task(rows.y, self.task))
+        _warn(doubt_of_task(rows.y, self.task), stacklevel=5)
         return self._fit_rows(table, rows, task, unused.iloc[rows.x.index])
 
     @with_gradients
@@ -192,8 +189,8 @@ class OODDetector(OutlierMixin, BaseEstimator):
 
     def _fit_rows(self, table: TableRows, rows: OrdinaryRows, task: str, unused: pd.DataFrame | None) -> "OODDetector":
         """With the `unused` columns, it also looks for dependence among the rows."""
-        share = 0.25 if self.calibration_share is None else self.calibration_share
-        require_fraction("calibration_share", share)
+        if self.calibration_share is not None:
+            require_fraction("calibration_share", self.calibration_share)
         require_fraction("false_alarm_rate", rate := self.false_alarm_rate)
         require_count("seed", self.seed, 0)
         defaults = inspect.signature(OODDetector).parameters
@@ -203,38 +200,24 @@ class OODDetector(OutlierMixin, BaseEstimator):
         if rows.y is not None and predicting is None and rows.y.isna().any():
             raise InputError("this model learns from the target, so update needs y for every new row")
         examples = Examples(table, rows.x, rows.y, task, int(self.seed), rows.grouping)
-        fit = partial(Training.detector, scorer=scorer, predicting=predicting)
-        if rows.calibration is not None:
-            warn_of_no_effect(["calibration_share"] * (self.calibration_share is not None), "with calibration", 5)
-            detector = fit(examples.training(np.arange(len(rows.x))))
-            detector = detector.calibrated(detector.representation.readings(rows.calibration), rate)
-        elif isinstance(scorer, CROSS_VALIDATED) and self.calibration_share is None:
-            detector = fit(examples.training(np.arange(len(rows.x))))
-            twin = partial(Training.detector, scorer=detector.scorer.twin() or scorer)
-            is_slow = isinstance(scorer, Views) and (len(rows.x) > _MANY_ROWS or rows.x.size > _MANY_CELLS)
-            detector = examples.cross_calibrated(detector, twin, rate, is_slow=is_slow)
-        else:
-            detector = examples.split_calibrated(fit, rate, share)
+        fit = TableFit(examples, scorer, predicting, rate)
         if rows.calibration is None:
-            _warn(repeated_rows(examples.grouping, rate))
-        encoder = detector.representation.encoder  # type: ignore[attr-defined]
-        is_unchecked = unused is None or rows.grouping or rows.calibration is not None
-        if not is_unchecked and (suspect := suspect_of(rows.x, unused, encoder, examples.seed)):
-            # A fit that fails on part of the rows must not undo the one that has worked on all.
-            with suppress(InputError):
-                flags = flags_on_new(examples, suspect.grouping, partial(Training.detector, scorer=scorer), rate)
-                _warn(dependence_warning(suspect, flags, rate))
+            detector = fit.calibrated(self.calibration_share)
+            _warn(*fit.doubts(detector, unused))
+        else:
+            warn_of_no_effect([] if self.calibration_share is None else ["calibration_share"], "with calibration", 5)
+            detector = fit.calibrated_on(rows.calibration)
         plain = {name: names_in(getattr(self, name)) for name in _NAME_LISTS}
         plain |= {"inference": self.inference and as_method(self.inference), "bounds": table.bounds or None}  # type: ignore[dict-item]
         return self._adopt(replace(detector, options=self.get_params(deep=False) | plain, ordinary=rows))
 
-    def _adopt(self, detector: Any) -> "OODDetector":
+    def _adopt(self, detector: Any, stacklevel: int = 7) -> "OODDetector":
         self._detector, names = detector, detector.representation.schema.columns
         self.n_features_in_, self.is_approximate_ = len(names), detector.scorer.report().is_approximate
         self.__dict__.pop("feature_names_in_", None)
         if not are_positions(names):
             self.feature_names_in_ = np.array(names, dtype=object)
-        _warn(detector.calibration.shortage(self.false_alarm_rate), detector.caveat)
+        _warn(detector.calibration.shortage(self.false_alarm_rate), detector.caveat, stacklevel=stacklevel)
         return self
 
     def _fitted(self) -> Detector:
@@ -277,7 +260,8 @@ class OODDetector(OutlierMixin, BaseEstimator):
         if (target := for_each_row(frame, y, "y")) is not None:
             if table.target is None:
                 raise InputError("this detector knows no target, so drift cannot test y")
-            frame = frame.assign(**{table.target: target.to_numpy()})
+            frame = frame.copy()
+            frame[table.target] = target.to_numpy()
         schema = table.schema_for_drift(list(map(str, frame.columns)))
         return detector.drift(pd.concat(typed_chunks(frame, schema, flags_bad_cells=self.bad_cells == "flag")))
 
@@ -316,4 +300,4 @@ def estimator_around(detector: Any) -> OODDetector:
     options |= {name: tuple(options.get(name, ())) for name in _NAME_LISTS}
     table = detector.representation
     options["bad_cells"], options["bounds"] = table.bad_cells, {k: tuple(v) for k, v in table.bounds.items()} or None
-    return OODDetector(**options)._adopt(detector)
+    return OODDetector(**options)._adopt(detector, stacklevel=5)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.tensors import taken
-from pipeline.datasets.copies import first_rows, without
+from pipeline.datasets.copies import first_rows
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.calibration.conformal import rows_to_flag
 from pipeline.detection.calibration.grouping import COPIES, GROUPS, TIME, Grouping
@@ -89,7 +89,7 @@ def _parts(grouping: Grouping, false_alarm_rate: float, random: np.random.Genera
     if grouping.kind == TIME:
         sizes = dict(reversed(sizes.items()))
     rows = dict(zip(sizes, grouping.pieces(queue, list(sizes.values())), strict=True))
-    train = random.permutation(without(grouping.labels, np.concatenate(list(rows.values()))))
+    train = random.permutation(grouping.rest(np.concatenate(list(rows.values()))))
     if grouping.kind != COPIES:
         most = max(_MOST_ROWS_A_PART, rows_to_flag(false_alarm_rate))
         rows = {part: random.permutation(own)[:most] for part, own in rows.items()}
