@@ -12,7 +12,8 @@ from pipeline.run.tracking.store import without_passwords
 
 PATH_KEYS = ("paths.data", "paths.outputs", "dataset.path", "dataset.ood_path")
 _FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
-_TEXT_KEYS = (*PATH_KEYS, *_FOLDER_KEYS, "dataset.target", "dataset.column", "dataset.sheet", "dataset.delimiter")
+_COLUMN_KEYS = ("dataset.target", "dataset.column", "dataset.groups", "dataset.time")
+_TEXT_KEYS = (*PATH_KEYS, *_FOLDER_KEYS, *_COLUMN_KEYS, "dataset.sheet", "dataset.delimiter")
 
 
 def quoted(word: str, is_sweep: bool) -> str:

@@ -114,7 +114,7 @@ def test_groups_and_time_may_be_names_or_values_and_are_no_features():
     expected = fitted(x, time="when")[0].assess(x.drop(columns="when"))
     for time in (x["when"], x["when"].dt.strftime("%d.%m.%Y %H:%M").tolist(), x.index.to_numpy()):
         pd.testing.assert_frame_equal(fitted(x.drop(columns="when"), time=time)[0].assess(x), expected)
-    assert Grouping.of(["b", "a", "b", "c"], [5, 3, 1, 9]).labels.tolist() == [0, 1, 0, 2]
+    assert Grouping.of(["b", "a", "B", "c"], [5, 3, 1, 9]).labels.tolist() == [0, 1, 0, 2]
 
 
 def test_given_calibration_rows_set_the_threshold():

@@ -166,3 +166,8 @@ def test_a_variant_is_the_run_on_its_data(run):
     alone = run(*words, "dataset.train_size=40", "dataset.offset=2.83").metrics.query("metric == 'rank_correlation'")
     released = both["setting"] == "released data"
     assert both[released]["value"].tolist() == alone["value"].tolist() != both[~released]["value"].tolist()
+
+
+def test_skipping_other_experiments_alters_no_claim(run):
+    assert set(run("experiment=rgpr_kernel", "budget.skip=[fig1]").claims["verdict"]) == {"agrees"}
+    assert set(run("experiment=rgpr_kernel", "budget.repeats=1").claims["verdict"]) == {"not comparable"}

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from pipeline.datasets.copies import first_rows, without
+from pipeline.support.text import name_key
 
 COPIES, GROUPS, TIME = "copies", "groups", "time"
 # A preset is a repeated row with this share of the table, if no more than that share of the distinct rows are such.
@@ -27,13 +28,16 @@ class Grouping:
     @classmethod
     def of(cls, groups: Any, time: Any) -> "Grouping":
         """One of the two may be None. With both, whole groups follow each other in the order of their first rows."""
+        if groups is not None:
+            # One subject may be typed in several ways.
+            groups = np.array(list(map(name_key, groups)), object)
         if time is None:
-            return cls(pd.factorize(np.asarray(groups, object))[0], GROUPS)
+            return cls(pd.factorize(groups)[0], GROUPS)
         times = np.asarray(time, float)
         if groups is None:
             return cls(np.unique(times, return_inverse=True)[1], TIME)
         order = times.argsort(kind="stable")
-        return cls(pd.factorize(np.asarray(groups, object)[order])[0][order.argsort()], TIME)
+        return cls(pd.factorize(groups[order])[0][order.argsort()], TIME)
 
     def among(self, rows: np.ndarray) -> "Grouping":
         return replace(self, labels=np.unique(self.labels[rows], return_inverse=True)[1])

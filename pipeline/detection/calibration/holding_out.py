@@ -25,6 +25,7 @@ _FOLDS = 10
 # A fit that is slow has fewer folds, and half its rows calibrate it, or at least this many.
 _FEWER_FOLDS, _FEWER_ROWS = 5, 1000
 _MOST_RECURRING = 2000
+_HIGH = 0.95
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,12 @@ class Examples:
         """
         grouping, calibration = self.grouping, detector.calibration
         if grouping.kind != COPIES:
-            effect = float((held_out := grouping.among(rows)).design_effect(scores[:, None])[0])
-            caveat = few_independent_rows(held_out, scores, effect, detector.false_alarm_rate)
-            return replace(detector, calibration=calibration.with_design_effect(effect), caveat=caveat)
+            # The threshold rests on the highest scores, but they are too few to show all their dependence.
+            is_high = scores > np.quantile(scores, _HIGH, method="lower")
+            of_highest, of_all = (held_out := grouping.among(rows)).design_effect(np.c_[is_high, scores])
+            caveat = few_independent_rows(held_out, scores, of_all, detector.false_alarm_rate)
+            raised = calibration.with_design_effect(math.sqrt(of_highest * of_all))
+            return replace(detector, calibration=raised, caveat=caveat)
         commonest = np.argsort(-grouping.sizes, kind="stable")[:_MOST_RECURRING]
         if not len(repeated := commonest[grouping.sizes[commonest] > 1]):
             return detector

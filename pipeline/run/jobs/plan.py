@@ -145,8 +145,8 @@ class Request:
 
     @property
     def altered(self) -> list[str]:
-        """The overrides that change what is computed."""
-        keys = {override: override_key(override) for override in self.overrides}
+        """The overrides that change what is computed. Leaving some experiments out changes none of the others."""
+        keys = {word: key for word in self.overrides if (key := override_key(word)) != "budget.skip"}
         return [
             word
             for word, key in keys.items()
