@@ -19,14 +19,14 @@ def blocks(page):
 
 @pytest.mark.parametrize("name", ["your-data", "your-network", "your-kernel", "methods", "python"])
 def test_examples_run(name, tmp_path):
-    """A block that opens with a file's name is that file. Any other is run."""
+    """A block that opens with a file's name is that file. Others are run, unless marked py, as Spark's is."""
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     shells, runs = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}, 0
     for language, text in blocks(ROOT / f"docs/{name}.md"):
         if named := re.match(r"# (\S+\.(py|yaml))\n", text):
             (tmp_path / named[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / named[1]).write_text(text, encoding="utf-8")
-        else:
+        elif language != "py":
             subprocess.run([*shells[language], text], cwd=tmp_path, env=environment, check=True)
             runs += 1
     assert runs

@@ -80,5 +80,5 @@ seconds:
   fig_s8: 1
   rgpr_cifar100: 1300
   rgpr_svhn: 1200
-  adbench: 500
-  macrodata: 300
+  adbench: 800
+  macrodata: 330

@@ -75,7 +75,7 @@ class Dataset:
     function: Callable[[Tensor], Tensor] | None = None
     contains: Callable[[Tensor], Tensor] | None = None
     provenance: Provenance = field(default_factory=Provenance)
-    ood_targets: dict[str, Tensor] = field(default_factory=dict)
+    ood_targets: dict[str, Tensor] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         self.x_train, self.y_train = as_training_data(self.x_train, self.y_train)

@@ -63,9 +63,10 @@ class Bernoulli(StablyNamed):
     def targets(self, y: Tensor) -> Tensor:
         labels = set(y.unique().tolist())
         if not (labels <= {-1, 1} or labels <= {0, 1}):
+            way_out = "gaussian for real targets" if (y != y.round()).any() else "softmax for more classes"
             raise MismatchError(
                 f"the Bernoulli likelihood needs labels ±1, or 0 and 1; found {sorted(labels)[:5]}. "
-                "Use likelihood=softmax for more classes, or likelihood=gaussian for real targets"
+                f"Use likelihood={way_out}"
             )
         return 2 * (y > 0).to(y) - 1
 

@@ -14,6 +14,8 @@ from tests.helpers import ROOT
 
 # One worker runs all of these, so that they share the reproduction.
 pytestmark = pytest.mark.xdist_group("installed")
+# No sample of its tables is embedded. The tests of the studies run it on a table of their own.
+NEEDS_DATA = "gap_splits"
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +33,9 @@ def test_every_experiment_finishes_and_no_claim_is_judged(reproduction):
     listed = OmegaConf.load(ROOT / "conf/experiment/reproduce.yaml").experiments
     children = Record.read(reproduction).children
     claims = read_frame(reproduction / "claims.csv")
-    assert set(claims["experiment"]) == set(listed)
+    # Our studies run in short versions, by which nothing is judged.
+    studies = OmegaConf.load(ROOT / "conf/experiment/studies.yaml").experiments
+    assert set(claims["experiment"]) == set(listed) - set(studies)
     assert set(claims[claims["experiment"].isin(children)]["verdict"]) == {"not comparable"}
     assert read_frame(reproduction / "metrics.csv")["value"].notna().all()
 
@@ -44,7 +48,7 @@ def test_the_docs_map_every_figure_and_table_to_an_output(reproduction):
     assert {*published, "Table 1", "Table S1", *(f"RGPR: {name}" for name in slides)} <= {row[0] for row in rows}
     assert {row[1] for row in rows} == set(OmegaConf.load(ROOT / "conf/experiment/reproduce.yaml").experiments)
     ran = Record.read(reproduction).children
-    for _, experiment, files in rows:
+    for _, experiment, files in (row for row in rows if row[1] != NEEDS_DATA):
         # The columns that the budget leaves out write the files of the MNIST column.
         folder, listed = (
             reproduction / (experiment if experiment in ran else "rgpr_mnist"),

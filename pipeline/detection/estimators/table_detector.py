@@ -146,20 +146,14 @@ class OODDetector(OutlierMixin, BaseEstimator):
     def fit(
         self, X: Any, y: Any = None, *, groups: Any = None, time: Any = None, calibration: Any = None
     ) -> "OODDetector":
-        """Learn from ordinary rows.
+        """Learn from the ordinary rows `X`, of shape (rows, columns), and predict any target `y`, of shape (rows,).
 
-        Parameters
-        ----------
-        X : data frame or array of shape (rows, columns)
-            Dates, identifiers, free text and counters of the rows are left out, with a warning.
-        y : array of shape (rows,), optional
-            A target to predict.
-        groups : str or array of shape (rows,), optional
-            A column's name, or each row's subject, site or the like. The rate then holds for new groups.
-        time : str or array of shape (rows,), optional
-            A column's name, or each row's date or number. The rate then holds for later rows.
-        calibration : data frame or array of shape (other rows, columns), optional
-            Ordinary rows that set the threshold. All of `X` then trains.
+        Dates, identifiers, free text and counters of the rows are left out, with a warning.
+
+        `groups` and `time` are each a column's name, or values of shape (rows,). With each row's subject, site or the
+        like, the rate holds for new groups. With each row's date or number, it holds for later rows.
+
+        `calibration` holds other ordinary rows, which set the threshold. All of `X` then trains.
         """
         require_choice("bad_cells", self.bad_cells, ["error", "flag"])
         if isinstance(y, str):
