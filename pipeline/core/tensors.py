@@ -20,6 +20,14 @@ def cpu_float64(tensor: Tensor) -> Tensor:
     return tensor.cpu().double()
 
 
+def usable_device(device: str) -> str:
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise InputError(f"device={device} cannot be used: {str(error).splitlines()[0][:200]}") from error
+    return device
+
+
 @contextmanager
 def deterministic_kernels() -> Iterator[None]:
     """Without this, cuDNN picks algorithms whose results differ from run to run."""

@@ -30,7 +30,7 @@ class ImageTask:
     provenance: Provenance
 
 
-def _conform(pixels: Tensor, shape: torch.Size) -> Tensor:
+def conform(pixels: Tensor, shape: torch.Size) -> Tensor:
     """Scale to [0, 1], and match the task's channels (grey by ITU-R 601) and size."""
     x = pixels / 255
     if x.shape[1] == 3 and shape[0] == 1:
@@ -70,7 +70,7 @@ def image_task(
             provenance.add(Provenance(absent=[other] if other in ood_sets else [], notes=[f"Absent OOD set: {error}"]))
             continue
         provenance.add(images.provenance)
-        ood[other] = _conform(images.pixels, shape)
+        ood[other] = conform(images.pixels, shape)
     ood["uniform"] = torch.rand(len(test.labels), *shape, generator=generator)
     ood[FAR_AWAY] = _FAR_SCALE * ood["uniform"][:2000]
     order = torch.randperm(len(test.labels), generator=generator)

@@ -67,7 +67,8 @@ class Detector:
     def outputs(self, reading: Reading) -> tuple[np.ndarray, Evidence]:
         """Predictions, and the evidence against each input."""
         outputs, evidence = self._look(reading)
-        return self.predictor.predictions(reading, outputs), evidence
+        own = self.representation.predictions(reading)
+        return self.predictor.predictions(reading, outputs) if own is None else own, evidence
 
     def scores(self, reading: Reading) -> Tensor:
         """The scorer's own, which need no calibration."""

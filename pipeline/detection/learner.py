@@ -32,6 +32,11 @@ class Learner(StablyNamed):
         return vars(self).get("state")
 
     @classmethod
+    def with_own_model(cls, settings: dict[str, Any], own_model: Any) -> dict[str, Any]:
+        """The saved `settings`, with what the user has given as `own_model` in place of a model that they name."""
+        return settings
+
+    @classmethod
     def restored(cls, settings: dict[str, Any], state: Tensors | None) -> Self:
         """From what `settings` and `saved_state` have returned."""
         return cls(**settings) if state is None else cls(**settings).with_state(state)

@@ -44,9 +44,9 @@ def load_detector(path: str | Path, model: Any = None) -> Any:
     ----------
     path : str or Path
         What `save` wrote, or the folder of an audit.
-    model : torch.nn.Module, kernel or Model, optional
-        A file holds no code. So a `NetworkDetector` needs a network of its architecture, and a kernel or activation
-        of your own must be given again.
+    model : torch.nn.Module, kernel, Model or Path, optional
+        A file holds no code. So a network of your own must be given again, and so must a kernel or an activation.
+        An encoder that was given by its name needs nothing, unless you name a folder to load it from.
 
     Returns
     -------

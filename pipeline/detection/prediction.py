@@ -28,7 +28,7 @@ def plain_label(value: Any) -> Any:
 class Predictor(Learner):
     """Classes become their indices, and numbers are standardised.
 
-    Predictions are the mean of its own GP if it has one, or else a network's logits or the scorer's outputs.
+    Predictions are the mean of its own GP if it has one, or else the scorer's outputs.
     """
 
     stable_name = "predictor"
@@ -74,8 +74,6 @@ class Predictor(Learner):
     def predictions(self, reading: Reading, outputs: Tensor | None) -> np.ndarray:
         if self.saved_state():
             outputs = torch.cat([self._mean(rows) for rows in reading.features.split(_PREDICTED_AT_ONCE)])
-        elif reading.logits is not None:
-            return reading.logits.argmax(1).numpy()
         if self.task == "none" or outputs is None:
             return np.full(len(reading), np.nan)
         if self.task == "regression":

@@ -31,8 +31,9 @@ class Reading:
         What scorers take. It is kept as a float64 tensor.
     alarms, faults, rows : optional
         A table adds what its guards found, each row's bad cell or broken bound, and its rows for reasons and drift.
-    blocks, logits, latent : optional
-        A network adds each layer's activations, its outputs of shape (inputs, classes), and any belief about those.
+    blocks, outputs, logits, head, latent : optional
+        A network adds each layer's activations and its outputs. A classifier adds its logits of shape
+        (inputs, classes), any linear layer that gives them, and any belief about them.
     """
 
     features: Tensor
@@ -42,6 +43,8 @@ class Reading:
     rows: Any = None
     blocks: Sequence[Tensor] = ()
     logits: Tensor | None = None
+    outputs: Tensor | None = None
+    head: Any = None
     latent: Any = None
 
     def __post_init__(self) -> None:
@@ -49,3 +52,9 @@ class Reading:
 
     def __len__(self) -> int:
         return len(self.features)
+
+    def at(self, rows: Any) -> "Reading":
+        """These rows of a network's reading, without the belief."""
+        parts = {name: getattr(self, name) for name in ("features", "faults", "logits", "outputs")}
+        chosen = {name: None if own is None else own[rows] for name, own in parts.items()}
+        return Reading(**chosen, blocks=[block[rows] for block in self.blocks], head=self.head)  # type: ignore[arg-type]

@@ -86,8 +86,8 @@ def require_one_class(y: Tensor | None, classes: int) -> None:
     """Rows of class probabilities, one-hot or soft, will do."""
     if y is not None and y.ndim == 2 and y.shape[1] == classes > 1 and ((y.double().sum(1) - 1).abs() > 1e-2).any():
         raise InputError(
-            "the targets are multi-label, and a softmax would make the labels compete. Each input must have one "
-            "class; for regression, pass likelihood=Gaussian(…)"
+            "the targets are multi-label, and a softmax would make the labels compete. To detect, use NetworkDetector "
+            "with its default scorer; for regression, give last_layer_laplace likelihood=Gaussian(…)"
         )
 
 

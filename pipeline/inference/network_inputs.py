@@ -14,6 +14,13 @@ from pipeline.support.text import listed
 TARGET_KEYS = ("labels", "label", "y", "targets", "target")
 
 
+def unwrapped(network: nn.Module) -> nn.Module:
+    """What DataParallel or torch.compile holds."""
+    while isinstance(network, nn.DataParallel | nn.parallel.DistributedDataParallel) or "_orig_mod" in network._modules:
+        network = next(network.children())
+    return network
+
+
 def _looks_like_mask(tensor: Tensor, first: Tensor) -> bool:
     return (
         first.ndim <= 3
@@ -25,10 +32,15 @@ def _looks_like_mask(tensor: Tensor, first: Tensor) -> bool:
 
 @dataclass(frozen=True)
 class Inputs:
-    """A batch's tensors by name. `style` tells how they are passed: by position, by name, or as one dict."""
+    """A batch's tensors by name. `style` tells how they are passed: by position, by name, or as one dict.
+
+    Where it has no mask, the tensor named `lengths` or else the `padding` token tells the real tokens.
+    """
 
     tensors: dict[str, Tensor]
     style: str = "position"
+    lengths: str | None = None
+    padding: int | None = None
 
     @classmethod
     def of(cls, x: "Tensor | Inputs") -> "Inputs":
@@ -50,6 +62,29 @@ class Inputs:
     def with_first(self, tensor: Tensor) -> "Inputs":
         return replace(self, tensors=self.tensors | {next(iter(self.tensors)): tensor})
 
+    def main(self) -> "Inputs | None":
+        """Its only tensor with more than a number for each input, if the others may be an index or the like."""
+        wide = {name: tensor for name, tensor in self.tensors.items() if tensor.ndim > 1}
+        return Inputs(wide) if len(wide) == 1 else None
+
+    def name_of_lengths(self) -> str | None:
+        """Of the tensor that gives each sequence's length: its name says so, or all beyond it is padding."""
+        for name, own in list(self.tensors.items())[1:]:
+            if own.ndim != 1 or own.is_floating_point() or self.first.ndim not in (2, 3):
+                continue
+            beyond = self.first[torch.arange(self.first.shape[1], device=own.device) >= own[:, None]]
+            is_padded = "len" in name.lower() or len(beyond.unique()) <= 1
+            if is_padded and 0 < own.min() <= own.max() <= self.first.shape[1]:
+                return name
+        return None
+
+    def seems_padded_beyond(self, length: int) -> bool:
+        """Whether token indices are longer than this, and end in padding that nothing marks."""
+        tokens = self.first
+        if tokens.is_floating_point() or tokens.ndim != 2 or self.kept_tokens is not None:
+            return False
+        return tokens.shape[1] > length + 1 and bool((tokens[:, -2:] == tokens[0, -1]).all())
+
     def passed_to(self, network: nn.Module) -> object:
         if self.style == "position":
             return network(*self.tensors.values())
@@ -65,7 +100,10 @@ class Inputs:
     def kept_tokens(self) -> Tensor | None:
         """Its mask, with True for a real token. Hugging Face marks those, and torch's own layers mark the padding."""
         if self._mask_name is None or self._mask_name == "token_type_ids":
-            return None
+            if self.lengths in self.tensors:
+                lengths = self.tensors[str(self.lengths)]
+                return torch.arange(self.first.shape[1], device=lengths.device) < lengths[:, None]
+            return None if self.padding is None else self.first != self.padding
         mask = self.tensors[self._mask_name] != 0
         if "attention" in self._mask_name or mask.all(1).any():
             return mask
@@ -81,7 +119,7 @@ class Inputs:
         return values.masked_fill(~kept, 0).sum(1) / kept.sum(1).clamp_min(1)
 
     def over_space(self, activations: Tensor) -> Tensor:
-        """Their mean over places or tokens, which leaves the channels, in float64 on the CPU."""
+        """Their mean over the axes that their shape suggests, in float64 on the CPU. Earlier files rely on it."""
         activations = activations if activations.dtype == torch.float64 else activations.float()
         if activations.ndim == 3:
             # Tokens and an image's patches come before their channels. A convolution along a signal has them after.
@@ -114,10 +152,8 @@ class Signature:
 
     @classmethod
     def of(cls, network: nn.Module) -> "Signature":
-        while isinstance(network, nn.DataParallel) or "_orig_mod" in network._modules:
-            network = next(network.children())
         try:
-            given = list(inspect.signature(network.forward).parameters.values())
+            given = list(inspect.signature(unwrapped(network).forward).parameters.values())
         except ValueError:
             return cls()
         named = [own for own in given if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)]

@@ -29,7 +29,8 @@ def load(path: Path, model: str | None, modules: Sequence[str] = ()) -> Detector
     try:
         for module in modules:
             import_module(module)
-        own = pkgutil.resolve_name(model)() if model else None
+        is_folder = model is not None and ("/" in model or Path(model).is_dir())
+        own = model if is_folder or not model else pkgutil.resolve_name(model)()
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise InputError(f"the code that --model or --import names cannot be imported and called: {error}") from error
     return open_detector(path, own)
@@ -63,7 +64,7 @@ class _Causes:
     examples: dict[str, str] = field(default_factory=dict)
 
     def add(self, detector: Detector, inputs: Any, flags: np.ndarray) -> None:
-        if flags.sum() <= max(1, len(flags) / 2):
+        if flags.sum() <= max(1, len(flags) / 2) or not detector.representation.has_columns:
             return
         sample = np.random.default_rng(0).permutation(np.flatnonzero(flags))
         found = detector.assess(

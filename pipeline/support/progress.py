@@ -15,9 +15,9 @@ _ARE_HIDDEN = ContextVar("bars are hidden", default=False)
 _SECONDS_WORTH_A_WORD = 120
 
 
-def progress(items: Iterable[Item], description: str) -> Iterable[Item]:
+def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     """Shown on a terminal alone."""
-    return tqdm(items, desc=description, delay=2, leave=False, disable=_ARE_HIDDEN.get() or None)
+    return tqdm(items, desc=description, total=total, delay=2, leave=False, disable=_ARE_HIDDEN.get() or None)
 
 
 @contextmanager

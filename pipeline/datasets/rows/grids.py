@@ -20,7 +20,7 @@ from pipeline.datasets.rows.source import UNNAMED, Chunk, ReadOptions, RowSource
 from pipeline.support.errors import InputError
 from pipeline.support.text import listed
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _LONGEST_LINE = 2**23
 
 
@@ -65,8 +65,8 @@ class TextRows(GridRows):
             # ASCII reads alike in all encodings, so the first block with anything else decides. No character is cut.
             block = next((block for block in iter(lambda: file.read(2**20), b"") if not block.isascii()), b"")
             end = next((end for end in range(2**20, 0, -4) if block[end - 1 : end].isascii()), 0)
-        found = from_bytes(block[:end], cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
-        self.encoding = options.encoding or min((one.encoding for one in found), key=_ENCODINGS.index, default="utf_8")
+        found = from_bytes(block[:end], cp_isolation=ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
+        self.encoding = options.encoding or min((one.encoding for one in found), key=ENCODINGS.index, default="utf_8")
         self.origin, self._opened = path, opened
         self.delimiter = options.delimiter or self._sniff()
         super().__init__(path, {"": self._rows}, options, wanted)

@@ -1,7 +1,7 @@
-"""A trained classifier as a calibrated detector."""
+"""A trained network, or an encoder of pictures or texts, as a calibrated detector."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,40 +12,52 @@ from sklearn.exceptions import NotFittedError
 from torch import Tensor, nn
 
 from pipeline.analysis.drift import Drift
-from pipeline.detection.fitting import Training
-from pipeline.detection.representations.network import Activations
+from pipeline.core.tensors import usable_device
+from pipeline.datasets.raw.hub import locate
+from pipeline.detection.estimators.network_fitting import POSTERIORS, Fitting, named_network_scorer, with_neighbours
+from pipeline.detection.representations.pretrained.pretrained import Pretrained
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.scikit import as_scorer
-from pipeline.detection.scorers.scorer import Scorer, network_scorers
-from pipeline.inference.trained.laplace import last_layer_laplace
-from pipeline.inference.trained.rgpr import rgpr
-from pipeline.inference.trained.taps import TappedNetwork
+from pipeline.detection.scorers.scorer import Scorer
+from pipeline.inference.trained.tasks import TASKS
 from pipeline.support.errors import InputError, require_choice, require_count, require_fraction, warn_of_no_effect
 
-_POSTERIORS = ("laplace", "rgpr")
-_OPTIONS = ("scorer", "layers", "false_alarm_rate", "max_rows", "seed")
+_OPTIONS = ("scorer", "layers", "false_alarm_rate", "max_rows", "seed", "task", "neighbours")
 
 
 class NetworkDetector:
-    """Flags the inputs on which a trained classifier should not be trusted, at a chosen false-alarm rate.
+    """Flags the inputs that are unlike a network's training inputs, at a chosen false-alarm rate.
 
-    Inputs may be a tensor of shape (inputs, …), a tuple or a dict of tensors, or a DataLoader of those.
+    A network of your own takes a tensor of shape (inputs, …), a tuple or a dict of tensors, or a DataLoader of those.
+    An encoder that is given by its name takes a folder, a file, or a list of paths, PIL images or texts.
 
     Parameters
     ----------
-    network : torch.nn.Module
-        It must end in a linear layer. It is referred to, and left as it is.
+    network : torch.nn.Module, str or Path
+        A module is referred to, and left as it is. Otherwise a name on the Hugging Face hub, or a model's folder.
     scorer : str, Scorer or scikit-learn outlier detector
-        The default is a local GP on the blocks' activations, joined with the logits. The other names are rgpr,
-        laplace, energy, confidence, knn, block_knn, mahalanobis and normalised_mahalanobis.
+        The default joins three views of the blocks and the logits. The other names are feature_gp, nearest_cosine,
+        knn, block_knn, mahalanobis, normalised_mahalanobis, relative_mahalanobis and sngp; and for a classifier
+        energy, confidence, vim, laplace and rgpr.
     layers : "auto" or list of str
-        The modules whose outputs are read. By default, scorers of blocks read each block, and others the head's input.
+        The modules whose outputs are read. By default, scorers of blocks read each block, and others the last features.
     false_alarm_rate : float
         The share of ordinary inputs that may be flagged.
     max_rows : int
         At most this many training inputs are kept, as features.
     seed : int
-        For the choice of those inputs.
+        For the choice of those inputs, and of any that are held out.
+    task : str
+        What the network's outputs are: classification, multilabel, regression or features. By default, the targets
+        and the network tell.
+    neighbours : int, optional
+        For a scorer of neighbours, or a local GP. For knn it is otherwise a thousandth of the kept inputs.
+    revision : str, optional
+        The commit or tag of an encoder on the hub. By default, the latest.
+    column : str, optional
+        The column of texts, for inputs that come as a table.
+    device : str
+        Where an encoder that is given by its name runs, such as cuda. A module runs where it lies.
 
     Examples
     --------
@@ -58,57 +70,77 @@ class NetworkDetector:
 
     def __init__(
         self,
-        network: nn.Module,
-        scorer: Any = "feature_gp",
+        network: nn.Module | str | Path,
+        scorer: Any = "views",
         *,
         layers: str | Sequence[str] = "auto",
         false_alarm_rate: float = 0.05,
         max_rows: int = MOST_ROWS,
         seed: int = 0,
+        task: str = "auto",
+        neighbours: int | None = None,
+        revision: str | None = None,
+        column: str | None = None,
+        device: str = "cpu",
     ) -> None:
         require_fraction("false_alarm_rate", false_alarm_rate)
         require_count("max_rows", max_rows, 2)
         require_count("seed", seed, 0)
+        require_choice("task", task, ["auto", *TASKS])
+        require_count("neighbours", 1 if neighbours is None else neighbours)
         self.network, self.scorer, self.layers = network, scorer, layers
         self.false_alarm_rate, self.max_rows, self.seed = false_alarm_rate, max_rows, seed
+        self.task, self.neighbours, self.revision, self.column, self.device = task, neighbours, revision, column, device
         self._detector: Any = None
         self._scorer()
 
     def _scorer(self) -> Scorer:
-        if not isinstance(self.scorer, str):
-            return as_scorer(self.scorer)
-        require_choice("scorer", self.scorer, network_scorers())
-        return network_scorers()[self.scorer]()
+        scorer = named_network_scorer(self.scorer) if isinstance(self.scorer, str) else as_scorer(self.scorer)
+        return (with_neighbours(scorer, self.neighbours) if self.neighbours else None) or scorer
 
-    def _posterior(self, name: str, train: Any, validation: Any) -> Any:
-        if any(isinstance(data, Iterator) for data in (train, validation)):
-            raise InputError(f"{name} reads its data more than once; pass a DataLoader or a list, not a generator")
-        laplace = last_layer_laplace(self.network, train, validation=validation)
-        return laplace if name == "laplace" else rgpr(laplace, train, validation=validation, layers=self.layers)
+    @property
+    def _is_named(self) -> bool:
+        return isinstance(self.network, str | Path)
 
-    def fit(self, train: Any, calibration: Any = None, *, validation: Any = None) -> "NetworkDetector":
+    def _warn_of_idle_options(self, scorer: Scorer, validation: Any) -> None:
+        is_idle = {
+            "layers": self.layers != "auto" and scorer.needs in ("logits", "laplace"),
+            "validation": validation is not None and scorer.needs not in POSTERIORS,
+            "neighbours": self.neighbours is not None and with_neighbours(scorer, 1) is None,
+        }
+        warn_of_no_effect(filter(is_idle.get, is_idle), f"with the scorer {scorer.label or type(scorer).__name__}", 3)
+        if not self._is_named:
+            is_set = {"revision": self.revision, "column": self.column, "device": self.device != "cpu"}
+            warn_of_no_effect(filter(is_set.get, is_set), "with a network that is given as a module", 3)
+
+    def _encoder(self, fitting: Fitting) -> Pretrained:
+        if fitting.scorer.needs in POSTERIORS:
+            raise InputError(f"the scorer {fitting.scorer.label} needs the network itself and tensors, not a name")
+        located = locate(self.network, self.revision)  # type: ignore[arg-type]
+        kind = "texts" if self.column else None
+        pretrained = Pretrained.named(located, kind, fitting.layers_to_read, self.column, self.task)
+        is_idle = {"revision": located.is_folder and self.revision is not None}
+        warn_of_no_effect(filter(is_idle.get, is_idle), "with a model's folder", 3)
+        pretrained.tapped.network.to(usable_device(self.device))
+        return pretrained
+
+    def fit(
+        self, train: Any, calibration: Any = None, *, validation: Any = None, classes: Any = None
+    ) -> "NetworkDetector":
         """Learn from the inputs `train`, and set the threshold on ordinary ones for `calibration`. Returns itself.
 
-        The network must not have been trained on those. Other, labelled `validation` data tune rgpr and laplace.
+        The network must not have been trained on those. Without them, an encoder that is given by its name holds a
+        quarter of `train` out. Other, labelled `validation` data tune rgpr and laplace. `classes` has one for each
+        training input; by default they are a folder's subfolders, or the network's own.
         """
-        if calibration is None:
-            raise InputError("pass calibration=…: ordinary inputs that neither trained nor tuned the network")
-        if calibration is train or calibration is validation:
+        if calibration is not None and (calibration is train or calibration is validation) and not self._is_named:
             warnings.warn("the calibration data also train or tune, so expect more false alarms", stacklevel=2)
-        scorer, is_named, seed = self._scorer(), self.layers != "auto", int(self.seed)
-        is_idle = {
-            "layers": is_named and scorer.needs in ("logits", "laplace"),
-            "validation": validation is not None and scorer.needs not in _POSTERIORS,
-        }
-        warn_of_no_effect(filter(is_idle.get, is_idle), f"with the scorer {scorer.label or type(scorer).__name__}", 2)
-        posterior = self._posterior(scorer.needs, train, validation) if scorer.needs in _POSTERIORS else None
-        tapped, example, stream = TappedNetwork.with_batches(self.network, train)
-        layers = self.layers if scorer.needs == "blocks" or (is_named and scorer.needs == "features") else []
-        unfitted = Activations.of(tapped, layers, example, posterior)
-        activations, reading = unfitted.fit_sample(stream, self.max_rows, seed)
-        # The network's own classes group the rows, so training data need no labels.
-        detector = Training(activations, reading, reading.logits.argmax(1), seed).detector(scorer)  # type: ignore[union-attr]
-        detector = detector.calibrated(activations.readings(calibration), self.false_alarm_rate)
+        self._warn_of_idle_options(scorer := self._scorer(), validation)
+        fitting = Fitting(scorer, self.layers, self.task, self.false_alarm_rate, self.max_rows, int(self.seed))
+        if self._is_named:
+            detector = fitting.on_encoder(self._encoder(fitting), train, calibration, classes)
+        else:
+            detector = fitting.on_network(self.network, train, calibration, validation, classes)  # type: ignore[arg-type]
         self._detector = replace(detector, options={name: getattr(self, name) for name in _OPTIONS})
         if shortage := detector.calibration.shortage(self.false_alarm_rate):
             warnings.warn(shortage, stacklevel=2)
@@ -117,7 +149,15 @@ class NetworkDetector:
     def _fitted(self) -> Any:
         if self._detector is None:
             raise NotFittedError("this NetworkDetector is not fitted yet; call fit first")
+        if isinstance(self._detector.representation, Pretrained):
+            self._detector.representation.tapped.network.to(usable_device(self.device))
+            self._detector.representation.column = self.column
         return replace(self._detector, false_alarm_rate=self.false_alarm_rate)
+
+    def _assessed(self, x: Any, *, with_reasons: bool = False) -> pd.DataFrame:
+        detector = self._fitted()
+        assessed = detector.assess(detector.representation.given(x), with_reasons=with_reasons)
+        return assessed if self._is_named else assessed.reset_index(drop=True)
 
     @property
     def layers_(self) -> list[str]:
@@ -126,36 +166,42 @@ class NetworkDetector:
         return getattr(activations.posterior, "layers", list(map(str, activations.taps)))
 
     def features(self, x: Any) -> Tensor:
-        """What a `Scorer` gets for `x`, of shape (inputs, features): the named layers, or else the head's input."""
+        """What a `Scorer` gets for `x`, of shape (inputs, features): the named layers, or else the last features."""
         return torch.cat([reading.features for reading in self._fitted().representation.readings(x)])
 
-    def assess(self, x: Any, *, false_discovery_rate: float | None = None) -> pd.DataFrame:
-        """The predicted class, score, p_value and flag of each input of `x`. The score rises with outlyingness.
+    def assess(self, x: Any, *, false_discovery_rate: float | None = None, with_reasons: bool = False) -> pd.DataFrame:
+        """The prediction, score, p_value and flag of each input of `x`. The score rises with outlyingness.
 
+        A folder's rows are indexed by path. An input that cannot be read keeps its row, and is flagged.
         With a `false_discovery_rate`, at most that share of the flagged inputs is ordinary, on average.
+        `with_reasons` adds what `explain` gives, in the same pass.
         """
-        detector = self._fitted()
-        assessed = detector.assess(x).reset_index(drop=True)
+        assessed = self._assessed(x, with_reasons=with_reasons).drop(columns="column", errors="ignore")
         if false_discovery_rate is None:
             return assessed
-        level = detector.for_discoveries(assessed, false_discovery_rate).false_alarm_rate
-        return assessed.assign(flag=assessed["p_value"] <= level)
+        level = self._fitted().for_discoveries(assessed, false_discovery_rate).false_alarm_rate
+        assessed["flag"] = assessed["p_value"] <= level
+        return assessed.assign(reason=assessed["reason"].where(assessed["flag"], "")) if with_reasons else assessed
 
     def explain(self, x: Any) -> pd.Series:
-        """For each flagged input of `x`, the nearest training inputs, by their place in the order that `fit` read."""
-        return self._fitted().explain(x).reset_index(drop=True)
+        """For each flagged input of `x`, the nearest training inputs: by path, by text, or by their place."""
+        return self._assessed(x, with_reasons=True)["reason"].astype(str)
 
     def drift(self, x: Any) -> Drift:
         """Test whether the batch `x` is like the calibration inputs: `p_value`, and `columns` for each feature."""
         return self._fitted().drift(x)
 
     def save(self, path: str | Path) -> None:
-        """Write one safetensors file to `path`, with the network's weights. `load_detector(path, network)` reads it."""
+        """Write one safetensors file to `path`, with a module's weights, or with an encoder's name and revision."""
         self._fitted().save(path)
 
 
 def estimator_around(detector: Any) -> NetworkDetector:
-    options = detector.options | {"false_alarm_rate": detector.false_alarm_rate}
-    estimator = NetworkDetector(detector.representation.tapped.network, **options)
+    own, options = detector.representation, detector.options | {"false_alarm_rate": detector.false_alarm_rate}
+    network = own.tapped.network
+    if isinstance(own, Pretrained):
+        network, revision = own.encoder.located
+        options |= {"revision": None if own.encoder.located.is_folder else revision, "column": own.column}
+    estimator = NetworkDetector(network, **options)
     estimator._detector = detector
     return estimator

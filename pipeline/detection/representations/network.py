@@ -1,30 +1,42 @@
-"""The representation of a trained network's inputs: its activations and its logits."""
+"""The representation of a trained network's inputs: its activations and its outputs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
 from pipeline.core.tensors import seeded, uniform
 from pipeline.datasets.rows.opening import open_array
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.representation import Representation
-from pipeline.inference.latent import Latent, require_one_class
+from pipeline.inference.latent import Latent
 from pipeline.inference.network_inputs import Inputs
+from pipeline.inference.trained.hooks import Tap, Visit
 from pipeline.inference.trained.rgpr import posterior_around
-from pipeline.inference.trained.taps import Batches, Tap, TappedNetwork, Visit
+from pipeline.inference.trained.taps import Batches, TappedNetwork
+from pipeline.inference.trained.tasks import CLASSIFICATION, FEATURES, class_logits, predicted
+
+
+class Sample(NamedTuple):
+    """Some of a stream's `total` inputs, with their places in it, and their targets if all have one."""
+
+    reading: Reading
+    places: Tensor
+    y: Tensor | None
+    total: int
 
 
 @dataclass
 class Activations(Representation):
-    """Its blocks are the activations at the `taps`, averaged over space. The last is the input of the head.
+    """Its blocks are the activations at the `taps`, averaged over space. The last is the network's last features.
 
     Its features are the blocks at the places `featured`, side by side. Under a `posterior`, a reading has its belief.
+    Only if the `task` is classification does it have logits.
     """
 
     stable_name = "network"
@@ -33,34 +45,50 @@ class Activations(Representation):
     taps: Sequence[Tap]
     featured: Sequence[int] = (-1,)
     posterior: Any = None
+    task: str = CLASSIFICATION
 
     @classmethod
-    def of(cls, tapped: TappedNetwork, layers: str | Sequence[str], example: Any, posterior: Any = None) -> Self:
-        """Layers that are named give the features. Otherwise the head's input does."""
-        head, hidden = Tap(tapped.head, True), tapped.hidden_taps(layers, example)
-        taps = [*(tap for tap in hidden if tap != head), head]
+    def of(
+        cls, tapped: TappedNetwork, layers: str | Sequence[str], example: Any, posterior: Any = None, **own: Any
+    ) -> Self:
+        """Layers that are named give the features. Otherwise the last features do."""
+        hidden = tapped.hidden_taps(layers, example)
+        taps = [*(tap for tap in hidden if tap != tapped.last), tapped.last]
         featured = [-1] if layers == "auto" or not hidden else list(range(len(hidden)))
-        return cls(tapped, taps, featured, posterior).with_state({})
+        if tapped.head:
+            return cls(tapped, taps, featured, posterior, **own).with_state({})
+        found = cls(tapped, taps, featured, **(own | {"task": FEATURES}))
+        # A pooler that follows the last features would have them count twice.
+        blocks = found.read_batch(Inputs.of(example)[:2]).blocks
+        is_twice = layers == "auto" and len(blocks) > 1 and torch.equal(blocks[-2], blocks[-1])
+        return replace(found, taps=[*taps[:-2], taps[-1]] if is_twice else taps).with_state({})
 
-    def _reading(self, blocks: Sequence[Tensor], logits: Tensor, latent: Latent | None = None) -> Reading:
+    def reading_of(self, blocks: Sequence[Tensor], outputs: Tensor, **more: Any) -> Reading:
         features = torch.cat([blocks[place] for place in self.featured], 1)
-        return Reading(features, blocks=blocks, logits=logits, latent=latent)
+        if self.task == CLASSIFICATION and outputs.shape[1]:
+            head = self.tapped.head_layer
+            more |= {"logits": class_logits(outputs), "head": head if isinstance(head, nn.Linear) else None}
+        return Reading(features, blocks=blocks, outputs=outputs, **more)
 
     def read_batch(self, x: Tensor | Inputs, taps: Sequence[Tap] = (), visit: Visit | None = None) -> Reading:
         """In the same pass, `visit` sees the activations at more `taps`."""
-        x, pooled, wanted = Inputs.of(x), {}, [*self.taps, *taps]
+        x, pooled, wanted = self.tapped.marked(Inputs.of(x)), {}, [*self.taps, *taps]
 
         def look(tap: Tap, activations: Tensor) -> None:
             if tap in self.taps:
-                pooled[tap] = x.over_space(activations)
+                pooled[tap] = self.tapped.over_space(tap, activations, x)
             if visit and tap in taps:
                 visit(tap, activations)
 
-        latent = self.posterior.latent_of_batch(x, wanted, look) if self.posterior else None
-        logits = latent.mean if latent else self.tapped.run(x, wanted, look)[1]
-        # A single logit f stands for the two classes' logits ∓f/2.
-        logits = torch.cat([-logits / 2, logits / 2], 1) if logits.shape[1] == 1 else logits
-        return self._reading([pooled[tap] for tap in self.taps], logits, latent)
+        if self.posterior:
+            latent = self.posterior.latent_of_batch(x, wanted, look)
+            return self.reading_of([pooled[tap] for tap in self.taps], latent.mean, latent=latent)
+        pooled[self.tapped.last], outputs = self.tapped.run(x, wanted, look)
+        return self.reading_of([pooled[tap] for tap in self.taps], outputs)
+
+    def given(self, inputs: Any) -> Any:
+        """The `inputs` of a program, as `readings` takes them. A Series names each."""
+        return inputs
 
     def readings(self, inputs: Any) -> Iterator[Reading]:
         return (self.read_batch(x) for x, _ in self.tapped.batches(inputs))
@@ -68,33 +96,50 @@ class Activations(Representation):
     def read(self, inputs: Any) -> Reading:
         return self.joined(list(self.readings(inputs)))
 
-    def joined(self, parts: Sequence[Any], rows: Tensor | slice = slice(None)) -> Reading:
-        """These `rows` of the readings together. The belief is kept only with all of them."""
-        blocks = [torch.cat(own)[rows] for own in zip(*(part.blocks for part in parts), strict=True)]
-        has_belief = parts[0].latent is not None and isinstance(rows, slice)
-        latent = Latent.join([part.latent for part in parts]) if has_belief else None
-        return self._reading(blocks, torch.cat([part.logits for part in parts])[rows], latent)
+    def joined(self, parts: Sequence[Any]) -> Reading:
+        blocks = [torch.cat(own) for own in zip(*(part.blocks for part in parts), strict=True)]
+        latent = None if any(part.latent is None for part in parts) else Latent.join([part.latent for part in parts])
+        faults = None if parts[0].faults is None else np.concatenate([part.faults for part in parts])
+        return self.reading_of(blocks, torch.cat([part.outputs for part in parts]), latent=latent, faults=faults)
 
-    def fit_sample(self, stream: Batches, most: int, seed: int) -> tuple[Self, Reading]:
+    def sample(self, stream: Batches, most: int, seed: int) -> Sample:
         """Keeps the `most` inputs with the least random keys, which are a uniform sample. It holds twice as many."""
         generator, count, parts = seeded(seed), 0, []
         keys, places = torch.empty(0, dtype=torch.float64), torch.empty(0, dtype=torch.long)
+        targets: list[Tensor] | None = []
         for x, y in stream:
-            parts.append(reading := self.read_batch(x))
-            require_one_class(y, reading.logits.shape[1])  # type: ignore[union-attr]
+            parts.append(self.read_batch(x))
+            # Targets for each token or pixel say nothing of the task, and may differ in shape.
+            if targets is not None and y is not None and y.shape[1:] in ((), parts[-1].outputs.shape[1:]):  # type: ignore[union-attr]
+                targets.append(y.cpu())
+            else:
+                targets = None
             keys = torch.cat([keys, uniform(generator, len(x))])
             places = torch.cat([places, torch.arange(count, count := count + len(x))])
             if len(keys) >= 2 * most:
                 kept = keys.argsort()[:most]
-                keys, places, parts = keys[kept], places[kept], [self.joined(parts, kept)]
-        reading = self.joined(parts, kept := keys.argsort()[:most])
-        return self.with_state({"known/features": reading.features.float(), "known/places": places[kept]}), reading
+                keys, places, parts = keys[kept], places[kept], [self.joined(parts).at(kept)]
+                targets = targets and [torch.cat(targets)[kept]]
+        kept = keys.argsort()[:most]
+        return Sample(self.joined(parts).at(kept), places[kept], torch.cat(targets)[kept] if targets else None, count)
+
+    def for_task(self, task: str, reading: Any) -> tuple[Self, Reading]:
+        """A copy, and what it makes of a `reading` of the same network."""
+        own = replace(self, task=task).with_state(self.state)
+        return own, own.reading_of(reading.blocks, reading.outputs, faults=reading.faults)
+
+    def remembering(self, reading: Reading, places: Any, inputs: Sequence[Any] = ()) -> Self:
+        """Fitted: it knows the training inputs of this `reading`, and reasons call them by their `places`."""
+        return self.with_state({"known/features": reading.features.float(), "known/places": torch.as_tensor(places)})
+
+    def predictions(self, reading: Any) -> np.ndarray:
+        return predicted(reading.outputs, self.task)
 
     def load(self, path: Path) -> np.ndarray:
         return open_array(path)
 
     def settings(self) -> dict[str, Any]:
-        return {"network": self.tapped.network, "taps": self.taps, "featured": self.featured}
+        return {"network": self.tapped.network, "taps": self.taps, "featured": self.featured, "task": self.task}
 
     def saved_state(self) -> Tensors:
         """With the network's weights as they are now."""
@@ -106,5 +151,5 @@ class Activations(Representation):
         network, header = settings["network"], from_json_tensor(state["header"])
         posterior = posterior_around(network, state, header) if "prior_precision" in header else None
         tapped = posterior.tapped if posterior else TappedNetwork.around(network, state, header)
-        taps = [Tap(*tap) for tap in settings["taps"]]
-        return cls(tapped, taps, settings["featured"], posterior).with_state(section("own", state))
+        taps, task = [Tap(*tap) for tap in settings["taps"]], settings.get("task", CLASSIFICATION)
+        return cls(tapped, taps, settings["featured"], posterior, task).with_state(section("own", state))

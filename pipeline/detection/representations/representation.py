@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,9 @@ class Representation(Learner, ABC):
     state : dict of tensors
         What `learn` has returned.
     """
+
+    # Whether a reason may blame a column.
+    has_columns: ClassVar[bool] = False
 
     def learn(self, inputs: Any, seed: int) -> Tensors:
         """Its `state`, from the training `inputs`. Anything random should follow from `seed`."""
@@ -96,10 +99,18 @@ class Representation(Learner, ABC):
             raise InputError("this detector was saved without its training inputs; fit it again for reasons")
         return self.state["known/features"].double()
 
+    def predictions(self, reading: Reading) -> np.ndarray | None:
+        """Its own for a `reading`, as a network has. Without them, the scorer predicts."""
+        return None
+
+    def nearest(self, features: Tensor, count: int = _NEAREST_NAMED) -> Tensor:
+        """For each row of `features`, the `count` nearest of the `known_features`, the nearest first."""
+        distances = torch.cdist(features, self.known_features())
+        return distances.topk(min(count, distances.shape[1]), largest=False).indices
+
     def reasons(self, reading: Reading, flagged: np.ndarray, is_scorers: np.ndarray) -> list[Reason]:
         """For the `flagged` rows of a `reading`. `is_scorers` tells which of them the scorer flags without guards."""
-        distances = torch.cdist(reading.features[flagged], self.known_features())
-        nearest = distances.topk(min(_NEAREST_NAMED, distances.shape[1]), largest=False).indices
+        nearest = self.nearest(reading.features[flagged])
         places = self.state["known/places"][nearest].tolist()
         return [(f"most like the training inputs {', '.join(map(str, own))}", "") for own in places]
 
@@ -119,11 +130,11 @@ class Representation(Learner, ABC):
 
     def compared(self, reading: Reading) -> Any:
         """What `changes` needs of a `reading`."""
-        return reading.features.float()
+        return reading.features[slice(None) if reading.faults is None else reading.faults == ""].float()
 
     def changes(self, parts: list[Any]) -> dict[str, Finding]:
         """How each column or feature of a batch differs, from what `compared` gave for its `parts`."""
-        if "held_out" not in self.state:
+        if "held_out" not in self.state or not sum(map(len, parts)):
             return {}
         pairs = zip(torch.cat(parts).double().numpy().T, self.state["held_out"].double().numpy().T, strict=True)
         # Rounding to a share of the size keeps float32's noise in a constant feature from looking like a change.

@@ -6,10 +6,11 @@ import torch
 from sklearn.covariance import ledoit_wolf
 from torch import Tensor
 
-from pipeline.core.storage import Tensors
+from pipeline.core.storage import Tensors, prefixed, section
 from pipeline.datasets.targets import regression_outputs
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.kernels.standard import squared_distances
+from pipeline.support.errors import MismatchError
 
 
 @dataclass
@@ -42,3 +43,20 @@ class Mahalanobis(Scorer):
         means, whitening = self.state["means"], self.state["whitening"]
         distances, nearest = squared_distances(features @ whitening, means @ whitening).min(1)
         return self.state["outputs"][nearest] + (features - means[0]) @ self.state["slope"], distances
+
+
+@dataclass
+class RelativeMahalanobis(Scorer):
+    """The distance to the nearest class, less that under one Gaussian for all rows (Ren et al., 2021)."""
+
+    stable_name, label = "relative_mahalanobis", "relative Mahalanobis"
+
+    def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
+        if y is None or y.is_floating_point() or len(y.unique()) < 2:
+            raise MismatchError("relative Mahalanobis compares classes, and the training inputs have fewer than two")
+        states = {"classes": Mahalanobis().learn(features, y, seed), "all": Mahalanobis().learn(features, None, seed)}
+        return prefixed("classes", states["classes"]) | prefixed("all", states["all"])
+
+    def score(self, features: Tensor) -> Tensor:
+        nearest, overall = (Mahalanobis().with_state(section(part, self.state)) for part in ("classes", "all"))
+        return nearest.score(features) - overall.score(features)

@@ -22,19 +22,21 @@ def _on_sphere(features: Tensor) -> Tensor:
 class NearestNeighbours(Scorer):
     """The Euclidean distance to the k-th nearest training row, or `averaged` over k. It predicts their mean target.
 
-    If it `skips_itself`, one training row that equals the input is passed over.
+    If it `skips_itself`, one training row that equals the input is passed over. Without a number of
+    `neighbours`, k is a thousandth of the training rows, as in Sun et al. (2022).
     """
 
     stable_name, label = "knn", "nearest neighbours"
     presets = {"knn": {}}
+    network_presets = {"nearest_cosine": {"neighbours": 1, "unit_length": True}}
 
-    neighbours: int = 5
+    neighbours: int | None = 5
     unit_length: bool = False
     averaged: bool = False
     skips_itself: bool = False
 
     def __post_init__(self) -> None:
-        require_count("neighbours", self.neighbours)
+        require_count("neighbours", 1 if self.neighbours is None else self.neighbours)
 
     def takes(self, reading: Reading) -> Tensor:
         """A network's features are compared by their direction."""
@@ -53,7 +55,8 @@ class NearestNeighbours(Scorer):
 
     def _search(self, features: Tensor) -> tuple[Tensor, Tensor]:
         x, queries = self.state["x"], self._placed(features)
-        nearest = self._index.nearest(queries - self._centre, min(self.neighbours + self.skips_itself, len(x)))
+        count = self.neighbours or max(1, round(len(x) / 1000))
+        nearest = self._index.nearest(queries - self._centre, min(count + self.skips_itself, len(x)))
         if self.skips_itself and len(x) > 1:
             is_itself = torch.isclose(queries, x[nearest[:, 0]]).all(1, keepdim=True)
             nearest = nearest[:, 1:].where(is_itself, nearest[:, :-1])

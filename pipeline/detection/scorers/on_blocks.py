@@ -10,7 +10,7 @@ from torch.nn.functional import normalize, softplus
 from pipeline.core.storage import Tensors, prefixed, section
 from pipeline.detection.reading import Reading
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
-from pipeline.detection.scorers.mahalanobis import Mahalanobis
+from pipeline.detection.scorers.mahalanobis import Mahalanobis, RelativeMahalanobis
 from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.scorer import Scorer
 
@@ -26,13 +26,15 @@ class OnBlocks(Scorer):
     """The `inner` scorer on the reading's features, or on all its blocks, each centred and given a total sd of one.
 
     With `directions`, each is first scaled to length one. `lengths` adds the logarithms of those lengths.
+    With a `block`, it reads the one at that place alone.
     """
 
     stable_name = "on_blocks"
     network_presets = {
-        "knn": {"inner": NearestNeighbours(50), "label": NearestNeighbours.label},
+        "knn": {"inner": NearestNeighbours(None), "label": NearestNeighbours.label},
         "mahalanobis": {"inner": Mahalanobis(), "directions": False, "label": Mahalanobis.label},
         "normalised_mahalanobis": {"inner": Mahalanobis(), "label": "Mahalanobis, normalised"},
+        "relative_mahalanobis": {"inner": RelativeMahalanobis(), "label": RelativeMahalanobis.label},
         "block_knn": {
             "inner": NearestNeighbours(5, averaged=True),
             "needs": "blocks",
@@ -45,12 +47,14 @@ class OnBlocks(Scorer):
     directions: bool = True
     lengths: bool = False
     label: str = ""
+    block: int | None = None
 
     def takes(self, reading: Reading) -> Reading:
         return reading
 
     def _parts(self, reading: Reading) -> list[tuple[Tensor, float]]:
         blocks = reading.blocks if self.needs == "blocks" else [reading.features]
+        blocks = blocks if self.block is None else [blocks[self.block]]
         parts = [(normalize(block) if self.directions else block, 1.0) for block in blocks]
         if self.lengths:
             parts += [(block.norm(dim=1, keepdim=True).clamp_min(1e-6).log(), _LENGTH_SD) for block in blocks]
@@ -80,7 +84,7 @@ class FeatureGP(OnBlocks):
     """log s − log softplus(min(e, ē)): s is the local GP's score on each block's direction and log length.
 
     e = log Σ exp(logits) is the network's own evidence for a class. It grows without limit far from the data, so it
-    counts only up to ē, which 99% of the training inputs stay below.
+    counts only up to ē, which 99% of the training inputs stay below. Without logits, the score is log s.
     """
 
     stable_name = "feature_gp"
@@ -89,11 +93,16 @@ class FeatureGP(OnBlocks):
     inner: Scorer = field(default_factory=lambda: LocalGPScorer(noise_variance=0.1, reach=1.0))
 
     def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
+        if features.logits is None:
+            return super().learn(features, y, seed)
         most = features.logits.logsumexp(1).quantile(_MOST_USUAL_ENERGY)
         return super().learn(features, y, seed) | {"most_evidence": most}
 
     def score(self, features: Any) -> Tensor:
+        local = super().score(features).clamp_min(1e-300).log()
+        if features.logits is None:
+            return local
         evidence = features.logits.logsumexp(1).clamp_max(self.state["most_evidence"])
         # Far below zero, log softplus(e) is e, and softplus itself underflows.
         log_evidence = softplus(evidence).log().where(evidence > -30, evidence)
-        return super().score(features).clamp_min(1e-300).log() - log_evidence
+        return local - log_evidence

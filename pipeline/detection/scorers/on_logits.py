@@ -9,13 +9,23 @@ from pipeline.analysis.class_quality import doubt
 from pipeline.core.storage import Tensors
 from pipeline.detection.reading import Reading
 from pipeline.detection.scorers.scorer import Scorer
+from pipeline.support.errors import MismatchError
+
+
+def logits_of(reading: Reading, scorer: Scorer) -> Tensor:
+    if reading.logits is None:
+        raise MismatchError(
+            f"the scorer {scorer.label} needs the logits of one class for each input, and this network gives none. "
+            'Use the default scorer; or, if its outputs are such logits, set task="classification"'
+        )
+    return reading.logits
 
 
 class _OnLogits(Scorer):
     needs = "logits"
 
     def takes(self, reading: Reading) -> Any:
-        return reading.logits
+        return logits_of(reading, self)
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
         return {}
@@ -29,6 +39,15 @@ class Energy(_OnLogits):
 
     def score(self, features: Tensor) -> Tensor:
         return -features.logsumexp(1)
+
+
+class CentredEnergy(_OnLogits):
+    """mean(logits) − log Σ exp(logits). As for the softmax, adding a number to all logits changes nothing."""
+
+    stable_name, label = "centred_energy", "centred energy"
+
+    def score(self, features: Tensor) -> Tensor:
+        return -(features - features.mean(1, keepdim=True)).logsumexp(1)
 
 
 class Confidence(_OnLogits):

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,11 +11,10 @@ from pipeline.core.tensors import random_rows
 from pipeline.detection.scorers.column_values import ColumnValues
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
 from pipeline.detection.scorers.scorer import FitReport, Scorer
+from pipeline.detection.scorers.tails import surprise, tail_of
 
 _COLUMNS = "columns"
 _ROWS_FOR_TAILS, _ROWS_FOR_MEDIANS = 500, 200
-# Beyond the score that this share of rows, and at least this many, exceed, a tail is continued smoothly.
-_TAIL_SHARE, _TAIL_ROWS = 0.02, 5
 _RIDGE = 0.05
 _MOST_WHITENED = 1000
 
@@ -28,22 +26,6 @@ def _whitening(features: Tensor) -> Tensor:
     # An extreme cell would make their mean huge, and a constant column tells nothing.
     variances = covariance.diagonal()[covariance.diagonal() > 0]
     return vectors / (values.clamp_min(0) + _RIDGE * (variances.median() if len(variances) else 1)).sqrt()
-
-
-def _tail(scores: Tensor) -> Tensors:
-    """log(1/p) at each distinct score, where p is the share of scores above it, and the scale of the highest ones."""
-    knots, counts = scores.unique(return_counts=True)
-    surprises = -((len(scores) - counts.cumsum(0) + counts / 2 + 0.5) / (len(scores) + 1)).double().log()
-    kept = max(1, int((surprises < -math.log(max(_TAIL_SHARE, _TAIL_ROWS / len(scores)))).sum()))
-    excess = scores[scores > knots[kept - 1]] - knots[kept - 1]
-    scale = (excess.median() if len(excess) else scores.new_ones(())).clamp_min(1e-3)
-    return {"knots": knots[:kept], "surprises": surprises[:kept], "scale": scale}
-
-
-def _surprise(scores: Tensor, tail: Tensors) -> Tensor:
-    """log(1/p). Beyond the last knot, p falls as 1 / (1 + excess / scale)."""
-    within = torch.from_numpy(np.interp(scores, tail["knots"], tail["surprises"]))
-    return within + ((scores - tail["knots"][-1]).clamp_min(0) / tail["scale"]).log1p()
 
 
 @dataclass
@@ -88,7 +70,7 @@ class Views(Scorer):
         if self.given:
             return state | prefixed("tails", self.given[1])
         for view, scores in self.with_state(state).scores_by_view(some).items():
-            state |= prefixed(f"tails/{view}", _tail(scores))
+            state |= prefixed(f"tails/{view}", tail_of(scores))
         return state
 
     def prepare(self) -> None:
@@ -105,7 +87,7 @@ class Views(Scorer):
 
     def score(self, features: Tensor) -> Tensor:
         scores = self.scores_by_view(features)
-        surprises = [_surprise(own, section(f"tails/{view}", self.state)) for view, own in scores.items()]
+        surprises = [surprise(own, section(f"tails/{view}", self.state)) for view, own in scores.items()]
         return torch.stack(surprises).logsumexp(0) - math.log(len(surprises))
 
     def twin(self) -> "Views":

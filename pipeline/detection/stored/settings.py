@@ -91,4 +91,5 @@ def unpack(value: Any, tensors: Tensors, own_model: Any) -> Any:
     if kind == "schema":
         return Schema(**value["settings"])
     state = None if value["state"] is None else section(value["state"], tensors)
-    return class_named(value["name"], Learner).restored(unpack(value["settings"], tensors, own_model), state)
+    part = class_named(value["name"], Learner)
+    return part.restored(part.with_own_model(unpack(value["settings"], tensors, own_model), own_model), state)

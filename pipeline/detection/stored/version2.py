@@ -8,10 +8,11 @@ from pipeline.core.naming import class_named
 from pipeline.core.storage import Tensors, json_tensor, section
 from pipeline.datasets.schema import Schema
 from pipeline.detection.calibration.conformal import Calibration, Evidence
+from pipeline.detection.estimators.network_fitting import named_network_scorer
 from pipeline.detection.prediction import Predictor
 from pipeline.detection.representations.network import Activations
 from pipeline.detection.representations.table.table import TableRows
-from pipeline.detection.scorers.scorer import Scorer, network_scorers
+from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.stored.format import Parts
 from pipeline.detection.stored.settings import as_network
 from pipeline.inference.method_specs import UnsavedMethod
@@ -54,7 +55,8 @@ def table_parts(tensors: Tensors, header: dict[str, Any], own_model: Any) -> Par
 
 def network_parts(tensors: Tensors, header: dict[str, Any], own_model: Any) -> Parts:
     """They kept no inputs, so they give no reasons, and their test of drift has the scores alone."""
-    options, scorer = header["options"], network_scorers()[header["options"]["scorer"]]()
+    options = header["options"] | ({"neighbours": 50} if header["options"]["scorer"] == "knn" else {})
+    scorer = named_network_scorer(options["scorer"], options.get("neighbours"))
     taps = header["taps"] if scorer.needs == "blocks" else [(header["head"], True)]
     settings = {"network": as_network(own_model), "taps": taps, "featured": [-1]}
     return {

@@ -14,8 +14,9 @@ from pipeline.core.storage import Tensors, save_tensors
 from pipeline.core.tensors import cpu_float64, with_gradients
 from pipeline.inference.latent import Latent, as_logits, joined_targets, require_one_class
 from pipeline.inference.posterior import CLOSED_FORM, State
+from pipeline.inference.trained.hooks import Tap, Visit
 from pipeline.inference.trained.latent_posterior import LatentPosterior
-from pipeline.inference.trained.taps import Batches, Tap, TappedNetwork, Visit
+from pipeline.inference.trained.taps import Batches, TappedNetwork
 from pipeline.inference.trained.training import build_network
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
@@ -87,7 +88,7 @@ class LastLayerLaplace(LatentPosterior):
 
         Its logarithm is, but for a constant, −τ‖w‖²/2 − Σᵢⱼ log(1 + aᵢgⱼ/τ)/2, with w the head's weights.
         """
-        head = self.tapped.network.get_submodule(self.tapped.head)
+        head = self.tapped.head_layer
         size = sum(float(cpu_float64(weights.detach()).square().sum()) for weights in head.parameters())
         curvatures = torch.outer(self.feature_values, self.output_values)
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from pipeline.core.tensors import cpu_float64
 from pipeline.inference.latent import Latent
 from pipeline.inference.network_inputs import Inputs
+from pipeline.inference.trained.hooks import Tap, Visit
 from pipeline.inference.trained.layered import Layered
-from pipeline.inference.trained.taps import Tap, Visit
 from pipeline.kernels.dscs import dscs_diagonal
 from pipeline.support.errors import InputError
 

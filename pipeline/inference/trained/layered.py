@@ -9,7 +9,7 @@ from torch import Tensor
 from pipeline.inference.batches import batches
 from pipeline.inference.latent import Latent
 from pipeline.inference.posterior import Posterior, State
-from pipeline.inference.trained.taps import Tap, Visit
+from pipeline.inference.trained.hooks import Tap, Visit
 from pipeline.support.errors import InputError
 
 

@@ -20,6 +20,7 @@ from pipeline.core.types import Predictive
 from pipeline.inference.latent import Latent, joined_targets
 from pipeline.inference.network_inputs import Inputs
 from pipeline.inference.posterior import Diagnostics, Posterior, State, as_posterior
+from pipeline.inference.trained.hooks import Tap, Visit
 from pipeline.inference.trained.laplace import KIND, LastLayerLaplace
 from pipeline.inference.trained.latent_posterior import LatentPosterior
 from pipeline.inference.trained.layer_kernels import (
@@ -32,7 +33,6 @@ from pipeline.inference.trained.layer_kernels import (
 )
 from pipeline.inference.trained.layered import Layered, as_layered
 from pipeline.inference.trained.smooth_noise import smooth_noise
-from pipeline.inference.trained.taps import Tap, Visit
 from pipeline.models.model import Model
 from pipeline.support.errors import InputError, require_choice, require_positive
 

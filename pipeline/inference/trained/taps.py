@@ -1,138 +1,65 @@
-"""Read activations from a user's network, and leave it as it was."""
+"""A user's network as its training data show it: its inputs, its blocks, its last features and its outputs."""
 
-import copy
-import sys
+import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pipeline.core.storage import Tensors, load_parameters, prefixed, section
-from pipeline.core.tensors import cpu_float64, deterministic_kernels
+from pipeline.core.storage import Tensors, prefixed, section
+from pipeline.core.tensors import cpu_float64
 from pipeline.inference.batches import input_batches
-from pipeline.inference.network_inputs import Inputs, Signature
+from pipeline.inference.network_inputs import Inputs, Signature, unwrapped
 from pipeline.inference.trained.blocks import block_names
+from pipeline.inference.trained.endings import (
+    EACH_PLACE,
+    FEATURES,
+    LINEAR,
+    ONE_TOKEN,
+    SQUASHED,
+    chosen_tokens,
+    find_ending,
+    main_output,
+)
+from pipeline.inference.trained.hooks import OUTPUT, Tap, Visit, forward, own_name, require_loaded, submodule
+from pipeline.inference.trained.pooling import Pooling, find_poolings
+from pipeline.inference.trained.weights import are_alike, saved_weights, with_weights
 from pipeline.support.errors import InputError
 
-_EXAMPLES = 7
-_SAVED = ("head", "inputs", "shape", "pools")
+_EXAMPLES, _PROBES = 7, 3
+_SAVED = ("head", "inputs", "shape", "pools", "form", "lengths", "padding", "has_class_token")
 _NO_BATCH_AXIS = "the inputs lack the batch axis; for a single input x, pass x[None]"
-
-
-class Tap(NamedTuple):
-    """A place to read: what goes into the named module, or what comes out."""
-
-    module: str
-    reads_input: bool
-
-    def __str__(self) -> str:
-        return f"input of {self.module}" if self.reads_input else self.module
-
-
-Visit = Callable[[Tap, Tensor], None]
 Batches = Iterator[tuple[Inputs, Tensor | None]]
 
 
-def _first_tensor(value: Any) -> Tensor | None:
-    if isinstance(value, tuple | list | Mapping):
-        members = value.values() if isinstance(value, Mapping) else value
-        return next((member for member in members if isinstance(member, Tensor)), None)
-    return value if isinstance(value, Tensor) else None
+def _padding_token(network: nn.Module, x: Inputs) -> int | None:
+    """For token indices that come without a mask, the one that the network's embedding takes for padding."""
+    if x.first.is_floating_point() or x.first.ndim != 2:
+        return None
+    return next((module.padding_idx for module in network.modules() if isinstance(module, nn.Embedding)), None)
 
 
-def _has_batch_second(module: nn.Module) -> bool:
-    """torch's transformers and recurrent layers put time first, unless told otherwise."""
-    layers = (nn.TransformerEncoderLayer, nn.MultiheadAttention, nn.RNNBase)
-    return isinstance(module, layers) and not getattr(module, "self_attn", module).batch_first
-
-
-@contextmanager
-def _tapped(network: nn.Module, taps: Sequence[Tap], visit: Visit) -> Iterator[None]:
-    def hook(tap: Tap, module: nn.Module, inputs: Any, keywords: dict[str, Any], output: Any = None) -> None:
-        if (value := _first_tensor([*inputs, *keywords.values()] if tap.reads_input else output)) is not None:
-            visit(tap, value.transpose(0, 1) if value.ndim == 3 and _has_batch_second(module) else value)
-
-    with ExitStack() as undo, torch.no_grad(), deterministic_kernels():
-        # Compiled code and the transformers' fast path would both pass hooks by.
-        if "torch._dynamo" in sys.modules:
-            undo.enter_context(torch.compiler.set_stance("force_eager"))
-        undo.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
-        torch.backends.mha.set_fastpath_enabled(False)
-        for module in network.modules():
-            undo.callback(setattr, module, "training", module.training)
-        network.eval()
-        for tap in taps:
-            module = network.get_submodule(tap.module)
-            register = module.register_forward_pre_hook if tap.reads_input else module.register_forward_hook
-            undo.callback(register(partial(hook, tap), with_kwargs=True).remove)
-        yield
-
-
-def _logits_of(output: Any) -> Tensor:
-    output = output.get("logits", output) if isinstance(output, Mapping) else getattr(output, "logits", output)
-    output = output[0] if isinstance(output, tuple) and len(output) == 1 else output
-    if not isinstance(output, Tensor):
-        raise InputError(
-            f"the network returns a {type(output).__name__}; it must return logits, or hold them as .logits"
-        )
-    return output
-
-
-def forward(network: nn.Module, x: Inputs, taps: Sequence[Tap], visit: Visit) -> Tensor:
-    """Run in evaluation mode. `visit` sees each activation before a later layer can change it in place."""
-    weight = next(network.parameters())
-    # The copy shields the caller's inputs from an in-place first layer.
-    x = x.mapped(
-        lambda own: own.to(weight.dtype if own.is_floating_point() else own.dtype, copy=True).to(weight.device)
-    )
-    with _tapped(network, taps, visit):
+def _as_taken(network: nn.Module, x: Inputs) -> Inputs:
+    """A dict that names no argument goes in whole. If the network refuses it, its other columns are passed over."""
+    if x.style == "dict" and (main := x.main()) is not None:
         try:
-            return _logits_of(x.passed_to(network))
+            forward(network, x, [], lambda tap, value: None)
         except InputError:
-            raise
-        except (RuntimeError, TypeError, ValueError, IndexError, KeyError, AttributeError) as error:
-            shapes = ", ".join(f"{name}: {own.dtype} {tuple(own.shape)}" for name, own in x.tensors.items())
-            raise InputError(f"the network cannot take these inputs ({shapes}): {error}") from error
-
-
-def _find_head(network: nn.Module, x: Inputs) -> str:
-    linears = [Tap(name, False) for name, module in network.named_modules() if isinstance(module, nn.Linear)]
-    if not linears:
-        raise InputError("the network has no nn.Linear layer; it must end in one")
-    calls: list[tuple[str, Tensor]] = []
-    output = forward(network, x, linears, lambda tap, value: calls.append((tap.module, value.clone())))
-    if not output.isfinite().all():
-        raise InputError("the network's output holds NaN or infinite values")
-    for name, value in reversed(calls):
-        if value.numel() != output.numel() or value.ndim != 2 or len(value) != len(x):
-            continue
-        flat = output.reshape(value.shape)
-        if torch.equal(value, flat):
-            return name
-        for kind, squashed in {
-            "softmax": value.softmax(1),
-            "log-softmax": value.log_softmax(1),
-            "sigmoid": value.sigmoid(),
-        }.items():
-            if torch.allclose(squashed, flat, atol=1e-6):
-                raise InputError(f"the network ends in a {kind}; remove that, so that it returns logits")
-    raise InputError(
-        "the network must end in an nn.Linear layer, and return that layer's logits, one row for each input"
-    )
+            return main
+    return x
 
 
 @dataclass(frozen=True)
 class TappedNetwork:
-    """A network, and the name of the linear layer that it ends in.
+    """A network, the name of its `head`, and the `form` of its ending.
 
     In training, a tuple held this many `inputs`, and each of the first had this `shape`. If it `pools`, activations
-    with a token axis are read as their mean over the real tokens.
+    with a token axis are read as their mean over the real tokens. Without a mask, the input named `lengths` or the
+    `padding` token tells those. Files of earlier releases have no `poolings`, and no `probe` to check a network by.
     """
 
     network: nn.Module
@@ -140,61 +67,151 @@ class TappedNetwork:
     inputs: int | None = None
     shape: Sequence[int] | None = None
     pools: bool = False
+    form: str = LINEAR
+    lengths: str | None = None
+    padding: int | None = None
+    has_class_token: bool = False
+    poolings: dict[Tap, Pooling] = field(default_factory=dict, compare=False)
+    probe: Inputs | None = field(default=None, compare=False)
 
     @classmethod
-    def of(cls, network: nn.Module, example: Tensor | Inputs) -> "TappedNetwork":
-        x = Inputs.of(example)[: _EXAMPLES + 1]
-        pools = x.kept_tokens is not None or (x.style != "position" and not x.first.is_floating_point())
-        count = len(x.tensors) if x.style == "position" else None
-        return cls(network, _find_head(network, x), count, tuple(x.first.shape[1:]), pools)
+    def of(
+        cls, network: nn.Module, example: Tensor | Inputs, *, is_linear: bool = True, has_head: bool | None = None
+    ) -> "TappedNetwork":
+        """If it `is_linear`, any other ending is refused."""
+        require_loaded(network)
+        x = _as_taken(network, Inputs.of(example)[: _EXAMPLES + 1])
+        lengths, padding = x.name_of_lengths(), _padding_token(network, x)
+        x = replace(x, lengths=lengths, padding=padding)
+        ending = find_ending(network, x, has_head)
+        if is_linear:
+            ending.require_linear()
+        names = [name.rpartition(".")[2] for name, _ in network.named_parameters()]
+        return cls(
+            network,
+            ending.head,
+            inputs=len(x.tensors) if x.style == "position" else None,
+            shape=tuple(x.first.shape[1:]),
+            pools=x.kept_tokens is not None or (x.style != "position" and not x.first.is_floating_point()),
+            form=ending.form,
+            lengths=lengths,
+            padding=padding,
+            has_class_token=x.first.ndim == 4 and bool({"cls_token", "class_embedding", "class_token"} & set(names)),
+            poolings=find_poolings(network, x),
+            probe=x[:_PROBES].mapped(lambda tensor: tensor.detach().cpu().clone()),
+        )
 
     @classmethod
-    def with_batches(cls, network: nn.Module, train: Any) -> tuple["TappedNetwork", Inputs, Batches]:
+    def with_batches(cls, network: nn.Module, train: Any, **ending: Any) -> tuple["TappedNetwork", Inputs, Batches]:
         """The network as its training data show it, some of their inputs, and all their batches."""
         if not isinstance(network, nn.Module):
             raise InputError(f"the network must be a torch.nn.Module, not {type(network).__name__}")
         first = next(stream := input_batches(train, Signature.of(network)))
-        return cls.of(network, first[0]), first[0][:_EXAMPLES], chain([first], stream)
+        tapped = cls.of(network, first[0], **ending)
+        batches = ((tapped.marked(x), y) for x, y in chain([first], stream))
+        return tapped, tapped.marked(first[0][:_EXAMPLES]), batches
+
+    def marked(self, x: Inputs) -> Inputs:
+        """As this network takes them, with what tells their real tokens."""
+        if x.style == "dict" and self.inputs == 1:
+            x = x.main() or x
+        is_marked = (x.lengths, x.padding) == (self.lengths, self.padding)
+        return x if is_marked else replace(x, lengths=self.lengths, padding=self.padding)
 
     def batches(self, data: Any) -> Batches:
-        for x, y in input_batches(data, Signature.of(self.network), self.inputs):
+        for given, y in input_batches(data, Signature.of(self.network), self.inputs):
+            x = self.marked(given)
             is_one_input = self.shape is not None and x.first.ndim == len(self.shape)
             if is_one_input and (x.first.ndim == 1 or x.first.shape[1:] == tuple(self.shape or ())[1:]):
                 raise InputError(_NO_BATCH_AXIS)
+            if self.shape and x.seems_padded_beyond(self.shape[0]):
+                warnings.warn(
+                    "these sequences seem padded to a greater length than in training. Without a mask, lengths or an "
+                    "embedding's padding_idx, the padding counts as tokens, so expect false alarms",
+                    stacklevel=2,
+                )
             yield x, y
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return next(self.network.parameters()).dtype
+
+    def _probed(self) -> list[Tensor]:
+        return [] if self.probe is None else [own for own in self.run(self.probe) if own.numel()]
+
     def state(self) -> tuple[Tensors, dict[str, Any]]:
-        dtype = str(next(self.network.parameters()).dtype).removeprefix("torch.")
-        header = {name: getattr(self, name) for name in _SAVED}
-        return prefixed("network", self.network.state_dict()), header | {"dtype": dtype}
+        tensors, header = saved_weights(self.network), {name: getattr(self, name) for name in _SAVED}
+        header |= {"dtype": str(self.dtype).removeprefix("torch."), "poolings": list(self.poolings.items())}
+        if self.probe is not None:
+            header["probe"] = {"names": list(self.probe.tensors), "style": self.probe.style}
+            tensors |= prefixed("probe", self.probe.tensors)
+            tensors |= {f"probed/{place}": own for place, own in enumerate(self._probed())}
+        return tensors, header
 
     @classmethod
     def around(cls, network: nn.Module, tensors: Tensors, header: dict[str, Any]) -> "TappedNetwork":
-        """The saved weights go into a copy of the network."""
-        network = copy.deepcopy(network).to(getattr(torch, header["dtype"]))
-        load_parameters(network, section("network", tensors), "this network is not of the saved architecture")
-        return cls(network, **{name: header[name] for name in _SAVED if name in header})
+        """The saved weights go into a copy of the network, which must then compute what the saved one did."""
+        saved = {name: header[name] for name in _SAVED if name in header}
+        saved["poolings"] = {Tap(*tap): Pooling(*pooling) for tap, pooling in header.get("poolings", ())}
+        if probe := header.get("probe"):
+            saved["probe"] = Inputs({name: tensors[f"probe/{name}"] for name in probe["names"]}, probe["style"])
+        tapped = cls(with_weights(network, tensors, getattr(torch, header["dtype"])), **saved)
+        expected = [own for _, own in sorted(section("probed", tensors).items())]
+        if not are_alike(tapped._probed(), expected, tapped.dtype):
+            raise InputError(
+                "this network is not of the saved architecture: its weights have the saved shapes, but it computes "
+                "something else with them. Does an activation function or a setting differ?"
+            )
+        return tapped
+
+    @property
+    def head_layer(self) -> Any:
+        return submodule(self.network, self.head)
 
     @property
     def has_bias(self) -> bool:
-        return self.network.get_submodule(self.head).bias is not None
+        return self.head_layer.bias is not None
+
+    @property
+    def last(self) -> Tap:
+        """Where its last features are."""
+        return Tap(self.head, True) if self.head else OUTPUT
+
+    def over_space(self, tap: Tap, activations: Tensor, x: Inputs) -> Tensor:
+        """Their mean over places or tokens, which leaves the channels, in float64 on the CPU."""
+        if activations.ndim > 2 and tap in self.poolings:
+            activations = self.poolings[tap].mean(activations, x)
+        return x.over_space(activations)
+
+    def _over_tokens(self, tap: Tap, activations: Tensor, x: Inputs) -> Tensor:
+        if not (self.pools and activations.is_floating_point() and activations.ndim == 3):
+            return activations
+        return self.poolings[tap].mean(activations, x) if tap in self.poolings else x.pooled(activations)
 
     def run(self, x: Tensor | Inputs, taps: Sequence[Tap] = (), visit: Visit | None = None) -> tuple[Tensor, Tensor]:
-        """The head's inputs and outputs, in float64 on the CPU."""
-        x, head, features = Inputs.of(x), Tap(self.head, True), []
+        """Its last features and its outputs, in float64 on the CPU. Without a row of outputs, those have no column."""
+        x, seen = self.marked(Inputs.of(x)), {}
+        own = [self.last, *([Tap(self.head, False)] if self.form in (SQUASHED, ONE_TOKEN) else [])]
 
         def dispatch(tap: Tap, value: Tensor) -> None:
-            if tap == head:
-                features.append(value.cpu().to(torch.float64, copy=True))
+            if tap in own:
+                seen[tap.reads_input] = value.clone()
             if visit and tap in taps:
-                visit(tap, x.pooled(value) if self.pools and value.is_floating_point() else value)
+                visit(tap, self._over_tokens(tap, value, x))
 
-        outputs = forward(self.network, x, list(dict.fromkeys([head, *taps])), dispatch)
-        if features[-1].ndim != 2 or len(features[-1]) != len(x):
+        outputs = main_output(forward(self.network, x, list(dict.fromkeys([*own, *taps])), dispatch))
+        features = seen[True] if self.head else outputs
+        if len(features) != len(x) or features.ndim < 2 or (self.form == LINEAR and features.ndim > 2):
             raise InputError(_NO_BATCH_AXIS)
         if not outputs.isfinite().all():
             raise InputError(f"the network's output overflows {outputs.dtype} or is NaN; try network.double()")
-        return features[-1], cpu_float64(outputs.reshape(len(x), -1))
+        if self.form == ONE_TOKEN:
+            features = features[chosen_tokens(seen[False], outputs)]
+        elif self.form == FEATURES and self.has_class_token and features.ndim == 3:
+            features = features[:, 0]
+        outputs = (seen[False] if self.form == SQUASHED else outputs).reshape(len(x), -1)
+        has_row = self.form not in (EACH_PLACE, FEATURES)
+        return self.over_space(self.last, features, x), cpu_float64(outputs if has_row else outputs[:, :0])
 
     def _usable(self, taps: Sequence[Tap], x: Inputs) -> list[Tap]:
         """Those that are reached exactly once, with one row for each input, in the order of the forward pass."""
@@ -213,8 +230,8 @@ class TappedNetwork:
         return self._named_taps([name for name in names if name != "input"], x)
 
     def _named_taps(self, names: Sequence[str], x: Inputs) -> list[Tap]:
-        known = [name for name, _ in self.network.named_modules() if name]
-        if unknown := [name for name in names if name not in known]:
+        known = [name for name, _ in unwrapped(self.network).named_modules() if name]
+        if unknown := [name for name in names if own_name(self.network, name) not in known]:
             raise InputError(f"the network has no layer {unknown[0]!r}; its layers are {', '.join(known[:40])}")
         taps = [Tap(name, False) for name in dict.fromkeys(names)]
         if unusable := set(taps) - set(self._usable(taps, x)):
@@ -225,7 +242,7 @@ class TappedNetwork:
 
     def _automatic_taps(self, x: Inputs) -> list[Tap]:
         """What each block after the first receives: the activations of the block before, however they are applied."""
-        taps = list(dict.fromkeys([*(Tap(name, True) for name in block_names(self.network)), Tap(self.head, True)]))
+        taps = list(dict.fromkeys([*(Tap(name, True) for name in block_names(self.network)), self.last]))
         usable = self._usable(taps, x)
         # The first block receives the input, which has a term of its own. Token indices were never usable.
         return usable[1:] if x.first.is_floating_point() else usable

@@ -11,11 +11,12 @@ from typing import Any
 import pandas as pd
 from omegaconf import OmegaConf
 
+from pipeline.core.tensors import usable_device
 from pipeline.core.types import Metric, StageResult, Table
 from pipeline.inference.mcmc.convergence import CHAIN_MEASURES
 from pipeline.plots.undrawn import without_figures
 from pipeline.run.jobs.lifecycle import Run, open_run
-from pipeline.run.jobs.plan import Plan, Request, make_plan, require_device
+from pipeline.run.jobs.plan import Plan, Request, make_plan
 from pipeline.run.jobs.reuse import KeptRun
 from pipeline.run.results.claims import published_values
 from pipeline.run.results.folder import METRIC_COLUMNS, Record, read_frame
@@ -154,7 +155,7 @@ def _note_changed_data(request: Request, context: Context) -> None:
 def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
     """Returns what it has logged to MLflow."""
     record, context = run.record, plan.context
-    require_device(context.device)
+    usable_device(context.device)
     keep_freed_memory()
     if not request.altered:
         announce_time(request.name, request.seconds, "on one core, less what is cached")

@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-import torch
 from gpytorch.kernels import Kernel
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
@@ -219,13 +218,6 @@ def _build(
         return convert(built)
     except (InstantiationException, TypeError, InputError) as error:
         raise InputError(f"{key}: {str(error.__cause__ or error).splitlines()[0]}") from error
-
-
-def require_device(device: str) -> None:
-    try:
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        raise InputError(f"device={device} cannot be used: {str(error).splitlines()[0][:200]}") from error
 
 
 def style_of(config: DictConfig) -> Style:

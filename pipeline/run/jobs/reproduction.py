@@ -13,11 +13,12 @@ from hydra import compose
 from hydra.errors import HydraException
 from omegaconf import DictConfig, open_dict
 
+from pipeline.core.tensors import usable_device
 from pipeline.run.jobs.children import absorb, gather
 from pipeline.run.jobs.cluster import ClusterWorkers, cluster_of
 from pipeline.run.jobs.experiment import find_kept, log_config, new_record, run_experiment, write_claims
 from pipeline.run.jobs.lifecycle import Run, open_run
-from pipeline.run.jobs.plan import Request, make_plan, require_device, resolve_paths
+from pipeline.run.jobs.plan import Request, make_plan, resolve_paths
 from pipeline.run.jobs.reuse import KeptRun
 from pipeline.run.jobs.schedule import outcome, part_tasks, run_tasks, with_parts
 from pipeline.run.jobs.workers import LocalWorkers, Task, Workers, limited_threads
@@ -92,7 +93,7 @@ def run_reproduction(
     if launcher and cluster == "slurm":
         threads = launcher.cpus_per_task or 1
     else:
-        require_device(config.device)
+        usable_device(config.device)
     is_chosen = any(override_key(word) == "experiments" for word in request.overrides)
     children, plans = {}, {}
     for name in dict.fromkeys(config.experiments):

@@ -19,12 +19,13 @@ from pipeline.detection.scorers.on_logits import Energy
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.inference.batches import batches
 from pipeline.inference.latent import Latent
+from pipeline.inference.trained.hooks import Tap
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.layer_kernels import INPUT, UnitMoments, kernel_values
 from pipeline.inference.trained.residual_gp import residual_gp
 from pipeline.inference.trained.rgpr import RGPR, tuned_variances
 from pipeline.inference.trained.smooth_noise import smooth_noise
-from pipeline.inference.trained.taps import Tap, TappedNetwork
+from pipeline.inference.trained.taps import TappedNetwork
 from pipeline.stages.common.block_scorers import block_detectors
 from pipeline.support.errors import require_count, require_positive
 
@@ -102,20 +103,20 @@ class Contenders:
         known: Any = plain.joined(parts)
 
         # The head alone has the same Laplace approximation, and spares another pass through the network.
-        head = last_layer_laplace(nn.Sequential(network.get_submodule(tapped.head)), known.features)
+        head = last_layer_laplace(nn.Sequential(tapped.head_layer), known.features)
         self.laplace = replace(head, tapped=tapped).tuned(validation)
         self.laplace_evidence = replace(head, tapped=tapped).by_evidence()
         self._network = replace(plain, posterior=self.laplace)
 
         def some_training(count: int) -> Training:
             kept = random_rows(len(known), count, seed)
-            return Training(self._network, plain.joined([known], kept), train[1][kept], seed)
+            return Training(self._network, known.at(kept), train[1][kept], seed)
 
         def detector(scorer: Scorer) -> Detector:
             if not isinstance(scorer, NearestNeighbours) or (searched := settings.searched or len(known)) >= len(known):
                 return Training(self._network, known, train[1], seed).detector(scorer)
             # Sun et al.'s own way to sample: the same share of the rows lies within the distance.
-            fewer = max(1, round(scorer.neighbours * searched / len(known)))
+            fewer = scorer.neighbours and max(1, round(scorer.neighbours * searched / len(known)))
             return some_training(searched).detector(replace(scorer, neighbours=fewer))
 
         self.detectors = {name: detector(own) for name, own in ({"energy": Energy()} | scorers).items()}

@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 import torch
@@ -38,6 +39,9 @@ _STAGE_FOR = {
 
 
 class Cache(Protocol):
+    @property
+    def folder(self) -> Path: ...
+
     def call(self, function: Callable[..., Tensors], *arguments: Any, resumable: bool = False) -> Tensors:
         """function(*arguments), computed once. A resumable function also gets a `checkpoint` path."""
         ...

@@ -50,7 +50,7 @@ class TableRows(Representation):
     `reference` holds the cells of some training rows. Shorter rows than `least_length` have collapsed.
     """
 
-    stable_name = "table"
+    stable_name, has_columns = "table", True
 
     schema: Schema
     scaling: str = "column"

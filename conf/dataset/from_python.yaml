@@ -1,0 +1,2 @@
+# What pipeline.audit was given. It is of no use on the command line.
+_target_: pipeline.datasets.raw.audited.from_python

@@ -1,0 +1,1 @@
+"""Pictures and texts as people keep them."""

@@ -1,0 +1,51 @@
+"""The files of a folder as people have it: nested, linked, and with hidden and stray files among them."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path, PurePath
+
+from pipeline.datasets.raw.item import Note
+from pipeline.support.errors import InputError
+from pipeline.support.text import listed
+
+# What operating systems and archives leave behind.
+_LITTER = {"__macosx", "@eadir", "thumbs.db", "desktop.ini"}
+_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+
+
+def _is_shown(name: str) -> bool:
+    return not name.startswith(".") and name.lower() not in _LITTER
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(f"the folder {error.filename} cannot be read: {error.strerror}") from error
+
+
+def printable(path: str | PurePath) -> str:
+    """A file's name may hold bytes that are no text."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def files_in(folder: Path, suffixes: Collection[str], kind: str, note: Note) -> list[PurePath]:
+    """Sorted, and relative to the folder. Files with other suffixes are named in a `note`."""
+    found, seen = [], set()
+    for root, subfolders, names in os.walk(folder, onerror=_refuse, followlinks=True):
+        # A link may lead back to a folder that has been read.
+        if (real := os.path.realpath(root)) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(filter(_is_shown, subfolders))
+        found += [PurePath(root, name).relative_to(folder) for name in filter(_is_shown, names)]
+    found.sort()
+    stray = [printable(path) for path in found if path.suffix.lower() not in suffixes]
+    if len(stray) == len(found):
+        raise InputError(f"{folder} holds no {kind}" + (f", only {listed(stray, 3)}" if stray else ""))
+    if stray:
+        note(f"{folder}: passed over {len(stray):,} file(s) that are no {kind}: {listed(stray)}")
+    return [path for path in found if path.suffix.lower() in suffixes]
+
+
+def class_of(relative: PurePath) -> str:
+    """The first subfolder that is not named like a split."""
+    return next((printable(name) for name in relative.parts[:-1] if name.lower() not in _SPLITS), "")

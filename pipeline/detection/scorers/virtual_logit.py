@@ -1,0 +1,59 @@
+"""Virtual-logit matching (Wang et al., 2022)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pipeline.core.storage import Tensors
+from pipeline.core.tensors import cpu_float64
+from pipeline.detection.reading import Reading
+from pipeline.detection.scorers.on_logits import logits_of
+from pipeline.detection.scorers.scorer import Scorer
+from pipeline.support.errors import require_count
+
+
+def _principal_dimensions(rows: int, width: int) -> int:
+    """The authors' rule; but half the rows at most, so that the training inputs leave a residual."""
+    return max(1, min(1000 if width > 1500 else 512 if width >= 768 else width // 2, rows // 2))
+
+
+@dataclass
+class VirtualLogit(Scorer):
+    """α‖r‖ − log Σ exp(logits), where r is what the principal `dimensions` leave of the last features.
+
+    The features are taken from the point at which the head gives zeros. α makes the mean of α‖r‖ in training that of
+    the largest logit.
+    """
+
+    stable_name, label, needs = "vim", "ViM", "logits"
+    network_presets = {"vim": {}}
+
+    dimensions: int | None = None
+
+    def __post_init__(self) -> None:
+        require_count("dimensions", 1 if self.dimensions is None else self.dimensions)
+
+    def takes(self, reading: Reading) -> Reading:
+        logits_of(reading, self)
+        return reading
+
+    @staticmethod
+    def _residuals(reading: Reading, state: Tensors) -> Tensor:
+        moved = reading.blocks[-1] - state["origin"]
+        return (moved - moved @ state["principal"] @ state["principal"].T).norm(dim=1)
+
+    def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
+        last, head = features.blocks[-1], features.head
+        origin = last.new_zeros(last.shape[1])
+        if head is not None and head.bias is not None:
+            origin = -torch.linalg.pinv(cpu_float64(head.weight.detach())) @ cpu_float64(head.bias.detach())
+        vectors = torch.linalg.eigh((last - origin).T @ (last - origin)).eigenvectors
+        count = self.dimensions or _principal_dimensions(*last.shape)
+        state = {"origin": origin, "principal": vectors[:, -count:].contiguous()}
+        residual = self._residuals(features, state).mean().clamp_min(1e-12)
+        return state | {"scale": features.logits.amax(1).mean().abs() / residual}
+
+    def score(self, features: Any) -> Tensor:
+        return self.state["scale"] * self._residuals(features, self.state) - features.logits.logsumexp(1)

@@ -1,0 +1,1 @@
+"""All scorers of networks, on real tasks."""
