@@ -76,8 +76,10 @@ hydra:
         bayes-ood dataset=rings model=relu model.depth=2 inference=nuts
         bayes-ood -m dataset=gmm,rings model=rbf,relu seed=0,1
         bayes-ood experiment=audit dataset=table dataset.path=FILE dataset.target=COLUMN
-        bayes-ood score DETECTOR FILE [--out CSV] [--explain]
-        bayes-ood drift DETECTOR FILE
+        bayes-ood experiment=audit dataset=images dataset.path=FOLDER
+        bayes-ood experiment=audit dataset=texts dataset.path=FILE dataset.column=COLUMN
+        bayes-ood score DETECTOR FILE_OR_FOLDER [--out CSV] [--explain]
+        bayes-ood drift DETECTOR FILE_OR_FOLDER
         bayes-ood report [RUN_FOLDER]
         bayes-ood rerun RUN_FOLDER
         bayes-ood compare RUN_FOLDER RUN_FOLDER

@@ -14,6 +14,7 @@ __version__ = "0.1.0"
 
 _NAMES = {
     "run.results.loaded": "load_run",
+    "run.network_audit": "audit",
     "plots.map_panels": "plot_map",
     "support.errors": "InputError ConvergenceWarning",
     "core.types": "Dataset Predictive",

@@ -183,6 +183,14 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Listing:
+    """A table of words, in a DataFrame, and not of metrics."""
+
+    caption: str
+    frame: Any
+
+
+@dataclass(frozen=True)
 class Picture:
     """`panels` gives the labels of the metrics that some of its axes show, so that a claim can lead to them."""
 
@@ -209,11 +217,13 @@ class StageResult:
     summary: str = ""
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
     served: Any = None
+    listings: dict[str, Listing] = field(default_factory=dict)
 
     def add(self, other: "StageResult") -> None:
         self.summary = f"{self.summary} {other.summary}".strip()
         self.metrics += other.metrics
         self.tables |= other.tables
+        self.listings |= other.listings
         self.figures |= other.figures
         self.arrays |= other.arrays
         self.curves |= other.curves

@@ -1,11 +1,17 @@
-"""Flattened grey images, as pictures."""
+"""Images in figures."""
 
 import math
+from collections.abc import Sequence
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from torch import Tensor
 
+from pipeline.plots.grid import RED, panel_grid, plain
 from pipeline.support.errors import MismatchError
+
+_LONGEST_NAME = 26
 
 
 def image_side(pixels: int) -> int:
@@ -29,3 +35,14 @@ def draw_images(ax: Axes, images: Tensor) -> None:
         ax.imshow(image.view(side, side).numpy(), cmap="gray_r", vmin=0, vmax=1, extent=extent)
     ax.set(xlim=(0, len(images)), ylim=(0, 1), xticks=[], yticks=[], facecolor="0.6")
     ax.spines[:].set_visible(False)
+
+
+def picture_rows(rows: Sequence[Sequence[tuple[np.ndarray, str]]], headings: Sequence[str]) -> Figure:
+    """Each cell is a picture's pixels and its name. The first of each row is framed."""
+    figure, axes = panel_grid([len(row) for row in rows], (2.2, 1.5))
+    for index, (ax, (pixels, name)) in enumerate(zip(axes, (cell for row in rows for cell in row), strict=True)):
+        ax.imshow(pixels)
+        ax.set(xticks=[], yticks=[], title=headings[index] if index < len(headings) else "")
+        ax.set_xlabel(plain(name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"), fontsize="small")
+        ax.spines[:].set(visible=index % len(headings) == 0, color=RED, linewidth=2)
+    return figure

@@ -95,9 +95,13 @@ def _path(text: str) -> Path:
 def _detector_parser(name: str, description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"bayes-ood {name}", description=description)
     parser.add_argument("detector", type=Path, help="a saved detector, or the folder of an audit")
-    parser.add_argument("file", type=_path, help="CSV, TSV, Parquet, xlsx, NPZ or NPY")
+    parser.add_argument(
+        "file", type=_path, help="CSV, TSV, Parquet, xlsx, NPZ or NPY; or a folder of pictures, or texts"
+    )
     parser.add_argument("--out", type=_path, metavar="CSV", help="default: standard output")
-    parser.add_argument("--model", metavar="MODULE.FUNCTION", help="builds the detector's model, if it is your own")
+    model = "builds the detector's model, if it is your own; or a folder that holds its encoder"
+    parser.add_argument("--model", metavar="MODULE.FUNCTION", help=model)
+    parser.add_argument("--column", help="of the texts, in a table; default: the detector's own, or the only one")
     own = "defines a scorer or posterior of your own; may repeat"
     parser.add_argument("--import", dest="modules", action="append", default=[], metavar="MODULE", help=own)
     parser.add_argument("--array", metavar="NAME", help="of an NPZ file; default: x, or the only one")
@@ -121,6 +125,8 @@ def _detector_and_options(given: argparse.Namespace) -> tuple[Any, Any]:
     detector = load(given.detector, given.model, given.modules)
     if given.bad_cells:
         detector = replace(detector, representation=detector.representation.flagging_bad_cells(given.bad_cells))
+    if given.column:
+        detector = replace(detector, representation=detector.representation.reading_column(given.column))
     return detector, options
 
 

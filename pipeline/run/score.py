@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -46,6 +47,14 @@ def tell(text: str) -> None:
 
 
 @contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Without the line of our code that has given them."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *place: tell(f"warning: {message}")  # type: ignore[assignment]
+        yield
+
+
+@contextmanager
 def csv_target(path: Path, out: Path | None) -> Iterator[TextIO]:
     """`out` appears only when it is whole."""
     require_other_file(out, path, "the file to score")
@@ -87,7 +96,8 @@ def _level_for_discoveries(detector: Detector, path: Path, options: ReadOptions,
     """It depends on all p-values, and so takes a pass of its own over the file."""
     require_fraction("false_discovery_rate", rate)
     chunks = detector.representation.chunks_of(path, options, (), lambda remark: None)
-    p_values = [detector.assess(inputs)["p_value"].to_numpy() for inputs, _ in progress(chunks, "chunks")]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        p_values = [detector.assess(inputs)["p_value"].to_numpy() for inputs, _ in progress(chunks, "chunks")]
     level, weakness = detector.calibration.discovery_level(np.concatenate(p_values or [np.empty(0)]), rate)
     if weakness:
         tell(f"warning: {weakness}")
@@ -118,7 +128,7 @@ def score_file(
         tell(f"warning: {detector.caveat}")
     detector, keep = replace(detector, false_alarm_rate=rate), list(dict.fromkeys(keep))
     columns, causes, rows, flagged = [*COLUMNS, "reason"] if explain else COLUMNS, _Causes(), 0, 0
-    with csv_target(path, out) as target:
+    with csv_target(path, out) as target, plain_warnings():
         chunks = detector.representation.chunks_of(path, options or ReadOptions(), keep, tell)
         for inputs, copied in progress(chunks, "chunks"):
             assessed = detector.assess(inputs, with_reasons=explain)[columns].set_axis(copied.index)

@@ -23,7 +23,7 @@ FIXTURES = ROOT / "tests/fixtures"
 RINGS, NEW = two_rings(train_size=100), two_rings(seed=1, test_size=2000)
 TRAIN = RINGS.x_train, (RINGS.y_train > 0).long()
 SCORERS = ["feature_gp", "rgpr", "laplace", "energy", "confidence", "knn", "block_knn", "mahalanobis"]
-SCORERS += ["normalised_mahalanobis"]
+SCORERS += ["normalised_mahalanobis", "views", "nearest_cosine", "relative_mahalanobis", "vim", "sngp"]
 TOKENS = torch.randint(1, 20, (60, 7), generator=seeded(0))
 MASK, LABELS = torch.arange(7) < torch.arange(60)[:, None] % 5 + 3, torch.arange(60) % 3
 
@@ -76,13 +76,12 @@ def test_each_scorer_survives_saving_and_leaves_the_network_alone(tmp_path, netw
 def test_each_score_rises_between_the_rings_where_the_network_is_unsure(network, scorer):
     candidates = NEW.ood["between"]
     unsure = candidates[network(candidates.float()).softmax(1).amax(1) < 0.8]
-    # knn takes the 50th neighbour, and so needs far more than 50 inputs of each class.
     detector = bo.NetworkDetector(network, scorer).fit(two_rings(2, 1500).x_train, calibration=RINGS.x_test)
     assert len(unsure) > 100
     assert bo.ood_metrics(*(detector.assess(x)["score"] for x in (NEW.x_test, unsure))).auroc > 0.8
 
 
-@pytest.mark.parametrize("scorer", ["feature_gp", "energy", "rgpr", Box()])
+@pytest.mark.parametrize("scorer", ["views", "energy", "rgpr", Box()])
 def test_drift_keeps_its_level_and_finds_a_few_strangers(tmp_path, network, scorer):
     bo.NetworkDetector(network, scorer).fit(TRAIN, calibration=RINGS.x_test).save(tmp_path / "saved")
     detector = bo.load_detector(tmp_path / "saved", network)
@@ -119,7 +118,7 @@ def test_the_commands_take_a_networks_inputs_as_an_array(cli):
 def test_a_stream_leaves_a_bounded_and_even_sample(network):
     ordered = NEW.x_test[NEW.y_test.argsort()]
     detector = bo.NetworkDetector(network, max_rows=200).fit(iter(ordered.split(50)), calibration=RINGS.x_test)
-    assert len(detector._detector.scorer.state["inner/x"]) == 200
+    assert len(detector._detector.scorer.state["last/inner/x"]) == 200
     kept = detector._detector.representation.state
     assert float((kept["known/places"] < 1000).double().mean()) == pytest.approx(0.5, abs=0.1)
     torch.testing.assert_close(kept["known/features"], detector.features(ordered[kept["known/places"]]).float())
@@ -204,7 +203,7 @@ def test_normalised_images_and_another_resolution():
     ("call", "message"),
     [
         (lambda net: bo.last_layer_laplace(net, (TRAIN[0], torch.ones(100, 2))), "multi-label"),
-        (lambda net: bo.NetworkDetector(net).fit((TRAIN[0], TRAIN[0] > 0), calibration=TRAIN), "multi-label"),
+        (lambda net: bo.NetworkDetector(net, "energy").fit((TRAIN[0], TRAIN[0] > 0), TRAIN), "the default scorer"),
         (lambda net: bo.last_layer_laplace(net, TRAIN).probabilities(TRAIN[0][0]), "batch axis"),
         (lambda net: bo.last_layer_laplace(net, (TOKENS, MASK, LABELS)), "hold a mask"),
         (lambda net: bo.last_layer_laplace(Masked(), {"tokens": TOKENS, "attention_mask": MASK}), "'attention_mask'"),

@@ -44,7 +44,10 @@ def test_network_detectors_give_their_scores_when_loaded_saved_again_or_fitted_a
     loaded = bo.load_detector(FIXTURES / f"network-{scorer}.safetensors", recorded.small_network())
     loaded.save(tmp_path / "again")
     again = bo.load_detector(tmp_path / "again", recorded.small_network())
-    for detector in (loaded, again, recorded.fitted_on_network(scorer)):
+    train, calibration, _ = recorded.points()
+    # That release's knn always took the 50th neighbour, which a loaded detector keeps.
+    refitted = bo.load_detector(tmp_path / "again", recorded.small_network()).fit(train, calibration)
+    for detector in (loaded, again, refitted):
         assert detector.scorer == scorer
         assert_as_recorded(detector.assess(recorded.points()[2]), f"network-{scorer}")
 

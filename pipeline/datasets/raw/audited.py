@@ -31,12 +31,13 @@ class NetworkData:
     `classes` has one for each input, unless the inputs carry their own. Those `held_out` count as OOD.
     """
 
-    network: Any
-    inputs: Any
-    ood: dict[str, Any] = field(default_factory=dict)
+    # The hashes of the provenance stand for these in the cache.
+    network: Any = field(compare=False)
+    inputs: Any = field(compare=False)
+    ood: dict[str, Any] = field(default_factory=dict, compare=False)
     kind: str | None = None
     column: str | None = None
-    classes: Any = None
+    classes: Any = field(default=None, compare=False)
     held_out: list[str] = field(default_factory=list)
     layers: Any = "auto"
     task: str = "auto"
@@ -82,7 +83,7 @@ def _data(
     located = locate(str(encoder), revision and str(revision))
     provenance.hashes[f"encoder: {located.name}"] = located.revision
     wanted = [as_label(name) for name in names_in(held_out)]
-    options = {"held_out": wanted, "layers": layers if isinstance(layers, str) else list(layers)}
+    options: dict[str, Any] = {"held_out": wanted, "layers": layers if isinstance(layers, str) else list(layers)}
     return NetworkData(
         located, inputs, ood, kind.kind, columns.texts, max_inputs=max_inputs, provenance=provenance, **options
     )

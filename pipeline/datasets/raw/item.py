@@ -54,6 +54,11 @@ class Item(ABC):
     def of(cls, given: Any, place: int) -> Self:
         """From one of the inputs that a program has handed over."""
 
+    @classmethod
+    def of_request(cls, given: Any, place: int, may_name_files: bool) -> Self:
+        """From one of the inputs of a served model."""
+        return cls.of(given, place)
+
     @abstractmethod
     def content(self) -> Any:
         """What an encoder takes. Raises an InputError that says what is wrong with this input."""

@@ -1,6 +1,8 @@
 """Pictures of any format and mode, as a viewer shows them."""
 
+import base64
 import hashlib
+import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -38,7 +40,7 @@ def _require_size(width: int, height: int) -> None:
 
 def _eight_bits(image: Image.Image) -> Image.Image:
     """Pillow's own conversion would cut deeper greys off at 255, which leaves them white."""
-    values = np.nan_to_num(np.asarray(image, np.float32))
+    values: np.ndarray = np.nan_to_num(np.asarray(image, np.float32))
     if image.mode.startswith("I;16") or values.max() > 255:
         values = values / 257
     elif image.mode == "F" and values.max() <= 1:
@@ -115,6 +117,16 @@ class Picture(Item):
                 "or uint8 arrays of shape (height, width, 3)"
             )
         return cls(given, place)
+
+    @classmethod
+    def of_request(cls, given: Any, place: int, may_name_files: bool) -> Self:
+        """A string is a file's bytes in base64, or a data URL."""
+        if not isinstance(given, str) or (may_name_files and os.path.isfile(given)):  # noqa: PTH113
+            return cls.of(given, place)
+        try:
+            return cls(base64.b64decode(given.rpartition(",")[2]), place)
+        except ValueError:
+            return cls(b"", place)
 
     def _opened(self) -> Image.Image:
         if isinstance(self.source, Image.Image):

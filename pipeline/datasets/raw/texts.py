@@ -50,7 +50,7 @@ def _lines(path: Path, encoding: str | None) -> list[str]:
 
 
 def _records(path: Path, encoding: str | None) -> RowSource:
-    records = {}
+    records: dict[int, dict[str, Any]] = {}
     for number, line in enumerate(_lines(path, encoding), 1):
         try:
             records |= {number: dict(json.loads(line))} if line.strip() else {}

@@ -89,6 +89,10 @@ class Representation(Learner, ABC):
         """A copy that reads files with `bad_cells` set to error or flag."""
         raise InputError("the option bad_cells is for tables, and this detector takes other inputs")
 
+    def reading_column(self, column: str) -> Self:
+        """A copy that reads its inputs from this `column` of a table."""
+        raise InputError("the option column is for texts, and this detector takes other inputs")
+
     def copy_groups(self, inputs: Any) -> np.ndarray:
         """A number for each of the `inputs`, from 0 in order of appearance, which its copies share."""
         return np.arange(len(inputs))

@@ -35,13 +35,17 @@ class NetworkViews(Scorer):
     def takes(self, reading: Reading) -> Reading:
         return reading
 
+    def on_block(self, place: int) -> Scorer:
+        """The `inner` scorer on the direction of one block."""
+        return OnBlocks(self.inner, "blocks", block=place)
+
     def _views(self, has_logits: bool) -> dict[str, Scorer]:
-        blocks, last = OnBlocks(Whitened(self.inner), "blocks", lengths=True), OnBlocks(self.inner, "blocks", block=-1)
-        return {"blocks": blocks, "last": last} | ({"logits": CentredEnergy()} if has_logits else {})
+        views = {"blocks": OnBlocks(Whitened(self.inner), "blocks", lengths=True), "last": self.on_block(-1)}
+        return views | ({"logits": CentredEnergy()} if has_logits else {})
 
     def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
         """The tails come from a fit without the held-out inputs, as a whitening treats its own inputs differently."""
-        order, state = random_rows(len(features), len(features), seed), {}
+        order, state = random_rows(len(features), len(features), seed), Tensors()
         count = max(1, min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(features))))
         held_out, rest = features.at(order[:count]), features.at(order[count:] if len(order) > count else order)
         for view, scorer in self._views(features.logits is not None).items():

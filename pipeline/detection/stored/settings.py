@@ -55,6 +55,7 @@ class Packer:
         if isinstance(value, InferenceMethod):
             return {_KIND: "method", **method_spec(value)}
         if isinstance(value, nn.Module):
+            self.needs_own_model = True
             return {_KIND: "network"}
         if isinstance(value, Tensor):
             return {_KIND: "tensor", "state": self._put({"value": value})}

@@ -14,7 +14,7 @@ from pipeline.core.tensors import deterministic_kernels
 from pipeline.inference.network_inputs import Inputs, unwrapped
 from pipeline.support.errors import InputError
 
-_WRAPPERS = re.compile(r"^((module|_orig_mod)[./])+")
+_WRAPPERS = re.compile(r"^((module|_orig_mod)\.)+")
 
 
 class Tap(NamedTuple):

@@ -83,7 +83,7 @@ class TappedNetwork:
         x = _as_taken(network, Inputs.of(example)[: _EXAMPLES + 1])
         lengths, padding = x.name_of_lengths(), _padding_token(network, x)
         x = replace(x, lengths=lengths, padding=padding)
-        ending = find_ending(network, x, has_head)
+        ending = find_ending(unwrapped(network), x, has_head)
         if is_linear:
             ending.require_linear()
         names = [name.rpartition(".")[2] for name, _ in network.named_parameters()]
@@ -97,7 +97,7 @@ class TappedNetwork:
             lengths=lengths,
             padding=padding,
             has_class_token=x.first.ndim == 4 and bool({"cls_token", "class_embedding", "class_token"} & set(names)),
-            poolings=find_poolings(network, x),
+            poolings=find_poolings(unwrapped(network), x),
             probe=x[:_PROBES].mapped(lambda tensor: tensor.detach().cpu().clone()),
         )
 
@@ -233,7 +233,7 @@ class TappedNetwork:
         known = [name for name, _ in unwrapped(self.network).named_modules() if name]
         if unknown := [name for name in names if own_name(self.network, name) not in known]:
             raise InputError(f"the network has no layer {unknown[0]!r}; its layers are {', '.join(known[:40])}")
-        taps = [Tap(name, False) for name in dict.fromkeys(names)]
+        taps = list(dict.fromkeys(Tap(own_name(self.network, name), False) for name in names))
         if unusable := set(taps) - set(self._usable(taps, x)):
             raise InputError(
                 f"layer {unusable.pop()} does not run exactly once with one row for each input; name another"
@@ -242,7 +242,7 @@ class TappedNetwork:
 
     def _automatic_taps(self, x: Inputs) -> list[Tap]:
         """What each block after the first receives: the activations of the block before, however they are applied."""
-        taps = list(dict.fromkeys([*(Tap(name, True) for name in block_names(self.network)), self.last]))
+        taps = list(dict.fromkeys([*(Tap(name, True) for name in block_names(unwrapped(self.network))), self.last]))
         usable = self._usable(taps, x)
         # The first block receives the input, which has a term of its own. Token indices were never usable.
         return usable[1:] if x.first.is_floating_point() else usable

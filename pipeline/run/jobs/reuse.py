@@ -36,7 +36,7 @@ class KeptRun:
         """None if something may decide the result that cannot be identified, as may a stage of the user's own."""
         context, config = plan.context, {key: item for key, item in request.resolved.items() if key not in _IDLE_KEYS}
         is_known = all(method.is_cached or method.is_closed_form for method in context.inferences.values())
-        if not (is_known and plan.has_built_in_stages):
+        if not (is_known and plan.has_built_in_stages) or request.choices.get("dataset") == "from_python":
             return None
         built = [context.make_dataset, context.models, context.inferences, context.scorers, context.likelihood]
         setting = [request.name, request.altered, threads or torch.get_num_threads(), version("matplotlib")]

@@ -12,7 +12,7 @@ import pandas as pd
 from pipeline.core.types import Picture, StageResult
 from pipeline.plots.grid import settle_layout
 from pipeline.run.results.folder import FIGURE_FORMATS, Record, result_names
-from pipeline.run.results.table_files import fill, table_rows, write_table
+from pipeline.run.results.table_files import Filled, fill, table_rows, write_table
 from pipeline.support.display import Labels
 from pipeline.support.text import file_name
 
@@ -51,7 +51,11 @@ class Outputs:
         return next((f"tables/{file_name(name)}" for name in tables), "")
 
     def write(self, folder: Path, record: Record) -> None:
-        result, tables = self.result, {}
+        result = self.result
+        tables = {
+            file_name(name): Filled(own.frame, own.frame.astype(str), own.caption, own.frame.shape[1])
+            for name, own in result.listings.items()
+        }
         for name, table in result.tables.items():
             if (rows := table_rows(table, self.metrics)).empty:
                 continue
@@ -60,9 +64,10 @@ class Outputs:
                 caveat = "Computed on the embedded sample: not comparable with published values."
                 numbers = filled.numbers.assign(data="embedded sample")
                 filled = replace(filled, numbers=numbers, caption=f"{filled.caption} {caveat}")
-            tables[name := file_name(name)], cells = filled, filled.readable.to_numpy().tolist()
-            about = {"caption": filled.caption, "keys": filled.keys}
-            record.tables[name] = about | {"columns": list(filled.readable), "rows": cells}
+            tables[file_name(name)] = filled
+        for name, filled in tables.items():
+            about = {"caption": filled.caption, "keys": filled.keys, "columns": list(filled.readable)}
+            record.tables[name] = about | {"rows": filled.readable.to_numpy().tolist()}
         figures = {file_name(name): picture for name, picture in result.figures.items()}
         arrays = {f"arrays/{file_name(name)}.npy": array for name, array in result.arrays.items()}
         record.figures |= {name: picture.caption for name, picture in figures.items()}

@@ -18,17 +18,21 @@ from pipeline.models.kernel_models import as_model
 from pipeline.stages.common.context import Context
 from pipeline.support.errors import InputError, require_choice
 
-VIEWS, LOCAL, BASELINE = "views", "local", "baseline"
+VIEWS, LOCAL, BASELINE, LAYER = "views", "local", "baseline", "layer"
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A scorer with its labels in the tables. `predicting` is a GP that gives its predictions."""
+    """A scorer with its labels in the tables. `predicting` is a GP that gives its predictions.
+
+    If it `is_detail`, its numbers are in the tables and not in MLflow.
+    """
 
     name: str
     inference: str
     scorer: Scorer
     predicting: GPScorer | None = None
+    is_detail: bool = False
 
     @property
     def can_be_saved(self) -> bool:

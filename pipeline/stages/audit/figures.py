@@ -7,8 +7,10 @@ from sklearn.metrics import roc_curve
 from pipeline.analysis.metrics import labelled_scores
 from pipeline.core.types import Picture
 from pipeline.plots.grid import (
+    PALETTE,
     draw_line,
     mark_unconverged,
+    marker,
     panel_grid,
     scaled,
     set_titles,
@@ -16,6 +18,7 @@ from pipeline.plots.grid import (
     wrapped,
 )
 from pipeline.plots.histograms import draw_threshold
+from pipeline.stages.audit.entries import LAYER
 from pipeline.stages.audit.trial import Trial
 
 _READING = (
@@ -64,3 +67,18 @@ def score_histograms(trials: list[Trial], sets: list[str]) -> Picture:
     set_titles(axes, [trial.name for trial in trials])
     shared_legend(figure)
     return Picture(figure, f"Each method on {', '.join(sets)}{' together' * (len(sets) > 1)}. {_READING}")
+
+
+def auroc_by_layer(trials: list[Trial]) -> Picture:
+    """The first trial is the default's."""
+    layers = [trial for trial in trials if trial.inference == LAYER]
+    figure, (ax,) = panel_grid([1], (6.0, 3.2))
+    numbers = np.arange(len(layers)) + 1
+    for index, default in enumerate(trials[0].rows("auroc")):
+        draw_line(ax, index, numbers, [trial.rows("auroc")[index].value for trial in layers], default.ood_set)
+        ax.plot(len(layers) + 1.5, default.value, color=PALETTE[index % len(PALETTE)], marker=marker(index))
+    ticks = numbers[:: 1 + len(layers) // 16]
+    ax.set_xticks([*ticks, len(layers) + 1.5], [*map(str, ticks), "default"])
+    ax.set(xlabel="layer", ylabel="AUROC")
+    shared_legend(figure)
+    return Picture(figure, "A local GP on each layer alone, and on the right the default, which reads them all.")

@@ -40,7 +40,7 @@ class Readings:
         return cls._of(examples, splits.rows["train"], inside, splits.ood)
 
     @classmethod
-    def of_fold(cls, examples: Examples, name: str, fold: Fold) -> "Readings":
-        inside = {part: rows[:FOLD_ROWS] for part, rows in fold.inside.items()}
-        outside = {part: taken(examples.x, rows[:FOLD_ROWS]) for part, rows in fold.outside.items()}
-        return cls._of(examples, fold.train[:FOLD_ROWS], inside, {name: outside})
+    def of_fold(cls, examples: Examples, name: str, fold: Fold, most: int) -> "Readings":
+        inside = {part: rows[:most] for part, rows in fold.inside.items()}
+        outside = {part: taken(examples.x, rows[:most]) for part, rows in fold.outside.items()}
+        return cls._of(examples, fold.train[:most], inside, {name: outside})

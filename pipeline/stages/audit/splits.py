@@ -1,7 +1,8 @@
 """Separate rows for training, selection, calibration and the report, and the OOD rows that go with them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,20 +13,31 @@ from pipeline.datasets.user_data import UserData
 from pipeline.detection.calibration.conformal import rows_to_flag
 from pipeline.detection.calibration.grouping import COPIES, GROUPS, TIME, Grouping
 from pipeline.detection.calibration.holding_out import Examples
-from pipeline.stages.audit.shifts import DESCRIPTIONS, Shifts
 from pipeline.support.errors import InputError
 from pipeline.support.text import as_label
 
 PARTS = ("selection", "report")
 _FEWEST_ROWS, _FEWEST_GROUPS = 20, 4
 _MOST_ROWS_A_PART = 2000
-_MOST_SHIFTED_ROWS = 400
 _FEWEST_IN_CLASS = 10
 _HELD_OUT = {
     GROUPS: "No group is in more than one of these parts, so the figures are for new groups.",
     TIME: "These parts follow each other in time, so the figures are for the latest rows.",
 }
 Parts = dict[str, Any]
+
+
+class Shifted(NamedTuple):
+    """OOD sets that were made from held-out rows, and what was done to each."""
+
+    sets: dict[str, Parts]
+    descriptions: dict[str, str]
+
+    @classmethod
+    def of_parts(cls, made: dict[str, dict[str, Any]], descriptions: dict[str, str]) -> "Shifted":
+        """From each part's sets. A set needs two rows in each."""
+        names = [name for name in made["report"] if all(len(made[part].get(name, ())) > 1 for part in PARTS)]
+        return cls({name: {part: made[part][name] for part in PARTS} for name in names}, descriptions)
 
 
 @dataclass(frozen=True)
@@ -96,14 +108,14 @@ def _parts(grouping: Grouping, false_alarm_rate: float, random: np.random.Genera
     return rows | {"train": train}
 
 
-def _synthetic(x: pd.DataFrame, rows: dict[str, np.ndarray], random: np.random.Generator) -> dict[str, Parts]:
-    shifts = Shifts(x.iloc[rows["train"]], random)
-    made = {part: shifts.of(x.iloc[rows[part][:_MOST_SHIFTED_ROWS]]) for part in PARTS}
-    names = [name for name in made["report"] if all(len(made[part][name]) > 1 for part in PARTS)]
-    return {name: {part: made[part][name] for part in PARTS} for name in names}
-
-
-def split(data: UserData, examples: Examples, false_alarm_rate: float, class_folds: int, seed: int) -> Splits:
+def split(
+    data: UserData,
+    examples: Examples,
+    shifted: Callable[..., Shifted],
+    false_alarm_rate: float,
+    class_folds: int,
+    seed: int,
+) -> Splits:
     """15% of the rows select, 20% calibrate and 20% are reported on, each at most 2,000. The rest train.
 
     A row's copies train with it, and are left out if it is held out. Groups stay whole, and in time the report has
@@ -129,13 +141,16 @@ def split(data: UserData, examples: Examples, false_alarm_rate: float, class_fol
         sizes = " and ".join(f"{len(half):,}" for half in ood[name].values())
         notes.append(f"Of the {len(given):,} OOD rows in {name}, {sizes} serve for the choice and for the report.")
     if data.needs_shifts:
-        ood |= (made := _synthetic(data.x, rows, random))
-        changes = "; ".join(f"{name}: {DESCRIPTIONS[name]}" for name in made)
-        notes.append(f"These sets are held-out rows that were changed, not real OOD data. {changes.capitalize()}.")
+        made, descriptions = shifted(rows, random)
+        ood |= made
+        changes = "; ".join(f"{name}: {descriptions[name]}" for name in made)
+        notes.append(f"These sets are held-out rows that were changed, not real OOD data: {changes}.")
     if not data.ood and data.y is not None and examples.task == "classification":
         folds = _class_folds(data.y, groups, rows, class_folds, random)
     if folds:
         notes.append(
             f"{', '.join(folds)}: each is OOD to a separate fit without it. The saved detector knows them all."
         )
+    if not (ood or folds):
+        raise InputError("this audit has nothing to detect: give some OOD inputs, or three classes of ten inputs each")
     return Splits(rows, ood, folds, notes)

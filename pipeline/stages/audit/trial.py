@@ -17,9 +17,10 @@ from pipeline.detection.calibration.conformal import Calibration, Evidence
 from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.detector import Detector
 from pipeline.detection.fitting import Training
+from pipeline.detection.reading import Reading
 from pipeline.detection.representations.table.guards import UNFAMILIAR
 from pipeline.detection.scorers.scorer import directly
-from pipeline.stages.audit.entries import BASELINE, VIEWS, Entry
+from pipeline.stages.audit.entries import BASELINE, LAYER, VIEWS, Entry
 from pipeline.stages.audit.readings import Readings
 from pipeline.stages.audit.splits import Splits
 from pipeline.stages.common.context import Context
@@ -41,12 +42,16 @@ class Trial:
     """
 
     name: str
-    is_prior: bool
+    inference: str
     converged: bool
     selection: np.ndarray
     scores: dict[str, ScorePair]
     thresholds: dict[str, float]
     metrics: list[Metric]
+
+    @property
+    def is_prior(self) -> bool:
+        return self.inference not in (BASELINE, VIEWS, LAYER)
 
     def rows(self, metric: str) -> list[Metric]:
         return [row for row in self.metrics if row.metric == metric]
@@ -93,6 +98,7 @@ class Bench:
     resamples: int
     langevin_steps: int
     reverse_test: bool
+    fold_rows: int
 
     @cached_property
     def _main(self) -> Readings:
@@ -100,7 +106,7 @@ class Bench:
 
     @cached_property
     def _folds(self) -> list[Readings]:
-        return [Readings.of_fold(self.examples, name, fold) for name, fold in self.splits.folds.items()]
+        return [Readings.of_fold(self.examples, name, fold, self.fold_rows) for name, fold in self.splits.folds.items()]
 
     @cached_property
     def _for_reverse_test(self) -> tuple[Training, Any]:
@@ -109,7 +115,9 @@ class Bench:
         return training, training.representation.read(taken(self.examples.x, report))
 
     def fit(self, entry: Entry, training: Training) -> Detector:
-        call = self.context.cache.call if entry.can_be_saved else directly
+        # A network's reading would take longer to hash than its scorers take to fit.
+        is_cached = entry.can_be_saved and not isinstance(entry.scorer.takes(training.reading), Reading)
+        call = self.context.cache.call if is_cached else directly
         # The audit reports convergence itself, for cached fits too.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return training.detector(entry.scorer, entry.predicting, call)
@@ -180,10 +188,8 @@ class Bench:
         metrics += [row for ood_set, contest in contests.items() for row in self._detection(ood_set, contest)]
         if fit.is_approximate:
             inference = "approximate"
-        metrics = labelled(metrics, model=name, inference=inference, converged=converged)
-        label = name if inference in ("exact", BASELINE, name) else f"{name} ({inference})"
+        metrics = labelled(metrics, model=name, inference=inference, converged=converged, is_detail=entry.is_detail)
+        label = name if inference in ("exact", BASELINE, LAYER, name) else f"{name} ({inference})"
         scores = {ood_set: contest.own_scores("report") for ood_set, contest in contests.items()}
         thresholds = {ood_set: contest.calibration.threshold(rate) for ood_set, contest in contests.items()}
-        return Trial(
-            label, entry.inference not in (BASELINE, VIEWS), converged, selection, scores, thresholds, metrics
-        ), detector
+        return Trial(label, entry.inference, converged, selection, scores, thresholds, metrics), detector

@@ -4,7 +4,7 @@ from pipeline.core.types import RUN_FOLDER, Metric
 from pipeline.detection.detector import Detector
 from pipeline.detection.stored.settings import Packer
 from pipeline.stages.audit.choice import Choice
-from pipeline.stages.audit.entries import VIEWS
+from pipeline.stages.audit.entries import BASELINE
 from pipeline.stages.audit.trial import Trial
 
 GOOD_AUROC = 0.8
@@ -49,7 +49,7 @@ def _saved(choice: Choice, false_alarm_rate: float, shortage: str, options: str)
 def _priors(trials: list[Trial]) -> str:
     """A prior works if on every OOD set its AUROC is at least 0.8, with an interval above one half."""
     priors = [trial for trial in trials if trial.is_prior]
-    baselines = [trial for trial in trials if not trial.is_prior and trial.name != VIEWS]
+    baselines = [trial for trial in trials if trial.inference == BASELINE]
     rule = f"an AUROC of at least {GOOD_AUROC}, clearly above chance, on every OOD set"
     if working := [trial.name for trial in priors if _works(trial)]:
         sentences = [f"Uncertainty detects these OOD inputs under {', '.join(working)}, with {rule}."]

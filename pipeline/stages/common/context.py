@@ -14,6 +14,7 @@ from pipeline.core.storage import Tensors
 from pipeline.core.types import Dataset, Predictive, Provenance
 from pipeline.datasets.gaps import GapSplit
 from pipeline.datasets.image_task import ImageTask
+from pipeline.datasets.raw.audited import NetworkData
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.inference.gp.exact import ExactMethod, exact_gp
@@ -35,6 +36,7 @@ _DATA_FOR = {
 _STAGE_FOR = {
     ImageTask: ", or stage=classifier_table model=convnet",
     UserData: ". Your own tables and arrays go with experiment=audit",
+    NetworkData: ". Your own pictures and texts go with experiment=audit",
 }
 
 
@@ -99,14 +101,15 @@ class Context:
     # The names of all that the fits have reported of themselves.
     measured: dict[str, None] = field(default_factory=dict)
 
-    def load(self, kind: type[Any], **overrides: Any) -> Any:
-        """The run's data, which must be of this kind. Its provenance goes on record."""
+    def load(self, kind: Any, **overrides: Any) -> Any:
+        """The run's data, which must be of this kind, or of one in a tuple. Its provenance goes on record."""
         if unknown := set(overrides) - set(self.dataset_keys):
             raise MismatchError(
                 f"this stage varies the dataset's {', '.join(unknown)}, and this dataset has none; use stage=maps"
             )
         data = self.make_dataset(**overrides)
         if not isinstance(data, kind):
+            kind = kind[0] if isinstance(kind, tuple) else kind
             raise MismatchError(
                 f"this stage needs a dataset that gives {kind.__name__}, not {type(data).__name__}; "
                 f"use {_DATA_FOR.get(kind, 'one that does')}" + _STAGE_FOR.get(type(data), "")

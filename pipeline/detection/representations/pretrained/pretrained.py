@@ -125,7 +125,7 @@ class Pretrained(Activations):
         return given_items(self.kind, inputs, self.column, _warn)
 
     def readings(self, inputs: Any) -> Iterator[Reading]:
-        items, unreadable, cut = self.given(inputs), [], []
+        items, unreadable, cut = self.given(inputs), list[str](), list[str]()
         total = -(-len(items) // self.encoder.window) if isinstance(items, Sized) else None
         for window in progress(_windows(items, self.encoder.window), f"encoding {self.encoder.kind}", total):
             rows, faults = self._encoded(window)
@@ -153,6 +153,10 @@ class Pretrained(Activations):
                 copied.insert(0, first, [item.place for item in chunk])
             yield chunk, copied
 
+    def reading_column(self, column: str) -> Self:
+        is_of_texts = self.encoder.kind == "texts"
+        return replace(self, column=column).with_state(self.state) if is_of_texts else super().reading_column(column)
+
     def remembering(self, reading: Reading, places: Any, inputs: Sequence[Any] = ()) -> Self:
         known = {"names": [item.shown for item in inputs], "classes": [item.label for item in inputs]}
         return self.with_state(super().remembering(reading, places).state | {"known/inputs": json_tensor(known)})
@@ -172,7 +176,8 @@ class Pretrained(Activations):
 
     def predictions(self, reading: Any) -> np.ndarray:
         """By its head, under the head's names. If the training inputs have other classes, that of the nearest one."""
-        labels = self.encoder.network.config.id2label if self.task in (CLASSIFICATION, MULTILABEL) else {}  # type: ignore[union-attr]
+        config: Any = self.encoder.network.config
+        labels = config.id2label if self.task in (CLASSIFICATION, MULTILABEL) else {}
         if self.task in (CLASSIFICATION, FEATURES) and set(self._known["classes"]) - {"", *labels.values()}:
             found = [self._known["classes"][place] or None for place in self.nearest(reading.features, 1)[:, 0]]
         elif labels:

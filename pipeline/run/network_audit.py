@@ -1,0 +1,60 @@
+"""The audit of a network from Python, whose objects no command line can name."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pipeline.run
+from pipeline.datasets.raw.audited import NetworkData, handed_over
+from pipeline.datasets.raw.hub import locate
+from pipeline.inference.trained.tasks import TASKS
+from pipeline.run.results.loaded import RunResult
+from pipeline.support.errors import require_choice
+
+
+def audit(
+    network: Any,
+    inputs: Any,
+    *overrides: str,
+    ood: Any = None,
+    ood_sets: Mapping[str, Any] | None = None,
+    classes: Any = None,
+    layers: str | Sequence[str] = "auto",
+    task: str = "auto",
+    track: bool = True,
+) -> RunResult:
+    """Compare all scorers and layers of a network on your inputs, and save the detector that does best.
+
+    Parameters
+    ----------
+    network : torch.nn.Module, str or Path
+        As for `NetworkDetector`.
+    inputs
+        Ordinary inputs, in any form that `NetworkDetector` takes. Some of them set the threshold, so the network
+        must not have been trained on them. Of more than 10,000, that many are taken at random.
+    *overrides : str
+        As for `run`, such as "stage.false_alarm_rate=0.01".
+    ood : optional
+        Inputs known to be OOD. Without any, classes are held out, and pictures and texts are also shifted.
+    ood_sets : dict, optional
+        Several sets of such inputs, each under its name.
+    classes : array of shape (inputs,), optional
+        By default, the batches' targets or a folder's subfolders.
+    layers : "auto" or list of str
+        The modules whose outputs are read. By default, each block.
+    task : str
+        What the network's outputs are, as for `NetworkDetector`.
+    track : bool
+        Whether to log the run to MLflow.
+
+    Returns
+    -------
+    RunResult
+        Its `folder` holds report.html, and the detector for `load_detector(folder, network)`.
+    """
+    require_choice("task", task, ["auto", *TASKS])
+    sets = ({} if ood is None else {"OOD": ood}) | dict(ood_sets or {})
+    own = locate(network) if isinstance(network, str | Path) else network
+    with handed_over(NetworkData(own, inputs, sets, classes=classes, layers=layers, task=task)):
+        words = "experiment=audit", "dataset=from_python", *overrides
+        return pipeline.run(*words, track=track)  # type: ignore[operator]

@@ -1,0 +1,166 @@
+"""The audit of pictures or texts through an encoder, or of the inputs of a user's own network."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.datasets.raw.audited import NetworkData
+from pipeline.datasets.raw.hub import Located
+from pipeline.datasets.schema import Schema
+from pipeline.datasets.user_data import UserData
+from pipeline.detection.detector import Detector
+from pipeline.detection.estimators.network_fitting import POSTERIORS, read_items, require_one_each, sampled
+from pipeline.detection.representations.already_read import AlreadyRead
+from pipeline.detection.representations.pretrained.pretrained import Pretrained
+from pipeline.detection.scorers.network_views import NetworkViews
+from pipeline.detection.scorers.scorer import network_scorers
+from pipeline.inference.trained.tasks import CLASSIFICATION
+from pipeline.stages.audit.entries import BASELINE, LAYER, VIEWS, Entry
+from pipeline.stages.audit.figures import auroc_by_layer
+from pipeline.stages.audit.splits import PARTS, Shifted
+from pipeline.stages.audit.subject import Findings, Outcome, Subject
+from pipeline.stages.audit.unusual import unusual_inputs
+from pipeline.stages.common.context import Context
+from pipeline.support.errors import InputError
+from pipeline.support.text import as_label, find_names, listed
+
+# Each is encoded once for each shift, in the selection and again in the report.
+_MOST_SHIFTED = 100
+_NO_CLASS = "(no class)"
+
+
+@contextmanager
+def _noting_warnings(context: Context) -> Iterator[None]:
+    """What a reading says of damaged or cut inputs belongs in the report."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    for warning in caught:
+        if warning.category is UserWarning:
+            context.note(f"{warning.message}.")
+
+
+class NetworkSubject(Subject):
+    """All inputs are read once, and the audit's inputs are their rows in that reading."""
+
+    fold_rows = 2000
+    given: NetworkData
+
+    def __init__(self, given: NetworkData, context: Context) -> None:
+        self.given, self._context = given, context
+        self.can_be_served = isinstance(given.network, Located)
+        if not (given.ood or given.held_out):
+            self.keeps_default = "only real OOD examples may choose another"
+
+    @cached_property
+    def _encoder(self) -> Pretrained:
+        given = self.given
+        pretrained = Pretrained.named(given.network, given.kind, given.layers, given.column, given.task)
+        pretrained.tapped.network.to(self._context.device)
+        return pretrained.cached_in(self._context.cache.folder)
+
+    def _ordinary(self) -> tuple[AlreadyRead, list[str]]:
+        """With each one's class, or the empty text."""
+        given = self.given
+        if self.can_be_served:
+            known = read_items(self._encoder, given.inputs, given.max_inputs, given.classes)
+            return known, [item.label for item in known.items]
+        network, sample = sampled(given.network, given.inputs, given.layers, given.task, given.max_inputs, 0)
+        labels: Any = [""] * len(sample.places)
+        if given.classes is not None:
+            require_one_each(given.classes, sample.total)
+            labels = np.asarray(given.classes)[sample.places.numpy()]
+        elif sample.y is not None and sample.y.ndim == 1 and not sample.y.is_floating_point():
+            labels = sample.y.tolist()
+        return AlreadyRead.of(network, sample.reading, sample.places), list(map(as_label, labels))
+
+    def _added(self, known: AlreadyRead, inputs: Any) -> np.ndarray:
+        if self.can_be_served:
+            return known.add(read_items(self._encoder, inputs, self.given.max_inputs))
+        sample = known.network.sample(known.network.tapped.batches(inputs), self.given.max_inputs, 0)
+        return known.add(AlreadyRead.of(known.network, sample.reading, sample.places))
+
+    def _held_out(self, labels: pd.Series) -> dict[str, np.ndarray]:
+        classes, sets = sorted(set(labels) - {""}), {}
+        for name, place in zip(self.given.held_out, find_names(self.given.held_out, classes), strict=True):
+            if place is None:
+                raise InputError(f"dataset.held_out: there is no class {name!r}, only {listed(classes) or 'none'}")
+            sets[f"class {classes[place]}"] = np.flatnonzero(labels == classes[place])
+        return sets
+
+    @cached_property
+    def data(self) -> UserData:
+        with _noting_warnings(self._context):
+            known, classes = self._ordinary()
+            labels = pd.Series(classes, dtype=object)
+            ood = self._held_out(labels)
+            rows = np.setdiff1d(np.arange(len(labels)), np.concatenate([np.empty(0, int), *ood.values()]))
+            ood |= {name: self._added(known, inputs) for name, inputs in self.given.ood.items()}
+        y = labels.iloc[rows].replace("", _NO_CLASS)
+        if (count := y.nunique()) > max(2, len(y) / 2):
+            self._context.note(
+                f"The {count:,} classes of {len(y):,} inputs are too many to be classes, and are not used."
+            )
+        has_classes, needs_shifts = 2 <= count <= max(2, len(y) / 2), not ood and bool(known.items)
+        return UserData(
+            rows, y if has_classes else None, Schema([]), ood, needs_shifts, CLASSIFICATION, representation=known
+        )
+
+    @property
+    def default(self) -> str:
+        return VIEWS
+
+    def entries(self, usual: dict[str, Entry]) -> dict[str, Entry]:
+        """The priors and the configured scorers get the last features. A network's own scorers and layers join them."""
+        known, views = self.representation, NetworkViews()
+        own = {name: make() for name, make in network_scorers().items()}
+        idle = [*POSTERIORS, *(["logits"] if known.reading.logits is None else [])]
+        own = {name: scorer for name, scorer in own.items() if scorer.needs not in idle and name not in usual}
+        if self.data.y is None:
+            own.pop("relative_mahalanobis", None)
+        layers = {f"layer_{block + 1}": views.on_block(block) for block in range(len(known.network.taps))}
+        return (
+            {name: replace(entry, predicting=None) for name, entry in usual.items()}
+            | {VIEWS: Entry(VIEWS, VIEWS, views)}
+            | {name: Entry(name, BASELINE, scorer, is_detail=True) for name, scorer in own.items()}
+            | {name: Entry(name, LAYER, scorer, is_detail=True) for name, scorer in layers.items()}
+        )
+
+    def shifted(self, rows: dict[str, np.ndarray], random: np.random.Generator) -> Shifted:
+        known, made = self.representation, {}
+        for part in PARTS:
+            sets = defaultdict(list)
+            for row in self.data.x[rows[part][:_MOST_SHIFTED]]:
+                for name, item in known.items[row].shifts().items():
+                    sets[name].append(item)
+            # The ordinary inputs have said which texts are cut.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                made[part] = {name: self._added(known, items) for name, items in sets.items()}
+        return Shifted.of_parts(made, self._encoder.kind.shift_words)
+
+    def kept(self, detector: Detector, entry: Entry, seed: int) -> Detector:
+        options = {"scorer": VIEWS if entry.name == VIEWS else entry.scorer, "layers": self.given.layers, "seed": seed}
+        network = detector.representation.network  # type: ignore[attr-defined]
+        return replace(detector, representation=network, options=options | {"task": self.given.task})
+
+    def findings(self, outcome: Outcome) -> Findings:
+        taps = self.representation.network.taps
+        found = Findings(notes=[f"The layers are, in order: {'; '.join(map(str, taps))}."])
+        if self.can_be_served:
+            name, revision = self.given.network
+            found.notes.insert(0, f"The encoder is {name}, at revision {revision}.")
+        elif outcome.bench.splits.folds:
+            found.warnings.append(
+                "The held-out classes are OOD to the detector alone. If the network was trained on them, real OOD "
+                "inputs may behave otherwise: pass some as ood."
+            )
+        found.add(unusual_inputs(self.representation, self.data.x, outcome.bench.examples.seed))
+        found.figures["layers"] = auroc_by_layer(outcome.trials)
+        return found

@@ -1,0 +1,75 @@
+"""What an audit does differently for each kind of input."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pipeline.core.types import StageResult
+from pipeline.datasets.user_data import UserData
+from pipeline.detection.calibration.grouping import Grouping
+from pipeline.detection.detector import Detector
+from pipeline.stages.audit.entries import LOCAL, Entry
+from pipeline.stages.audit.readings import FOLD_ROWS
+from pipeline.stages.audit.splits import Shifted
+from pipeline.stages.audit.trial import Bench, Trial
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All `trials`, and the method that is saved, as its `entry`, its `trial` and its `detector`."""
+
+    bench: Bench
+    entries: dict[str, Entry]
+    trials: list[Trial]
+    entry: Entry
+    trial: Trial
+    detector: Detector
+
+
+@dataclass
+class Findings(StageResult):
+    """`warnings` about the rate belong high in the summary."""
+
+    warnings: list[str] = field(default_factory=list)
+
+
+class Subject:
+    """Inputs that a `Representation` of the user's own reads. Tables and networks add to this."""
+
+    has_reverse_test, can_be_served, fold_rows = False, False, FOLD_ROWS
+    # Why the audit may not replace the default, if so.
+    keeps_default = ""
+
+    def __init__(self, given: Any) -> None:
+        self.given = given
+
+    @property
+    def data(self) -> UserData:
+        return self.given
+
+    @property
+    def representation(self) -> Any:
+        return self.data.representation
+
+    @property
+    def grouping(self) -> Grouping | None:
+        return None
+
+    @property
+    def default(self) -> str:
+        return LOCAL
+
+    def entries(self, usual: dict[str, Entry]) -> dict[str, Entry]:
+        return usual
+
+    def shifted(self, rows: dict[str, np.ndarray], random: np.random.Generator) -> Shifted:
+        """OOD sets that are made from the held-out `rows`."""
+        return Shifted({}, {})
+
+    def kept(self, detector: Detector, entry: Entry, seed: int) -> Detector:
+        """The chosen `detector` as it is saved."""
+        return replace(detector, options={"seed": seed, "calibration_share": 0.25})
+
+    def findings(self, outcome: Outcome) -> Findings:
+        return Findings()

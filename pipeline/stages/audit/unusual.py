@@ -1,0 +1,50 @@
+"""The most unusual of a user's ordinary inputs, each beside those that are most like it."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import ImageOps
+from torch.nn.functional import normalize
+
+from pipeline.core.types import Listing, Picture, StageResult
+from pipeline.datasets.copies import first_rows
+from pipeline.datasets.raw import pictures
+from pipeline.detection.representations.already_read import AlreadyRead
+from pipeline.detection.scorers.network_views import NetworkViews
+from pipeline.plots.pictures import picture_rows
+from pipeline.support.text import write_csv
+
+FILE = "unusual_inputs.csv"
+_LISTED, _SHOWN, _NEIGHBOURS = 100, 6, 3
+_THUMBNAIL = 192, 192
+_CAPTION = "The most unusual of your ordinary inputs, each beside those that are most like it."
+
+
+def _gallery(rows: list[list[Any]]) -> Picture:
+    cells = [[(np.asarray(ImageOps.contain(own.content(), _THUMBNAIL)), own.name) for own in row] for row in rows]
+    return Picture(picture_rows(cells, ["unusual", "nearest", "second", "third"]), _CAPTION)
+
+
+def unusual_inputs(known: AlreadyRead, ordinary: np.ndarray, seed: int) -> StageResult:
+    """The default scorer ranks each against all others. Copies count once, so that they cannot vouch for each other."""
+    rows = ordinary[first_rows(known.copy_groups(ordinary))]
+    reading = known.read(rows)
+    scores = NetworkViews().fit(reading, None, seed).score(reading).numpy()
+    highest, directions = np.argsort(-scores, kind="stable")[:_LISTED], normalize(reading.features)
+    likeness = directions[highest] @ directions.T
+    likeness[np.arange(len(highest)), highest] = -2
+    groups = rows[np.c_[highest, likeness.topk(_NEIGHBOURS).indices.numpy()]]
+    names = [[known.items[row].shown if known.items else int(known.places[row]) for row in own] for own in groups]
+    frame = pd.DataFrame(names, columns=["input", "nearest", "second nearest", "third nearest"])
+    result = StageResult(
+        files={FILE: partial(write_csv, frame.assign(score=scores[highest]))},
+        summary=f"Faults among your ordinary inputs teach the detector that they are ordinary. {FILE} lists the "
+        f"{len(frame)} most unusual, to check by eye.",
+    )
+    if known.items and isinstance(known.items[0], pictures.Picture):
+        result.figures["unusual_inputs"] = _gallery([[known.items[row] for row in own] for own in groups[:_SHOWN]])
+    else:
+        result.listings["unusual_inputs"] = Listing(_CAPTION, frame.iloc[:_SHOWN, :3])
+    return result
