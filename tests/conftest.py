@@ -86,3 +86,17 @@ def run(tmp_path, monkeypatch, blank_figures):
 
     monkeypatch.chdir(tmp_path)
     return partial(bo.run, track=False)
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    from tests.encoders import text_encoder
+
+    return text_encoder(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture(scope="session")
+def tiny_vit(tmp_path_factory):
+    from tests.encoders import picture_encoder
+
+    return picture_encoder(tmp_path_factory.mktemp("vit"))

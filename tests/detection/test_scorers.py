@@ -1,13 +1,21 @@
 import numpy as np
 import pytest
 import torch
+from scipy.linalg import sqrtm
+from scipy.special import logsumexp
 from sklearn.covariance import LedoitWolf
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
+from sklearn.linear_model import LogisticRegression
 
 from pipeline.analysis.class_quality import classification_quality, doubt, fit_temperature
 from pipeline.core.tensors import normal, seeded
 from pipeline.detection.reading import Reading
-from pipeline.detection.scorers.mahalanobis import Mahalanobis
+from pipeline.detection.scorers.mahalanobis import Mahalanobis, RelativeMahalanobis
 from pipeline.detection.scorers.neighbours import NearestNeighbours
+from pipeline.detection.scorers.random_features import RandomFeatureGP, softmax_weights
+from pipeline.detection.scorers.virtual_logit import VirtualLogit
+from pipeline.detection.scorers.whitened import Whitened
 
 X, NEW = normal(seeded(0), 100, 3) @ normal(seeded(1), 3, 3), normal(seeded(2), 10, 3)
 
@@ -42,3 +50,44 @@ def test_neighbours_of_embeddings_are_found_on_the_sphere():
     expected = NearestNeighbours(4).fit(X / X.norm(dim=1, keepdim=True)).score(NEW / NEW.norm(dim=1, keepdim=True))
     scorer, (known, new) = NearestNeighbours(4), (Reading(x, blocks=[x]) for x in (X, 7 * NEW))
     torch.testing.assert_close(scorer.fit(scorer.takes(known)).score(scorer.takes(new)), expected, atol=1e-6, rtol=0)
+
+
+def test_relative_mahalanobis_takes_one_gaussian_from_the_nearest_class():
+    centred, both = (X - X.mean(0)).numpy(), torch.cat([X, X + 3])
+    within = LedoitWolf(assume_centered=True).fit(np.concatenate([centred, centred]))
+    nearest = np.minimum(*(within.mahalanobis(NEW - X.mean(0) - shift) for shift in (0, 3)))
+    found = RelativeMahalanobis().fit(both, torch.arange(200) // 100).score(NEW)
+    np.testing.assert_allclose(found, nearest - LedoitWolf().fit(both).mahalanobis(NEW))
+
+
+@pytest.mark.parametrize("rows", [100, 8])
+def test_whitening_gives_the_distances_under_the_shrunk_covariance(rows):
+    x, new = (normal(seeded(seed), count, 12) * torch.arange(12) for seed, count in ((0, rows), (1, 5)))
+    covariance = np.cov(x.T, bias=True)
+    root = sqrtm(np.linalg.inv(np.eye(12) + covariance / covariance.diagonal().mean()))
+    expected = torch.cdist(*(own @ torch.from_numpy(root) for own in (new, x))).amin(1)
+    torch.testing.assert_close(Whitened(NearestNeighbours(1)).fit(x).score(new), expected, rtol=1e-5, atol=0)
+
+
+def test_vim_is_the_scaled_residual_less_the_energy():
+    head, x, new = (
+        torch.nn.Linear(6, 3).double().requires_grad_(False),
+        normal(seeded(0), 100, 6),
+        normal(seeded(1), 9, 6),
+    )
+    origin = np.linalg.lstsq(head.weight, -head.bias)[0]
+    rest = np.linalg.svd(x.numpy() - origin)[2][2:]
+    known, residual = (np.linalg.norm((own.numpy() - origin) @ rest.T, axis=1) for own in (x, new))
+    expected = float(head(x).amax(1).mean()) / known.mean() * residual - logsumexp(head(new), 1)
+    train, test = (Reading(own, blocks=[own], logits=head(own), head=head) for own in (x, new))
+    np.testing.assert_allclose(VirtualLogit(2).fit(train).score(test), expected)
+
+
+def test_random_features_approach_the_rbf_gp_and_their_head_is_a_softmax_regression():
+    known, new = (torch.nn.functional.normalize(own) for own in (X[:12], NEW))
+    exact = GaussianProcessRegressor(RBF(0.3 * float(torch.pdist(known).median())), alpha=0.1, optimizer=None)
+    expected = exact.fit(known, np.zeros(12)).predict(new, return_std=True)[1] ** 2
+    np.testing.assert_allclose(RandomFeatureGP(2000, 0.3, 0.1).fit(known).score(new), expected, atol=0.06)
+    y = torch.arange(100) % 3
+    weights = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8).fit(X, y).coef_.T
+    np.testing.assert_allclose(softmax_weights(X, y, 2.0), weights, atol=2e-3)

@@ -16,7 +16,7 @@ from charset_normalizer import from_bytes
 
 from pipeline.datasets.raw.folders import class_of, files_in, printable
 from pipeline.datasets.raw.item import Columns, Item, Note
-from pipeline.datasets.rows.grids import ENCODINGS
+from pipeline.datasets.rows.grids import ENCODINGS, WordyRows
 from pipeline.datasets.rows.opening import open_rows
 from pipeline.datasets.rows.source import RowSource
 from pipeline.datasets.rows.typed import FrameRows
@@ -99,7 +99,7 @@ class Text(Item):
         if not source.names:
             return
         wanted = column_of_texts(source.names, columns.texts, source.origin)
-        texts, *kept = source.locate([wanted, *columns.keep])
+        (texts,), kept = source.locate([wanted]), source.locate(columns.keep)
         target = source.locate([columns.target])[0] if columns.target else None
         for rows, cells in source.chunks(sorted({texts, *kept, texts if target is None else target})):
             for at, row in enumerate(rows):
@@ -118,7 +118,8 @@ class Text(Item):
         elif path.suffix.lower() in _RECORDS:
             yield from cls._in_table(_records(path, columns.options.encoding), columns)
         else:
-            with open_rows(path, columns.options, list(filter(None, [columns.texts, columns.target]))) as source:
+            wanted = list(filter(None, [columns.texts, columns.target]))
+            with open_rows(path, columns.options, wanted, delimited=WordyRows) as source:
                 yield from cls._in_table(source, columns)
             if source.remarks:
                 note(source.note.rstrip("."))

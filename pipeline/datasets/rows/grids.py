@@ -18,10 +18,11 @@ from charset_normalizer import from_bytes
 from pipeline.datasets.rows.header import Row, Sheets, filled, find_header, rows_of_units
 from pipeline.datasets.rows.source import UNNAMED, Chunk, ReadOptions, RowSource, require_few_columns
 from pipeline.support.errors import InputError
-from pipeline.support.text import listed
+from pipeline.support.text import listed, value_key
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _LONGEST_LINE = 2**23
+_NO_DELIMITER = "\x1f"
 
 
 class GridRows(RowSource):
@@ -122,6 +123,21 @@ class TextRows(GridRows):
         if 2 * len(split) > len(rows):
             advice = "Then save the file with semicolons or quotes. If not, set the option decimal to point."
             raise InputError(f"{self.origin}: most rows run past the header. Is {split[0]} one split number? {advice}")
+
+
+class WordyRows(TextRows):
+    """For a file of texts. If its header is a single name, each line is one cell, whatever commas it has."""
+
+    def __init__(self, path: Path, opened: Callable[[], Any], options: ReadOptions, wanted: Sequence[str]) -> None:
+        self._first_name = value_key(wanted[0]) if wanted else ""
+        super().__init__(path, opened, options, wanted)
+        if self.delimiter == _NO_DELIMITER:
+            self.remarks["column"] = f"read each line as one text, under the header {self.names[0]!r}"
+
+    def _sniff(self) -> str:
+        rows = [re.split(r"[\t;|,]", line.replace('"', "")) for line in islice(self._lines(), 100) if line.strip()]
+        headers = (cells for cells in rows if not self._first_name or self._first_name in map(value_key, cells))
+        return _NO_DELIMITER if len(next(headers, [])) == 1 else super()._sniff()
 
 
 def workbook_rows(path: Path, options: ReadOptions, wanted: Sequence[str]) -> GridRows:

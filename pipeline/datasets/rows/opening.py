@@ -18,7 +18,9 @@ from pipeline.support.errors import InputError, require_choice, require_count
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, ArrowException, SyntaxError, LookupError)
 
 
-def _open(path: Path, options: ReadOptions, wanted: Sequence[str], as_table: bool) -> RowSource:
+def _open(
+    path: Path, options: ReadOptions, wanted: Sequence[str], as_table: bool, delimited: type[TextRows]
+) -> RowSource:
     with path.open("rb") as file:
         magic = file.read(4)
     if magic == b"\xd0\xcf\x11\xe0":
@@ -33,10 +35,10 @@ def _open(path: Path, options: ReadOptions, wanted: Sequence[str], as_table: boo
     if magic == b"PAR1":
         return ParquetRows(path, options)
     if magic[:2] != b"\x1f\x8b":
-        return TextRows(path, lambda: path.open("rb"), options, wanted)
+        return delimited(path, lambda: path.open("rb"), options, wanted)
     with gzip.open(path) as packed:
         unpacking_limit(path, packed.seek(unpacking_limit(path) + 1))
-    return TextRows(path, lambda: gzip.open(path), options, wanted)
+    return delimited(path, lambda: gzip.open(path), options, wanted)
 
 
 @contextmanager
@@ -61,11 +63,13 @@ def open_array(path: Path) -> np.ndarray:
 
 
 @contextmanager
-def open_rows(path: Path, options: ReadOptions, wanted: Sequence[str], as_table: bool = True) -> Iterator[RowSource]:
+def open_rows(
+    path: Path, options: ReadOptions, wanted: Sequence[str], as_table: bool = True, delimited: type[TextRows] = TextRows
+) -> Iterator[RowSource]:
     """`wanted` are columns that the file should have. They help to find the sheet and the header."""
     require_choice("decimal", options.decimal or "point", ["point", "comma"])
     require_count("header_row", 1 if options.header_row is None else options.header_row)
     if options.delimiter is not None and len(options.delimiter) != 1:
         raise InputError(f"the delimiter must be one character, not {options.delimiter!r}")
     with _named_failures(path):
-        yield _open(path, options, wanted, as_table)
+        yield _open(path, options, wanted, as_table, delimited)
