@@ -13,6 +13,7 @@ from PIL import Image
 
 import pipeline as bo
 from tests import encoders
+from tests.helpers import ROOT
 
 KNOWN, NEW = ([text for text, _ in encoders.texts(300, seed)] for seed in range(2))
 STRANGE = [text for text, _ in encoders.texts(30, 2, {"": encoders.STRANGE})]
@@ -116,6 +117,13 @@ def test_a_saved_detector_names_its_encoder_and_refuses_another(tmp_path, tiny_b
     assert bo.load_detector(path, tmp_path / "moved").explain(STRANGE).equals(detector.explain(STRANGE))
     with pytest.raises(bo.InputError, match="gives other features"):
         bo.load_detector(path, encoders.text_encoder(tmp_path / "other", seed=1))
+
+
+def test_a_stored_detector_of_an_encoder_keeps_its_scores():
+    folder = ROOT / "tests/fixtures/encoder-v3"
+    expected = pd.read_csv(folder / "expected.csv", keep_default_na=False)
+    found = bo.load_detector(folder / "detector.safetensors", folder / "model").assess(expected.pop("text"))
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-3)
 
 
 def test_a_classifier_predicts_by_its_own_labels(tmp_path):

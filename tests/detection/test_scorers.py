@@ -75,10 +75,10 @@ def test_vim_is_the_scaled_residual_less_the_energy():
         normal(seeded(0), 100, 6),
         normal(seeded(1), 9, 6),
     )
-    origin = np.linalg.lstsq(head.weight, -head.bias)[0]
+    origin = np.linalg.lstsq(head.weight.numpy(), -head.bias.numpy())[0]
     rest = np.linalg.svd(x.numpy() - origin)[2][2:]
     known, residual = (np.linalg.norm((own.numpy() - origin) @ rest.T, axis=1) for own in (x, new))
-    expected = float(head(x).amax(1).mean()) / known.mean() * residual - logsumexp(head(new), 1)
+    expected = float(head(x).amax(1).mean()) / known.mean() * residual - logsumexp(head(new).numpy(), 1)
     train, test = (Reading(own, blocks=[own], logits=head(own), head=head) for own in (x, new))
     np.testing.assert_allclose(VirtualLogit(2).fit(train).score(test), expected)
 
