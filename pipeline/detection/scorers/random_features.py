@@ -47,7 +47,7 @@ class RandomFeatureGP(Scorer):
     count: int = 1024
     reach: float = 1.0
     ridge: float = 0.01
-    mean_field: float = 10.0
+    mean_field: float = 100.0
 
     def __post_init__(self) -> None:
         require_count("count", self.count)

@@ -13,10 +13,7 @@ from pipeline.detection.scorers.on_logits import logits_of
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.support.errors import require_count
 
-
-def _principal_dimensions(rows: int, width: int) -> int:
-    """The authors' rule; but half the rows at most, so that the training inputs leave a residual."""
-    return max(1, min(1000 if width > 1500 else 512 if width >= 768 else width // 2, rows // 2))
+_DIMENSIONS = 64
 
 
 @dataclass
@@ -24,7 +21,8 @@ class VirtualLogit(Scorer):
     """α‖r‖ − log Σ exp(logits), where r is what the principal `dimensions` leave of the last features.
 
     The features are taken from the point at which the head gives zeros. α makes the mean of α‖r‖ in training that of
-    the largest logit.
+    the largest logit. By default there are 64 dimensions, which did better than the authors' 512 or 1,000 on
+    validation tasks with a few thousand training inputs.
     """
 
     stable_name, label, needs = "vim", "ViM", "logits"
@@ -50,7 +48,8 @@ class VirtualLogit(Scorer):
         if head is not None and head.bias is not None:
             origin = -torch.linalg.pinv(cpu_float64(head.weight.detach())) @ cpu_float64(head.bias.detach())
         vectors = torch.linalg.eigh((last - origin).T @ (last - origin)).eigenvectors
-        count = self.dimensions or _principal_dimensions(*last.shape)
+        # The training inputs must leave a residual.
+        count = self.dimensions or max(1, min(_DIMENSIONS, min(last.shape) // 2))
         state = {"origin": origin, "principal": vectors[:, -count:].contiguous()}
         residual = self._residuals(features, state).mean().clamp_min(1e-12)
         return state | {"scale": features.logits.amax(1).mean().abs() / residual}
