@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Hydra overrides, as in: make reproduce ARGS="budget=smoke"
 ARGS ?=
+# On Linux, TORCH=cpu installs torch without its several GB of CUDA packages.
+TORCH ?=
 
-.PHONY: reproduce dashboard verdicts test pytest lint bench install lock
+.PHONY: reproduce dashboard verdicts docs tutorials test pytest lint bench install lock
 
 reproduce: install
 	$(BIN)/bayes-ood reproduce $(ARGS)
@@ -14,7 +16,19 @@ dashboard: install
 verdicts:
 	cp "$$(ls outputs/runs/*_reproduce/verdicts.md | tail -1)" docs/verdicts.md
 
-test: lint pytest
+docs: install
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
+# Runs each tutorial as a notebook, and writes its page with the outputs and pictures.
+tutorials: install
+	rm -rf docs/tutorials/*_files
+	cd docs/tutorials && export PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONWARNINGS="ignore:IProgress" \
+	&& for script in *.py; do \
+		jupytext --quiet --to ipynb --set-kernel python3 --output - $$script \
+		| jupyter nbconvert --log-level WARN --stdin --execute --to markdown --output $${script%.py} || exit 1; \
+	done; rm -f *.safetensors
+
+test: lint docs pytest
 
 pytest: install
 	BAYES_OOD_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
@@ -32,6 +46,11 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml requirements.lock
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+ifeq ($(TORCH),cpu)
+	$(BIN)/pip install --quiet --no-deps -c requirements.lock --index-url https://download.pytorch.org/whl/cpu torch
+else ifneq ($(TORCH),)
+	$(error TORCH must be cpu, or left out)
+endif
 	$(BIN)/pip install --quiet -c requirements.lock -e ".[dev]"
 	touch $@
 

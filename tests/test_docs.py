@@ -1,16 +1,20 @@
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import jupytext
+import matplotlib.pyplot as plt
 import pytest
 from omegaconf import OmegaConf
 
 import pipeline as bo
 from tests.helpers import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIALS = sorted((ROOT / "docs/tutorials").glob("*.py"))
 
 
 def blocks(page):
@@ -30,6 +34,16 @@ def test_examples_run(name, tmp_path):
             subprocess.run([*shells[language], text], cwd=tmp_path, env=environment, check=True)
             runs += 1
     assert runs
+
+
+@pytest.mark.parametrize("script", TUTORIALS, ids=lambda script: script.stem)
+def test_a_tutorial_runs_and_its_page_shows_it_with_its_pictures(script, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plt, "show", lambda: shown.append(plt.close()))
+    shown, page = [], script.with_suffix(".md").read_text(encoding="utf-8")
+    runpy.run_path(str(script))
+    assert len(shown) == page.count("![") > 0
+    assert [cell.source for cell in jupytext.read(script).cells if cell.source not in page] == [], "run make tutorials"
 
 
 def test_the_readme_shows_the_tested_audit():

@@ -6,7 +6,7 @@ no_generative_model:
   below: 0.05
 control:
   kind: sanity
-  source: Our question
+  source: Our check
   statement: The same test does not tell training images from test images
   select: {model: training images, metric: p_value}
   at_least: 0.05

@@ -9,6 +9,7 @@ laplace_not_uniform:
   kind: statement
   source: RGPR, "Bayesian ReLU nets"
   statement: Far away, Laplace's confidence is below the point estimate's, and still not uniform
+  plain: Far from its data, a Bayesian ReLU classifier stays more confident than a guess
   select: {inference: laplace, metric: overconfidence_kept}
   at_least: 0.01
   at_most: 0.99
@@ -50,6 +51,7 @@ detects_far:
   kind: statement
   source: RGPR, "A brief summary"
   statement: At a finite distance too, RGPR detects far inputs better than Laplace alone
+  plain: RGPR makes it notice such inputs
   select: {inference: rgpr, metric: auroc, ood_set: far}
   versus: {inference: laplace}
   above: 0

@@ -97,6 +97,7 @@ lower_test_error:
   kind: statement
   source: Section 7
   statement: The periodic kernel has the lower test error
+  plain: A prior that is poor at noticing OOD inputs can be the better one at predicting
   select: {model: periodic, metric: test_mse}
   versus: {model: rbf}
   below: 0

@@ -23,6 +23,9 @@ models:
   cosine_w100: {weight_variance: 100.0}
 stage:
   name: table_s1
-  caption: "Accuracy and AUROC: mean ± sd over the five tasks."
+  caption: >-
+    Accuracy and AUROC: mean ± sd over the five tasks. The RBF kernel with l = 1 has two rows, because many of its
+    variances round to exactly 1. The row "rounded variance" ranks by those and so counts ties, which gives the
+    published values. The other ranks by a form of the variance that keeps them apart.
   vary: task
   also_rounded: [rbf_l1]

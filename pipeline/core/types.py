@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # In a summary, the runner puts the folder's path in its place.
 RUN_FOLDER = "RUN_FOLDER"
+# A report opens with the table of this name.
+ANSWER = "answer"
 
 
 @dataclass

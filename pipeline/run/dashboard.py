@@ -63,14 +63,16 @@ def open_dashboard(outputs: Path, port: int) -> None:
 
     experiment = tidy_store(outputs)
     _require_free(port)
-    # MLflow's front page leads to a view for language-model traces, which shows no runs.
-    page = f"/#/experiments/{experiment}/runs?workflowType=machine_learning" if experiment else ""
+    page = "/bayes-ood" + (f"#/experiments/{experiment}/runs" if experiment else "")
     # Job execution would start several more processes, and take 1.9 GB instead of 0.4.
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
+    # MLflow's own use of a deprecated module would bury the link.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:starlette.middleware.wsgi is deprecated")
     # On the command line, a password in the address would show in the list of processes.
     os.environ["MLFLOW_BACKEND_STORE_URI"] = uri
     # Uvicorn would announce the front page's address, and then every request.
     options = ["--host", _HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    options += ["--app-name", "bayes-ood"]
     artifacts = ["--artifacts-destination", store.artifact_root(outputs)]
     print("Starting MLflow…", flush=True)
     _serve([sys.executable, "-m", "mlflow", "server", *options, *artifacts], port, page)

@@ -7,7 +7,7 @@ from sklearn.neighbors import KernelDensity
 from pipeline.core.types import Picture, StageResult, Table
 from pipeline.kernels.standard import gram
 from pipeline.plots.grid import BLUE, dots, panel_grid, set_titles, wrapped
-from pipeline.plots.map_panels import map_grid, model_panels
+from pipeline.plots.map_panels import map_grid
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import rows
 from pipeline.support.display import number
@@ -37,5 +37,6 @@ def density_link(context: Context, grid: int, bandwidth: float, name: str) -> St
         titles.append(f"{prior.label}\nrank correlation {number('rank_correlation', correlation)}")
     set_titles(axes, titles)
     caption = "Posterior variance against a Gaussian kernel density estimate."
-    result.figures[name] = Picture(figure, caption, model_panels(axes, context.models))
+    panels = {ax: {"model": own, "metric": "rank_correlation"} for ax, own in zip(axes, context.models, strict=True)}
+    result.figures[name] = Picture(figure, caption, panels)
     return result

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 _HEADINGS = {
     "auroc": "AUROC",
@@ -25,6 +26,7 @@ _HEADINGS = {
     "p_value": "p-value",
     "control_p_value": "control's p-value",
     "selection_flagged": "selection, flagged",
+    "noise_over_signal": "noise over prior variance",
     "lead": "lead of the default",
     "false_alarm_rate": "false alarms",
     "false_alarm_rate_latest": "false alarms, latest rows",
@@ -109,6 +111,11 @@ class Labels:
     def of(self, column: str, value: str) -> str:
         usual = set_name(value) if column == "ood_set" else value
         return self.own.get(column, {}).get(value, heading(value) if column == "metric" else usual)
+
+    def in_row(self, column: str, row: Any) -> str:
+        """A model may have other words under one method, as where that takes it at infinite width."""
+        special = self.own.get(f"{column} under {row.get('inference')}", {})
+        return special.get(row[column]) or self.of(column, row[column])
 
 
 def is_percentage(metric: str) -> bool:

@@ -6,6 +6,7 @@ import pytest
 from omegaconf import OmegaConf
 
 from pipeline.run.results.folder import Record, read_frame
+from pipeline.run.results.sweep_summary import summarise_sweep
 from tests.helpers import COMMAND, ROOT, all_runs, mlflow_client
 
 SWEEP = ["-m", "budget=smoke", "stage=scores", "stage.repeats=1", "inference=nuts", "model=cosine", "model.width=5"]
@@ -54,7 +55,36 @@ def test_the_jobs_of_a_sweep_can_be_compared_in_mlflow_and_in_the_report(cli, tm
         assert run.data.metrics["between/auroc"] == run.data.metrics[f"{name[6:-7]}/exact/between/auroc"]
     record = Record.read(tmp_path / "sweep")
     assert list(record.data_hashes) == ["rings of job 0, 2", "rings of job 1, 3"]
-    assert ("2 seeds" in record.tables["sweep"]["caption"], record.summary.endswith("model=rbf.")) == (True, True)
+    assert ("2 seeds" in record.tables["sweep"]["caption"], "with model=rbf" in record.summary) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("aurocs", "converged", "words"),
+    [
+        ([1, 1, 1, 1], True, "is 1.000, in a tie between model=a and model=b."),
+        ([0.7, 0.8, 0.7, 0.9], True, "with model=b, but the lead over model=a lies within the spread over seeds."),
+        ([0.7, 0.71, 0.9, 0.91], True, "is 0.905, with model=b."),
+        ([0.7, 0.71, 0.9, 0.91], False, "4 of 4 fits have not converged, so do not rely on this order."),
+    ],
+)
+def test_a_sweep_names_no_winner_that_it_cannot_tell(aurocs, converged, words):
+    columns = {
+        "job": list("0123"),
+        "model": list("aabb"),
+        "seed": list("0101"),
+        "value": aurocs,
+        "spread": float("nan"),
+    }
+    metrics = pd.DataFrame(columns).assign(inference="", setting="", ood_set="far", metric="auroc", converged=converged)
+    assert summarise_sweep(metrics, ["seed"])[0].summary.endswith(words)
+
+
+def test_a_sweep_counts_each_claim_once_and_shows_its_jobs_figures(cli, tmp_path):
+    code, printed = cli("-m", "experiment=fig1", "repeats=1", "seed=0,1", "track=false", "hydra.sweep.dir=sweep")
+    assert (code, len(pd.read_csv("sweep/claims.csv")), "1 were judged: 1 agrees" in printed) == (0, 4, True)
+    page = (tmp_path / "sweep/report.html").read_text()
+    assert (page.count("uncertainty stays high"), "Agrees in job 0, 1." in page) == (1, True)
+    assert 'href="#job-1"' in page and 'id="1-figures-fig1a"' in page.partition('id="job-1"')[2]
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "conf/experiment").glob("sweep_*")))

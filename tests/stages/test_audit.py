@@ -35,7 +35,7 @@ def test_the_parts_share_no_row_and_a_held_out_class_is_never_trained_on():
 def test_the_saved_detector_scores_alike_in_a_new_process(run, cli, tmp_path):
     mixed_table().to_csv("train é.csv", index=False)
     run(*AUDIT, "dataset.path=train é.csv", "dataset.target=label", "stage.choose=rbf")
-    assert "The saved detector is rbf." in Record.read(tmp_path / "run").summary
+    assert "The tables call it rbf." in Record.read(tmp_path / "run").summary
     # Enough rows for several chunks, saved in another dialect and order.
     new = pd.concat([mixed_table(50, seed=1)] * 600, ignore_index=True)
     new.iloc[:, ::-1].to_csv("new.csv", index=False, sep=";", decimal=",", encoding="cp1252")
@@ -55,7 +55,7 @@ def test_the_verdict_follows_the_data(run, cli, tmp_path, shift, sentence):
     np.savez("in.npz", x=x)
     np.save("out.npy", outside + shift)
     run(*AUDIT, "dataset=arrays", "dataset.path=in.npz", "dataset.ood_path=out.npy")
-    assert Record.read(tmp_path / "run").summary.split("\n\n")[-2].startswith(sentence)
+    assert Record.read(tmp_path / "run").summary.split("\n\n")[-2].partition("? ")[2].startswith(sentence)
     assert cli("score", "run", "out.npy", "--out", "scores.csv")[0] == 0
     assert (pd.read_csv("scores.csv")["flag"].mean() > 0.9) == bool(shift)
 
@@ -98,8 +98,12 @@ def test_copies_stay_on_one_side_and_a_counter_is_left_out(run, tmp_path):
     record = Record.read(tmp_path / "run")
     assert "Duplicate rows: 900" in " ".join(record.notes)
     assert "(they count the rows): 'line'" in " ".join(record.notes)
-    assert record.summary.startswith("The saved detector is views.")
-    assert "Expect it to miss most rows like those of same.csv" in record.summary
+    assert "The tables call it views." in record.summary
+    assert "Expect it to miss most inputs like those of same.csv" in record.summary
+    assert [row[::2] for row in record.tables["answer"]["rows"]] == [
+        ["ordinary", "false alarms: in line with the 5 in 100 that were asked for"],
+        ["unusual: same.csv", "it misses most"],
+    ]
 
 
 def test_a_method_that_flags_clearly_more_replaces_the_default(run, tmp_path):
@@ -113,7 +117,7 @@ def test_a_method_that_flags_clearly_more_replaces_the_default(run, tmp_path):
     words = ["dataset=arrays", "dataset.path=x.npy", "dataset.ood_path=out.npy", "models.rbf.lengthscale=100"]
     run(*AUDIT, *ONE_PRIOR, *words, "stage.hyperparameters=fixed", "likelihood.variance=1e-8")
     summary = Record.read(tmp_path / "run").summary
-    assert summary.startswith("The saved detector is rbf. It was chosen because it flagged the most")
+    assert "The tables call it rbf. It was chosen because it flagged the most" in summary
     assert f"bayes-ood score {tmp_path / 'run'} FILE" in summary or "bayes-ood score run FILE" in summary
     assert bo.load_detector("run").assess(outside)["flag"].mean() > 0.9
 

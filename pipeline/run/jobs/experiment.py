@@ -22,6 +22,7 @@ from pipeline.run.results.claims import published_values
 from pipeline.run.results.folder import METRIC_COLUMNS, Record, read_frame
 from pipeline.run.results.outputs import Outputs
 from pipeline.run.results.replicates import Replicates
+from pipeline.run.results.tally import once_each
 from pipeline.run.results.verdicts import Judge, not_run
 from pipeline.run.tracking.metric_names import named_metrics
 from pipeline.run.tracking.store import without_passwords
@@ -64,7 +65,7 @@ def log_config(run: Run, request: Request) -> None:
 
 
 def log_claims(run: Run, claims: pd.DataFrame) -> None:
-    counts = claims["verdict"].value_counts()
+    counts = once_each(claims)["verdict"].value_counts()
     run.tracker.log_series({f"claims/{verdict}": [count] for verdict, count in counts.items()})
 
 
@@ -139,7 +140,13 @@ def _labels(context: Context, result: StageResult) -> Labels:
             name: f"{label}, {suffixes[name]}".rstrip(", ") for name, label in labels.items() if counts[label] > 1
         }
     methods = {name: method.label for name, method in context.inferences.items() if method.label_follows_options}
+    limits = {
+        name: f"{model.label}, infinite width"
+        for name, model in context.models.items()
+        if model.size_label and labels[name] == f"{model.label}, {model.size_label}"
+    }
     given = {"model": labels, "inference": methods}
+    given |= {f"model under {name}": limits for name, own in context.inferences.items() if own.works_on == "kernel"}
     return usual_labels(result.labels | {key: own | result.labels.get(key, {}) for key, own in given.items()})
 
 

@@ -36,7 +36,7 @@ def sides(
     shared = [column for column in _COLUMNS if second is None or first[column] == second[column]]
 
     def named(row: dict[str, Any], columns: list[str]) -> str:
-        return ", ".join(labels.of(column, row[column]) for column in columns if row[column])
+        return ", ".join(labels.in_row(column, row) for column in columns if row[column])
 
     def amount(row: dict[str, Any]) -> str:
         own = named(row, [column for column in _COLUMNS if column not in shared])

@@ -31,7 +31,7 @@ class Claim:
 
     It is a fair test only at `budgets`, and, with `needs_all_sets`, if no OOD set was absent. If the authors' own
     settings are those of the budget `refuted_at`, it can differ at no other. The `note` gives the cause where it, or
-    one of its cases, does not agree.
+    one of its cases, does not agree. One that has `plain` words is among the findings that a report opens with.
     """
 
     name: str
@@ -50,6 +50,7 @@ class Claim:
     budgets: tuple[str, ...] = ("cpu", "paper")
     needs_all_sets: bool = False
     note: str = ""
+    plain: str = ""
     # The column and the value for which it stands, if it is one of several that `each` made.
     instance: tuple[str, str] | None = None
 

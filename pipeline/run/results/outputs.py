@@ -42,13 +42,22 @@ class Outputs:
     key: Callable[[pd.DataFrame], str] = lambda rows: ""
 
     def shown_in(self, row: dict[str, Any]) -> str:
-        """The first panel that has this row's labels, as figures/NAME#LETTER, or else the first table."""
-        for name, picture in self.result.figures.items():
-            for ax, labels in picture.panels.items():
-                if all(row[column] == value for column, value in labels.items()):
-                    return f"figures/{file_name(name)}#{ax.get_label()}"
-        tables = (name for name, table in self.result.tables.items() if len(table_rows(table, pd.DataFrame([row]))))
-        return next((f"tables/{file_name(name)}" for name in tables), "")
+        """Where this row's number can be read: figures/NAME#LETTER for a panel that plots it, or else tables/NAME.
+
+        Failing both, it is a panel of the same fit.
+        """
+        panels = [
+            (f"figures/{file_name(name)}#{ax.get_label()}", labels)
+            for name, picture in self.result.figures.items()
+            for ax, labels in picture.panels.items()
+            if all(row[column] == value for column, value in labels.items())
+        ]
+        plots = [
+            place for place, labels in panels if "metric" in labels and row["setting"] == labels.get("setting", "")
+        ]
+        tables = [name for name, table in self.result.tables.items() if len(table_rows(table, pd.DataFrame([row])))]
+        places = [*plots, *(f"tables/{file_name(name)}" for name in tables), *(place for place, _ in panels), ""]
+        return places[0]
 
     def write(self, folder: Path, record: Record) -> None:
         result = self.result

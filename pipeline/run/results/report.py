@@ -11,12 +11,16 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from pipeline.run.results.claims import KINDS
+from pipeline.core.types import ANSWER
+from pipeline.run.results.claims import HEADLINE_KINDS, KINDS
 from pipeline.run.results.folder import RECORD, Record, read_frame
-from pipeline.run.results.tally import counts, headline, with_all_columns
+from pipeline.run.results.tally import counts, headline, once_each, with_all_columns
+from pipeline.run.results.terms import Glossary
 from pipeline.run.results.verdicts import COLUMNS, VERDICTS
 from pipeline.support.errors import InputError
 from pipeline.support.files import atomic_write
+
+_FIRST, _SECOND, _OURS = "first", "second", "ours"
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,28 @@ def _child(folder: Path, name: str) -> _Section:
 
 
 def templates() -> Environment:
-    return Environment(loader=PackageLoader("pipeline.run.results", "."), autoescape=True, undefined=StrictUndefined)
+    return Environment(loader=PackageLoader("pipeline.run.results"), autoescape=True, undefined=StrictUndefined)
+
+
+def _claims(folder: Path, children: list[_Section]) -> pd.DataFrame:
+    # The children's own files are the source: they are there even if the parent was killed.
+    frames = [read_frame(child.folder / "claims.csv") for child in children]
+    covered = {name for frame in frames for name in frame.get("experiment", [])}
+    if len(listed := read_frame(folder / "claims.csv")):
+        frames.append(listed[~listed["experiment"].isin(covered)])
+    frames = [with_all_columns(frame) for frame in frames if len(frame)]
+    claims = once_each(pd.concat(frames, ignore_index=True).fillna("")) if frames else pd.DataFrame(columns=COLUMNS)
+    papers = claims["source"].astype(str).str.startswith("RGPR").map({False: _FIRST, True: _SECOND})
+    return claims.assign(whose=papers.where(claims["kind"].isin(HEADLINE_KINDS), _OURS))
+
+
+def _by_author(children: list[_Section], claims: pd.DataFrame) -> dict[str, list[_Section]]:
+    """An experiment is a paper's if it has one of that paper's claims."""
+    papers = claims[claims["whose"] != _OURS].groupby("experiment")["whose"].first()
+    return {
+        whose: [child for child in children if papers.get(child.name, _OURS) == whose]
+        for whose in (_FIRST, _SECOND, _OURS)
+    }
 
 
 def write_report(folder: Path) -> Path:
@@ -65,27 +90,24 @@ def write_report(folder: Path) -> Path:
     if is_reproduction and own.record.status == "RUNNING":
         pending = [child.name for child in children if child.record.status == "RUNNING"]
         children = [child for child in children if child.name not in pending]
-    # The children's own files are the source: they are there even if the parent was killed.
-    frames = [read_frame(child.folder / "claims.csv") for child in children * is_reproduction]
-    covered = {name for frame in frames for name in frame.get("experiment", [])}
-    if len(listed := read_frame(folder / "claims.csv")):
-        frames.append(listed[~listed["experiment"].isin(covered)])
-    frames = [with_all_columns(frame) for frame in frames if len(frame)]
-    claims = pd.concat(frames, ignore_index=True).fillna("") if frames else pd.DataFrame(columns=COLUMNS)
+    claims = _claims(folder, children if is_reproduction else [])
     page = (
         templates()
         .get_template("report.html.jinja")
         .render(
             run=own.record,
+            own=own,
+            answer=ANSWER,
             claims=claims.to_dict("records"),
             counts=counts(claims) if len(claims) else None,
             headline=headline(claims),
             meanings=VERDICTS,
             kinds=KINDS,
+            glossary=Glossary(),
             homes={child.name: child for child in children} if is_reproduction else {own.record.name: own},
             children=children,
             pending=pending,
-            sections=children if is_reproduction else [own],
+            parts=_by_author(children, claims) if is_reproduction else {},
         )
     )
     with atomic_write(folder / "report.html") as scratch:

@@ -9,7 +9,8 @@ from pipeline.run.results.folder import LABELS
 from pipeline.support.display import heading, set_name
 
 _HEADLINE = ["auroc", "test_accuracy", "test_mse", "bound", "log_evidence"]
-_MOST_PANELS = 12
+_MOST_PANELS, _MOST_NAMED = 12, 4
+_LAST_DIGIT = 0.001
 
 
 def _are_numbers(values: pd.Series) -> bool:
@@ -66,18 +67,42 @@ def _plot(metrics: pd.DataFrame, keys: list[str], caption: str) -> Picture:
     return Picture(figure, caption)
 
 
-def _best(averaged: pd.DataFrame, keys: list[str]) -> str:
-    aurocs = averaged[averaged["metric"] == "auroc"]
+def _leader(means: pd.DataFrame) -> str:
+    """`means` has a row for each setting, with its `words`, and its mean's `spread` over seeds if there are several."""
+    best = means.loc[means["value"].idxmax()]
+    others = means.drop(index=best.name)
+    behind = best["value"] - others["value"]
+    text = f"is {best['value']:.3f}, with {best['words']}"
+    if len(tied := others[behind < _LAST_DIGIT / 2]):
+        text = f"is {best['value']:.3f}, in a tie between {_joined([best['words'], *tied['words']])}"
+    spreads = others["spread"].clip(lower=best["spread"])
+    if len(close := others[(behind >= _LAST_DIGIT / 2) & (behind <= spreads)]):
+        text += f", but the lead over {_joined(list(close['words']))} lies within the spread over seeds"
+    return text
+
+
+def _joined(names: list[str]) -> str:
+    shown = names if len(names) <= _MOST_NAMED else [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} more"]
+    return " and ".join(filter(None, ["; ".join(shown[:-1]), shown[-1]]))
+
+
+def _best(metrics: pd.DataFrame, keys: list[str]) -> str:
+    aurocs = metrics[metrics["metric"] == "auroc"]
     if aurocs.empty:
         return ""
+    words = [" ".join(f"{_typed(key)}={row[key]}" for key in keys if row[key]) for row in aurocs.to_dict("records")]
+    by_job = aurocs.assign(words=words).groupby(["words", "job"], sort=False)
+    jobs = by_job.agg(value=("value", "mean"), own=("spread", "mean"), sets=("ood_set", ", ".join))
     # Settings are compared on the same OOD sets alone.
-    sets = aurocs.groupby(keys, sort=False).agg(mean=("value", "mean"), names=("ood_set", ", ".join)).reset_index()
-    parts = []
-    for names, own in sets.groupby("names", sort=False):
-        row = own.loc[own["mean"].idxmax()]
-        settings = " ".join(f"{_typed(key)}={row[key]}" for key in keys if row[key])
-        parts.append(f"over {names} is {row['mean']:.3f}, with {settings}")
-    return f"The highest mean AUROC {'; and '.join(parts)}."
+    by_setting = jobs.groupby(["sets", "words"], sort=False)
+    means = by_setting.agg(value=("value", "mean"), spread=("value", "std"), own=("own", "mean")).reset_index()
+    means["spread"] = means["spread"].fillna(means["own"])
+    parts = [f"Over {sets}, the highest mean AUROC {_leader(own)}." for sets, own in means.groupby("sets", sort=False)]
+    if len(means) > 1 and means["spread"].isna().all():
+        parts.append("That is from one seed; sweep seed too, to see whether the order holds.")
+    if not (converged := by_job["converged"].all()).all():
+        parts.append(f"{(~converged).sum()} of {len(converged)} fits have not converged, so do not rely on this order.")
+    return " ".join(parts)
 
 
 def summarise_sweep(metrics: pd.DataFrame, swept: list[str]) -> tuple[StageResult, pd.DataFrame]:
@@ -103,4 +128,4 @@ def summarise_sweep(metrics: pd.DataFrame, swept: list[str]) -> tuple[StageResul
     )
     caption = f"The sweep's metrics: {over}."
     tables, figures = {"sweep": Table(caption, shown, tuple(varying))}, {"sweep": _plot(metrics, varying, caption)}
-    return StageResult(tables=tables, figures=figures, summary=_best(averaged, varying)), averaged
+    return StageResult(tables=tables, figures=figures, summary=_best(metrics, varying)), averaged

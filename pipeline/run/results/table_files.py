@@ -49,9 +49,14 @@ def fill(table: Table, chosen: pd.DataFrame, labels: Labels, key: str) -> Filled
     """`chosen` are the table's rows of the metrics, and `key` says what their spread is over."""
     chosen = chosen if table.shows_errors else chosen.assign(error=float("nan"))
     keys = [name for name in table.rows if (chosen[name] != "").any()] or ["model"]
-    order = dict.fromkeys(chosen[keys].itertuples(index=False, name=None))
-    numbers = {own: dict(zip(keys, own, strict=True)) for own in order}
-    readable = {own: {heading(name): labels.of(name, value) for name, value in numbers[own].items()} for own in order}
+    firsts = {tuple(row[keys]): row for _, row in chosen.drop_duplicates(keys).iterrows()}
+    numbers = {own: dict(zip(keys, own, strict=True)) for own in firsts}
+    # A row that joins several methods cannot take its words from one of them.
+    is_by_method = "inference" in chosen and ("inference" in keys or chosen["inference"].nunique() == 1)
+    readable = {
+        own: {heading(name): labels.in_row(name, row if is_by_method else row[keys]) for name in keys}
+        for own, row in firsts.items()
+    }
     by_metric = chosen.sort_values("metric", key=lambda names: names.map(table.metrics.index), kind="stable")
     for _, row in by_metric.iterrows():
         own, metric = tuple(row[keys]), row["metric"]

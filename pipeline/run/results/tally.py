@@ -13,8 +13,29 @@ _OPEN = list(VERDICTS)[:2]
 
 def with_all_columns(claims: pd.DataFrame) -> pd.DataFrame:
     """The first release gave its claims no kind, and counted them all."""
-    missing = {"kind": "statement", "seeds": "1", "quantity": "", "note": "", "shown_in": ""}
+    missing = {"kind": "statement", "seeds": "1", "quantity": "", "note": "", "shown_in": "", "plain": ""}
     return claims.assign(**{name: value for name, value in missing.items() if name not in claims})
+
+
+def _of_all_jobs(rows: pd.DataFrame) -> pd.Series:
+    judged = rows[rows["verdict"].isin(_ORDER[:3])]
+    first = (judged if len(judged) else rows).iloc[0].copy()
+    if len(rows) > 1:
+        by_verdict = rows.groupby("verdict", sort=False)["job"].agg(", ".join)
+        jobs = "; ".join(f"{verdict} in job {names}" for verdict, names in by_verdict.items())
+        first["reason"] = f"{jobs.capitalize()}. The numbers are job {first['job']}'s. {first['reason']}"
+    if len(judged):
+        first["verdict"] = first["verdict"] if judged["verdict"].nunique() == 1 else "inconclusive"
+        first["seeds"] = str(judged["seeds"].astype(int).sum())
+    return first
+
+
+def once_each(claims: pd.DataFrame) -> pd.DataFrame:
+    """A claim that several jobs of a sweep have judged is one claim, and inconclusive if their verdicts differ."""
+    if "job" not in claims or claims.empty:
+        return claims
+    groups = with_all_columns(claims).groupby(["experiment", "claim"], sort=False)
+    return pd.DataFrame([_of_all_jobs(rows) for _, rows in groups]).reset_index(drop=True)
 
 
 def counts(claims: pd.DataFrame) -> pd.DataFrame:
@@ -40,6 +61,7 @@ def headline(claims: pd.DataFrame) -> str:
 def verdict_summary(claims: pd.DataFrame) -> str:
     if claims.empty:
         return ""
+    claims = once_each(claims)
     lines = [counts(claims).to_markdown(index=False, tablefmt="simple"), headline(claims)]
     for row in claims[claims["verdict"].isin(_OPEN)].itertuples():
         lines.append(f"{row.verdict}: {row.source}: {row.statement}")

@@ -29,7 +29,7 @@ VERDICTS = {
 _BEST_FIRST = ["agrees", "inconclusive", "differs", "not comparable"]
 COLUMNS = [
     *("experiment", "claim", "source", "statement", "expected", "ours", "verdict", "reason"),
-    *("kind", "seeds", "seeds_agreeing", "quantity", "note", "shown_in"),
+    *("kind", "seeds", "seeds_agreeing", "quantity", "note", "shown_in", "plain"),
 ]
 # For binary rounding alone: 0.9935 − 0.9925 exceeds 0.001 as floats.
 _SLACK = 1e-12
@@ -88,7 +88,7 @@ def _reason(votes: Counter[str], unit: str) -> str:
 
 def _row(claim: Claim, labels: Labels, verdict: str, reason: str, **found: Any) -> Row:
     known = {"claim": claim.name, "kind": claim.kind, "source": claim.source, "statement": statement(claim, labels)}
-    unknown = {"expected": expectation(claim), "seeds": 0, "seeds_agreeing": 0}
+    unknown = {"expected": expectation(claim), "seeds": 0, "seeds_agreeing": 0, "plain": claim.plain}
     return known | unknown | found | {"verdict": verdict, "reason": reason}
 
 

@@ -57,6 +57,8 @@ class Splits:
     ood: dict[str, Parts]
     folds: dict[str, Fold]
     notes: list[str]
+    # What each set is, where its name does not say.
+    descriptions: dict[str, str]
 
 
 def _halves(count: int, random: np.random.Generator) -> dict[str, np.ndarray]:
@@ -133,7 +135,7 @@ def split(
         notes.append(_HELD_OUT[grouping.kind])
     elif copies := len(groups) - groups.max() - 1:
         notes.append(f"Duplicate rows: {copies:,}. They stay on one side of each split, and count once when held out.")
-    ood, folds = {}, {}
+    ood, folds, descriptions = {}, {}, dict[str, str]()
     for name, given in data.ood.items():
         if len(distinct := first_rows(representation.copy_groups(given))) < 2:
             raise InputError(f"the OOD set {name} needs at least two rows: one to choose on and one to report on")
@@ -153,4 +155,4 @@ def split(
         )
     if not (ood or folds):
         raise InputError("this audit has nothing to detect: give some OOD inputs, or three classes of ten inputs each")
-    return Splits(rows, ood, folds, notes)
+    return Splits(rows, ood, folds, notes, descriptions)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from pipeline.core.types import StageResult, Table
+from pipeline.core.types import ANSWER, StageResult, Table
 from pipeline.datasets.raw.audited import NetworkData
 from pipeline.datasets.targets import doubt_of_task, task_of
 from pipeline.datasets.user_data import UserData
@@ -18,8 +18,8 @@ from pipeline.stages.audit.of_networks import NetworkSubject
 from pipeline.stages.audit.of_tables import TableSubject
 from pipeline.stages.audit.splits import split
 from pipeline.stages.audit.subject import Outcome, Subject
-from pipeline.stages.audit.trial import Bench, Trial
-from pipeline.stages.audit.verdict import verdict
+from pipeline.stages.audit.trial import NOISE_OVER_SIGNAL, Bench, Trial
+from pipeline.stages.audit.verdict import answer, verdict
 from pipeline.stages.common.context import Context
 from pipeline.support.errors import InputError, require_choice, require_count
 from pipeline.support.progress import announce_time
@@ -27,6 +27,10 @@ from pipeline.support.progress import announce_time
 log = logging.getLogger(__name__)
 
 _UNSAVED = "is compared but never saved, since that would take pickle."
+_HYPERPARAMETERS = (
+    "Hyperparameters, for scaled inputs. Each kernel has a scale of its own, and so has its noise variance. Compare "
+    "the noise over the prior variance, which is the kernel's mean value at the training inputs."
+)
 _MOST_DRAWN = 12
 _BY_METHOD = ("model", "inference")
 _TABLES = {
@@ -146,8 +150,8 @@ def audit(
     figures = {"saved_detector": saved_detector(choice.trial), "roc_curves": roc_curves(drawn)}
     return StageResult(
         metrics=[row for trial in trials for row in trial.metrics] + found.metrics,
-        tables=_TABLES | {"hyperparameters": Table("Hyperparameters, for scaled inputs.", list(reported), _BY_METHOD)},
-        listings=found.listings,
+        tables=_TABLES | {"hyperparameters": Table(_HYPERPARAMETERS, [NOISE_OVER_SIGNAL, *reported], _BY_METHOD)},
+        listings={ANSWER: answer(choice.trial, false_alarm_rate, splits.descriptions)} | found.listings,
         figures=found.figures | figures | {"score_histograms": score_histograms(drawn, list(splits.ood))},
         notes=[*splits.notes, *found.notes, *dict.fromkeys(notes)],
         files={f"detector/{FILE_NAME}": chosen.save} | found.files,

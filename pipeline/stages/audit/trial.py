@@ -19,7 +19,7 @@ from pipeline.detection.detector import Detector
 from pipeline.detection.fitting import Training
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.table.guards import UNFAMILIAR
-from pipeline.detection.scorers.scorer import directly
+from pipeline.detection.scorers.scorer import FitReport, directly
 from pipeline.stages.audit.entries import BASELINE, LAYER, VIEWS, Entry
 from pipeline.stages.audit.readings import Readings
 from pipeline.stages.audit.splits import Splits
@@ -29,6 +29,7 @@ from pipeline.support.errors import ConvergenceWarning
 from pipeline.support.text import as_label
 
 REVERSE_ROWS = 300
+NOISE_OVER_SIGNAL = "noise_over_signal"
 _SELECTION_RESAMPLES = 200
 ScorePair = tuple[np.ndarray, np.ndarray]
 
@@ -154,6 +155,14 @@ class Bench:
         test = reverse_test(posterior, x, held_out, bounds, count=50, steps=self.langevin_steps, free=free, seed=seed)
         return {"mmd": test.mmd, "p_value": test.p_value, "control_p_value": test.control.p_value}
 
+    def _noise_over_signal(self, fit: FitReport) -> dict[str, float]:
+        """Unlike the noise variance, this compares across kernels. The local GP's prior variance is 1."""
+        if (noise := fit.hyperparameters.get("noise_variance")) is None:
+            return {}
+        gp: Any = fit.gp
+        signal = 1.0 if gp is None else float(gp.kernel(self._main.training.reading.features[:500], diag=True).mean())
+        return {NOISE_OVER_SIGNAL: noise / signal if signal else float("inf")}
+
     def _flags(self, calibration: Calibration, evidence: Evidence) -> np.ndarray:
         return calibration.scores_of(evidence) > calibration.threshold(self.false_alarm_rate)
 
@@ -189,6 +198,8 @@ class Bench:
         if fit.is_approximate:
             inference = "approximate"
         metrics = labelled(metrics, model=name, inference=inference, converged=converged, is_detail=entry.is_detail)
+        noise = rows(self._noise_over_signal(fit))
+        metrics += labelled(noise, model=name, inference=inference, converged=converged, is_detail=True)
         label = name if inference in ("exact", BASELINE, LAYER, name) else f"{name} ({inference})"
         scores = {ood_set: contest.own_scores("report") for ood_set, contest in contests.items()}
         thresholds = {ood_set: contest.calibration.threshold(rate) for ood_set, contest in contests.items()}

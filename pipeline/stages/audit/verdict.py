@@ -1,14 +1,28 @@
 """The audit's answer, in plain words."""
 
-from pipeline.core.types import RUN_FOLDER, Metric
+import pandas as pd
+
+from pipeline.core.types import RUN_FOLDER, Listing, Metric
 from pipeline.detection.detector import Detector
 from pipeline.detection.stored.settings import Packer
 from pipeline.stages.audit.choice import Choice
-from pipeline.stages.audit.entries import BASELINE
+from pipeline.stages.audit.entries import BASELINE, LAYER, LOCAL, VIEWS
 from pipeline.stages.audit.trial import Trial
 
 GOOD_AUROC = 0.8
-_GOOD_SHARE = 0.5
+_POOR_SHARE = 0.4
+_MEANINGS = {
+    0.9: "it catches nearly all",
+    0.6: "it catches most",
+    _POOR_SHARE: "it catches about half",
+    0: "it misses most",
+}
+_HOW = {
+    VIEWS: "it lies far from the most similar ordinary inputs, measured in several ways",
+    LOCAL: "it lies far from the most similar ordinary inputs",
+    LAYER: "one layer of the network sees it as unlike the ordinary inputs",
+    BASELINE: "a standard method finds it unusual",
+}
 
 
 def _weakest(trial: Trial) -> Metric:
@@ -26,24 +40,39 @@ def _best(trials: list[Trial]) -> str:
     return f"{trial.name}, whose lowest AUROC is {interval}, on {row.ood_set}{caveat}"
 
 
-def _share(row: Metric) -> str:
-    digits = 0 if row.ood_set else 1
-    return f"{row.value:.{digits}%} [{100 * (row.low or 0):.{digits}f}, {100 * (row.high or 0):.{digits}f}]"
+def _meaning(flagged: Metric) -> str:
+    return next(words for least, words in _MEANINGS.items() if flagged.value >= least)
 
 
-def _saved(choice: Choice, false_alarm_rate: float, shortage: str, options: str) -> list[str]:
-    trial, (false_alarms,) = choice.trial, choice.trial.rows("false_alarm_rate")
-    shares = "; ".join(f"{_share(row)} of {row.ood_set}" for row in trial.rows("flagged"))
-    flags = (
-        f"At a false-alarm rate of {100 * false_alarm_rate:g}% it flags {_share(false_alarms)} of ordinary rows, "
-        f"and {shares}. Brackets are 95% intervals, on rows that had no part in the choice."
+def answer(trial: Trial, false_alarm_rate: float, descriptions: dict[str, str]) -> Listing:
+    """What the saved detector does, for a reader who knows none of the methods."""
+    (ordinary,), asked = trial.rows("false_alarm_rate"), f"the {100 * false_alarm_rate:g} in 100 that were asked for"
+    is_too_high = (ordinary.low or 0) > false_alarm_rate
+    kinds = {"ordinary": (ordinary, f"false alarms: {'more than' if is_too_high else 'in line with'} {asked}")}
+    for row in trial.rows("flagged"):
+        change = descriptions.get(row.ood_set)
+        kinds[f"altered by us ({row.ood_set}): {change}" if change else f"unusual: {row.ood_set}"] = row, _meaning(row)
+    cells = [
+        (name, f"{100 * row.value:.0f} ({100 * (row.low or 0):.0f} to {100 * (row.high or 0):.0f})", words)
+        for name, (row, words) in kinds.items()
+    ]
+    caption = (
+        "What the saved detector flags, among inputs that had no part in building it. "
+        "In parentheses is the likely range, a 95% interval."
     )
+    return Listing(caption, pd.DataFrame(cells, columns=["Of 100 inputs that are", "it flags", "which means"]))
+
+
+def _saved(choice: Choice, shortage: str) -> str:
+    trial = choice.trial
+    how = _HOW.get(trial.inference, "a Bayesian model is uncertain about it")
+    text = f"The saved detector flags an input if {how}. The tables call it {trial.name}."
+    text += f" It was chosen because {choice.reason}."
     if shortage:
-        flags = f"But {shortage}"
-    elif missed := [row.ood_set for row in trial.rows("flagged") if row.value < _GOOD_SHARE]:
-        flags += f" Expect it to miss most rows like those of {', '.join(missed)}."
-    command = f"Use it with: bayes-ood score {RUN_FOLDER} FILE --explain{options}"
-    return [f"The saved detector is {trial.name}. It was chosen because {choice.reason}. {flags}", command]
+        return f"{text} But {shortage}"
+    if missed := [row.ood_set for row in trial.rows("flagged") if row.value < _POOR_SHARE]:
+        return f"{text} Expect it to miss most inputs like those of {', '.join(missed)}."
+    return text
 
 
 def _priors(trials: list[Trial]) -> str:
@@ -57,6 +86,7 @@ def _priors(trials: list[Trial]) -> str:
             sentences.append(f"It falls short under {', '.join(failing)}.")
     else:
         sentences = [f"No prior works here: none has {rule}."]
+    sentences.insert(0, "Does Bayesian uncertainty work on these data?")
     sentences.append(f"The best prior is {_best(priors)}.")
     if baselines:
         sentences.append(f"The best baseline is {_best(baselines)}.")
@@ -68,5 +98,6 @@ def verdict(trials: list[Trial], choice: Choice, detector: Detector, needs: Pack
     rate, options = detector.false_alarm_rate, "".join(f" --import {name}" for name in dict.fromkeys(needs.own_modules))
     if needs.needs_own_model:
         options += " --model MODULE.FUNCTION"
-    saved, command = _saved(choice, rate, detector.calibration.shortage(rate), options)
+    saved = _saved(choice, detector.calibration.shortage(rate))
+    command = f"Use it with: bayes-ood score {RUN_FOLDER} FILE --explain{options}"
     return "\n\n".join([saved, *(f"Warning: {text}" for text in warnings if text), command, _priors(trials)])

@@ -1,0 +1,46 @@
+"""What the site adds to the Markdown: the README as its front page, the API reference, and typeset formulas."""
+
+import html
+import re
+from pathlib import Path
+from typing import Any
+
+from latex2mathml.converter import convert
+from mkdocs.structure.files import File, Files
+
+import pipeline
+
+DOCS = Path(__file__).parent
+_FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+
+
+def _front_page() -> str:
+    readme = (DOCS.parent / "README.md").read_text(encoding="utf-8")
+    return re.sub(r"\[([^\]]*)\]\(data/[^)]*\)", r"\1", readme).replace("](docs/", "](")
+
+
+def _api_reference() -> str:
+    """Grouped as the table of public names is."""
+    table = (DOCS / "python.md").read_text(encoding="utf-8").partition("## The public names")[2]
+    parts = ["# API reference", "Each name is `bo.NAME`, after `import pipeline as bo`."]
+    for group, names in re.findall(r"(?m)^\| \[?([^|\]]+).*? \| (.*`.*) \|$", table):
+        parts.append(f"## {group.capitalize()}")
+        for name in re.findall(r"`(\w+)`", names):
+            if name == "run":
+                parts.append("::: pipeline.run\n    options: {members: false}")
+            else:
+                parts.append(f"::: {getattr(pipeline, name).__module__}.{name}")
+    return "\n\n".join(parts)
+
+
+def on_files(files: Files, config: Any) -> Files:
+    files.append(File.generated(config, "index.md", content=_front_page()))
+    files.append(File.generated(config, "api.md", content=_api_reference()))
+    return files
+
+
+def on_page_content(page_html: str, **others: Any) -> str:
+    """As MathML, which browsers draw themselves, so that the site loads no script from elsewhere."""
+    return _FORMULA.sub(
+        lambda found: convert(html.unescape(found[2]), display="block" if found[1] == "div" else "inline"), page_html
+    )
