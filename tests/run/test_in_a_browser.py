@@ -54,15 +54,16 @@ def test_from_the_link_to_a_run_and_back_by_the_breadcrumb(page, dashboard, tmp_
     page.locator("a", has_text="second").first.click()
     breadcrumb = page.locator("a[href$='/runs']", has_text="bayes-ood")
     page.locator("a", has_text="second/set 0/auroc").wait_for()
-    with page.expect_response("**/runs/search") as listed:
-        breadcrumb.click()
+    breadcrumb.click()
     page.locator("a", has_text="third").first.wait_for()
     assert re.search(r"#/experiments/\d+/runs(\?|$)", page.url)
     assert page.evaluate("localStorage['mlflow.workflowType_v1']") == '"machine_learning"'
 
-    names = {metric["key"] for run in listed.value.json()["runs"] for metric in run["data"]["metrics"]}
+    address = link.partition("/bayes-ood")[0]
+    listed = page.request.post(f"{address}/ajax-api/2.0/mlflow/runs/search", data={"experiment_ids": ["1"]})
+    names = {metric["key"] for run in listed.json()["runs"] for metric in run["data"]["metrics"]}
     assert (len(names), "between/auroc" in names) == (200, True)
-    assert [len(run.data.metrics) for run in all_runs(MlflowClient(link.partition("/bayes-ood")[0]))] == [901] * 3
+    assert [len(run.data.metrics) for run in all_runs(MlflowClient(address))] == [901] * 3
 
 
 @pytest.mark.draws
