@@ -75,7 +75,7 @@ def _saved(choice: Choice, shortage: str) -> str:
     return text
 
 
-def _priors(trials: list[Trial]) -> str:
+def _priors(trials: list[Trial], has_guards: bool) -> str:
     """A prior works if on every OOD set its AUROC is at least 0.8, with an interval above one half."""
     priors = [trial for trial in trials if trial.is_prior]
     baselines = [trial for trial in trials if trial.inference == BASELINE]
@@ -90,7 +90,9 @@ def _priors(trials: list[Trial]) -> str:
     sentences.append(f"The best prior is {_best(priors)}.")
     if baselines:
         sentences.append(f"The best baseline is {_best(baselines)}.")
-    return " ".join([*sentences, "These AUROCs are of each method's own score, without the detector's guards."])
+    if has_guards:
+        sentences.append("These AUROCs leave out the detector's checks for plainly wrong rows, which it calls guards.")
+    return " ".join(sentences)
 
 
 def verdict(trials: list[Trial], choice: Choice, detector: Detector, needs: Packer, warnings: list[str]) -> str:
@@ -100,4 +102,5 @@ def verdict(trials: list[Trial], choice: Choice, detector: Detector, needs: Pack
         options += " --model MODULE.FUNCTION"
     saved = _saved(choice, detector.calibration.shortage(rate))
     command = f"Use it with: bayes-ood score {RUN_FOLDER} FILE --explain{options}"
-    return "\n\n".join([saved, *(f"Warning: {text}" for text in warnings if text), command, _priors(trials)])
+    priors = _priors(trials, detector.representation.has_columns)
+    return "\n\n".join([saved, *(f"Warning: {text}" for text in warnings if text), command, priors])
