@@ -63,5 +63,5 @@ tasks:
       padding_mode: reflect
       flip: true
       bfloat16: ${budget.bfloat16}
-# The tasks on which the default's form was chosen. The others have a mean of their own.
+# The tasks on which the default's first three views were chosen. The others have a mean of their own.
 informed: [out_of_scope, cifar_dinov2, cifar_resnet]

@@ -9,10 +9,12 @@ from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import LogisticRegression
 
 from pipeline.analysis.class_quality import classification_quality, doubt, fit_temperature
+from pipeline.analysis.metrics import ood_metrics
 from pipeline.core.tensors import normal, seeded
 from pipeline.detection.reading import Reading
 from pipeline.detection.scorers.mahalanobis import Mahalanobis, RelativeMahalanobis
 from pipeline.detection.scorers.neighbours import NearestNeighbours
+from pipeline.detection.scorers.network_views import NetworkViews
 from pipeline.detection.scorers.random_features import RandomFeatureGP, softmax_weights
 from pipeline.detection.scorers.virtual_logit import VirtualLogit
 from pipeline.detection.scorers.whitened import Whitened
@@ -57,7 +59,8 @@ def test_relative_mahalanobis_takes_one_gaussian_from_the_nearest_class():
     within = LedoitWolf(assume_centered=True).fit(np.concatenate([centred, centred]))
     nearest = np.minimum(*(within.mahalanobis(NEW - X.mean(0) - shift) for shift in (0, 3)))
     found = RelativeMahalanobis().fit(both, torch.arange(200) // 100).score(NEW)
-    np.testing.assert_allclose(found, nearest - LedoitWolf().fit(both).mahalanobis(NEW))
+    away, overall = (NEW - both.mean(0)).numpy(), np.linalg.inv(within.covariance_ + np.full((3, 3), 1.5**2))
+    np.testing.assert_allclose(found, nearest - (away @ overall * away).sum(1))
 
 
 @pytest.mark.parametrize("rows", [100, 8])
@@ -91,3 +94,22 @@ def test_random_features_approach_the_rbf_gp_and_their_head_is_a_softmax_regress
     y = torch.arange(100) % 3
     weights = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8).fit(X, y).coef_.T
     np.testing.assert_allclose(softmax_weights(X, y, 2.0), weights, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("classes", "head", "views"),
+    [("real", None, 4), ("real", "other", 4), ("real", "own", 3), ("random", None, 2), ("one each", None, 2)],
+)
+def test_classes_that_no_head_knows_become_views_and_find_a_class_between_them(classes, head, views):
+    def reading(y, seed):
+        x = normal(seeded(seed), len(y), 40) + 3.5 * torch.cat([torch.eye(40)[:3], torch.zeros(1, 40)])[y]
+        return Reading(x, blocks=[x], logits={"own": x[:, :3], "other": x[:, 3:6], None: None}[head])
+
+    y = torch.arange(300) % 3
+    labels = {"real": y, "random": torch.arange(300) // 100, "one each": torch.arange(300)}[classes]
+    fitted, inside, outside = NetworkViews().fit(reading(y, 0), labels), reading(y, 1), reading(y * 0 + 3, 2)
+    assert len(fitted.surprises(inside)) == views
+    if views == 4:
+        plain = NetworkViews().fit(reading(y, 0))
+        found, without = (ood_metrics(own.score(inside), own.score(outside)).auroc for own in (fitted, plain))
+        assert found > max(0.9, without + 0.03)

@@ -108,6 +108,6 @@ def test_the_benchmark_gives_every_scorer_on_an_encoder_and_on_a_trained_network
     words += ["stage.tasks.intents.data.held_out=1", "dataset.sizes={train:150,validation:30,test:60}"]
     words += ["stage.tasks.mnist_network.data.ood_sets=[fashion_mnist]"]
     table = run("experiment=encoders", "budget=smoke", "repeats=1", *words).tables["encoders"].set_index("model")
-    assert len(table) == 14
+    assert len(table) == 15
     assert (table.loc[["views", "nearest_cosine", "vim"], ["auroc_out_of_scope", "auroc_intents"]] > 0.9).all(axis=None)
     np.testing.assert_allclose(table["auroc_fresh"], table[["auroc_intents", "auroc_mnist_network"]].mean(axis=1))

@@ -36,9 +36,9 @@ class NetworkDetector:
     network : torch.nn.Module, str or Path
         A module is referred to, and left as it is. Otherwise a name on the Hugging Face hub, or a model's folder.
     scorer : str, Scorer or scikit-learn outlier detector
-        The default joins three views of the blocks and the logits. The other names are feature_gp, nearest_cosine,
-        knn, block_knn, mahalanobis, normalised_mahalanobis, relative_mahalanobis and sngp; and for a classifier
-        energy, confidence, vim, laplace and rgpr.
+        The default joins views of the blocks, and of the logits or the classes. The other names are feature_gp,
+        nearest_cosine, knn, block_knn, mahalanobis, normalised_mahalanobis, relative_mahalanobis and sngp; and for a
+        classifier energy, confidence, vim, laplace and rgpr.
     layers : "auto" or list of str
         The modules whose outputs are read. By default, scorers of blocks read each block, and others the last features.
     false_alarm_rate : float

@@ -6,7 +6,7 @@ import torch
 from sklearn.covariance import ledoit_wolf
 from torch import Tensor
 
-from pipeline.core.storage import Tensors, prefixed, section
+from pipeline.core.storage import Tensors
 from pipeline.datasets.targets import regression_outputs
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.kernels.standard import squared_distances
@@ -47,16 +47,25 @@ class Mahalanobis(Scorer):
 
 @dataclass
 class RelativeMahalanobis(Scorer):
-    """The distance to the nearest class, less that under one Gaussian for all rows (Ren et al., 2021)."""
+    """The distance to the nearest class, less that under one Gaussian for all rows (Ren et al., 2021).
+
+    That Gaussian's covariance is the classes' shared one plus that of their means. Two covariances that are shrunk
+    apart would differ in every direction, and with many features that difference would drown the classes'.
+    """
 
     stable_name, label = "relative_mahalanobis", "relative Mahalanobis"
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
         if y is None or y.is_floating_point() or len(y.unique()) < 2:
             raise MismatchError("relative Mahalanobis compares classes, and the training inputs have fewer than two")
-        states = {"classes": Mahalanobis().learn(features, y, seed), "all": Mahalanobis().learn(features, None, seed)}
-        return prefixed("classes", states["classes"]) | prefixed("all", states["all"])
+        state = Mahalanobis().learn(features, y, seed)
+        shares = y.unique(return_counts=True)[1].double()[:, None] / len(y)
+        centre = features.mean(0)
+        # Where the shared covariance is the identity, the means add to it only within their own span.
+        _, sds, directions = torch.linalg.svd(shares.sqrt() * (state["means"] - centre) @ state["whitening"], False)
+        axes = state["whitening"] @ directions.T
+        return {"centre": centre, "axes": axes, "means": (state["means"] - centre) @ axes, "variances": 1 + sds**2}
 
     def score(self, features: Tensor) -> Tensor:
-        nearest, overall = (Mahalanobis().with_state(section(part, self.state)) for part in ("classes", "all"))
-        return nearest.score(features) - overall.score(features)
+        seen = (features - self.state["centre"]) @ self.state["axes"]
+        return squared_distances(seen, self.state["means"]).amin(1) - (seen.square() / self.state["variances"]).sum(1)

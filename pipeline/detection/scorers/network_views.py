@@ -1,33 +1,51 @@
-"""The default for networks: an input is scored in three views, since the best one differs from task to task."""
+"""The default for networks: an input is scored in several views, since the best one differs from task to task."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from sklearn.metrics import adjusted_rand_score, cohen_kappa_score
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from pipeline.core.storage import Tensors, prefixed, section
 from pipeline.core.tensors import random_rows
 from pipeline.detection.reading import Reading
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
+from pipeline.detection.scorers.mahalanobis import RelativeMahalanobis
 from pipeline.detection.scorers.on_blocks import OnBlocks
 from pipeline.detection.scorers.on_logits import CentredEnergy
+from pipeline.detection.scorers.random_features import RandomFeatureGP
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.scorers.tails import surprise, tail_of
 from pipeline.detection.scorers.whitened import Whitened
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 500
+# Agreements beyond chance, from 0 to 1: of a head that was trained on the classes, and of classes that can be learnt.
+_OF_OWN_HEAD, _LEARNABLE = 0.5, 0.3
+
+
+def _needs_class_views(reading: Reading, y: Tensor | None, held_out: Tensor, rest: Tensor) -> bool:
+    """Whether the features tell these classes apart, and the network has no head that does."""
+    if y is None or y.is_floating_point() or min(len(y[rows].unique()) for rows in (held_out, rest)) < 2:
+        return False
+    if reading.logits is not None and adjusted_rand_score(y, reading.logits.argmax(1)) >= _OF_OWN_HEAD:
+        return False
+    directions = normalize(reading.features)
+    nearest = rest[(directions[held_out] @ directions[rest].T).argmax(1)]
+    return cohen_kappa_score(y[held_out], y[nearest]) >= _LEARNABLE
 
 
 @dataclass
 class NetworkViews(Scorer):
-    """The mean of log(1/p) over three views, where p is the share of held-out training inputs that score as high.
+    """The mean of log(1/p) over some views, where p is the share of held-out training inputs that score as high.
 
     The `inner` scorer sees all blocks, whitened, and then the direction of the last features. The third view, for a
-    classifier alone, is the mean logit less log Σ exp(logits).
+    classifier alone, is the mean logit less log Σ exp(logits). If the inputs have classes that the network has no
+    head for, two views that are fitted to those take its place: a random-feature GP, and relative Mahalanobis.
     """
 
-    stable_name, label, needs = "network_views", "three views", "blocks"
+    stable_name, label, needs = "network_views", "views of a network", "blocks"
     network_presets = {"views": {}}
 
     inner: Scorer = field(default_factory=lambda: LocalGPScorer(noise_variance=0.1, reach=1.0))
@@ -39,23 +57,35 @@ class NetworkViews(Scorer):
         """The `inner` scorer on the direction of one block."""
         return OnBlocks(self.inner, "blocks", block=place)
 
-    def _views(self, has_logits: bool) -> dict[str, Scorer]:
-        views = {"blocks": OnBlocks(Whitened(self.inner), "blocks", lengths=True), "last": self.on_block(-1)}
-        return views | ({"logits": CentredEnergy()} if has_logits else {})
+    def _views(self) -> dict[str, Scorer]:
+        return {
+            "blocks": OnBlocks(Whitened(self.inner), "blocks", lengths=True),
+            "last": self.on_block(-1),
+            "logits": CentredEnergy(),
+            "class_head": RandomFeatureGP(),
+            "class_means": RelativeMahalanobis(),
+        }
 
     def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
         """The tails come from a fit without the held-out inputs, as a whitening treats its own inputs differently."""
         order, state = random_rows(len(features), len(features), seed), Tensors()
         count = max(1, min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(features))))
-        held_out, rest = features.at(order[:count]), features.at(order[count:] if len(order) > count else order)
-        for view, scorer in self._views(features.logits is not None).items():
-            scores = scorer.fit(scorer.takes(rest), None, seed).score(scorer.takes(held_out))
-            state |= prefixed(f"tails/{view}", tail_of(scores.float().double()))
-            state |= prefixed(view, scorer.learn(scorer.takes(features), None, seed))
+        held_out, rest = order[:count], order[count:] if len(order) > count else order
+        if _needs_class_views(features, y, held_out, rest):
+            views = ["blocks", "last", "class_head", "class_means"]
+        else:
+            views, y = ["blocks", "last"] if features.logits is None else ["blocks", "last", "logits"], None
+        for view in views:
+            scorer = self._views()[view]
+            trial = scorer.fit(scorer.takes(features.at(rest)), None if y is None else y[rest], seed)
+            state |= prefixed(
+                f"tails/{view}", tail_of(trial.score(scorer.takes(features.at(held_out))).float().double())
+            )
+            state |= prefixed(view, scorer.learn(scorer.takes(features), y, seed))
         return state
 
     def prepare(self) -> None:
-        views = self._views("tails/logits/knots" in self.state)
+        views = {view: scorer for view, scorer in self._views().items() if f"tails/{view}/knots" in self.state}
         self._fitted = {view: scorer.with_state(section(view, self.state)) for view, scorer in views.items()}
 
     def surprises(self, reading: Reading) -> dict[str, Tensor]:

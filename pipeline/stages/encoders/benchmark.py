@@ -28,7 +28,8 @@ from pipeline.support.errors import require_choice
 
 log = logging.getLogger(__name__)
 
-_DEFAULT, _MEANS = "views", {"mean": "mean of tasks", "fresh": "mean of the tasks that did not shape the default"}
+_DEFAULT, _MEANS = "views", {"mean": "mean of tasks", "fresh": "mean of the other tasks"}
+_UNLABELLED = "views_without_classes"
 # These two read the network as a user's detector would.
 _WITHOUT_HELP = (_DEFAULT, "feature_gp")
 
@@ -85,7 +86,8 @@ def _aurocs(context: Context, task: dict[str, Any]) -> dict[str, float]:
             tests = [replace(reading, latent=belief) for reading, belief in zip(tests, beliefs[name], strict=True)]
         fitted = scorer.fit(scorer.takes(training), y, context.seed)
         aurocs[name] = ood_metrics(*(fitted.score(fitted.takes(reading)) for reading in tests)).auroc
-    return aurocs
+    unlabelled = network_scorers()[_DEFAULT]().fit(own[0], None, context.seed)
+    return aurocs | {_UNLABELLED: ood_metrics(*map(unlabelled.score, own[2:])).auroc}
 
 
 def encoders(
@@ -97,7 +99,7 @@ def encoders(
         require_choice("task", name, tasks)
         log.info("Seed %d: %s", context.seed, tasks[name]["label"])
         found[name] = _aurocs(context, tasks[name])
-    scorers = sorted(network_scorers(), key=lambda name: name != _DEFAULT)
+    scorers = [_DEFAULT, _UNLABELLED, *(name for name in network_scorers() if name != _DEFAULT)]
     groups = {"mean": list(found), "fresh": [name for name in found if name not in informed]}
     means = {
         group: {scorer: fmean(found[name][scorer] for name in names) for scorer in scorers}
@@ -111,14 +113,19 @@ def encoders(
             if scorer != _DEFAULT:
                 lead = aurocs[_DEFAULT] - aurocs[scorer]
                 metrics.append(Metric("lead", lead, model=scorer, ood_set=name, is_detail=True))
+    shaping = "; ".join(tasks[name]["label"] for name in informed if name in tasks)
+    caption = (
+        f"AUROC of each scorer on each task. The other tasks are all but those that shaped the default: {shaping}."
+    )
     return StageResult(
         metrics=metrics,
         tables={
-            "encoders": Table("AUROC of each scorer on each task.", ["auroc"], ("model",)),
+            "encoders": Table(caption, ["auroc"], ("model",)),
             "encoders_leads": Table("The default's AUROC less each scorer's.", ["lead"], ("model",)),
         },
         labels={
-            "model": {name: name for name in scorers} | {_DEFAULT: "views (default)"},
+            "model": {name: name for name in scorers}
+            | {_DEFAULT: "views (default)", _UNLABELLED: "views, without classes"},
             "ood_set": _MEANS | {name: task["label"] for name, task in tasks.items()},
         },
     )
