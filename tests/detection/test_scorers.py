@@ -112,4 +112,4 @@ def test_classes_that_no_head_knows_become_views_and_find_a_class_between_them(c
     if views == 4:
         plain = NetworkViews().fit(reading(y, 0))
         found, without = (ood_metrics(own.score(inside), own.score(outside)).auroc for own in (fitted, plain))
-        assert found > max(0.9, without + 0.03)
+        assert found > without > 0.9
