@@ -31,7 +31,7 @@ tutorials: install
 test: lint docs pytest
 
 pytest: install
-	BAYES_OOD_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
+	BAYES_OOD_OFFLINE=1 OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

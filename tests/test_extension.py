@@ -46,12 +46,13 @@ def test_all_three_and_scikit_learn_join_an_audit_and_ours_are_saved(run, cli, t
         "+scorers.forest._target_=sklearn.ensemble.IsolationForest",
     ]
     words += ["+scorers.lof._target_=sklearn.neighbors.LocalOutlierFactor"]
-    entries = set()
+    entries = []
     for choice in ("rational", "subset", "box"):
         run(*words, f"stage.choose={choice}")
         assert bo.load_detector("run").assess(pd.read_csv("far.csv"))["flag"].all()
-        entries.add(frozenset((tmp_path / "outputs/cache").glob("*.safetensors")))
-    assert len(entries) == 1
+        entries.append(len(list((tmp_path / "outputs/cache").glob("*.safetensors"))))
+    # All fits come from the cache, but the chosen method's on the earlier rows, for its rate on the latest.
+    assert entries == [entries[0], entries[0] + 1, entries[0] + 2]
     found = aurocs(tmp_path / "run").xs("synthetic far", level="ood_set")["value"]
     assert {("rational", "exact"), ("rational", "subset"), ("box", "baseline"), ("forest", "baseline")} < set(
         found.index

@@ -82,3 +82,4 @@ seconds:
   rgpr_svhn: 1200
   adbench: 800
   macrodata: 330
+  encoders: 800

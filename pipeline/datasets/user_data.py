@@ -11,8 +11,8 @@ import pandas as pd
 
 from pipeline.core.types import Provenance
 from pipeline.datasets import roles
-from pipeline.datasets.bounds import Bounds, checked_bounds, sound_rows
 from pipeline.datasets.columns import Wishes, names_in, read_columns
+from pipeline.datasets.declared_bounds import Bounds, checked_bounds, sound_rows
 from pipeline.datasets.rows.opening import open_rows
 from pipeline.datasets.rows.source import ReadOptions, RowSource
 from pipeline.datasets.rows.typed import FrameRows, load_arrays, pick_array

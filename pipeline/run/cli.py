@@ -155,7 +155,7 @@ def _drift(words: list[str]) -> None:
     parser.add_argument("--min-effect", type=float, default=0.0, metavar="E", help=smallest)
     given = parser.parse_args(words)
     detector, options = _detector_and_options(given)
-    from pipeline.run.drift import drift_file
+    from pipeline.run.batch_drift import drift_file
 
     has_drifted = drift_file(detector, given.file, given.out, options, as_json=given.json, min_effect=given.min_effect)
     if has_drifted and given.fail_on_drift:

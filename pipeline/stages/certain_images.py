@@ -10,7 +10,7 @@ from pipeline.core.types import Picture, StageResult, Table
 from pipeline.inference.posterior import Posterior
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles
 from pipeline.plots.map_panels import model_panels
-from pipeline.plots.pictures import draw_images, image_side
+from pipeline.plots.thumbnails import draw_images, image_side
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import is_converged, labelled, rows
 

@@ -12,7 +12,7 @@ from pipeline.analysis.planes import Plane, image_plane
 from pipeline.core.types import Picture, StageResult, Table
 from pipeline.plots.fields import diverging, draw_field
 from pipeline.plots.grid import dots, mark_unconverged, panel_grid, scaled, set_titles, shared_legend
-from pipeline.plots.pictures import draw_images, image_side
+from pipeline.plots.thumbnails import draw_images, image_side
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import convergence_rows, is_converged, labelled, rows
 from pipeline.support.errors import require_choice

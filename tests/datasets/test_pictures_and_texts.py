@@ -10,7 +10,7 @@ from PIL import Image
 
 import pipeline as bo
 from pipeline.datasets.raw import pictures
-from pipeline.datasets.raw.given import items_at
+from pipeline.datasets.raw.given_items import items_at
 from pipeline.datasets.raw.item import Columns
 from pipeline.datasets.raw.pictures import Picture
 from pipeline.datasets.raw.texts import Text

@@ -38,10 +38,11 @@ def flagged(detector, x):
     return detector.assess(x)["flag"].mean()
 
 
-def test_on_the_rings_it_flags_the_gap_and_the_far_field_and_keeps_its_rate(network):
-    detector = bo.NetworkDetector(network).fit(TRAIN, calibration=RINGS.x_test)
+@pytest.mark.parametrize(("scorer", "of_the_gap"), [("feature_gp", 0.7), ("views", 0.5)])
+def test_on_the_rings_it_flags_the_gap_and_the_far_field_and_keeps_its_rate(network, scorer, of_the_gap):
+    detector = bo.NetworkDetector(network, scorer).fit(TRAIN, calibration=RINGS.x_test)
     assert flagged(detector, NEW.x_test) == pytest.approx(0.05, abs=0.03)
-    assert flagged(detector, NEW.ood["between"]) > 0.7
+    assert flagged(detector, NEW.ood["between"]) > of_the_gap
     assert [flagged(detector, scale * NEW.x_test) for scale in (10, 1e4, 1e12)] == [1, 1, 1]
     assert detector.assess(NEW.x_test)["prediction"].tolist() == network(NEW.x_test.float()).argmax(1).tolist()
 
@@ -52,7 +53,7 @@ def test_negative_logits_and_a_single_logit_keep_the_score_right(network):
     single[-1] = nn.Linear(100, 1)
     single[-1].load_state_dict({name: own.diff(dim=0) for name, own in network[-1].state_dict().items()})
     for own in (lowered, single):
-        detector = bo.NetworkDetector(own).fit(TRAIN, calibration=RINGS.x_test)
+        detector = bo.NetworkDetector(own, "feature_gp").fit(TRAIN, calibration=RINGS.x_test)
         assert flagged(detector, NEW.ood["between"]) > 0.7
         assert flagged(detector, 1e4 * NEW.x_test) == 1
         assert detector.assess(TRAIN[0])["prediction"].tolist() == TRAIN[1].tolist()

@@ -17,7 +17,7 @@ from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.network_views import NetworkViews
 from pipeline.detection.scorers.random_features import RandomFeatureGP, softmax_weights
 from pipeline.detection.scorers.virtual_logit import VirtualLogit
-from pipeline.detection.scorers.whitened import Whitened
+from pipeline.detection.scorers.whitening import Whitened
 
 X, NEW = normal(seeded(0), 100, 3) @ normal(seeded(1), 3, 3), normal(seeded(2), 10, 3)
 

@@ -13,6 +13,7 @@ from pipeline.detection.representations.table.table import TableRows
 from pipeline.run.results.folder import Record, read_frame
 from pipeline.stages.audit.shifts import Shifts
 from pipeline.stages.audit.splits import split
+from pipeline.stages.audit.subject import Subject
 from tests.detection.tables import numbers, on_presets, series, subjects
 from tests.helpers import COMMAND, mixed_table
 
@@ -23,7 +24,14 @@ ONE_PRIOR = ["~models.relu", "~models.erf", "~models.cosine", "stage.baselines=[
 def test_the_parts_share_no_row_and_a_held_out_class_is_never_trained_on():
     y = pd.Series(np.arange(300) % 4)
     data = UserData(pd.DataFrame({"a": np.arange(300.0)}), y, Schema(["a"], {"a": ""}))
-    splits = split(data, Examples(TableRows(data.schema), data.x, data.y, "classification", 0), 0.05, 3, seed=0)
+    splits = split(
+        data,
+        Examples(TableRows(data.schema), data.x, data.y, "classification", 0),
+        Subject(data).shifted,
+        0.05,
+        3,
+        seed=0,
+    )
     assert sorted(np.concatenate(list(splits.rows.values()))) == list(range(300))
     assert len(splits.folds) == 3
     for name, fold in splits.folds.items():

@@ -12,7 +12,7 @@ import numpy as np
 
 from pipeline.core.types import Provenance
 from pipeline.datasets.columns import names_in
-from pipeline.datasets.raw.given import items_at
+from pipeline.datasets.raw.given_items import items_at
 from pipeline.datasets.raw.hub import locate
 from pipeline.datasets.raw.item import Columns, Item
 from pipeline.datasets.raw.pictures import Picture

@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from pipeline.analysis.drift import Drift
 from pipeline.core.tensors import with_gradients
-from pipeline.datasets.bounds import checked_bounds
 from pipeline.datasets.columns import Wishes, names_in
+from pipeline.datasets.declared_bounds import checked_bounds
 from pipeline.datasets.rows.given import named_frame, typed_chunks
 from pipeline.datasets.schema import are_positions
 from pipeline.datasets.targets import doubt_of_task, task_of

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.datasets.bounds import sound_rows
 from pipeline.datasets.columns import ON_REQUEST, Wishes, names_in, read_columns
+from pipeline.datasets.declared_bounds import sound_rows
 from pipeline.datasets.rows.given import GivenRows, as_frame, named_frame, typed_chunks
 from pipeline.datasets.schema import FAULT, Schema
 from pipeline.datasets.times import as_times

@@ -55,7 +55,7 @@ class Activations(Representation):
         hidden = tapped.hidden_taps(layers, example)
         taps = [*(tap for tap in hidden if tap != tapped.last), tapped.last]
         featured = [-1] if layers == "auto" or not hidden else list(range(len(hidden)))
-        if tapped.head:
+        if tapped.has_head:
             return cls(tapped, taps, featured, posterior, **own).with_state({})
         found = cls(tapped, taps, featured, **(own | {"task": FEATURES}))
         # A pooler that follows the last features would have them count twice.

@@ -9,7 +9,7 @@ from pipeline.core.storage import Tensors
 from pipeline.datasets.targets import regression_outputs
 from pipeline.detection.reading import Reading
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.inference.gp.search import NeighbourSearch
+from pipeline.inference.gp.neighbour_search import NeighbourSearch
 from pipeline.support.errors import require_count
 
 

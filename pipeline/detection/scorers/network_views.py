@@ -18,7 +18,7 @@ from pipeline.detection.scorers.on_logits import CentredEnergy
 from pipeline.detection.scorers.random_features import RandomFeatureGP
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.scorers.tails import surprise, tail_of
-from pipeline.detection.scorers.whitened import Whitened
+from pipeline.detection.scorers.whitening import Whitened
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 500
 # Agreements beyond chance, from 0 to 1: of a head that was trained on the classes, and of classes that can be learnt.

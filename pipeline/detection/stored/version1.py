@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
-from pipeline.datasets.bounds import faults_of
+from pipeline.datasets.declared_bounds import faults_of
 from pipeline.datasets.schema import Schema
 from pipeline.datasets.spelled_numbers import FLAG
 from pipeline.detection.calibration.conformal import Calibration

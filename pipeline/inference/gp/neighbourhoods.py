@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pipeline.core.tensors import normal, seeded
-from pipeline.inference.gp.search import NeighbourSearch
+from pipeline.inference.gp.neighbour_search import NeighbourSearch
 from pipeline.kernels.standard import squared_norms
 from pipeline.support.errors import InputError
 

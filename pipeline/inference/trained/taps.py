@@ -165,6 +165,11 @@ class TappedNetwork:
         return tapped
 
     @property
+    def has_head(self) -> bool:
+        """The head's name is empty if the network is that one layer."""
+        return self.form != FEATURES
+
+    @property
     def head_layer(self) -> Any:
         return submodule(self.network, self.head)
 
@@ -175,7 +180,7 @@ class TappedNetwork:
     @property
     def last(self) -> Tap:
         """Where its last features are."""
-        return Tap(self.head, True) if self.head else OUTPUT
+        return Tap(self.head, True) if self.has_head else OUTPUT
 
     def over_space(self, tap: Tap, activations: Tensor, x: Inputs) -> Tensor:
         """Their mean over places or tokens, which leaves the channels, in float64 on the CPU."""
@@ -200,7 +205,7 @@ class TappedNetwork:
                 visit(tap, self._over_tokens(tap, value, x))
 
         outputs = main_output(forward(self.network, x, list(dict.fromkeys([*own, *taps])), dispatch))
-        features = seen[True] if self.head else outputs
+        features = seen[True] if self.has_head else outputs
         if len(features) != len(x) or features.ndim < 2 or (self.form == LINEAR and features.ndim > 2):
             raise InputError(_NO_BATCH_AXIS)
         if not outputs.isfinite().all():

@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 import pipeline
-from pipeline.datasets.raw.given import one_column
+from pipeline.datasets.raw.given_items import one_column
 from pipeline.detection.estimators.table_detector import estimator_around
 from pipeline.detection.loading import open_detector
 from pipeline.detection.representations.pretrained.pretrained import Pretrained

@@ -13,7 +13,7 @@ from pipeline.datasets.copies import first_rows
 from pipeline.datasets.raw import pictures
 from pipeline.detection.representations.already_read import AlreadyRead
 from pipeline.detection.scorers.network_views import NetworkViews
-from pipeline.plots.pictures import picture_rows
+from pipeline.plots.thumbnails import picture_rows
 from pipeline.support.text import write_csv
 
 FILE = "unusual_inputs.csv"

@@ -8,7 +8,7 @@ from torch import Tensor
 from pipeline.core.types import Dataset, Picture
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend, wrapped
 from pipeline.plots.histograms import draw_scores
-from pipeline.plots.pictures import are_images, draw_images
+from pipeline.plots.thumbnails import are_images, draw_images
 from pipeline.stages.common.evaluation import Predictions
 from pipeline.support.display import set_name
 

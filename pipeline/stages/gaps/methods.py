@@ -11,7 +11,7 @@ from pipeline.models.model import Model
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import labelled
 from pipeline.stages.common.tuning import Candidates, Tuner
-from pipeline.stages.gaps.splits import SHOWN, averaged, gains, split_rows, tables_and_columns
+from pipeline.stages.gaps.by_column import SHOWN, averaged, gains, split_rows, tables_and_columns
 from pipeline.support.errors import require_choice
 from pipeline.support.progress import progress
 

@@ -12,7 +12,7 @@ from pipeline.datasets.gaps import GAP, GapSplit
 from pipeline.plots.grid import PALETTE, dots, marker, panel_grid, plain, set_titles, shared_legend
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import detection_rows, labelled
-from pipeline.stages.gaps.splits import SHOWN, averaged, gains, split_rows, tables_and_columns
+from pipeline.stages.gaps.by_column import SHOWN, averaged, gains, split_rows, tables_and_columns
 from pipeline.support.progress import progress
 from pipeline.support.text import write_csv
 

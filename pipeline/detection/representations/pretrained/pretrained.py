@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
-from pipeline.datasets.raw.given import KINDS, given_items, items_at
+from pipeline.datasets.raw.given_items import KINDS, given_items, items_at
 from pipeline.datasets.raw.hub import Located, locate
 from pipeline.datasets.raw.item import Columns, Item
 from pipeline.datasets.rows.source import ReadOptions
@@ -77,7 +77,7 @@ class Pretrained(Activations):
         encoder = load_encoder(located, kind)
         example, has_head = encoder.example_batch(), False if task == FEATURES else None
         tapped = TappedNetwork.of(encoder.network, example, is_linear=False, has_head=has_head)
-        if task not in ("auto", FEATURES) and not tapped.head:
+        if task not in ("auto", FEATURES) and not tapped.has_head:
             raise InputError(f"task={task!r} needs a head, and the encoder {located.name} has none")
         task = declared_task(encoder.network) or CLASSIFICATION if task == "auto" else task
         found = cls.of(tapped, layers, example, task=task, encoder=encoder, column=column)

@@ -15,8 +15,8 @@ from torch import Tensor
 from pipeline.analysis.drift import Drift, Finding
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor
 from pipeline.core.tensors import random_rows
-from pipeline.datasets.bounds import Bounds, faults_of
 from pipeline.datasets.copies import copy_groups
+from pipeline.datasets.declared_bounds import Bounds, faults_of
 from pipeline.datasets.rows.opening import open_rows
 from pipeline.datasets.rows.source import ReadOptions
 from pipeline.datasets.schema import Schema, are_positions
