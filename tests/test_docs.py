@@ -50,6 +50,11 @@ def test_the_readme_shows_the_tested_audit():
     assert blocks(ROOT / "docs/your-data.md")[0] in blocks(ROOT / "README.md")
 
 
+def test_the_readmes_detector_for_texts_flags_the_other_topic(capsys):
+    exec(next(text for language, text in blocks(ROOT / "README.md") if language == "python"))
+    assert re.findall("True|False", capsys.readouterr().out)[-1] == "True"
+
+
 def test_the_readme_has_the_counts_of_the_page_of_verdicts():
     counts = re.search("^Of the papers' .*", (ROOT / "docs/verdicts.md").read_text(encoding="utf-8"), re.MULTILINE)[0]
     assert counts in (ROOT / "README.md").read_text(encoding="utf-8")

@@ -86,7 +86,7 @@ def _aurocs(context: Context, task: dict[str, Any]) -> dict[str, float]:
             tests = [replace(reading, latent=belief) for reading, belief in zip(tests, beliefs[name], strict=True)]
         fitted = scorer.fit(scorer.takes(training), y, context.seed)
         aurocs[name] = ood_metrics(*(fitted.score(fitted.takes(reading)) for reading in tests)).auroc
-    unlabelled = network_scorers()[_DEFAULT]().fit(own[0], None, context.seed)
+    unlabelled: Any = network_scorers()[_DEFAULT]().fit(own[0], None, context.seed)
     return aurocs | {_UNLABELLED: ood_metrics(*map(unlabelled.score, own[2:])).auroc}
 
 
