@@ -30,6 +30,8 @@ plugins:
             filters: ["!^_"]
 markdown_extensions:
   - pymdownx.arithmatex: {generic: true}
+  # An asterisk in a docstring's equation is no emphasis.
+  - pymdownx.betterem: {smart_enable: all}
   - pymdownx.superfences
   - toc: {permalink: true}
 nav:

@@ -57,7 +57,7 @@ def test_all_three_and_scikit_learn_join_an_audit_and_ours_are_saved(run, cli, t
     assert {("rational", "exact"), ("rational", "subset"), ("box", "baseline"), ("forest", "baseline")} < set(
         found.index
     )
-    assert (len(found), found.min() > 0.8) == (11, True)
+    assert (len(found), found.min() > 0.8) == (12, True)
     assert "alpha" in pd.read_csv("run/tables/hyperparameters.csv")
     assert "forest is compared but never saved" in " ".join(Record.read(tmp_path / "run").notes)
     assert "would take pickle" in cli(*words, "stage.choose=forest", "hydra.run.dir=other")[1]
