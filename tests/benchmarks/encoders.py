@@ -70,9 +70,10 @@ def findings():
             "texts": (FOR_TEXTS, plain_texts, write_texts(folder / "train.csv", 2500, 0)),
             "pictures": (FOR_PICTURES, plain_pictures, write_pictures(folder / "train", 200)),
         }
+        # Memory is compared between sizes that both fill a chunk, of 8,192 texts or 512 pictures.
         new = {
             "texts": [write_texts(folder / f"{count}.csv", count, 1) for count in (4000, 10_000, 40_000)],
-            "pictures": [write_pictures(folder / str(count), count, 200) for count in (96, 128, 640)],
+            "pictures": [write_pictures(folder / str(count), count, 200) for count in (96, 640, 1920)],
         }
         for kind, (encoder, plain, train) in kinds.items():
             bo.NetworkDetector(encoder).fit(train).save(saved := folder / f"{kind}.safetensors")

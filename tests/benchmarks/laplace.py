@@ -3,6 +3,7 @@
 import copy
 import sys
 import warnings
+from importlib import import_module
 from unittest import mock
 
 import torch
@@ -19,11 +20,15 @@ from tests.benchmarks.measure import Finding, best_seconds, in_new_process
 
 
 def peer_class():
-    # One of its back ends imports torchvision, which a CPU build of torch may not load. It is not the one used here.
-    for name in ("torchvision", "torchvision.models", "torchvision.models.resnet", "torchvision.ops"):
-        sys.modules[name] = mock.MagicMock()
+    # A back end that is not used here imports torchvision, which `make` leaves out. It gets a stand-in, which neither
+    # torchmetrics before it nor transformers after it must take for the real one.
+    import_module("torchmetrics")
+    names = ("torchvision", "torchvision.models", "torchvision.models.resnet", "torchvision.ops")
+    sys.modules.update(dict.fromkeys(names, mock.MagicMock()))
     from laplace import KronLLLaplace
 
+    for name in names:
+        del sys.modules[name]
     return KronLLLaplace
 
 
