@@ -7,6 +7,7 @@ from omegaconf import OmegaConf
 
 from pipeline.run.results.folder import Record, read_frame
 from pipeline.run.results.sweep_summary import summarise_sweep
+from pipeline.run.results.terms import Glossary
 from tests.helpers import COMMAND, ROOT, all_runs, mlflow_client
 
 SWEEP = ["-m", "budget=smoke", "stage=scores", "stage.repeats=1", "inference=nuts", "model=cosine", "model.width=5"]
@@ -56,6 +57,7 @@ def test_the_jobs_of_a_sweep_can_be_compared_in_mlflow_and_in_the_report(cli, tm
     record = Record.read(tmp_path / "sweep")
     assert list(record.data_hashes) == ["rings of job 0, 2", "rings of job 1, 3"]
     assert ("2 seeds" in record.tables["sweep"]["caption"], "with model=rbf" in record.summary) == (True, True)
+    assert {"OOD", "centre", "between", "outside"} <= set(Glossary().new_in(record.summary))
 
 
 @pytest.mark.parametrize(

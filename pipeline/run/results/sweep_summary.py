@@ -97,7 +97,10 @@ def _best(metrics: pd.DataFrame, keys: list[str]) -> str:
     by_setting = jobs.groupby(["sets", "words"], sort=False)
     means = by_setting.agg(value=("value", "mean"), spread=("value", "std"), own=("own", "mean")).reset_index()
     means["spread"] = means["spread"].fillna(means["own"])
-    parts = [f"Over {sets}, the highest mean AUROC {_leader(own)}." for sets, own in means.groupby("sets", sort=False)]
+    parts = [
+        f"Over the OOD sets ({sets}), the highest mean AUROC {_leader(own)}."
+        for sets, own in means.groupby("sets", sort=False)
+    ]
     if len(means) > 1 and means["spread"].isna().all():
         parts.append("That is from one seed; sweep seed too, to see whether the order holds.")
     if not (converged := by_job["converged"].all()).all():

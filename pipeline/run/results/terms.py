@@ -3,13 +3,13 @@
 import re
 from dataclasses import dataclass, field
 
-# A region's name stands alone in a cell, or between the commas of a label.
-_REGION = r"(?m)(^|[,:] ){}(?![ \w]\w)"
+# A region's name stands alone in a cell, or as an item of a label or a list.
+_REGION = r"(?m)(^|[,:] |\(){}(?![ \w]\w)"
 # Each term's pattern and its meaning.
 _TERMS = {
     "OOD": (r"\bOOD\b", "out of distribution: unlike the inputs that a model has learnt from"),
     "prior": (r"\bpriors?\b", "what a Bayesian model assumes about its function before it sees data"),
-    "posterior": (r"\b[Pp]osteriors?\b", "what it believes once it has seen the data"),
+    "posterior": (r"\b[Pp]osteriors?\b", "what a Bayesian model believes once it has seen the data"),
     "AUROC": (
         r"AUROC",
         "the chance that an OOD input scores higher than an ordinary one: 1 is perfect, and 0.5 is a guess",
