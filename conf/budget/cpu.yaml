@@ -78,7 +78,7 @@ seconds:
   fig8: 2
   rings_auroc: 2
   fig_s8: 1
-  rgpr_cifar100: 1300
+  rgpr_cifar100: 3000
   rgpr_svhn: 1200
   adbench: 800
   macrodata: 330
