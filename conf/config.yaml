@@ -52,6 +52,8 @@ threads: ${oc.select:budget.threads,1}
 reuse: true
 # Log the run to MLflow. Its folder is written in any case.
 track: true
+# Whether an audit sends its MLflow model, which holds training data, to a tracking server.
+upload_model: false
 # The metric that a search by hydra/sweeper=optuna is for, such as between/auroc.
 objective: null
 

@@ -5,6 +5,10 @@ path: ???
 ood_path: null
 # Classes that count as OOD, and that the detector never sees.
 held_out: []
+# Regular expressions, whose first group finds in a picture's path its object, or its date or number.
+# Whole objects, or the latest pictures, are then held out.
+groups: null
+time: null
 # A name on the Hugging Face hub, or a model's folder. The revision is a commit; null takes the latest.
 encoder: facebook/dinov2-small
 revision: null

@@ -2,5 +2,8 @@
 _target_: pipeline.datasets.user_data.inputs
 path: ???
 ood_path: ???
+# Text files with a line for each input: its group, and its date or number.
+groups: null
+time: null
 representation:
   _target_: ???

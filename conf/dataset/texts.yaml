@@ -4,6 +4,10 @@ path: ???
 # A table's column of texts, unless it has only one; and any column of classes.
 column: null
 target: null
+# A column that names each text's author, thread or the like, and one of dates or numbers.
+# For a folder, regular expressions whose first group finds those in a path.
+groups: null
+time: null
 # Texts known to be OOD, in any of the same forms.
 ood_path: null
 # Classes that count as OOD, and that the detector never sees.

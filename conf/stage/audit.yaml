@@ -7,6 +7,8 @@ network: relu
 # Null takes views, or local where features share a scale, unless another flags clearly more.
 choose: null
 false_alarm_rate: 0.05
+# Whether the reasons that the MLflow model gives may quote training texts, paths and cells.
+serve_examples: false
 # fit or fixed
 hyperparameters: fit
 # Score each prior by its posterior variance over its prior variance.

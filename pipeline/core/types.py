@@ -186,10 +186,11 @@ class Table:
 
 @dataclass(frozen=True)
 class Listing:
-    """A table of words, in a DataFrame, and not of metrics."""
+    """A table of words, in a DataFrame, and not of metrics. If it `is_private`, it quotes the user's data."""
 
     caption: str
     frame: Any
+    is_private: bool = False
 
 
 @dataclass(frozen=True)
@@ -206,7 +207,8 @@ class StageResult:
     """What a stage found. `files` maps a path in the run's folder to the function that writes it.
 
     `summary` is the answer in plain words, where the stage has one. `labels` are its own words for the values in
-    a column of the metrics. `served` is a detector that the runner writes as an MLflow model.
+    a column of the metrics. `served` is a detector that the runner writes as an MLflow model. The files that
+    are `private` hold more of the user's data than the report shows, and stay out of MLflow.
     """
 
     metrics: list[Metric] = field(default_factory=list)
@@ -220,6 +222,7 @@ class StageResult:
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
     served: Any = None
     listings: dict[str, Listing] = field(default_factory=dict)
+    private: list[str] = field(default_factory=list)
 
     def add(self, other: "StageResult") -> None:
         self.summary = f"{self.summary} {other.summary}".strip()
@@ -231,5 +234,6 @@ class StageResult:
         self.curves |= other.curves
         self.notes += other.notes
         self.files |= other.files
+        self.private += other.private
         self.labels |= other.labels
         self.served = other.served or self.served

@@ -22,6 +22,10 @@ _DATE = re.compile(
 )
 _DATE_NAME = re.compile(r"\b(date|datetime|timestamp)$|^date\b")
 _IDENTIFIER_NAME = re.compile(r"\b(id|uuid|guid)$|^(id|unnamed|index level)\b|^(index|row|no\.?|nr\.?|#)$")
+_SUBJECT_NAME = re.compile(
+    r"(subject|patient|participant|person|user|customer|site|hospital|machine|device|batch|session)"
+    r"( n[or]\.?| number)?$"
+)
 _DATES, _VECTORS = "<date>", "<vector>"
 # The table itself, its splits, and their encoded forms.
 _COPIES = 5
@@ -121,6 +125,12 @@ def reason_before_reading(name: str, found: Survey) -> str:
 
 def _has_identifier_name(name: str) -> bool:
     return bool(_IDENTIFIER_NAME.search(_words(name)))
+
+
+def has_subject_name(name: str) -> bool:
+    """Whether it says whom or where a row is from."""
+    words = _words(name)
+    return bool(_SUBJECT_NAME.fullmatch(words)) or (words.endswith("id") and _has_identifier_name(name))
 
 
 def is_code(name: str, found: Survey, is_kept: bool) -> bool:

@@ -1,6 +1,6 @@
 """How the training rows were read, and so how new ones are."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import pandas as pd
@@ -32,6 +32,12 @@ class Schema:
     @cached_property
     def index(self) -> pd.Index:
         return pd.Index(self.names)
+
+    def without(self, name: str) -> "Schema":
+        """With this column as no feature. An array still has it in its place."""
+        names = [other for other in self.names if other != name]
+        units = {other: unit for other, unit in self.units.items() if other != name}
+        return replace(self, names=names, units=units, given=self.columns)
 
     def features(self, name: str) -> list[str]:
         return [f"{name}[{index}]" for index in range(self.vectors[name])] if name in self.vectors else [name]

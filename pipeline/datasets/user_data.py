@@ -1,6 +1,7 @@
 """A user's own table or arrays, as features, a target and any known OOD rows."""
 
 import hashlib
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,9 @@ from pipeline.core.types import Provenance
 from pipeline.datasets import roles
 from pipeline.datasets.columns import Wishes, names_in, read_columns
 from pipeline.datasets.declared_bounds import Bounds, checked_bounds, sound_rows
+from pipeline.datasets.raw.given_items import items_at
+from pipeline.datasets.raw.item import Columns
+from pipeline.datasets.raw.texts import Text
 from pipeline.datasets.rows.opening import open_rows
 from pipeline.datasets.rows.source import ReadOptions, RowSource
 from pipeline.datasets.rows.typed import FrameRows, load_arrays, pick_array
@@ -20,6 +24,8 @@ from pipeline.datasets.schema import FAULT, Schema, are_positions
 from pipeline.datasets.times import as_times
 from pipeline.support.errors import InputError, require_choice
 from pipeline.support.text import as_label, find_names, listed, name_key
+
+log = logging.getLogger(__name__)
 
 _KEEP_MISSING = "If a class is spelled like a missing cell, set dataset.not_missing=[NA]."
 
@@ -30,7 +36,7 @@ class UserData:
 
     Other inputs come with their `representation`. `ood` holds inputs known to be OOD. An audit adds synthetic ones
     if `needs_shifts`. `scaling` is column, shared or none. `groups` and `time` tie rows together, and the `unused`
-    columns may do so.
+    columns may do so. The user has asked for those `kept` as features.
     """
 
     x: Any
@@ -45,6 +51,7 @@ class UserData:
     groups: pd.Series | None = None
     time: pd.Series | None = None
     unused: pd.DataFrame | None = None
+    kept: list[str] = field(default_factory=list)
     bounds: Bounds = field(default_factory=dict)
     bad_cells: str = "error"
 
@@ -140,6 +147,7 @@ def table(
     schema = replace(columns.schema, names=names, mark=mark, was_sorted=names != features)
     y = frame[columns.target] if columns.target else None
     data = UserData(columns.features(schema), y, schema, task=task, scaling=scaling, unused=columns.unused())
+    data.kept = names_in(keep) + names_in(categorical)
     data.bounds, data.bad_cells = checked_bounds(bounds, schema), bad_cells
     if groups is not None:
         data.groups = frame[source.names[source.locate([str(groups)])[0]]]
@@ -156,6 +164,22 @@ def table(
     return _settle_rows(data, held_out)
 
 
+def _tie_rows(data: UserData, groups: Any, time: Any) -> None:
+    """Each is None, or has a value for each input."""
+    for name, values in {"groups": groups, "time": time}.items():
+        if values is not None and len(values) != len(data.x):
+            raise InputError(f"dataset.{name} has {len(values):,} entries, and there are {len(data.x):,} inputs")
+    index = data.x.index if isinstance(data.x, pd.DataFrame) else None
+    if groups is not None:
+        data.groups = pd.Series(list(map(as_label, groups)), index)
+    if time is not None:
+        data.time = pd.Series(as_times(time, "dataset.time"), index)
+
+
+def _lines_of(given: str | Path | None) -> list[str] | None:
+    return None if given is None else [line.source for line in items_at(Text, str(given), Columns(), log.info)]
+
+
 def arrays(
     path: str | Path,
     features: str | None = None,
@@ -164,8 +188,10 @@ def arrays(
     held_out: Any = None,
     task: str = "auto",
     scaling: str = "shared",
+    groups: str | None = None,
+    time: str | None = None,
 ) -> UserData:
-    """`features` and `target` name arrays of an NPZ file. By default they are x, and y if there is one."""
+    """`features`, `target`, `groups` and `time` name arrays of an NPZ file. The first two are x and y by default."""
     file, y = Path(str(path)).expanduser(), None
     with open_rows(file, ReadOptions(array=features), (), as_table=False) as source:
         if not isinstance(source, FrameRows):
@@ -178,18 +204,24 @@ def arrays(
         x = source.read(schema := Schema(source.names, dict.fromkeys(source.names, "")))
     if y is not None and len(y) != len(x):
         raise InputError(f"{file} has {len(x)} inputs, but {len(y)} targets in {target!r}")
-    if len(found) > 1 + (y is not None):
+    if len(found) > 1 + sum(given is not None for given in (y, groups, time)):
         source.remarks["arrays"] = (
             f"of {listed(list(found))}, {features or 'x'} alone gave features (see dataset=table)"
         )
     data = UserData(x, y, schema, task=task, scaling=scaling)
+    _tie_rows(data, *(None if name is None else pick_array(file, found, str(name)).ravel() for name in (groups, time)))
     _record(data, "data", file, source)
     _add_outliers(data, ood_path, ReadOptions(array=features))
     return _settle_rows(data, held_out)
 
 
-def inputs(path: str | Path, ood_path: str | Path, representation: Any) -> UserData:
-    """Inputs of any kind, which a `Representation` loads. No shifts can be made of them, so OOD ones are given."""
+def inputs(
+    path: str | Path, ood_path: str | Path, representation: Any, groups: str | None = None, time: str | None = None
+) -> UserData:
+    """Inputs of any kind, which a `Representation` loads. No shifts can be made of them, so OOD ones are given.
+
+    `groups` and `time` are text files, with a line for each input.
+    """
     if not hasattr(representation, "read"):
         raise InputError(f"dataset.representation must be a Representation, not a {type(representation).__name__}")
     files = {role: Path(str(own)).expanduser() for role, own in {"data": path, "OOD": ood_path}.items()}
@@ -198,4 +230,6 @@ def inputs(path: str | Path, ood_path: str | Path, representation: Any) -> UserD
     x, outside = map(representation.load, files.values())
     provenance = Provenance({f"{role}: {file.name}": _hash_of(file) for role, file in files.items()})
     ood = {files["OOD"].name: outside}
-    return UserData(x, None, Schema([]), ood, needs_shifts=False, provenance=provenance, representation=representation)
+    data = UserData(x, None, Schema([]), ood, needs_shifts=False, provenance=provenance, representation=representation)
+    _tie_rows(data, _lines_of(groups), _lines_of(time))
+    return data

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.analysis.drift import Drift, compared_tops
+from pipeline.analysis.drift import Drift
 from pipeline.core.tensors import normal, seeded
 from pipeline.detection.calibration.conformal import Calibration, Evidence
 from pipeline.detection.ordinary_rows import OrdinaryRows
@@ -41,7 +41,9 @@ def _penalty(scorer: Scorer, features: Tensor) -> float:
 class Detector:
     """All parts are fitted. `options` are those of the estimator that has fitted them, to fit the same way again.
 
-    `ordinary` holds the rows to fit on then. `caveat` says why the rate may not hold.
+    `ordinary` holds the rows to fit on then. `how_calibrated` says which rows were held out together, and `caveat` why
+    the rate may not hold. If it `is_discreet`, its reasons hold nothing of the training data. As a served model it
+    is, unless it `serves_examples`.
     """
 
     representation: Representation
@@ -52,14 +54,21 @@ class Detector:
     options: dict[str, Any] = field(default_factory=dict)
     ordinary: OrdinaryRows | None = None
     caveat: str = ""
+    how_calibrated: str = ""
+    is_discreet: bool = False
+    serves_examples: bool = False
 
     def _look(self, reading: Reading) -> tuple[Tensor | None, Evidence]:
-        outputs, scores = self.scorer.outputs(self.scorer.takes(reading))
-        if (own := torch.as_tensor(scores).detach().double().numpy()).shape != (len(reading),):
-            raise InputError(f"the scorer gave scores of shape {own.shape} for {len(reading)} rows")
+        windows = reading.by_window()
+        outputs, scores = self.scorer.outputs(self.scorer.takes(windows.reading))
+        own = torch.as_tensor(scores).detach().double().numpy()
+        if own.shape != (len(windows.reading),):
+            raise InputError(f"the scorer gave scores of shape {own.shape} for {len(windows.reading)} rows")
+        if reading.windows:
+            outputs, own = None, np.maximum.reduceat(own, windows.starts)
         strengths, weights = reading.alarms or np.zeros((2, len(reading), 0))
         is_faulty = np.zeros(len(reading), bool) if reading.faults is None else reading.faults != ""
-        return outputs, Evidence(own, strengths, weights, is_faulty)
+        return outputs, Evidence(own, strengths, weights, is_faulty, windows.counts)
 
     def evidence(self, reading: Reading) -> Evidence:
         return self._look(reading)[1]
@@ -93,7 +102,8 @@ class Detector:
         if not len(flagged := np.flatnonzero(flags & ~evidence.is_faulty)):
             return reasons
         is_scorers = self.calibration.own_scores(evidence)[flagged] > self.calibration.threshold(self.false_alarm_rate)
-        for row, reason in zip(flagged, self.representation.reasons(reading, flagged, is_scorers), strict=True):
+        explain = self.representation.discreet_reasons if self.is_discreet else self.representation.reasons
+        for row, reason in zip(flagged, explain(reading, flagged, is_scorers), strict=True):
             reasons[row] = reason
         return reasons
 
@@ -143,7 +153,7 @@ class Detector:
         if not scores:
             return self.representation.drift(parts)
         # The calibration's scores have a margin against ties.
-        overall = compared_tops(np.concatenate(scores), self.calibration.scores)
+        overall = self.representation.compared_scores(np.concatenate(scores), self.calibration.scores)
         return Drift.of(overall, self.representation.changes(parts))
 
     def save(self, path: str | Path) -> None:

@@ -6,11 +6,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from pipeline.core.tensors import random_rows
 from pipeline.detection.detector import Detector
 from pipeline.detection.prediction import Predictor
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.representation import Representation
 from pipeline.detection.scorers.gaussian_process import GPScorer
+from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.scorer import Call, Scorer, directly
 
 
@@ -43,4 +45,9 @@ class Training:
             features, y = features[self.labelled], None
         if predicting and self.y is not None:
             predictor = predictor.with_mean_of(predicting.fit(features, self.y, self.seed, call).gp)
-        return Detector(self.representation, scorer.fit(scorer.takes(self.reading), y, self.seed, call), predictor)
+        reading = self.reading
+        if reading.windows:
+            texts = torch.repeat_interleave(torch.from_numpy(reading.windows.counts))
+            kept = random_rows(len(texts), max(len(reading), MOST_ROWS), self.seed)
+            reading, y = reading.windows.reading.at(kept), None if y is None else y[texts[kept]]
+        return Detector(self.representation, scorer.fit(scorer.takes(reading), y, self.seed, call), predictor)

@@ -13,7 +13,7 @@ from pipeline.detection.stored.version1 import first_parts
 from pipeline.detection.stored.version2 import NETWORK_KIND, network_parts, table_parts
 from pipeline.support.errors import InputError
 
-_READERS = {1: first_parts, 2: table_parts, FORMAT_VERSION: read_parts}
+_READERS = {1: first_parts, 2: table_parts, 3: read_parts, FORMAT_VERSION: read_parts}
 _ESTIMATORS = {TableRows: table_detector.estimator_around, Activations: network_detector.estimator_around}
 
 

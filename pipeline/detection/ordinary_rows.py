@@ -1,6 +1,6 @@
 """All rows that a table's detector was given. It keeps them, so that `update` can fit on more."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,8 @@ from pipeline.datasets.schema import is_numeric
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.learner import Learner
 from pipeline.detection.prediction import plain_label
+
+_TABLES = ("x", "y", "groups", "time", "calibration")
 
 
 def _packed(frame: pd.DataFrame) -> Tensors:
@@ -37,7 +39,10 @@ def _unpacked(state: Tensors) -> pd.DataFrame:
 
 @dataclass
 class OrdinaryRows(Learner):
-    """Typed rows, with what was given for each. A Series has the name of its column, if it had one."""
+    """Typed rows, with what was given for each. A Series has the name of its column, if it had one.
+
+    If the fit has `found` the groups or the time by itself, that tells how.
+    """
 
     stable_name = "ordinary rows"
 
@@ -46,10 +51,13 @@ class OrdinaryRows(Learner):
     groups: pd.Series | None = None
     time: pd.Series | None = None
     calibration: pd.DataFrame | None = None
+    found: str = ""
 
     @property
     def grouping(self) -> Grouping | None:
-        return None if self.groups is None and self.time is None else Grouping.of(self.groups, self.time)
+        if self.groups is None and self.time is None:
+            return None
+        return replace(Grouping.of(self.groups, self.time), found=self.found)
 
     def extended(self, more: "OrdinaryRows") -> "OrdinaryRows":
         """`more` has groups and time where these have, and may lack the target."""
@@ -62,17 +70,19 @@ class OrdinaryRows(Learner):
 
     def settings(self) -> dict[str, Any]:
         series = {name: getattr(self, name) for name in ("y", "groups", "time")}
-        return {name: own.name and str(own.name) for name, own in series.items() if own is not None}
+        names = {name: own.name and str(own.name) for name, own in series.items() if own is not None}
+        return names | {"found": self.found}
 
     def saved_state(self) -> Tensors:
         state: Tensors = {}
-        for name in (entry.name for entry in fields(self)):
+        for name in _TABLES:
             if (own := getattr(self, name)) is not None:
                 state |= prefixed(name, _packed(own.to_frame(name) if isinstance(own, pd.Series) else own))
         return state
 
     @classmethod
     def restored(cls, settings: dict[str, Any], state: Tensors | None) -> Self:
-        parts = {entry.name: section(entry.name, state or {}) for entry in fields(cls)}
-        found = {name: _unpacked(own) for name, own in parts.items() if own or name == "x"}
-        return cls(**found | {name: found[name][name].rename(column) for name, column in settings.items()})
+        parts = {name: section(name, state or {}) for name in _TABLES}
+        tables = {name: _unpacked(own) for name, own in parts.items() if own or name == "x"}
+        series = {name: tables[name][name].rename(settings[name]) for name in _TABLES if name in settings}
+        return cls(**tables | series, found=settings.get("found", ""))

@@ -21,6 +21,22 @@ class Alarms(NamedTuple):
     weights: np.ndarray
 
 
+class Windows(NamedTuple):
+    """The `reading` of all windows of some texts, in their order. Each text has so many: `counts`."""
+
+    reading: "Reading"
+    counts: np.ndarray
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.counts) - self.counts
+
+    def at(self, texts: Any) -> "Windows":
+        starts, counts = self.starts[np.asarray(texts)], self.counts[np.asarray(texts)]
+        shifts = starts - (np.cumsum(counts) - counts)
+        return Windows(self.reading.at(np.arange(counts.sum()) + np.repeat(shifts, counts)), counts)
+
+
 @dataclass
 class Reading:
     """Some inputs as numbers. A `Representation` of your own returns `Reading(features)`.
@@ -34,6 +50,8 @@ class Reading:
     blocks, outputs, logits, head, latent : optional
         A network adds each layer's activations and its outputs. A classifier adds its logits of shape
         (inputs, classes), any linear layer that gives them, and any belief about them.
+    sketches, windows : optional
+        An encoder adds a sketch of each input, which its near-duplicates share, and the windows of long texts.
     """
 
     features: Tensor
@@ -46,6 +64,8 @@ class Reading:
     outputs: Tensor | None = None
     head: Any = None
     latent: Any = None
+    sketches: Tensor | None = None
+    windows: Windows | None = None
 
     def __post_init__(self) -> None:
         self.features = as_inputs(self.features).detach()
@@ -55,6 +75,11 @@ class Reading:
 
     def at(self, rows: Any) -> "Reading":
         """These rows of a network's reading, without the belief."""
-        parts = {name: getattr(self, name) for name in ("features", "faults", "logits", "outputs")}
+        parts = {name: getattr(self, name) for name in ("features", "faults", "logits", "outputs", "sketches")}
         chosen = {name: None if own is None else own[rows] for name, own in parts.items()}
-        return Reading(**chosen, blocks=[block[rows] for block in self.blocks], head=self.head)  # type: ignore[arg-type]
+        blocks, windows = [block[rows] for block in self.blocks], self.windows and self.windows.at(rows)
+        return Reading(**chosen, blocks=blocks, head=self.head, windows=windows)  # type: ignore[arg-type]
+
+    def by_window(self) -> Windows:
+        """What scorers see. An input that is read at once is its own only window."""
+        return self.windows or Windows(self, np.ones(len(self), int))

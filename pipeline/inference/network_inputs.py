@@ -1,7 +1,7 @@
 """What a network's `forward` takes, and which parts of a user's batch those are."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +12,8 @@ from pipeline.support.errors import InputError
 from pipeline.support.text import listed
 
 TARGET_KEYS = ("labels", "label", "y", "targets", "target")
+# Fewer equal tokens in a row may be chance.
+_FEWEST_PADDED = 4
 
 
 def unwrapped(network: nn.Module) -> nn.Module:
@@ -78,12 +80,27 @@ class Inputs:
                 return name
         return None
 
-    def seems_padded_beyond(self, length: int) -> bool:
-        """Whether token indices are longer than this, and end in padding that nothing marks."""
-        tokens = self.first
-        if tokens.is_floating_point() or tokens.ndim != 2 or self.kept_tokens is not None:
+    def _unmarked_padding(self) -> Iterator[Tensor]:
+        """For either end of the sequences, how many steps of each repeat the token, or the zeros, that most end in."""
+        first = self.first
+        is_sequence = first.ndim == (3 if first.is_floating_point() else 2)
+        if not is_sequence or self.kept_tokens is not None:
+            return
+        for steps in (first, first.flip(1)):
+            is_filler = (steps == 0).all(2) if first.is_floating_point() else steps == steps[:, 0].cpu().mode().values
+            yield is_filler.long().cumprod(1).sum(1)
+
+    def seems_padded(self) -> bool:
+        """Whether many of its sequences of tokens end in padding that nothing marks."""
+        if self.first.is_floating_point():
             return False
-        return tokens.shape[1] > length + 1 and bool((tokens[:, -2:] == tokens[0, -1]).all())
+        return any(int((runs >= 2).sum()) >= max(_FEWEST_PADDED, len(self) / 2) for runs in self._unmarked_padding())
+
+    def seems_padded_beyond(self, length: int) -> bool:
+        """Whether its sequences are longer than this, and all end in padding that nothing marks."""
+        if self.first.ndim < 2 or self.first.shape[1] <= length:
+            return False
+        return any(int(runs.min()) >= 2 and int(runs.sum()) >= _FEWEST_PADDED for runs in self._unmarked_padding())
 
     def passed_to(self, network: nn.Module) -> object:
         if self.style == "position":

@@ -124,7 +124,7 @@ def slope_of(function: Function, z: Tensor) -> Tensor:
     return torch.func.grad(lambda own: function(own).sum())(z)
 
 
-def _entry_by_entry(integrate: Expectation, nodes: int, p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+def entry_by_entry(integrate: Expectation, nodes: int, p: Tensor, q: Tensor, g: Tensor) -> Tensor:
     """Call integrate(√p, √q, θ) on columns of entries, a few at a time, with cos θ the correlation."""
     root_p, root_q, g = torch.broadcast_tensors(_root(p), _root(q), g)
     limit = 1 - torch.finfo(g.dtype).eps
@@ -137,32 +137,6 @@ def _entry_by_entry(integrate: Expectation, nodes: int, p: Tensor, q: Tensor, g:
     return values.view(g.shape)
 
 
-def _legendre(nodes: int, like: Tensor) -> tuple[Tensor, Tensor]:
-    points, weights = np.polynomial.legendre.leggauss(nodes)
-    return like.new_tensor((points + 1) / 2), like.new_tensor(weights / 2)
-
-
-def by_quadrature(function: Function, p: Tensor, q: Tensor, g: Tensor, nodes: int = 28) -> Tensor:
-    """∫∫ h(√p r sin φ) h(√q r sin(φ − θ)) r exp(−r²/2) dr dφ / 2π.
-
-    Activations bend or break at zero. In polar coordinates that happens on four rays, so each arc
-    between them gets a Gauss-Legendre rule of its own, whose nodes crowd towards the rays.
-    """
-    unit, unit_weights = _legendre(nodes, g)
-    radii = 8 * unit
-    radial_weights = 8 * unit_weights * radii * torch.exp(-(radii**2) / 2) / (2 * math.pi)
-
-    def integrate(root_p: Tensor, root_q: Tensor, angle: Tensor) -> Tensor:
-        phi = torch.cat([angle * unit, angle + (math.pi - angle) * unit], -1)
-        weights = torch.cat([angle * unit_weights, (math.pi - angle) * unit_weights], -1)
-        u = (root_p * phi.sin())[..., None] * radii
-        v = (root_q * (phi - angle).sin())[..., None] * radii
-        products = function(u) * function(v) + function(-u) * function(-v)
-        return (products @ radial_weights * weights).sum(-1)
-
-    return _entry_by_entry(integrate, 4 * nodes**2, p, q, g)
-
-
 def by_monte_carlo(function: Function, draws: int, seed: int, p: Tensor, q: Tensor, g: Tensor) -> Tensor:
     """The mean of h(u) h(v) over normal draws, which all entries share."""
     first, second = normal(seeded(seed), 2, draws).to(g)
@@ -172,4 +146,4 @@ def by_monte_carlo(function: Function, draws: int, seed: int, p: Tensor, q: Tens
         along, across = (angle / 2).cos() * first, (angle / 2).sin() * second
         return (function(root_p * (along + across)) * function(root_q * (along - across))).mean(-1)
 
-    return _entry_by_entry(integrate, draws, p, q, g)
+    return entry_by_entry(integrate, draws, p, q, g)

@@ -7,6 +7,7 @@ from gpytorch.kernels import Kernel
 from torch import Tensor, nn
 
 from pipeline.kernels.expectations import Expectation, cosine
+from pipeline.kernels.quadrature import Quadrature
 from pipeline.kernels.standard import squared_norms
 
 
@@ -66,6 +67,16 @@ class NNGPKernel(LayeredKernel):
         excess = self.weight_variance * torch.exp(-2 * p[:, 0]) / 2
         return float(self.bias_variance), self.weight_variance * cosine(p, q, g), excess
 
+    def integration_error(self, x: Tensor) -> float | None:
+        """That of its quadrature at these inputs, as a share of its size. None if it has a closed form."""
+        if not isinstance(self.expectation, Quadrature):
+            return None
+        variances, error = self.input_layer(x, x, diag=True)[0], 0.0
+        for _ in range(self.depth):
+            error += self.expectation.error(variances)
+            variances = self._linear_layer(self.expectation(variances, variances, variances))
+        return error
+
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         p, q, g = self.input_layer(x1, x2, diag)
         for _ in range(self.depth - 1):
@@ -73,3 +84,9 @@ class NNGPKernel(LayeredKernel):
             p = self._linear_layer(self.expectation(p, p, p))
             q = self._linear_layer(self.expectation(q, q, q))
         return self._linear_layer(self.expectation(p, q, g))
+
+
+def integration_error(kernel: Kernel, x: Tensor) -> float | None:
+    """The largest among the parts of a `kernel`. None if none comes by quadrature."""
+    errors = [part.integration_error(x) for part in kernel.modules() if isinstance(part, NNGPKernel)]
+    return max((error for error in errors if error is not None), default=None)

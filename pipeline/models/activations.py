@@ -10,6 +10,7 @@ from torch import Tensor
 
 from pipeline.kernels import expectations
 from pipeline.kernels.expectations import Expectation, Function
+from pipeline.kernels.quadrature import TOLERANCE_OF_SLOPES, Quadrature
 from pipeline.support.errors import require_choice, require_count
 
 
@@ -67,7 +68,7 @@ def as_activation(activation: str | Function | Activation) -> Activation:
     if callable(activation):
         named = getattr(activation, "func", activation)
         label = getattr(named, "__name__", type(named).__name__)
-        of_slopes = partial(expectations.by_quadrature, partial(expectations.slope_of, activation))
-        return Activation(label, activation, partial(expectations.by_quadrature, activation), of_slopes)
+        of_slopes = Quadrature(partial(expectations.slope_of, activation), TOLERANCE_OF_SLOPES)
+        return Activation(label, activation, Quadrature(activation), of_slopes)
     require_choice("activation", activation, ACTIVATIONS)
     return ACTIVATIONS[activation]

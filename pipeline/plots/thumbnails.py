@@ -37,12 +37,14 @@ def draw_images(ax: Axes, images: Tensor) -> None:
     ax.spines[:].set_visible(False)
 
 
-def picture_rows(rows: Sequence[Sequence[tuple[np.ndarray, str]]], headings: Sequence[str]) -> Figure:
-    """Each cell is a picture's pixels and its name. The first of each row is framed."""
+def picture_rows(
+    rows: Sequence[Sequence[tuple[np.ndarray, str]]], headings: Sequence[str], *, frames_first: bool
+) -> Figure:
+    """Each cell is a picture's pixels and its name."""
     figure, axes = panel_grid([len(row) for row in rows], (2.2, 1.5))
     for index, (ax, (pixels, name)) in enumerate(zip(axes, (cell for row in rows for cell in row), strict=True)):
         ax.imshow(pixels)
         ax.set(xticks=[], yticks=[], title=headings[index] if index < len(headings) else "")
         ax.set_xlabel(plain(name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"), fontsize="small")
-        ax.spines[:].set(visible=index % len(headings) == 0, color=RED, linewidth=2)
+        ax.spines[:].set(visible=frames_first and index % len(headings) == 0, color=RED, linewidth=2)
     return figure

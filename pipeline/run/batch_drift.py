@@ -37,7 +37,7 @@ def drift_file(
     """Prints the answer, and writes a row for each column, the most changed first. Returns whether it has drifted."""
     if not 0 <= min_effect <= 1:
         raise InputError(f"--min-effect must lie from 0 to 1, not {min_effect:g}")
-    with csv_target(path, out) as target, plain_warnings():
+    with csv_target(detector, path, out) as target, plain_warnings():
         chunks = detector.representation.batch_of(path, options, tell)
         if not (rows := sum(map(len, chunks))):
             raise InputError(f"{path} has no rows")

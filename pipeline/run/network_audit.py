@@ -19,6 +19,8 @@ def audit(
     ood: Any = None,
     ood_sets: Mapping[str, Any] | None = None,
     classes: Any = None,
+    groups: Any = None,
+    time: Any = None,
     layers: str | Sequence[str] = "auto",
     task: str = "auto",
     track: bool = True,
@@ -40,6 +42,8 @@ def audit(
         Several sets of such inputs, each under its name.
     classes : array of shape (inputs,), optional
         By default, the batches' targets or a folder's subfolders.
+    groups, time : array of shape (inputs,), optional
+        As for `NetworkDetector.fit`.
     layers : "auto" or list of str
         The modules whose outputs are read. By default, each block.
     task : str
@@ -55,6 +59,8 @@ def audit(
     require_choice("task", task, ["auto", *TASKS])
     sets = ({} if ood is None else {"OOD": ood}) | dict(ood_sets or {})
     own = locate(network) if isinstance(network, str | Path) else network
-    with handed_over(NetworkData(own, inputs, sets, classes=classes, layers=layers, task=task)):
+    with handed_over(
+        NetworkData(own, inputs, sets, classes=classes, groups=groups, time=time, layers=layers, task=task)
+    ):
         words = "experiment=audit", "dataset=from_python", *overrides
         return pipeline.run(*words, track=track)  # type: ignore[operator]

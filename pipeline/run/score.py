@@ -55,12 +55,14 @@ def plain_warnings() -> Iterator[None]:
 
 
 @contextmanager
-def csv_target(path: Path, out: Path | None) -> Iterator[TextIO]:
+def csv_target(detector: Detector, path: Path, out: Path | None) -> Iterator[TextIO]:
     """`out` appears only when it is whole."""
-    require_other_file(out, path, "the file to score")
     if out is None:
         yield sys.stdout
         return
+    if out.is_file():
+        for file in detector.representation.files_at(path):
+            require_other_file(out, file, "the file to score" if file == path else "which is one of the inputs")
     with atomic_write(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as target:
         yield target
 
@@ -122,13 +124,14 @@ def score_file(
         promise = f"a false-discovery rate of {false_discovery_rate:g}"
     else:
         promise = f"a false-alarm rate of {rate:g}"
-        if shortage := detector.calibration.shortage(rate):
-            tell(f"warning: {shortage}")
+        detector.calibration.require_reach(rate)
+    if detector.how_calibrated:
+        tell(detector.how_calibrated)
     if detector.caveat:
         tell(f"warning: {detector.caveat}")
     detector, keep = replace(detector, false_alarm_rate=rate), list(dict.fromkeys(keep))
     columns, causes, rows, flagged = [*COLUMNS, "reason"] if explain else COLUMNS, _Causes(), 0, 0
-    with csv_target(path, out) as target, plain_warnings():
+    with csv_target(detector, path, out) as target, plain_warnings():
         chunks = detector.representation.chunks_of(path, options or ReadOptions(), keep, tell)
         for inputs, copied in progress(chunks, "chunks"):
             assessed = detector.assess(inputs, with_reasons=explain)[columns].set_axis(copied.index)

@@ -1,5 +1,6 @@
 """Users' text: what counts as the same name or label, and keeping it text when it is written out."""
 
+import csv
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "--", "–"
 FLAGS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai"], 1) | dict.fromkeys(
     ["false", "f", "no", "n", "falsch", "faux"], 0
 )
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
+_FORMULA = re.compile(r"[=@\t\r\n]|[+-](?![\d.]+$)")
 
 
 def _inert(cell: Any) -> Any:
@@ -27,7 +28,11 @@ def as_written(cell: str) -> str:
 def write_csv(frame: pd.DataFrame, target: Any, *, header: bool = True) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(_inert))
-    safe.rename(columns=_inert).to_csv(target, index=False, header=header, lineterminator="\n")
+    # Python's writer leaves a carriage return unquoted, and readers end the row there.
+    texts = [*safe.columns, *safe.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel()]
+    has_return = any(isinstance(text, str) and "\r" in text for text in texts)
+    quoting = csv.QUOTE_NONNUMERIC if has_return else csv.QUOTE_MINIMAL
+    safe.rename(columns=_inert).to_csv(target, index=False, header=header, lineterminator="\n", quoting=quoting)
 
 
 def file_name(text: str) -> str:

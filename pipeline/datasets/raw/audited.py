@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ class NetworkData:
     """`network` is a module, or an encoder that takes this `kind` of inputs. `ood` holds inputs known to be OOD.
 
     `classes` has one for each input, unless the inputs carry their own. Those `held_out` count as OOD.
+    The same goes for `groups` and `time` as for `classes`.
     """
 
     # The hashes of the provenance stand for these in the cache.
@@ -38,6 +39,8 @@ class NetworkData:
     kind: str | None = None
     column: str | None = None
     classes: Any = field(default=None, compare=False)
+    groups: Any = field(default=None, compare=False)
+    time: Any = field(default=None, compare=False)
     held_out: list[str] = field(default_factory=list)
     layers: Any = "auto"
     task: str = "auto"
@@ -56,7 +59,7 @@ def _read(kind: type[Item], path: Path, columns: Columns, most: int, role: str, 
     if len(items) > most:
         provenance.notes.append(f"Of {len(items):,} {kind.kind} in {path.name}, dataset.max_inputs takes {most:,}.")
         items = [items[place] for place in at_most(len(items), most)]
-    lines = "\n".join(f"{item.name} {item.label} {item.digest()}" for item in items)
+    lines = "\n".join(f"{item.name} {item.label} {item.digest()}{item.group or ''}{item.time or ''}" for item in items)
     provenance.hashes[f"{role}: {path.name}"] = hashlib.sha256(lines.encode()).hexdigest()
     return items
 
@@ -71,9 +74,12 @@ def _data(
     held_out: Any,
     layers: Any,
     max_inputs: int,
+    groups: str | None = None,
+    time: str | None = None,
 ) -> NetworkData:
     require_count("dataset.max_inputs", max_inputs, 20)
     provenance, ood = Provenance(), {}
+    columns = replace(columns, groups=groups and str(groups), time=time and str(time))
     inputs = _read(kind, Path(str(path)).expanduser().absolute(), columns, max_inputs, "data", provenance)
     if ood_path is not None:
         # The header's row and the sheet belong to one file.
@@ -81,7 +87,7 @@ def _data(
         file = Path(str(ood_path)).expanduser().absolute()
         ood[file.name] = _read(kind, file, other, max_inputs, "OOD", provenance)
     located = locate(str(encoder), revision and str(revision))
-    provenance.hashes[f"encoder: {located.name}"] = located.revision
+    provenance.hashes[f"encoder: {Path(located.name).name if located.is_folder else located.name}"] = located.revision
     wanted = [as_label(name) for name in names_in(held_out)]
     options: dict[str, Any] = {"held_out": wanted, "layers": layers if isinstance(layers, str) else list(layers)}
     return NetworkData(

@@ -1,13 +1,14 @@
 """The files of a folder as people have it: nested, linked, and with hidden and stray files among them."""
 
 import os
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
 from pathlib import Path, PurePath
 
-from pipeline.datasets.raw.item import Note
 from pipeline.support.errors import InputError
 from pipeline.support.text import listed
 
+Note = Callable[[str], None]
 # What operating systems and archives leave behind.
 _LITTER = {"__macosx", "@eadir", "thumbs.db", "desktop.ini"}
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
@@ -26,8 +27,8 @@ def printable(path: str | PurePath) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def files_in(folder: Path, suffixes: Collection[str], kind: str, note: Note) -> list[PurePath]:
-    """Sorted, and relative to the folder. Files with other suffixes are named in a `note`."""
+def all_files_in(folder: Path) -> list[PurePath]:
+    """Sorted, and relative to the folder."""
     found, seen = [], set()
     for root, subfolders, names in os.walk(folder, onerror=_refuse, followlinks=True):
         # A link may lead back to a folder that has been read.
@@ -37,7 +38,12 @@ def files_in(folder: Path, suffixes: Collection[str], kind: str, note: Note) -> 
         seen.add(real)
         subfolders[:] = sorted(filter(_is_shown, subfolders))
         found += [PurePath(root, name).relative_to(folder) for name in filter(_is_shown, names)]
-    found.sort()
+    return sorted(found)
+
+
+def files_in(folder: Path, suffixes: Collection[str], kind: str, note: Note) -> list[PurePath]:
+    """Those with other suffixes are named in a `note`."""
+    found = all_files_in(folder)
     stray = [printable(path) for path in found if path.suffix.lower() not in suffixes]
     if len(stray) == len(found):
         raise InputError(f"{folder} holds no {kind}" + (f", only {listed(stray, 3)}" if stray else ""))
@@ -49,3 +55,16 @@ def files_in(folder: Path, suffixes: Collection[str], kind: str, note: Note) -> 
 def class_of(relative: PurePath) -> str:
     """The first subfolder that is not named like a split."""
     return next((printable(name) for name in relative.parts[:-1] if name.lower() not in _SPLITS), "")
+
+
+def found_in_path(option: str, pattern: str | None, path: str) -> str | None:
+    """The first group of the regular expression that the `option` gives, or without a group all that it matches."""
+    if pattern is None:
+        return None
+    try:
+        match = re.search(pattern, path)
+    except re.error as error:
+        raise InputError(f"for a folder, {option} is a regular expression, and {pattern} is none: {error}") from error
+    if match is None or not match[min(1, match.re.groups)]:
+        raise InputError(f"for a folder, {option} is a regular expression, and {pattern} finds nothing in {path}")
+    return match[min(1, match.re.groups)]

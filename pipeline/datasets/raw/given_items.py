@@ -8,7 +8,8 @@ import narwhals as nw
 import pandas as pd
 from torch import Tensor
 
-from pipeline.datasets.raw.item import Columns, Item, Note
+from pipeline.datasets.raw.folders import Note
+from pipeline.datasets.raw.item import Columns, Item
 from pipeline.datasets.raw.pictures import Picture
 from pipeline.datasets.raw.texts import Text, column_of_texts
 from pipeline.support.errors import InputError
@@ -40,13 +41,13 @@ def one_column(given: Any, wanted: str | None) -> Any:
     return given[list(given)[place]]
 
 
-def given_items(kind: type[Item], given: Any, column: str | None, note: Note) -> Iterable[Item]:
+def given_items(kind: type[Item], given: Any, columns: Columns, note: Note) -> Iterable[Item]:
     """A Series where the inputs have names: a folder's paths, a file's rows, or a frame's index. Else a stream."""
     if kind.is_path(given):
-        items = list(items_at(kind, given, Columns(column), note))
+        items = list(items_at(kind, given, columns, note))
         is_of_rows = not items or isinstance(items[0].place, int)
         return pd.Series(items, pd.Index([own.place for own in items], name="row" if is_of_rows else "path"), object)
-    given = [given] if kind.is_one(given) else one_column(given, column)
+    given = [given] if kind.is_one(given) else one_column(given, columns.texts)
     given = [given] if kind.is_one(given) else given
     if isinstance(given, Tensor) or not isinstance(given, Iterable):
         raise InputError(

@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pipeline.datasets.download import is_offline
 from pipeline.support.errors import InputError
 
 _OF_A_MODEL = {".json", ".txt", ".model", ".safetensors", ".bin"}
@@ -20,10 +21,23 @@ class Located(NamedTuple):
     def is_folder(self) -> bool:
         return Path(self.name).is_absolute()
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """With which Hugging Face's libraries find its files."""
+        return {} if self.is_folder else {"revision": self.revision, "local_files_only": is_offline()}
 
-def transformers() -> Any:
+    def file(self, name: str) -> Path | None:
+        """None if the encoder has no such file, or if that is not in the cache and cannot be downloaded."""
+        try:
+            return Path(library("transformers").utils.cached_file(self.name, name, **self.arguments))
+        except (OSError, TypeError):
+            return None
+
+
+def library(name: str) -> Any:
+    """One of those that only encoders need."""
     try:
-        return import_module("transformers")
+        return import_module(name)
     except ImportError as error:
         raise InputError(
             'encoders for pictures and texts need an extra: run pip install ".[encoders]" in a clone of bayes-ood'
@@ -32,24 +46,39 @@ def transformers() -> Any:
 
 def _hash_of(folder: Path) -> str:
     digest = hashlib.sha256()
-    for path in sorted(path for path in folder.iterdir() if path.suffix in _OF_A_MODEL):
+    # sentence-transformers keeps its pooling in subfolders such as 1_Pooling.
+    for path in sorted(path for path in [*folder.iterdir(), *folder.glob("[0-9]*_*/*")] if path.suffix in _OF_A_MODEL):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:40]
 
 
+def _is_gated(error: BaseException | None) -> bool:
+    gated = library("huggingface_hub.errors").GatedRepoError
+    return error is not None and (isinstance(error, gated) or _is_gated(error.__cause__))
+
+
 def unavailable(name: str, revision: str | None, cause: Exception) -> InputError:
+    encoder = f"the encoder {name} at revision {revision}" if revision else f"the encoder {name}"
+    if _is_gated(cause):
+        return InputError(
+            f"{encoder} is gated. Accept its terms at https://huggingface.co/{name}, and log in: run hf auth login, "
+            "or set HF_TOKEN"
+        )
+    if is_offline():
+        why = "downloads are off (BAYES_OOD_OFFLINE). Check the name, and unset that"
+    else:
+        why = f"could not be downloaded ({type(cause).__name__}). Check the name and the connection"
     return InputError(
-        f"the encoder {name}{f' at revision {revision}' if revision else ''} is neither a folder nor in the Hugging "
-        f"Face cache, and could not be downloaded ({type(cause).__name__}). Check the name and the connection. Without "
-        f"a connection, copy its folder from another machine (hf download {name} --local-dir FOLDER) and name that: "
-        "as the encoder, or for a saved detector as load_detector(path, FOLDER) or --model FOLDER"
+        f"{encoder} is neither a folder nor in the Hugging Face cache, and {why}. Without a connection, copy its "
+        f"folder from another machine (hf download {name} --local-dir FOLDER) and name that: as the encoder, or for a "
+        "saved detector as load_detector(path, FOLDER) or --model FOLDER"
     )
 
 
 def locate(name: str | Path, revision: str | None = None) -> Located:
     """Without a `revision`, the hub's latest. A commit that is in the cache needs no connection."""
-    transformers()
+    library("transformers")
     if (folder := Path(name).expanduser()).is_dir():
         if not (folder / "config.json").is_file():
             raise InputError(f"{folder} is no model's folder: it lacks config.json. save_pretrained writes one")
@@ -60,7 +89,8 @@ def locate(name: str | Path, revision: str | None = None) -> Located:
             "load_detector(path, FOLDER), or --model FOLDER"
         )
     try:
-        config = import_module("huggingface_hub").hf_hub_download(str(name), "config.json", revision=revision)
+        download = library("huggingface_hub").hf_hub_download
+        config = download(str(name), "config.json", revision=revision, local_files_only=is_offline())
     # The hub's client raises the errors of whichever HTTP library it uses.
     except Exception as error:
         raise unavailable(str(name), revision, error) from error

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from pipeline.datasets.raw.folders import class_of, files_in, printable
-from pipeline.datasets.raw.item import Columns, Item, Note
+from pipeline.datasets.raw.folders import Note, printable
+from pipeline.datasets.raw.item import Columns, Item
 from pipeline.datasets.rows.grids import ENCODINGS, WordyRows
 from pipeline.datasets.rows.opening import open_rows
 from pipeline.datasets.rows.source import RowSource
@@ -25,6 +25,9 @@ from pipeline.support.text import as_label, listed
 
 # Of a file that is read whole, as plain text and JSON lines are.
 MOST_BYTES = 2**28
+# Of one text: some 200 pages.
+MOST_LETTERS = 500_000
+_LETTERS_A_WINDOW = 1000
 _PLAIN, _RECORDS = {".txt", ".text", ".md"}, {".jsonl", ".ndjson"}
 _TABLES = {".csv", ".tsv", ".xlsx", ".parquet", ".gz"}
 _SHOWN_LETTERS = 100
@@ -76,7 +79,7 @@ def column_of_texts(names: list[str], wanted: str | None, origin: object) -> str
 class Text(Item):
     """Its `source` is the text, or the path of a file that holds it."""
 
-    kind = "texts"
+    kind, plural, suffixes = "texts", "texts", _PLAIN
     shift_words = {
         "shuffled words": "the same words in a random order",
         "other script": "Cyrillic or Greek letters for Latin ones, and Latin ones for any others",
@@ -100,25 +103,28 @@ class Text(Item):
             return
         wanted = column_of_texts(source.names, columns.texts, source.origin)
         (texts,), kept = source.locate([wanted]), source.locate(columns.keep)
-        target = source.locate([columns.target])[0] if columns.target else None
-        for rows, cells in source.chunks(sorted({texts, *kept, texts if target is None else target})):
+        names = {"label": columns.target, "group": columns.groups, "time": columns.time}
+        places = {role: source.locate([name])[0] for role, name in names.items() if name}
+        for rows, cells in source.chunks(sorted({texts, *kept, *places.values()})):
             for at, row in enumerate(rows):
-                label = "" if target is None else as_label(cells[target][at])
-                yield cls(_as_text(cells[texts][at]), int(row), label, tuple(cells[place][at] for place in kept))
+                labels = {role: as_label(cells[place][at]) for role, place in places.items()}
+                copied = tuple(cells[place][at] for place in kept)
+                yield cls(_as_text(cells[texts][at]), int(row), kept=copied, **labels)
 
     @classmethod
     def at(cls, path: Path, columns: Columns, note: Note) -> Iterator[Self]:
         is_plain = path.is_dir() or path.suffix.lower() in _PLAIN
-        if is_plain and (columns.keep or columns.target):
-            raise InputError(f"{path} holds plain texts, and so has no column {columns.target or columns.keep[0]!r}")
+        others = [columns.target, *columns.keep, *([] if path.is_dir() else [columns.groups, columns.time])]
+        if is_plain and any(others):
+            raise InputError(f"{path} holds plain texts, and so has no column {next(filter(None, others))!r}")
         if path.is_dir():
-            yield from (cls(path / own, printable(own), class_of(own)) for own in files_in(path, _PLAIN, "texts", note))
+            yield from cls.in_folder(path, columns, note)
         elif is_plain:
             yield from (cls(line, number) for number, line in enumerate(_lines(path, columns.options.encoding), 1))
         elif path.suffix.lower() in _RECORDS:
             yield from cls._in_table(_records(path, columns.options.encoding), columns)
         else:
-            wanted = list(filter(None, [columns.texts, columns.target]))
+            wanted = list(filter(None, [columns.texts, columns.target, columns.groups, columns.time]))
             with open_rows(path, columns.options, wanted, delimited=WordyRows) as source:
                 yield from cls._in_table(source, columns)
             if source.remarks:
@@ -159,6 +165,14 @@ class Text(Item):
             "other script": "".join(letters.get(letter, letter) for letter in text.lower()),
         }
         return {name: replace(self, source=own) for name, own in changed.items() if own.lower() != text.lower()}
+
+    @property
+    def bulk(self) -> int:
+        if isinstance(self.source, Path):
+            letters = self.source.stat().st_size if self.source.is_file() else 0
+        else:
+            letters = len(self.source)
+        return 1 + min(letters, MOST_LETTERS) // _LETTERS_A_WINDOW
 
     @property
     def excerpt(self) -> str:

@@ -6,6 +6,7 @@ from pipeline.detection.calibration.conformal import rows_to_flag
 from pipeline.detection.calibration.grouping import COPIES, GROUPS, Grouping
 
 _PARTS = 5
+_NEARLY_ALL = 0.8
 # Fewer repeats than this share of the rows hardly move the threshold.
 _NOTABLE_REPEATS = 0.1
 
@@ -15,7 +16,7 @@ def few_independent_rows(held_out: Grouping, scores: np.ndarray, design_effect: 
     independent = len(scores) / design_effect
     if held_out.kind == GROUPS:
         independent = min(independent, len(held_out.sizes))
-    if independent >= 2 * rows_to_flag(rate) or len(scores) < 2 * rows_to_flag(rate):
+    if independent >= min(2 * rows_to_flag(rate), _NEARLY_ALL * len(scores)):
         return ""
     what = "groups" if held_out.kind == GROUPS else "periods"
     text = (
@@ -31,7 +32,7 @@ def few_independent_rows(held_out: Grouping, scores: np.ndarray, design_effect: 
         text += (
             f" With a threshold from the others, held-out {what} had {min(shares):.0%} to {max(shares):.0%} flagged."
         )
-    return f"{text} The threshold is raised to allow for that. Fit on more {what}, or add them with update."
+    return f"{text} The threshold is raised to allow for that. Fit on more {what}."
 
 
 def repeated_rows(grouping: Grouping, rate: float, prefix: str = "") -> str:

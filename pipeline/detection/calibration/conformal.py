@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, Context
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from pipeline.support.errors import InputError, require_fraction
 
 # Control of false discoveries is weak if more than this share of a batch must stand out before any row is flagged.
 _MOST_NEEDED = 0.02
+_TAIL_SHARE = 0.2
 
 
 def rows_to_flag(false_alarm_rate: float) -> int:
@@ -20,16 +22,29 @@ def rows_to_flag(false_alarm_rate: float) -> int:
     return math.ceil(1 / false_alarm_rate - 1 - 1e-9)
 
 
+def require_rows_for(false_alarm_rate: float, rows: int) -> None:
+    needed = rows_to_flag(false_alarm_rate)
+    if rows < needed:
+        lowest = Context(prec=2, rounding=ROUND_CEILING).divide(1, rows + 1)
+        raise InputError(
+            f"no row could be flagged at a false-alarm rate of {false_alarm_rate:g}: that takes {needed:,} calibration "
+            f"rows, and there are {rows:,}. The lowest rate that these allow is {lowest}. Raise the rate, or fit on "
+            "more data"
+        )
+
+
 class Evidence(NamedTuple):
     """What is known of some rows before calibration: the scorer's `own` scores, and the guards' alarms.
 
-    A row `is_faulty` if it has a bad cell, or breaks a declared bound.
+    A row `is_faulty` if it has a bad cell, or breaks a declared bound. A long text has the highest score of its
+    `windows`.
     """
 
     own: np.ndarray
     strengths: np.ndarray
     weights: np.ndarray
     is_faulty: np.ndarray
+    windows: np.ndarray
 
     @classmethod
     def join(cls, parts: Iterable["Evidence"]) -> "Evidence":
@@ -43,6 +58,12 @@ def _finite(scores: np.ndarray, known: np.ndarray) -> np.ndarray:
     return np.nan_to_num(scores, nan=high + span, posinf=high + span, neginf=low - span)
 
 
+def _tail_scale(scores: np.ndarray) -> float:
+    """β, if the highest fifth of the scores exceed the others by an exponential amount of that mean."""
+    start = np.quantile(scores, 1 - _TAIL_SHARE)
+    return float(np.mean(scores[scores >= start] - start))
+
+
 @dataclass(frozen=True)
 class Calibration:
     """p = (1 + calibration scores at least as high) / (1 + calibration rows). All arrays are sorted.
@@ -50,6 +71,9 @@ class Calibration:
     A row that is exchangeable with the calibration rows has P(p ≤ rate) ≤ rate, whatever the scorer.
     `own` and `strengths` are of the calibration rows' evidence, and `penalty` spans the scorer's scores.
     `known` holds the lowest and the highest finite score of those rows.
+
+    By chance alone, the highest of k scores grows as β log k, with β their `tail_scale`. A text of k windows has that
+    taken off, so that its length raises no alarm.
     """
 
     scores: np.ndarray
@@ -57,19 +81,23 @@ class Calibration:
     strengths: np.ndarray
     penalty: float
     known: np.ndarray
+    tail_scale: float = 0.0
 
     @classmethod
     def of(cls, evidence: Evidence, penalty: float) -> "Calibration":
         if not len(finite := evidence.own[np.isfinite(evidence.own)]):
             raise InputError("the scorer gives no calibration row a finite score, and so cannot tell rows apart")
+        tail_scale = _tail_scale(finite)
+        levelled = evidence.own - tail_scale * np.log(evidence.windows)
+        finite = levelled[np.isfinite(levelled)]
         known = np.array([finite.min(), finite.max()])
-        own, strengths = np.sort(_finite(evidence.own, known)), np.sort(evidence.strengths, 0)
-        scores = cls(own, own, strengths, penalty, known).scores_of(evidence, is_among_them=True)
+        own, strengths = np.sort(_finite(levelled, known)), np.sort(evidence.strengths, 0)
+        scores = cls(own, own, strengths, penalty, known, tail_scale).scores_of(evidence, is_among_them=True)
         # Rounding depends on the batch. The margin keeps a row from outscoring its own duplicate.
         margin = 1e-9 * (np.abs(scores) + np.median(np.abs(own)))
         # A small variance is the difference of two large numbers, and has their rounding.
         margin += np.minimum(1e-12 * penalty, 1e-4 * np.abs(scores))
-        return cls(np.sort(scores + margin), own, strengths, penalty, known)
+        return cls(np.sort(scores + margin), own, strengths, penalty, known, tail_scale)
 
     @classmethod
     def stored(cls, scores: np.ndarray) -> "Calibration":
@@ -78,7 +106,7 @@ class Calibration:
 
     def own_scores(self, evidence: Evidence) -> np.ndarray:
         """The scorer's, all finite."""
-        return _finite(evidence.own, self.known)
+        return _finite(evidence.own - self.tail_scale * np.log(evidence.windows), self.known)
 
     def scores_of(self, evidence: Evidence, *, is_among_them: bool = False) -> np.ndarray:
         """A row whose alarm k other calibration rows match scores at least as the k-th highest of them does.
@@ -147,14 +175,12 @@ class Calibration:
             "Fit on more rows, score smaller batches, or use the false-alarm rate."
         )
 
-    def shortage(self, false_alarm_rate: float) -> str:
-        """Why the scorer can flag no row at this rate, if so."""
-        start = f"no row can be flagged at a false-alarm rate of {false_alarm_rate:g}"
-        if len(self.scores) < (needed := rows_to_flag(false_alarm_rate)):
-            return (
-                f"{start}: that takes {needed} calibration rows, and there are {len(self.scores)}. "
-                "Raise the rate, or fit on more data."
+    def require_reach(self, false_alarm_rate: float) -> None:
+        """Refuse a rate at which the scorer could flag no row, however odd."""
+        require_rows_for(false_alarm_rate, len(self.scores))
+        share = np.mean(self.own > self.known[1])
+        if share >= false_alarm_rate:
+            raise InputError(
+                f"the scorer is infinite or NaN on {share:.0%} of ordinary rows, and so can flag no row at a "
+                f"false-alarm rate of {false_alarm_rate:g}. Choose another scorer, or a higher rate"
             )
-        if (share := np.mean(self.own > self.known[1])) >= false_alarm_rate:
-            return f"{start} but by a guard, as the scorer is infinite or NaN on {share:.0%} of ordinary rows."
-        return ""

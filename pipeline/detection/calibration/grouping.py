@@ -16,21 +16,29 @@ COPIES, GROUPS, TIME = "copies", "groups", "time"
 # A preset is a repeated row with this share of the table, if no more than that share of the distinct rows are such.
 _PRESETS_SHARE, _MOST_PRESETS = 0.01, 0.05
 _FEWEST_IN_PRESET = 4
+# A series is short against its memory, and then shows less dependence than it has.
+_MARGIN_IN_TIME = 2
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """Rows that belong together share one of the `labels`. Under `TIME` those rise with time."""
+    """Rows that belong together share one of the `labels`. Under `TIME` those rise with time.
+
+    If the user has not said so, `found` tells what has shown it.
+    """
 
     labels: np.ndarray
     kind: str = COPIES
+    found: str = ""
+    are_near_duplicates: bool = False
 
     @classmethod
     def of(cls, groups: Any, time: Any) -> "Grouping":
         """One of the two may be None. With both, whole groups follow each other in the order of their first rows."""
         if groups is not None:
             # One subject may be typed in several ways.
-            groups = np.array(list(map(name_key, groups)), object)
+            places, names = pd.factorize(np.asarray(groups, object), use_na_sentinel=False)
+            groups = np.array(list(map(name_key, names)), object)[places]
         if time is None:
             return cls(pd.factorize(groups)[0], GROUPS)
         times = np.asarray(time, float)
@@ -38,6 +46,17 @@ class Grouping:
             return cls(np.unique(times, return_inverse=True)[1], TIME)
         order = times.argsort(kind="stable")
         return cls(pd.factorize(groups[order])[0][order.argsort()], TIME)
+
+    @property
+    def in_words(self) -> str:
+        """How a detector is calibrated under it. Empty for single rows."""
+        if self.kind == COPIES:
+            return ""
+        held_out = "whole sets" if self.are_near_duplicates else "whole groups"
+        action = f"the threshold was set by holding out {'the latest ones' if self.kind == TIME else held_out}"
+        if not self.found:
+            return f"As {'a time was' if self.kind == TIME else 'groups were'} given, {action}."
+        return f"{self.found}, so {action}. Give groups or time to overrule that."
 
     def among(self, rows: np.ndarray) -> "Grouping":
         return replace(self, labels=np.unique(self.labels[rows], return_inverse=True)[1])
@@ -51,6 +70,12 @@ class Grouping:
         """For each label. A few rows that are far commoner than the others will recur, so a fit must know them."""
         is_common = self.sizes >= max(_FEWEST_IN_PRESET, _PRESETS_SHARE * len(self.labels))
         return is_common & (self.kind == COPIES) & (is_common.mean() <= _MOST_PRESETS)
+
+    def thinning_of(self, rows: np.ndarray) -> float:
+        """For how many rows of their groups, or of their span of time, each of these stands."""
+        labels = np.unique(self.labels[rows])
+        sizes = self.sizes[labels[0] : labels[-1] + 1] if self.kind == TIME else self.sizes[labels]
+        return float(sizes.sum() / len(rows))
 
     def queue(self, permutation: Callable[[int], np.ndarray]) -> np.ndarray:
         """The rows that may be held out, in their turn: one of each set of copies, whole groups, or the latest."""
@@ -96,3 +121,14 @@ class Grouping:
         spectrum = np.abs(np.fft.rfft(ranks[self.labels.argsort(kind="stable")], 2 * len(ranks), axis=0)) ** 2
         correlations = np.fft.irfft(spectrum, axis=0)[1 : len(ranks)] / total
         return 1 + 2 * (correlations * np.cumprod(correlations > 0, 0)).sum(0)
+
+
+def inflation(kind: str, design_effect: float, thinning: float, rows: int, old_rows: int) -> float:
+    """The variance of a difference between a batch and some known rows, over that for independent rows.
+
+    Each known row stands for `thinning` rows. The batch is taken to come as those did: in groups as large, or at
+    the same pace.
+    """
+    excess = (design_effect - 1) * (_MARGIN_IN_TIME if kind == TIME else 1)
+    in_batch, in_old = min(rows, 1 + excess * thinning), min(old_rows, 1 + excess)
+    return (in_batch / rows + in_old / old_rows) / (1 / rows + 1 / old_rows)

@@ -26,6 +26,8 @@ _FOLDS = 10
 _FEWER_FOLDS, _FEWER_ROWS = 5, 1000
 _MOST_RECURRING = 2000
 _HIGH = 0.95
+_MOST_SHARED = 0.5
+_USUALLY_HELD_OUT, _MOST_HELD_OUT = 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,12 @@ class Examples:
             raise InputError(f"X has {count} distinct sample(s), which leaves fewer than two to train on")
         raise InputError(f"{kind} has {count} distinct value(s), which leaves too few rows when one is held out")
 
+    def share_for(self, rate: float) -> float:
+        """To hold out: a quarter, or up to half where this rate needs so many."""
+        # The held-out rows end with the nearest whole group.
+        spare = 0 if self.grouping.kind == COPIES else self.grouping.sizes.max() / 2
+        return min(_MOST_HELD_OUT, max(_USUALLY_HELD_OUT, (rows_to_flag(rate) + spare - 0.5) / len(self.queue())))
+
     def split(self, share: float, most: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows that train, and at `most` so many of those that are held out."""
         size = math.ceil(share * len(queue := self.queue()))
@@ -84,6 +92,8 @@ class Examples:
         elif grouping.kind == GROUPS:
             folds = grouping.pieces(queue, [math.ceil(len(queue) / parts)] * (parts - 1))
             folds.append(queue[sum(map(len, folds)) :])
+            # Each fold costs a fit, and a few of them may hold all the groups that are needed.
+            folds = folds[: math.ceil(parts * most / len(grouping.sizes))]
         else:
             folds = grouping.pieces(queue, [math.ceil(len(queue) / _FOLDS)] * (_FOLDS // 2))
         folds = [fold for fold in folds if len(fold)] or [queue]
@@ -102,10 +112,14 @@ class Examples:
         if grouping.kind != COPIES:
             # The threshold rests on the highest scores, but they are too few to show all their dependence.
             is_high = scores > np.quantile(scores, _HIGH, method="lower")
-            of_highest, of_all = (held_out := grouping.among(rows)).design_effect(np.c_[is_high, scores])
+            held_out = grouping.among(rows)
+            of_highest, of_all = held_out.design_effect(np.c_[is_high, scores])
             caveat = few_independent_rows(held_out, scores, of_all, detector.false_alarm_rate)
             raised = calibration.with_design_effect(math.sqrt(of_highest * of_all))
-            return replace(detector, calibration=raised, caveat=caveat)
+            told = detector.representation.with_dependence(held_out, of_all, grouping.thinning_of(rows))
+            return replace(
+                detector, representation=told, calibration=raised, caveat=caveat, how_calibrated=grouping.in_words
+            )
         commonest = np.argsort(-grouping.sizes, kind="stable")[:_MOST_RECURRING]
         if not len(repeated := commonest[grouping.sizes[commonest] > 1]):
             return detector
@@ -138,3 +152,13 @@ class Examples:
             held_out.append(fold)
         evidence = Evidence.join(found)
         return self.made_cautious(detector.with_evidence(evidence, rate), np.concatenate(held_out), evidence.own)
+
+
+def require_other_inputs(training: np.ndarray, calibration: np.ndarray) -> None:
+    """Each holds a key for each input, which its copies share. Inputs that often repeat may well be in both."""
+    shared, repeated = pd.Series(calibration).isin(training).mean(), pd.Series(training).duplicated(keep=False).mean()
+    if shared > _MOST_SHARED + repeated or np.array_equal(training, calibration):
+        raise InputError(
+            f"{shared:.0%} of the calibration inputs are also training inputs, so their threshold would flag far too "
+            "many new ones. Pass other inputs as calibration"
+        )

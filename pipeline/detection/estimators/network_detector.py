@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from pipeline.analysis.drift import Drift
 from pipeline.core.tensors import usable_device
 from pipeline.datasets.raw.hub import locate
+from pipeline.detection.estimators.network_examples import ForEachInput
 from pipeline.detection.estimators.network_fitting import POSTERIORS, Fitting, named_network_scorer, with_neighbours
 from pipeline.detection.representations.pretrained.pretrained import Pretrained
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
@@ -42,7 +43,7 @@ class NetworkDetector:
     layers : "auto" or list of str
         The modules whose outputs are read. By default, scorers of blocks read each block, and others the last features.
     false_alarm_rate : float
-        The share of ordinary inputs that may be flagged.
+        The share of ordinary inputs that may be flagged. A rate that the inputs are too few for is refused.
     max_rows : int
         At most this many training inputs are kept, as features.
     seed : int
@@ -125,25 +126,44 @@ class NetworkDetector:
         return pretrained
 
     def fit(
-        self, train: Any, calibration: Any = None, *, validation: Any = None, classes: Any = None
+        self,
+        train: Any,
+        calibration: Any = None,
+        *,
+        validation: Any = None,
+        classes: Any = None,
+        groups: Any = None,
+        time: Any = None,
     ) -> "NetworkDetector":
         """Learn from the inputs `train`, and set the threshold on ordinary ones for `calibration`. Returns itself.
 
         The network must not have been trained on those. Without them, an encoder that is given by its name holds a
         quarter of `train` out. Other, labelled `validation` data tune rgpr and laplace. `classes` has one for each
         training input; by default they are a folder's subfolders, or the network's own.
+
+        `groups` and `time` have one value for each training input, and the rate then holds for new groups or later
+        inputs. For pictures and texts, each may also name a column, or be a regular expression for a folder's paths.
+        With either, a module needs no `calibration`, if it was not trained on `train`. Without them, `fit` looks for
+        inputs that belong together, and says in a warning how it has allowed for any.
         """
-        if calibration is not None and (calibration is train or calibration is validation) and not self._is_named:
-            warnings.warn("the calibration data also train or tune, so expect more false alarms", stacklevel=2)
-        self._warn_of_idle_options(scorer := self._scorer(), validation)
+        scorer = self._scorer()
+        used = [train, validation] if scorer.needs in POSTERIORS else [train]
+        if calibration is not None and any(calibration is inputs for inputs in used):
+            raise InputError("the calibration inputs also train or tune, so the rate would not hold; pass others")
+        self._warn_of_idle_options(scorer, validation)
         fitting = Fitting(scorer, self.layers, self.task, self.false_alarm_rate, self.max_rows, int(self.seed))
+        given = ForEachInput(classes, groups, time)
         if self._is_named:
-            detector = fitting.on_encoder(self._encoder(fitting), train, calibration, classes)
+            is_idle = {"groups": groups is not None, "time": time is not None} if calibration is not None else {}
+            warn_of_no_effect(filter(is_idle.get, is_idle), "with calibration", 2)
+            detector = fitting.on_encoder(self._encoder(fitting), train, calibration, given)
         else:
-            detector = fitting.on_network(self.network, train, calibration, validation, classes)  # type: ignore[arg-type]
+            detector = fitting.on_network(self.network, train, calibration, validation, given)  # type: ignore[arg-type]
+        detector.calibration.require_reach(self.false_alarm_rate)
         self._detector = replace(detector, options={name: getattr(self, name) for name in _OPTIONS})
-        if shortage := detector.calibration.shortage(self.false_alarm_rate):
-            warnings.warn(shortage, stacklevel=2)
+        is_as_given = calibration is None and (groups is not None or time is not None)
+        for text in filter(None, ["" if is_as_given else detector.how_calibrated, detector.caveat]):
+            warnings.warn(text, stacklevel=2)
         return self
 
     def _fitted(self) -> Any:
@@ -165,6 +185,11 @@ class NetworkDetector:
         activations = self._fitted().representation
         return getattr(activations.posterior, "layers", list(map(str, activations.taps)))
 
+    @property
+    def how_calibrated_(self) -> str:
+        """Which inputs were held out together to set the threshold, and why. Empty for single inputs."""
+        return self._fitted().how_calibrated
+
     def features(self, x: Any) -> Tensor:
         """What a `Scorer` gets for `x`, of shape (inputs, features): the named layers, or else the last features."""
         return torch.cat([reading.features for reading in self._fitted().representation.readings(x)])
@@ -176,6 +201,8 @@ class NetworkDetector:
         With a `false_discovery_rate`, at most that share of the flagged inputs is ordinary, on average.
         `with_reasons` adds what `explain` gives, in the same pass.
         """
+        if false_discovery_rate is None:
+            self._fitted().calibration.require_reach(self.false_alarm_rate)
         assessed = self._assessed(x, with_reasons=with_reasons).drop(columns="column", errors="ignore")
         if false_discovery_rate is None:
             return assessed
@@ -185,7 +212,7 @@ class NetworkDetector:
 
     def explain(self, x: Any) -> pd.Series:
         """For each flagged input of `x`, the nearest training inputs: by path, by text, or by their place."""
-        return self._assessed(x, with_reasons=True)["reason"].astype(str)
+        return self.assess(x, with_reasons=True)["reason"].astype(str)
 
     def drift(self, x: Any) -> Drift:
         """Test whether the batch `x` is like the calibration inputs: `p_value`, and `columns` for each feature."""

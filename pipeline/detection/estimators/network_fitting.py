@@ -1,9 +1,7 @@
 """Fit a detector on a user's own network, or on an encoder that is given by its name."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,26 +10,32 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.datasets.raw.audited import at_most
-from pipeline.datasets.raw.item import Item
-from pipeline.detection.calibration.conformal import rows_to_flag
-from pipeline.detection.calibration.holding_out import Examples
+from pipeline.detection.calibration.conformal import Evidence, rows_to_flag
+from pipeline.detection.calibration.dependence import by_near_duplicates, views_of
+from pipeline.detection.calibration.holding_out import Examples, require_other_inputs
+from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
 from pipeline.detection.detector import Detector
+from pipeline.detection.estimators.network_examples import (
+    ForEachInput,
+    Layers,
+    grouping_of,
+    read_items,
+    read_training_items,
+    sampled,
+)
 from pipeline.detection.fitting import Training
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.already_read import AlreadyRead
-from pipeline.detection.representations.network import Activations, Sample
 from pipeline.detection.representations.pretrained.pretrained import Pretrained
 from pipeline.detection.scorers.scorer import Scorer, network_scorers
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.rgpr import rgpr
-from pipeline.inference.trained.taps import TappedNetwork
-from pipeline.inference.trained.tasks import CLASSIFICATION, FEATURES, task_of_network
+from pipeline.inference.trained.tasks import CLASSIFICATION, FEATURES
 from pipeline.support.errors import InputError, require_choice
-from pipeline.support.text import as_label
 
 POSTERIORS = ("laplace", "rgpr")
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.25, 2000
-Layers = str | Sequence[str]
+_MOST_HELD_OUT = 2000
+_FOLDS = 5
 
 
 def with_neighbours(scorer: Any, neighbours: int) -> Scorer | None:
@@ -55,41 +59,12 @@ def classes_in(reading: Reading, labels: Sequence[Any] | None = None) -> Tensor 
     return None if reading.logits is None else reading.logits.argmax(1).unique(return_inverse=True)[1]
 
 
-def require_one_each(classes: Any, count: int) -> None:
-    if len(classes) != count:
-        raise InputError(f"classes has {len(classes):,} entries, and there are {count:,} inputs")
-
-
-def sampled(
-    network: nn.Module, inputs: Any, layers: Layers, task: str, most: int, seed: int, posterior: Any = None
-) -> tuple[Activations, Sample]:
-    """The network as these inputs show it, and its reading of at `most` so many of them."""
-    has_head = None if task == "auto" else task != FEATURES
-    tapped, example, stream = TappedNetwork.with_batches(network, inputs, is_linear=False, has_head=has_head)
-    sample = (unfitted := Activations.of(tapped, layers, example, posterior)).sample(stream, most, seed)
-    outputs: Any = sample.reading.outputs
-    if task not in ("auto", FEATURES) and not outputs.shape[1]:
-        raise InputError(f"task={task!r} needs a row of outputs for each input, and this network gives none")
-    task = task_of_network(network, outputs, sample.y) if task == "auto" else task
-    activations, reading = unfitted.for_task(task, sample.reading)
-    return activations, sample._replace(reading=reading)
-
-
-def read_items(pretrained: Pretrained, inputs: Any, most: int, classes: Any = None) -> AlreadyRead:
-    """At `most` so many of the pictures or texts, without those that cannot be read."""
-    if isinstance(inputs, str) and Path(inputs[:255]).expanduser().exists():
-        inputs = Path(inputs)
-    if isinstance(inputs, str) and not pretrained.kind.is_path(inputs):
-        raise InputError(f"{inputs[:200]} does not exist; pass a file, a folder, or a list of texts")
-    items: list[Item] = list(pretrained.given(inputs))
-    if classes is not None:
-        require_one_each(classes, len(items))
-        items = [replace(item, label=as_label(label)) for item, label in zip(items, classes, strict=True)]
-    items = [items[place] for place in (at_most(len(items), most))]
-    reading: Any = pretrained.read(items)
-    if reading.faults.all():
-        raise InputError(f"none of the {len(items):,} input(s) can be encoded: {reading.faults[0]}")
-    return AlreadyRead.of(pretrained, reading, np.arange(len(items)), items)
+def _keeping_first(readings: Iterator[Reading], most: int, kept: list[Reading]) -> Iterator[Reading]:
+    """Passes a stream on, and adds to `kept` about so many of its inputs."""
+    for reading in readings:
+        if sum(map(len, kept)) < most:
+            kept.append(reading)
+        yield reading
 
 
 @dataclass(frozen=True)
@@ -116,41 +91,84 @@ class Fitting:
         laplace = last_layer_laplace(network, train, validation=validation)
         return laplace if name == "laplace" else rgpr(laplace, train, validation=validation, layers=self.layers)
 
-    def on_network(self, network: nn.Module, train: Any, calibration: Any, validation: Any, classes: Any) -> Detector:
-        if calibration is None:
+    @property
+    def _enough(self) -> int:
+        """Inputs to calibrate on."""
+        return max(_MOST_HELD_OUT, rows_to_flag(self.false_alarm_rate))
+
+    def _fitted_on(self, known: AlreadyRead, rows: np.ndarray, labels: Any) -> Detector:
+        fitted, reading = known.fit(rows, self.seed, rows)
+        y = classes_in(reading, None if labels is None else labels[rows])
+        return Training(fitted.network, reading, y, self.seed).detector(self.scorer)
+
+    def _holding_out(self, known: AlreadyRead, given: ForEachInput) -> Detector:
+        """Calibrated on some of the inputs, each of which is held out with all that belong with it."""
+        rate, rows = self.false_alarm_rate, np.arange(len(known.reading))
+        examples = Examples(known, rows, None, "none", self.seed, grouping_of(known, rows, given, self.seed))
+        train, held_out = examples.split(examples.share_for(rate), self._enough)
+        detector = self._fitted_on(known, train[at_most(len(train), self.max_rows)], given.classes)
+        detector, evidence = detector.calibrated_with_evidence([known.read(held_out)], rate)
+        return examples.made_cautious(detector, held_out, evidence.own) if examples.declared else detector
+
+    def _without_twins(self, detector: Detector, known: AlreadyRead, given: AlreadyRead, labels: Any) -> Detector:
+        """Where the `given` calibration inputs have near-duplicates, a fit without those scores each of them."""
+        train = np.arange(len(known.reading))
+        held_out = known.add(given)
+        rows = np.r_[train, held_out]
+        sets = near_duplicate_sets(views_of(known.reading), known.copy_groups(rows), self.seed)
+        if sets is None:
+            return detector
+        turns = pd.factorize(sets[held_out])[0] % _FOLDS
+        folds, found = [held_out[turns == turn] for turn in np.unique(turns)], []
+        for fold in folds:
+            others = train[~np.isin(sets[train], sets[fold])]
+            twin = detector if len(others) == len(train) else self._fitted_on(known, others, labels)
+            found.append(twin.evidence(known.read(fold)))
+        evidence, held_out = Evidence.join(found), np.concatenate(folds)
+        told = detector.representation.with_held_out(known.reading.features[held_out])
+        detector = replace(detector, representation=told).with_evidence(evidence, self.false_alarm_rate)
+        examples = Examples(known, rows, None, "none", self.seed, by_near_duplicates(sets))
+        return examples.made_cautious(detector, held_out, evidence.own)
+
+    def _calibrated_on(self, known: AlreadyRead, calibration: Any, given: ForEachInput) -> Detector:
+        """A network always needs `calibration`, so passing it does not say that the inputs are independent."""
+        network, first = known.network, list[Reading]()
+        detector = self._fitted_on(known, np.arange(len(known.reading)), given.classes)
+        readings = _keeping_first(network.readings(calibration), self._enough, first)
+        detector = detector.calibrated(readings, self.false_alarm_rate)
+        reading = network.joined(first)
+        held_out = AlreadyRead.of(network, reading, np.arange(len(reading)))
+        require_other_inputs(known.keys, held_out.keys)
+        are_independent = given.groups is not None and len(set(given.groups)) == len(given.groups)
+        if are_independent or self.scorer.needs in (*POSTERIORS, "logits"):
+            return detector
+        return self._without_twins(detector, known, held_out, given.classes)
+
+    def on_network(
+        self, network: nn.Module, train: Any, calibration: Any, validation: Any, given: ForEachInput
+    ) -> Detector:
+        if calibration is None and (self.scorer.needs in POSTERIORS or (given.groups is None and given.time is None)):
             raise InputError("pass calibration=…: ordinary inputs that neither trained nor tuned the network")
         posterior = self._posterior(network, train, validation)
-        unfitted, sample = sampled(network, train, self.layers_to_read, self.task, self.max_rows, self.seed, posterior)
-        if posterior and unfitted.task != CLASSIFICATION:
-            raise InputError(f"the scorer {self.scorer.label} needs classes, not a {unfitted.task}; use the default")
-        labels = None
-        if classes is not None:
-            require_one_each(classes, sample.total)
-            labels = np.asarray(classes)[sample.places.numpy()]
-        elif unfitted.task == FEATURES and sample.y is not None and not sample.y.is_floating_point():
-            labels = sample.y.numpy()
-        activations = unfitted.remembering(sample.reading, sample.places)
-        detector = Training(activations, sample.reading, classes_in(sample.reading, labels), self.seed).detector(
-            self.scorer
-        )
-        return detector.calibrated(activations.readings(calibration), self.false_alarm_rate)
-
-    def on_encoder(self, pretrained: Pretrained, train: Any, calibration: Any, classes: Any) -> Detector:
-        """Without `calibration`, some inputs are held out, each with its copies."""
-        rate, enough = self.false_alarm_rate, max(_MOST_HELD_OUT, rows_to_flag(self.false_alarm_rate))
-        known = read_items(pretrained, train, self.max_rows + enough * (calibration is None), classes)
-        rows = np.arange(len(known.reading))
+        most = self.max_rows + (self._enough if calibration is None else 0)
+        activations, sample = sampled(network, train, self.layers_to_read, self.task, most, self.seed, posterior)
+        if posterior and activations.task != CLASSIFICATION:
+            raise InputError(f"the scorer {self.scorer.label} needs classes, not a {activations.task}; use the default")
+        given = given.at(sample.places.numpy(), sample.total)
+        has_classes = activations.task == FEATURES and sample.y is not None and not sample.y.is_floating_point()
+        if given.classes is None and has_classes:
+            given = replace(given, classes=np.asarray(sample.y))
+        known = AlreadyRead.of(activations, sample.reading, sample.places)
         if calibration is None:
-            share = min(0.5, max(_HELD_OUT_SHARE, rows_to_flag(rate) / len(set(known.keys))))
-            rows, held_out = Examples(known, rows, None, "none", self.seed).split(share, enough)
-            rows, readings = rows[at_most(len(rows), self.max_rows)], known.read(held_out)
-        else:
-            given = read_items(pretrained, calibration, 10 * enough)
-            if (shared := np.isin(given.keys, known.keys).mean()) > 0.5:
-                warnings.warn(
-                    f"{shared:.0%} of the calibration inputs also train, so the rate may not hold", stacklevel=3
-                )
-            readings = given.reading
-        fitted, reading = known.fit(rows, self.seed, rows)
-        y = classes_in(reading, [known.items[row].label for row in rows])
-        return Training(fitted.network, reading, y, self.seed).detector(self.scorer).calibrated([readings], rate)
+            return self._holding_out(known, given)
+        return self._calibrated_on(known, calibration, given)
+
+    def on_encoder(self, pretrained: Pretrained, train: Any, calibration: Any, given: ForEachInput) -> Detector:
+        most = self.max_rows + (self._enough if calibration is None else 0)
+        known, given = read_training_items(pretrained, train, most, given)
+        if calibration is None:
+            return self._holding_out(known, given)
+        held_out = read_items(known.network, calibration, 10 * self._enough)  # type: ignore[arg-type]
+        require_other_inputs(known.keys, held_out.keys)
+        detector = self._fitted_on(known, np.arange(len(known.reading)), given.classes)
+        return detector.calibrated([held_out.reading], self.false_alarm_rate)

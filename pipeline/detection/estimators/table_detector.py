@@ -20,10 +20,17 @@ from pipeline.datasets.declared_bounds import checked_bounds
 from pipeline.datasets.rows.given import named_frame, typed_chunks
 from pipeline.datasets.schema import are_positions
 from pipeline.datasets.targets import doubt_of_task, task_of
+from pipeline.detection.calibration.caveats import repeated_rows
 from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.detector import Detector
 from pipeline.detection.estimators.table_fitting import TableFit
-from pipeline.detection.estimators.table_rows import first_rows, for_each_row, more_rows, training_schema
+from pipeline.detection.estimators.table_rows import (
+    first_rows,
+    for_each_row,
+    more_rows,
+    training_schema,
+    with_dependence,
+)
 from pipeline.detection.estimators.table_scorers import SCORERS_OPTIONS, as_options, scorers_for
 from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
@@ -55,7 +62,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
     task : {"auto", "regression", "classification"}
         What `y` holds. By default, text or up to 20 repeated whole numbers are classes.
     false_alarm_rate : float
-        The share of ordinary rows that may be flagged.
+        The share of ordinary rows that may be flagged. A rate that the rows are too few for is refused.
     calibration_share : float, optional
         The share of rows that is held out to set the threshold, which keeps the rate exactly. By default the views
         and the local GP are calibrated by cross-validation, which keeps it approximately. Others hold out a quarter.
@@ -88,6 +95,8 @@ class OODDetector(OutlierMixin, BaseEstimator):
         The training columns, if they had names.
     is_approximate_ : bool
         Whether the GP uses inducing points.
+    how_calibrated_ : str
+        Which rows were held out together to set the threshold, and why. Empty for single rows.
 
     Examples
     --------
@@ -152,6 +161,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
 
         `groups` and `time` are each a column's name, or values of shape (rows,). With each row's subject, site or the
         like, the rate holds for new groups. With each row's date or number, it holds for later rows.
+        Without them, `fit` looks for rows that belong together, and says in a warning how it has allowed for any.
 
         `calibration` holds other ordinary rows, which set the threshold. All of `X` then trains.
         """
@@ -179,10 +189,10 @@ class OODDetector(OutlierMixin, BaseEstimator):
         schema = detector.representation.schema
         table = TableRows(schema, self.scaling, bounds=checked_bounds(self.bounds, schema), bad_cells=self.bad_cells)
         rows = more_rows(detector.ordinary, X, table, y=y, groups=groups, time=time)
-        return self._fit_rows(table, rows, detector.predictor.task, None)
+        return self._fit_rows(table, rows, detector.predictor.task, pd.DataFrame())
 
-    def _fit_rows(self, table: TableRows, rows: OrdinaryRows, task: str, unused: pd.DataFrame | None) -> "OODDetector":
-        """With the `unused` columns, it also looks for dependence among the rows."""
+    def _fit_rows(self, table: TableRows, rows: OrdinaryRows, task: str, unused: pd.DataFrame) -> "OODDetector":
+        """The `unused` columns may show which rows belong together."""
         if self.calibration_share is not None:
             require_fraction("calibration_share", self.calibration_share)
         require_fraction("false_alarm_rate", rate := self.false_alarm_rate)
@@ -193,14 +203,17 @@ class OODDetector(OutlierMixin, BaseEstimator):
         warn_of_no_effect(["task"] if self.task != "auto" and rows.y is None else [], "without y", 5)
         if rows.y is not None and predicting is None and rows.y.isna().any():
             raise InputError("this model learns from the target, so update needs y for every new row")
-        examples = Examples(table, rows.x, rows.y, task, int(self.seed), rows.grouping)
+        kept = names_in(self.keep) + names_in(self.categorical)
+        table, rows, grouping = with_dependence(table, rows, unused, kept, int(self.seed))
+        examples = Examples(table, rows.x, rows.y, task, int(self.seed), grouping)
         fit = TableFit(examples, scorer, predicting, rate)
         if rows.calibration is None:
             detector = fit.calibrated(self.calibration_share)
-            _warn(*fit.doubts(detector, unused))
+            _warn(repeated_rows(examples.grouping, rate), detector.how_calibrated if examples.grouping.found else "")
         else:
             warn_of_no_effect([] if self.calibration_share is None else ["calibration_share"], "with calibration", 5)
             detector = fit.calibrated_on(rows.calibration)
+        detector.calibration.require_reach(rate)
         plain = {name: names_in(getattr(self, name)) for name in _NAME_LISTS}
         plain |= {"inference": self.inference and as_method(self.inference), "bounds": table.bounds or None}  # type: ignore[dict-item]
         return self._adopt(replace(detector, options=self.get_params(deep=False) | plain, ordinary=rows))
@@ -211,7 +224,8 @@ class OODDetector(OutlierMixin, BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if not are_positions(names):
             self.feature_names_in_ = np.array(names, dtype=object)
-        _warn(detector.calibration.shortage(self.false_alarm_rate), detector.caveat, stacklevel=stacklevel)
+        self.how_calibrated_ = detector.how_calibrated
+        _warn(detector.caveat, stacklevel=stacklevel)
         return self
 
     def _fitted(self) -> Detector:
@@ -232,7 +246,9 @@ class OODDetector(OutlierMixin, BaseEstimator):
         `with_reasons` adds the column reason, as `explain` gives it.
         """
         detector = self._fitted()
-        if false_discovery_rate is not None:
+        if false_discovery_rate is None:
+            detector.calibration.require_reach(self.false_alarm_rate)
+        else:
             assessed = self._each_chunk(X, detector.assess)
             detector = detector.for_discoveries(assessed, false_discovery_rate)
             if not with_reasons:
@@ -242,7 +258,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
 
     def explain(self, X: Any) -> pd.Series:
         """For each flagged row of `X`, the columns behind its flag, with the value seen and what is usual."""
-        return self._each_chunk(X, self._fitted().explain)
+        return self.assess(X, with_reasons=True)["reason"].astype(str)
 
     def drift(self, X: Any, y: Any = None) -> Drift:
         """Test whether the batch `X` is like the training rows: `p_value` overall, and `columns` for each column.
@@ -269,11 +285,12 @@ class OODDetector(OutlierMixin, BaseEstimator):
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus the score of each row of `X`. As in scikit-learn, low means outlying."""
-        return -self.assess(X)["score"].to_numpy()
+        return -self._each_chunk(X, self._fitted().assess)["score"].to_numpy()
 
     @property
     def offset_(self) -> float:
         """The threshold, on the scale of `score_samples`."""
+        self._detector.calibration.require_reach(self.false_alarm_rate)
         return -self._detector.calibration.threshold(self.false_alarm_rate)
 
     def decision_function(self, X: Any) -> np.ndarray:

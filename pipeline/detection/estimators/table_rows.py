@@ -12,6 +12,10 @@ from pipeline.datasets.declared_bounds import sound_rows
 from pipeline.datasets.rows.given import GivenRows, as_frame, named_frame, typed_chunks
 from pipeline.datasets.schema import FAULT, Schema
 from pipeline.datasets.times import as_times
+from pipeline.detection.calibration.grouping import Grouping
+from pipeline.detection.calibration.holding_out import Examples
+from pipeline.detection.calibration.table_dependence import TableSearch
+from pipeline.detection.estimators.table_scorers import default_scorer
 from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.support.errors import InputError, warn_of_no_effect
@@ -52,7 +56,8 @@ def _ordinary(x: pd.DataFrame, frame: pd.DataFrame, table: TableRows, y: Any, gr
     if time is not None:
         time = pd.Series(as_times(time, "time"), name=time.name)
     x = x.drop(columns=FAULT, errors="ignore").reset_index(drop=True)
-    return OrdinaryRows(*(None if own is None else own[is_sound] for own in (x, y, groups, time)))
+    y, groups, time = (None if values is None else values[is_sound] for values in (y, groups, time))
+    return OrdinaryRows(x[is_sound], y, groups, time)
 
 
 def training_schema(X: Any, wishes: Wishes, bad_cells: str) -> tuple[pd.DataFrame, Schema, pd.DataFrame, pd.DataFrame]:
@@ -88,6 +93,12 @@ def _typed(X: Any, table: TableRows, *given: Any) -> OrdinaryRows:
     return _ordinary(x, frame, table, *given)
 
 
+def _following(known: pd.Series, what: str, count: int) -> Any:
+    """For new rows without a column that the fit had found by itself: they come last, or are each a new group."""
+    steps = np.arange(1, count + 1)
+    return known.max() + steps if what == "time" else [f"row {place}" for place in len(known) + steps]
+
+
 def more_rows(known: OrdinaryRows, X: Any, table: TableRows, **given: Any) -> OrdinaryRows:
     """The `known` rows and those of `X`. The target, groups or time that is not `given` is sought by its name."""
     frame = named_frame(X, table.schema)
@@ -97,6 +108,8 @@ def more_rows(known: OrdinaryRows, X: Any, table: TableRows, **given: Any) -> Or
                 raise InputError(f"the detector was fitted without {what}, so update cannot take it; fit it anew")
         elif own is None and before.name is not None and _column(frame, before.name) is not None:
             given[what] = before.name
+        elif own is None and what != "y" and known.found:
+            given[what] = _following(before, what, len(frame))
         elif own is None and what != "y":
             raise InputError(f"the detector was fitted with {what}, so update needs {what} for the new rows")
     more = _typed(frame, table, given["y"], given["groups"], given["time"])
@@ -106,3 +119,26 @@ def more_rows(known: OrdinaryRows, X: Any, table: TableRows, **given: Any) -> Or
         is_text = known.y.dropna().map(type).eq(str).all()
         more.y = more.y.map(lambda label: spelled.get(text := as_label(label), (text or None) if is_text else label))
     return known.extended(more)
+
+
+def with_dependence(
+    table: TableRows, rows: OrdinaryRows, unused: pd.DataFrame, kept: Any, seed: int
+) -> tuple[TableRows, OrdinaryRows, Grouping | None]:
+    """How the rows belong together, as given or as found. A column that is found to name their groups is no feature.
+
+    The user has asked for the columns `kept` as features.
+    """
+    if rows.groups is not None or rows.time is not None or rows.calibration is not None:
+        return table, rows, rows.grouping
+    names = table.schema.names
+    features = [names[place] for place in find_names([*kept, *table.bounds], names) if place is not None]
+    examples = Examples(table, rows.x, rows.y, "none", seed)
+    found = TableSearch(examples, unused, features, default_scorer(table.scaling)).found()
+    if found is None:
+        return table, rows, None
+    if found.groups is not None or found.time is not None:
+        rows = replace(rows, groups=found.groups, time=found.time, found=found.grouping.found)
+    if found.groups is not None and found.groups.name in names:
+        rows = replace(rows, x=rows.x.drop(columns=found.groups.name))
+        table = replace(table, schema=table.schema.without(str(found.groups.name)))
+    return table, rows, found.grouping

@@ -28,6 +28,10 @@ def default_for(scaling: str) -> str:
     return "views" if scaling == "column" else "local"
 
 
+def default_scorer(scaling: str) -> Scorer:
+    return presets_of(Scorer)[default_for(scaling)]()
+
+
 def _preset(name: str, scaling: str, given: dict[str, Any]) -> Any:
     require_choice("model", name, ["auto", *(presets := presets_of(Model, Scorer))])
     if name not in ("auto", "rbf"):

@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.network import Activations
 from pipeline.detection.representations.representation import Representation
@@ -55,6 +56,9 @@ class AlreadyRead(Representation):
 
     def predictions(self, reading: Reading) -> np.ndarray:
         return self.network.predictions(reading)
+
+    def with_dependence(self, held_out: Grouping, design_effect: float, thinning: float) -> Self:
+        return replace(self, network=self.network.with_dependence(held_out, design_effect, thinning))
 
     def with_held_out(self, features: Tensor) -> Self:
         return replace(self, network=self.network.with_held_out(features))

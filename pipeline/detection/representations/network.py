@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
 from pipeline.core.tensors import seeded, uniform
 from pipeline.datasets.rows.opening import open_array
-from pipeline.detection.reading import Reading
+from pipeline.detection.reading import Reading, Windows
 from pipeline.detection.representations.representation import Representation
 from pipeline.inference.latent import Latent
 from pipeline.inference.network_inputs import Inputs
@@ -22,13 +23,21 @@ from pipeline.inference.trained.taps import Batches, TappedNetwork
 from pipeline.inference.trained.tasks import CLASSIFICATION, FEATURES, class_logits, predicted
 
 
+def _are_parallel(first: Tensor, second: Tensor) -> bool:
+    return first.shape == second.shape and torch.allclose(normalize(first), normalize(second), atol=1e-6)
+
+
 class Sample(NamedTuple):
-    """Some of a stream's `total` inputs, with their places in it, and their targets if all have one."""
+    """Some of a stream's `total` inputs, with their places in it, and their targets if all have one.
+
+    If all are sequences that nothing but their padding brings to one length, they are `padded_to` that.
+    """
 
     reading: Reading
     places: Tensor
     y: Tensor | None
     total: int
+    padded_to: int | None
 
 
 @dataclass
@@ -60,7 +69,7 @@ class Activations(Representation):
         found = cls(tapped, taps, featured, **(own | {"task": FEATURES}))
         # A pooler that follows the last features would have them count twice.
         blocks = found.read_batch(Inputs.of(example)[:2]).blocks
-        is_twice = layers == "auto" and len(blocks) > 1 and torch.equal(blocks[-2], blocks[-1])
+        is_twice = layers == "auto" and len(blocks) > 1 and _are_parallel(blocks[-2], blocks[-1])
         return replace(found, taps=[*taps[:-2], taps[-1]] if is_twice else taps).with_state({})
 
     def reading_of(self, blocks: Sequence[Tensor], outputs: Tensor, **more: Any) -> Reading:
@@ -100,15 +109,25 @@ class Activations(Representation):
         blocks = [torch.cat(own) for own in zip(*(part.blocks for part in parts), strict=True)]
         latent = None if any(part.latent is None for part in parts) else Latent.join([part.latent for part in parts])
         faults = None if parts[0].faults is None else np.concatenate([part.faults for part in parts])
-        return self.reading_of(blocks, torch.cat([part.outputs for part in parts]), latent=latent, faults=faults)
+        reading = self.reading_of(blocks, torch.cat([part.outputs for part in parts]), latent=latent, faults=faults)
+        if parts[0].sketches is not None:
+            reading.sketches = torch.cat([part.sketches for part in parts])
+        if any(part.windows for part in parts):
+            windows, counts = zip(*(part.by_window() for part in parts), strict=True)
+            bare = [replace(part, faults=None, sketches=None) for part in windows]
+            reading.windows = Windows(self.joined(bare), np.concatenate(counts))
+        return reading
 
     def sample(self, stream: Batches, most: int, seed: int) -> Sample:
         """Keeps the `most` inputs with the least random keys, which are a uniform sample. It holds twice as many."""
         generator, count, parts = seeded(seed), 0, []
         keys, places = torch.empty(0, dtype=torch.float64), torch.empty(0, dtype=torch.long)
         targets: list[Tensor] | None = []
+        lengths, is_padded = set(), False
         for x, y in stream:
             parts.append(self.read_batch(x))
+            lengths.add(x.first.shape[1:2])
+            is_padded = is_padded or x.seems_padded()
             # Targets for each token or pixel say nothing of the task, and may differ in shape.
             if targets is not None and y is not None and y.shape[1:] in ((), parts[-1].outputs.shape[1:]):  # type: ignore[union-attr]
                 targets.append(y.cpu())
@@ -121,7 +140,9 @@ class Activations(Representation):
                 keys, places, parts = keys[kept], places[kept], [self.joined(parts).at(kept)]
                 targets = targets and [torch.cat(targets)[kept]]
         kept = keys.argsort()[:most]
-        return Sample(self.joined(parts).at(kept), places[kept], torch.cat(targets)[kept] if targets else None, count)
+        padded_to = lengths.pop()[0] if is_padded and len(lengths) == 1 else None
+        y = torch.cat(targets)[kept] if targets else None
+        return Sample(self.joined(parts).at(kept), places[kept], y, count, padded_to)
 
     def for_task(self, task: str, reading: Any) -> tuple[Self, Reading]:
         """A copy, and what it makes of a `reading` of the same network."""

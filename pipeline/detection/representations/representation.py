@@ -10,11 +10,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.analysis.drift import Drift, Finding, compared_numbers
-from pipeline.core.storage import Tensors
+from pipeline.analysis.drift import Drift, Finding, compared_numbers, compared_tops
+from pipeline.core.storage import Tensors, from_json_tensor, json_tensor
 from pipeline.core.tensors import random_rows
+from pipeline.datasets.raw.folders import all_files_in
 from pipeline.datasets.rows.source import ReadOptions
-from pipeline.detection.calibration.grouping import Grouping
+from pipeline.detection.calibration.grouping import COPIES, Grouping, inflation
 from pipeline.detection.learner import Learner
 from pipeline.detection.reading import Reading
 from pipeline.support.errors import InputError
@@ -85,6 +86,10 @@ class Representation(Learner, ABC):
         """What `chunks_of` gives for `path`, `options` and `note`, with all that a test of drift can use."""
         return [inputs for inputs, _ in self.chunks_of(path, options, (), note)]
 
+    def files_at(self, path: Path) -> Iterable[Path]:
+        """The files that it may read, to score the inputs at `path`."""
+        return [path / file for file in all_files_in(path)] if path.is_dir() else [path]
+
     def flagging_bad_cells(self, bad_cells: str) -> Self:
         """A copy that reads files with `bad_cells` set to error or flag."""
         raise InputError("the option bad_cells is for tables, and this detector takes other inputs")
@@ -118,10 +123,37 @@ class Representation(Learner, ABC):
         places = self.state["known/places"][nearest].tolist()
         return [(f"most like the training inputs {', '.join(map(str, own))}", "") for own in places]
 
+    def discreet_reasons(self, reading: Reading, flagged: np.ndarray, is_scorers: np.ndarray) -> list[Reason]:
+        """As `reasons` for that `reading`, `flagged` and `is_scorers`, with nothing of the training inputs."""
+        return [("unlike the training inputs", "")] * len(flagged)
+
     def with_held_out(self, features: Tensor) -> Self:
         """Drift compares with these `features`: what was fitted to the training inputs sees those differently."""
         kept = features[random_rows(len(features), REFERENCE_ROWS, 0)]
         return self.with_state(self.state | {"held_out": kept.float()})
+
+    def with_dependence(self, held_out: Grouping, design_effect: float, thinning: float) -> Self:
+        """Told for its test of drift how the `held_out` inputs belong together, and their scores' `design_effect`.
+
+        Each of them stands for `thinning` inputs.
+        """
+        if "held_out" not in self.state:
+            return self
+        kept = random_rows(len(held_out.labels), REFERENCE_ROWS, 0).numpy()
+        effects = held_out.among(kept).design_effect(self.state["held_out"].numpy())
+        about = {"kind": held_out.kind, "of_scores": design_effect, "thinning": thinning}
+        about["thinning_of_features"] = thinning * len(held_out.labels) / len(kept)
+        return self.with_state(self.state | {"dependence": json_tensor(about), "effects": torch.from_numpy(effects)})
+
+    def _dependence(self) -> dict[str, Any]:
+        independent = {"kind": COPIES, "of_scores": 1.0, "thinning": 1.0, "thinning_of_features": 1.0}
+        return from_json_tensor(self.state["dependence"]) if "dependence" in self.state else independent
+
+    def compared_scores(self, new: np.ndarray, old: np.ndarray) -> Finding:
+        """Whether a batch's scores, `new`, are higher than the `old` ones of the held-out inputs."""
+        about = self._dependence()
+        times = inflation(about["kind"], about["of_scores"], about["thinning"], len(new), len(old))
+        return compared_tops(new, old).deflated(times)
 
     @property
     def compares_whole_inputs(self) -> bool:
@@ -140,7 +172,12 @@ class Representation(Learner, ABC):
         """How each column or feature of a batch differs, from what `compared` gave for its `parts`."""
         if "held_out" not in self.state or not sum(map(len, parts)):
             return {}
-        pairs = zip(torch.cat(parts).double().numpy().T, self.state["held_out"].double().numpy().T, strict=True)
-        # Rounding to a share of the size keeps float32's noise in a constant feature from looking like a change.
-        found = (compared_numbers(new, old, max(old.std(), abs(old.mean())) or 1.0) for new, old in pairs)
-        return {f"feature {index}": finding for index, finding in enumerate(found)}
+        batch, held_out = torch.cat(parts).double().numpy(), self.state["held_out"].double().numpy()
+        about, effects = self._dependence(), self.state.get("effects", torch.ones(batch.shape[1])).tolist()
+        findings = {}
+        for index, (new, old, effect) in enumerate(zip(batch.T, held_out.T, effects, strict=True)):
+            # Rounding to a share of the size keeps float32's noise in a constant feature from looking like a change.
+            finding = compared_numbers(new, old, max(old.std(), abs(old.mean())) or 1.0)
+            times = inflation(about["kind"], effect, about["thinning_of_features"], len(new), len(old))
+            findings[f"feature {index}"] = finding.deflated(times)
+        return findings

@@ -26,7 +26,8 @@ def _calibration(tensors: Tensors, penalty: float) -> Calibration:
     if np.isfinite(scores).all():
         return Calibration(scores, own, strengths, penalty, own[[0, -1]])
     # An infinite score had spoilt the threshold. The scorer's own scores are still sound.
-    evidence = Evidence(own, np.zeros_like(strengths), np.zeros_like(strengths), np.zeros(len(own), bool))
+    calm = np.zeros_like(strengths)
+    evidence = Evidence(own, calm, calm, np.zeros(len(own), bool), np.ones(len(own), int))
     return Calibration.of(evidence, float(np.ptp(own[np.isfinite(own)])) or 1.0)
 
 

@@ -17,6 +17,7 @@ from pipeline.inference.linalg import cholesky, flush, predict_in_chunks
 from pipeline.inference.method import FLOPS, FunctionMethod, method_of
 from pipeline.inference.posterior import BoundTerms, Diagnostics, Posterior, State
 from pipeline.kernels.far_field import decaying_part, log_correlation
+from pipeline.kernels.nngp import integration_error
 from pipeline.kernels.standard import cross_gram, gram, squared_norms
 from pipeline.models.kernel_models import as_kernel, as_model
 from pipeline.models.likelihoods import Gaussian, Likelihood
@@ -59,9 +60,12 @@ class ExactPosterior(Posterior):
 
     @cached_property
     def diagnostics(self) -> Diagnostics:  # type: ignore[override]
-        return Diagnostics(
-            converged=True, warning=f"needed jitter {self.jitter:.1e}" if self.jitter else "", measures=self.fitted
+        warning, error = (
+            f"needed jitter {self.jitter:.1e}" if self.jitter else "",
+            integration_error(self.kernel, self.x),
         )
+        measures = self.fitted if error is None else self.fitted | {"kernel_error": error}
+        return Diagnostics(converged=True, warning=warning, measures=measures)
 
     def is_slow_on(self, x: Tensor) -> bool:
         return len(self.x) * x.numel() > 1e9

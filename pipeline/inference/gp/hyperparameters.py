@@ -57,7 +57,11 @@ def maximise_evidence(kernel: Kernel, x: Tensor, y: Tensor) -> tuple[Kernel, flo
 
     def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
         vector_to_parameters(torch.tensor(values), parameters)
-        matrix = gram(kernel, x, x)
+        try:
+            matrix = gram(kernel, x, x)
+        except InputError:
+            # The search has strayed to where a quadrature fails.
+            return 1e6, np.zeros_like(values)
         # Noise is measured against the kernel's own size, which keeps the matrix well conditioned.
         matrix = matrix / matrix.diagonal().mean() + torch.diag(log_noise.exp().expand(len(x)))
         factor, failed = torch.linalg.cholesky_ex(matrix.detach())

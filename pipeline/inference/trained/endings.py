@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from pipeline.core.tensors import cpu_float64
 from pipeline.inference.network_inputs import Inputs
 from pipeline.inference.trained.hooks import Tap, first_tensor, forward
 from pipeline.support.errors import InputError
@@ -53,7 +54,7 @@ def chosen_tokens(each: Tensor, output: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _is_rescaled(value: Tensor, output: Tensor) -> bool:
-    own, theirs = (tensor.double() - tensor.double().mean() for tensor in (value, output))
+    own, theirs = (tensor - tensor.mean() for tensor in map(cpu_float64, (value, output)))
     slope = (own * theirs).sum() / own.square().sum()
     rounding = max(1e-5, 8 * torch.finfo(value.dtype).eps)
     return value.numel() > 2 and bool(slope > 0 and (theirs - slope * own).norm() <= rounding * theirs.norm())

@@ -1,6 +1,5 @@
 """A user's network as its training data show it: its inputs, its blocks, its last features and its outputs."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -31,7 +30,7 @@ from pipeline.inference.trained.weights import are_alike, saved_weights, with_we
 from pipeline.support.errors import InputError
 
 _EXAMPLES, _PROBES = 7, 3
-_SAVED = ("head", "inputs", "shape", "pools", "form", "lengths", "padding", "has_class_token")
+_SAVED = ("head", "inputs", "shape", "pools", "form", "lengths", "padding", "has_class_token", "padded_to")
 _NO_BATCH_AXIS = "the inputs lack the batch axis; for a single input x, pass x[None]"
 Batches = Iterator[tuple[Inputs, Tensor | None]]
 
@@ -59,7 +58,8 @@ class TappedNetwork:
 
     In training, a tuple held this many `inputs`, and each of the first had this `shape`. If it `pools`, activations
     with a token axis are read as their mean over the real tokens. Without a mask, the input named `lengths` or the
-    `padding` token tells those. Files of earlier releases have no `poolings`, and no `probe` to check a network by.
+    `padding` token tells those. Where nothing does, all training inputs may have been `padded_to` one length.
+    Files of earlier releases have no `poolings`, and no `probe` to check a network by.
     """
 
     network: nn.Module
@@ -71,6 +71,7 @@ class TappedNetwork:
     lengths: str | None = None
     padding: int | None = None
     has_class_token: bool = False
+    padded_to: int | None = None
     poolings: dict[Tap, Pooling] = field(default_factory=dict, compare=False)
     probe: Inputs | None = field(default=None, compare=False)
 
@@ -118,18 +119,24 @@ class TappedNetwork:
         is_marked = (x.lengths, x.padding) == (self.lengths, self.padding)
         return x if is_marked else replace(x, lengths=self.lengths, padding=self.padding)
 
+    def _require_same_padding(self, x: Inputs) -> None:
+        """Padding that nothing marks counts as tokens, so more or less of it would look like another kind of input."""
+        length = self.padded_to or (self.shape[0] if self.shape else None)
+        has_other_length = self.padded_to is not None and x.first.shape[1:2] != (self.padded_to,)
+        if has_other_length or (length is not None and x.seems_padded_beyond(length)):
+            raise InputError(
+                f"these sequences seem padded to {x.first.shape[1]} tokens, and the training ones had {length}. "
+                "Nothing marks the padding, so it would count as tokens. Pad them as in training, or mark it: by a "
+                "mask, an argument of lengths, or the embedding's padding_idx"
+            )
+
     def batches(self, data: Any) -> Batches:
         for given, y in input_batches(data, Signature.of(self.network), self.inputs):
             x = self.marked(given)
             is_one_input = self.shape is not None and x.first.ndim == len(self.shape)
             if is_one_input and (x.first.ndim == 1 or x.first.shape[1:] == tuple(self.shape or ())[1:]):
                 raise InputError(_NO_BATCH_AXIS)
-            if self.shape and x.seems_padded_beyond(self.shape[0]):
-                warnings.warn(
-                    "these sequences seem padded to a greater length than in training. Without a mask, lengths or an "
-                    "embedding's padding_idx, the padding counts as tokens, so expect false alarms",
-                    stacklevel=2,
-                )
+            self._require_same_padding(x)
             yield x, y
 
     @property

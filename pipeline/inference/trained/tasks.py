@@ -26,7 +26,7 @@ def declared_task(network: nn.Module) -> str | None:
 
 
 def _task_of_targets(y: Tensor, width: int) -> str | None:
-    y = y.double().reshape(len(y), -1)
+    y = y.cpu().double().reshape(len(y), -1)
     are_binary, are_shares = ((y == 0) | (y == 1)).all(), ((y >= 0) & (y <= 1)).all()
     if y.shape[1] != width:
         return None

@@ -1,7 +1,9 @@
 """The last words of a command."""
 
+import shlex
 import textwrap
 
+from pipeline.core.types import RUN_FOLDER
 from pipeline.run.jobs.lifecycle import Run
 from pipeline.run.results.folder import read_frame
 from pipeline.run.results.tally import verdict_summary
@@ -18,7 +20,8 @@ def announce(run: Run) -> None:
     if (folder / "metrics.csv").exists():
         texts.append(verdict_summary(read_frame(folder / "claims.csv")))
     # A command stays on one line, so that it can be copied.
-    texts += [line if "bayes-ood " in line else textwrap.fill(line, 110) for line in record.summary.splitlines()]
+    summary = record.summary.replace(RUN_FOLDER, shlex.quote(str(folder)))
+    texts += [line if "bayes-ood " in line else textwrap.fill(line, 110) for line in summary.splitlines()]
     if record.kind != "experiment":
         texts += record.notes
     if record.failure and record.children:

@@ -32,7 +32,7 @@ from pipeline.support.display import Labels
 from pipeline.support.errors import DataUnavailableError, InputError, MismatchError
 from pipeline.support.memory import keep_freed_memory
 from pipeline.support.progress import announce_time, progress
-from pipeline.support.text import listed, write_csv
+from pipeline.support.text import flattened, listed, write_csv
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,11 @@ def log_config(run: Run, request: Request) -> None:
         for group in ("experiment", "dataset", "model", "inference")
         if group not in unused
     }
-    run.tracker.log_parameters({key: value for key, value in config.items() if key not in unused} | groups)
+    parameters, place = (
+        flattened({key: value for key, value in config.items() if key not in unused} | groups),
+        request.place,
+    )
+    run.tracker.log_parameters({name: place.discreet(text) for name, text in parameters.items()})
 
 
 def log_claims(run: Run, claims: pd.DataFrame) -> None:

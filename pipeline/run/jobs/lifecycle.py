@@ -18,7 +18,7 @@ import torch
 
 from pipeline.core.types import RUN_FOLDER
 from pipeline.run.failures import explain
-from pipeline.run.jobs.plan import Place
+from pipeline.run.jobs.place import ELSEWHERE, Place
 from pipeline.run.jobs.source_code import code_version
 from pipeline.run.results.folder import Record
 from pipeline.run.results.ownership import (
@@ -110,6 +110,11 @@ def open_run(
     their folder while they run. A run without a parent ends by writing its report.
     """
     mark_killed_runs(place.outputs)
+    place = place.with_folder(folder)
+    record.command = place.discreet(record.command)
+    # A sweep tells its jobs apart by their overrides.
+    if parent is None and record.kind == "experiment":
+        record.overrides = list(map(place.discreet, record.overrides))
     with sole_writer(folder):
         if theirs := in_the_way(folder, [*record.fixed_names, *will_write]):
             raise InputError(f"no run wrote {theirs[0]}, and this one would overwrite it; choose another folder")
@@ -121,7 +126,10 @@ def open_run(
         run = Run(draft, record, _tracker(place, record, parent))
         try:
             record.started = datetime.now().astimezone().isoformat(timespec="seconds")
-            with marked_as_live(draft, record, place.outputs), _recorded(run, folder, with_report=parent is None):
+            with (
+                marked_as_live(draft, record, place.outputs),
+                _recorded(run, folder, place, with_report=parent is None),
+            ):
                 yield run
         finally:
             if draft != folder:
@@ -130,19 +138,19 @@ def open_run(
 
 
 @contextmanager
-def _recorded(run: Run, folder: Path, *, with_report: bool) -> Iterator[None]:
+def _recorded(run: Run, folder: Path, place: Place, *, with_report: bool) -> Iterator[None]:
     record, tracker, began = run.record, run.tracker, time.monotonic()
     record.code_version = code_version()
     record.threads, record.mlflow_run_id = record.threads or torch.get_num_threads(), tracker.run_id
     handler: logging.Handler = logging.NullHandler()
-    is_open = False
+    is_open, shown_folder = False, place.discreet(str(folder))
     try:
         # The record comes first: it marks the folder's other files as a run's.
         record.write(run.folder)
         handler = logging.FileHandler(run.folder / "run.log", encoding="utf-8")
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
         log.addHandler(handler)
-        tracker.log_tags({"code_version": record.code_version, "command": record.command, "folder": folder})
+        tracker.log_tags({"code_version": record.code_version, "command": record.command, "folder": shown_folder})
         is_open = True
         yield
         if not record.is_skipped:
@@ -156,14 +164,16 @@ def _recorded(run: Run, folder: Path, *, with_report: bool) -> Iterator[None]:
         log.error("error: %s: %s", record.name, record.error)
     finally:
         record.seconds, record.peak_memory_mb = round(time.monotonic() - began, 1), round(_peak_memory_mb())
-        record.summary = record.summary.replace(RUN_FOLDER, shlex.quote(str(folder)))
+        if not shown_folder.startswith(ELSEWHERE):
+            record.summary = record.summary.replace(RUN_FOLDER, shlex.quote(shown_folder))
+        record.notes, record.error = list(map(place.discreet, record.notes)), place.discreet(record.error)
         log.removeHandler(handler)
         with suppress(OSError):
             handler.close()
-        _close(run.folder, record, tracker, with_report=with_report)
+        _close(run.folder, record, tracker, place, with_report=with_report)
 
 
-def _close(folder: Path, record: Record, tracker: "Tracker | Untracked", *, with_report: bool) -> None:
+def _close(folder: Path, record: Record, tracker: "Tracker | Untracked", place: Place, *, with_report: bool) -> None:
     try:
         record.write(folder)
         if with_report:
@@ -173,7 +183,7 @@ def _close(folder: Path, record: Record, tracker: "Tracker | Untracked", *, with
         note = "\n\n".join(filter(None, texts + [path.read_text(encoding="utf-8") for path in tables if path.exists()]))
         tags = {"data": record.data_hashes, "embedded_sample": record.embedded_sample, "mlflow.note.content": note}
         tracker.log_tags(tags)
-        tracker.log_files(folder, record.paths(folder))
+        tracker.log_files(folder, place.tracked_files(folder, record))
     except (OSError, InputError) as error:
         if explain(error) != record.error:
             log.error("error: %s", explain(error))

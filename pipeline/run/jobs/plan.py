@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from gpytorch.kernels import Kernel
 from hydra.errors import InstantiationException
@@ -22,10 +22,11 @@ from pipeline.kernels.configured import configured_kernel
 from pipeline.models.kernel_models import as_model
 from pipeline.plots.style import Style
 from pipeline.run.jobs.cache import DiskCache
+from pipeline.run.jobs.place import Place
 from pipeline.run.overrides import PATH_KEYS, command_line, override_key
 from pipeline.run.results.claims import Claim, parse_claims
 from pipeline.stages.common.context import Context
-from pipeline.support.errors import InputError, require_choice, require_count
+from pipeline.support.errors import InputError, require_count
 from pipeline.support.text import flattened
 
 _SEED_STEP = 1000
@@ -42,6 +43,7 @@ _NEUTRAL_KEYS = {
     "threads",
     "reuse",
     "track",
+    "upload_model",
     "objective",
     "device",
     "budget",
@@ -59,18 +61,6 @@ def resolve_paths(config: DictConfig, start: Path) -> DictConfig:
             path = str(start / Path(str(given)).expanduser())
             OmegaConf.update(config, key, path.replace("${", r"\${"))
     return config
-
-
-class Place(NamedTuple):
-    """The folder of all runs, with the cache and MLflow's local store, and whether MLflow hears of this run."""
-
-    outputs: Path
-    is_tracked: bool
-
-    @classmethod
-    def of(cls, config: DictConfig) -> "Place":
-        require_choice("track", config.track, [True, False])
-        return cls(Path(str(config.paths.outputs)).expanduser().resolve(), config.track)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ _MAY_CHANGE = [
     "jobs",
     "reuse",
     "track",
+    "upload_model",
     "paths.data",
     "paths.outputs",
     "style.width",

@@ -20,9 +20,19 @@ from pipeline.support.files import atomic_write
 log = logging.getLogger(__name__)
 
 _INDEX = "index.json"
-_RESULT_FIELDS = ("summary", "data_hashes", "embedded_sample", "notes", "figures", "panels", "tables", "files")
+_RESULT_FIELDS = (
+    "summary",
+    "data_hashes",
+    "embedded_sample",
+    "notes",
+    "figures",
+    "panels",
+    "tables",
+    "files",
+    "private",
+)
 # What does not decide a result. The data are compared by their content.
-_IDLE_KEYS = ("paths", "jobs", "threads", "reuse", "track", "experiments", "unhurried", "shortened")
+_IDLE_KEYS = ("paths", "jobs", "threads", "reuse", "track", "upload_model", "experiments", "unhurried", "shortened")
 
 
 @dataclass(frozen=True)

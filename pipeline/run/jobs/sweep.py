@@ -20,7 +20,8 @@ from pipeline.run.jobs.children import absorb, gather
 from pipeline.run.jobs.cluster import cluster_of, stop, submitted_jobs, wait_for_paused_jobs
 from pipeline.run.jobs.experiment import new_record, run_experiment, write_claims
 from pipeline.run.jobs.lifecycle import Run, log_to_console, open_run
-from pipeline.run.jobs.plan import Place, Request, style_of
+from pipeline.run.jobs.place import Place
+from pipeline.run.jobs.plan import Request, style_of
 from pipeline.run.jobs.reproduction import run_reproduction
 from pipeline.run.jobs.search import Search, job_objective
 from pipeline.run.jobs.workers import limited_threads

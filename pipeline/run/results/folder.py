@@ -28,6 +28,7 @@ class Record:
     `children` are the folders of a reproduction's or sweep's runs. Their `threads` are those of each job.
     `files` are the results that it wrote. `reused_from` is the start of the run that computed them, if another did.
     `choices` are Hydra's, and `links` the keys that repeat another's value. `panels` are boxes in the figures.
+    The `private` files stay out of MLflow. A table among them has its rows there alone.
     """
 
     name: str
@@ -57,6 +58,7 @@ class Record:
     links: dict[str, str] = field(default_factory=dict)
     swept: list[str] = field(default_factory=list)
     panels: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    private: list[str] = field(default_factory=list)
 
     @property
     def fixed_names(self) -> list[str]:
@@ -110,6 +112,15 @@ class Record:
                 f"{folder} has format version {content.get('format_version')}; upgrade bayes-ood to open it"
             )
         return cls(**{entry.name: content[entry.name] for entry in fields(cls) if entry.name in content})
+
+
+def shown_rows(folder: Path, record: Record, table: str) -> list[list[str]]:
+    if "rows" in record.tables[table]:
+        return record.tables[table]["rows"]
+    path = folder / "tables" / f"{table}.csv"
+    return (
+        pd.read_csv(path, dtype=str, keep_default_na=False).map(as_written).to_numpy().tolist() if path.exists() else []
+    )
 
 
 def result_names(figures: Iterable[str], tables: Iterable[str]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.run.results.folder import METRIC_COLUMNS, RECORD, Record, read_frame
+from pipeline.run.results.folder import METRIC_COLUMNS, RECORD, Record, read_frame, shown_rows
 from pipeline.run.results.report import templates
 from pipeline.run.results.tally import counts, with_all_columns
 from pipeline.run.results.verdicts import COLUMNS
@@ -43,7 +43,9 @@ class RunResult:
         own = {name: path for name, path in self.figures.items() if name in self.record.figures}
         pictures = {name: base64.b64encode(path.read_bytes()).decode() for name, path in own.items()}
         verdicts = counts(self.claims) if len(self.claims) else None
-        return templates().get_template("notebook.html.jinja").render(result=self, pictures=pictures, counts=verdicts)
+        rows = {name: shown_rows(self.folder, self.record, name) for name in self.record.tables}
+        page = templates().get_template("notebook.html.jinja")
+        return page.render(result=self, pictures=pictures, counts=verdicts, rows=rows)
 
 
 def _read_table(path: Path, about: dict[str, Any]) -> pd.DataFrame:

@@ -74,9 +74,12 @@ class Outputs:
                 numbers = filled.numbers.assign(data="embedded sample")
                 filled = replace(filled, numbers=numbers, caption=f"{filled.caption} {caveat}")
             tables[file_name(name)] = filled
+        private = [file_name(name) for name, listing in result.listings.items() if listing.is_private]
+        record.private = [*result.private, *result_names((), private)]
         for name, filled in tables.items():
-            about = {"caption": filled.caption, "keys": filled.keys, "columns": list(filled.readable)}
-            record.tables[name] = about | {"rows": filled.readable.to_numpy().tolist()}
+            record.tables[name] = {"caption": filled.caption, "keys": filled.keys, "columns": list(filled.readable)}
+            if name not in private:
+                record.tables[name]["rows"] = filled.readable.to_numpy().tolist()
         figures = {file_name(name): picture for name, picture in result.figures.items()}
         arrays = {f"arrays/{file_name(name)}.npy": array for name, array in result.arrays.items()}
         record.figures |= {name: picture.caption for name, picture in figures.items()}

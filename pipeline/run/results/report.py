@@ -13,7 +13,7 @@ from PIL import Image
 
 from pipeline.core.types import ANSWER
 from pipeline.run.results.claims import HEADLINE_KINDS, KINDS
-from pipeline.run.results.folder import RECORD, Record, read_frame
+from pipeline.run.results.folder import RECORD, Record, read_frame, shown_rows
 from pipeline.run.results.tally import counts, headline, once_each, with_all_columns
 from pipeline.run.results.terms import Glossary
 from pipeline.run.results.verdicts import COLUMNS, VERDICTS
@@ -36,6 +36,9 @@ class _Section:
 
     def path(self, file: str) -> str:
         return f"{self.name}/{file}" if self.is_child else file
+
+    def rows(self, table: str) -> list[list[str]]:
+        return shown_rows(self.folder, self.record, table)
 
     def anchor(self, shown_in: str) -> str:
         """Of figures/NAME, figures/NAME#PANEL or tables/NAME."""

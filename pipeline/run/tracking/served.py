@@ -42,10 +42,11 @@ REQUIREMENTS = (
         "numpy",
         "openpyxl",
         "pandas",
+        "pooch",
     ),
     *("pillow", "psutil", "pyarrow", "pyro-ppl", "safetensors", "scikit-learn", "scipy", "torch", "tqdm"),
 )
-_FOR_ENCODERS = ("huggingface-hub", "transformers")
+_FOR_ENCODERS = ("huggingface-hub", "sentence-transformers", "transformers")
 # MLflow's scoring server sets it.
 _SERVER_VARIABLE = "__pyfunc_model_path__"
 _OPTIONS = ("false_alarm_rate", "bad_cells")
@@ -85,6 +86,7 @@ class _ServedEncoder(_Served):
             cells = [cells] if isinstance(cells, str) or encoder.kind.is_one(cells) else cells
             rows = [encoder.kind.of_request(own, place, may_name_files) for place, own in enumerate(cells)]
         detector = replace(self.detector, false_alarm_rate=given["false_alarm_rate"])
+        detector.calibration.require_reach(detector.false_alarm_rate)
         assessed = detector.assess(encoder.given(rows), with_reasons=given["explain"])
         return assessed.drop(columns="column", errors="ignore")
 
@@ -92,6 +94,7 @@ class _ServedEncoder(_Served):
 def _load_pyfunc(path: str) -> _Served:
     """Saved models name this module and function, so neither may move."""
     detector = open_detector(path)
+    detector = replace(detector, is_discreet=not detector.serves_examples)
     is_encoder = isinstance(detector.representation, Pretrained)
     return _ServedEncoder(detector) if is_encoder else _Served(estimator_around(detector))
 
@@ -129,6 +132,8 @@ def model_files(detector: Any) -> dict[str, Callable[[Path], None]]:
     representation = detector.representation
     if isinstance(representation, Pretrained):
         metadata, requirements = representation.settings(), [*REQUIREMENTS, *_FOR_ENCODERS]
+        if not detector.serves_examples:
+            detector = replace(detector, representation=representation.without_examples())
     else:
         metadata, requirements = {"columns": representation.schema.names}, [*REQUIREMENTS]
     # An example would put a training row in the model's description.

@@ -6,15 +6,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from pipeline.core.types import Metric
-from pipeline.datasets.user_data import UserData
+from pipeline.core.types import Listing, Metric, StageResult
 from pipeline.detection.calibration.caveats import repeated_rows
-from pipeline.detection.calibration.dependence import dependence_warning, flags_on_new, suspect_of
 from pipeline.detection.calibration.grouping import TIME, Grouping
-from pipeline.detection.detector import Detector
+from pipeline.detection.calibration.table_dependence import flags_on_new
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.stages.audit.entries import Entry
 from pipeline.stages.audit.trial import Bench, Trial, share_of
+from pipeline.support.text import write_csv
 
 SUSPECTS_FILE = "suspect_rows.csv"
 _LATEST = "false_alarm_rate_latest"
@@ -31,10 +30,10 @@ class RateCheck:
     notes: list[str] = field(default_factory=list)
 
 
-def check_rate(bench: Bench, data: UserData, entry: Entry, trial: Trial, detector: Detector) -> RateCheck:
-    """The chosen method's false alarms on the latest rows, and where rows seem to belong together."""
+def check_rate(bench: Bench, entry: Entry, trial: Trial) -> RateCheck:
+    """The chosen method's false alarms on the latest rows."""
     examples, rate, (reported,) = bench.examples, bench.false_alarm_rate, trial.rows("false_alarm_rate")
-    found = RateCheck(warnings=[detector.caveat, repeated_rows(examples.grouping, rate, "dataset.")])
+    found = RateCheck(warnings=[repeated_rows(examples.grouping, rate, "dataset.")])
     if examples.grouping.kind == TIME:
         found.metrics.append(replace(reported, metric=_LATEST))
         if (reported.low or 0) > 2 * rate:
@@ -44,21 +43,12 @@ def check_rate(bench: Bench, data: UserData, entry: Entry, trial: Trial, detecto
             )
     if examples.declared or len(examples.grouping.sizes) < _FEWEST_ROWS:
         return found
-    unused = pd.DataFrame() if data.unused is None else data.unused
-    suspect = suspect_of(data.x, unused, detector.representation.encoder, examples.seed)  # type: ignore[attr-defined]
-    fit = partial(bench.fit, replace(entry, predicting=None))
-    order = Grouping(np.arange(len(data.x)), TIME)
-    if is_in_time := bool(suspect and suspect.grouping.kind == TIME):
-        order = suspect.grouping  # type: ignore[union-attr]
-    latest = share_of(_LATEST, flags := flags_on_new(examples, order, fit, rate))
+    fit, order = partial(bench.fit, replace(entry, predicting=None)), Grouping(np.arange(len(examples.x)), TIME)
+    latest = share_of(_LATEST, flags_on_new(examples, order, fit, rate))
     found.metrics.append(replace(reported, metric=_LATEST, value=latest.value, low=latest.low, high=latest.high))
-    where = (
-        f"latest rows by {suspect.column!r}" if suspect and is_in_time and suspect.column else "last rows of the file"
+    found.notes.append(
+        f"Fitted on the others alone, {trial.name} flags {latest.value:.1%} of the last rows of the file."
     )
-    found.notes.append(f"Fitted on the others alone, {trial.name} flags {latest.value:.1%} of the {where}.")
-    if suspect:
-        flags = flags if is_in_time else flags_on_new(examples, suspect.grouping, fit, rate)
-        found.warnings.append(dependence_warning(suspect, flags, rate, "dataset."))
     return found
 
 
@@ -77,10 +67,12 @@ def suspect_rows(bench: Bench, scorer: Scorer) -> pd.DataFrame:
     return pd.DataFrame({"row": x.index[highest], "score": scores[highest], "reason": reasons})
 
 
-def suspects_in_words(suspects: pd.DataFrame) -> str:
-    shown = suspects.head(_SUSPECTS_SHOWN)
-    rows = " ".join(f"Row {row}: {reason}." for row, reason in zip(shown["row"], shown["reason"], strict=True))
-    return (
-        f"Faults among the training rows teach the detector that they are ordinary. {SUSPECTS_FILE} lists the "
-        f"{len(suspects)} most unusual rows, to check by eye. {rows}"
+def suspects_shown(suspects: pd.DataFrame) -> StageResult:
+    shown = Listing("The most unusual of your ordinary rows.", suspects[["row", "reason"]].head(_SUSPECTS_SHOWN), True)
+    return StageResult(
+        summary=f"Faults among the training rows teach the detector that they are ordinary. {SUSPECTS_FILE} lists the "
+        f"{len(suspects)} most unusual rows, to check by eye.",
+        listings={"suspect_rows": shown},
+        files={SUSPECTS_FILE: partial(write_csv, suspects)},
+        private=[SUSPECTS_FILE],
     )

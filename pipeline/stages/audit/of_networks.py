@@ -15,8 +15,17 @@ from pipeline.datasets.raw.audited import NetworkData
 from pipeline.datasets.raw.hub import Located
 from pipeline.datasets.schema import Schema
 from pipeline.datasets.user_data import UserData
+from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.detector import Detector
-from pipeline.detection.estimators.network_fitting import POSTERIORS, read_items, require_one_each, sampled
+from pipeline.detection.estimators.network_examples import (
+    ForEachInput,
+    grouping_of,
+    read_items,
+    read_training_items,
+    sampled,
+)
+from pipeline.detection.estimators.network_fitting import POSTERIORS
+from pipeline.detection.reading import Reading
 from pipeline.detection.representations.already_read import AlreadyRead
 from pipeline.detection.representations.pretrained.pretrained import Pretrained
 from pipeline.detection.scorers.network_views import NetworkViews
@@ -24,6 +33,7 @@ from pipeline.detection.scorers.scorer import network_scorers
 from pipeline.inference.trained.tasks import CLASSIFICATION
 from pipeline.stages.audit.entries import BASELINE, LAYER, VIEWS, Entry
 from pipeline.stages.audit.figures import auroc_by_layer
+from pipeline.stages.audit.near_duplicates import near_duplicates
 from pipeline.stages.audit.splits import PARTS, Shifted
 from pipeline.stages.audit.subject import Findings, Outcome, Subject
 from pipeline.stages.audit.unusual import unusual_inputs
@@ -38,7 +48,7 @@ _NO_CLASS = "(no class)"
 
 @contextmanager
 def _noting_warnings(context: Context) -> Iterator[None]:
-    """What a reading says of damaged or cut inputs belongs in the report."""
+    """What a reading says of damaged inputs belongs in the report."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         yield
@@ -66,24 +76,21 @@ class NetworkSubject(Subject):
         pretrained.tapped.network.to(self._context.device)
         return pretrained.cached_in(self._context.cache.folder)
 
-    def _ordinary(self) -> tuple[AlreadyRead, list[str]]:
-        """With each one's class, or the empty text."""
-        given = self.given
+    def _ordinary(self) -> tuple[AlreadyRead, ForEachInput]:
+        """Each has a class, which may be the empty text."""
+        given, about = self.given, ForEachInput(self.given.classes, self.given.groups, self.given.time)
         if self.can_be_served:
-            known = read_items(self._encoder, given.inputs, given.max_inputs, given.classes)
-            return known, [item.label for item in known.items]
+            return read_training_items(self._encoder, given.inputs, given.max_inputs, about)
         network, sample = sampled(given.network, given.inputs, given.layers, given.task, given.max_inputs, 0)
-        labels: Any = [""] * len(sample.places)
-        if given.classes is not None:
-            require_one_each(given.classes, sample.total)
-            labels = np.asarray(given.classes)[sample.places.numpy()]
-        elif sample.y is not None and sample.y.ndim == 1 and not sample.y.is_floating_point():
-            labels = sample.y.tolist()
-        return AlreadyRead.of(network, sample.reading, sample.places), list(map(as_label, labels))
+        about = about.at(sample.places.numpy(), sample.total)
+        if about.classes is None:
+            has_classes = sample.y is not None and sample.y.ndim == 1 and not sample.y.is_floating_point()
+            about = replace(about, classes=np.asarray(sample.y) if has_classes else [""] * len(sample.places))
+        return AlreadyRead.of(network, sample.reading, sample.places), about
 
-    def _added(self, known: AlreadyRead, inputs: Any) -> np.ndarray:
+    def _added(self, known: Any, inputs: Any) -> np.ndarray:
         if self.can_be_served:
-            return known.add(read_items(self._encoder, inputs, self.given.max_inputs))
+            return known.add(read_items(known.network, inputs, self.given.max_inputs))
         sample = known.network.sample(known.network.tapped.batches(inputs), self.given.max_inputs, 0)
         return known.add(AlreadyRead.of(known.network, sample.reading, sample.places))
 
@@ -98,8 +105,8 @@ class NetworkSubject(Subject):
     @cached_property
     def data(self) -> UserData:
         with _noting_warnings(self._context):
-            known, classes = self._ordinary()
-            labels = pd.Series(classes, dtype=object)
+            known, about = self._ordinary()
+            labels = pd.Series(list(map(as_label, about.classes)), dtype=object)
             ood = self._held_out(labels)
             rows = np.setdiff1d(np.arange(len(labels)), np.concatenate([np.empty(0, int), *ood.values()]))
             ood |= {name: self._added(known, inputs) for name, inputs in self.given.ood.items()}
@@ -109,9 +116,16 @@ class NetworkSubject(Subject):
                 f"The {count:,} classes of {len(y):,} inputs are too many to be classes, and are not used."
             )
         has_classes, needs_shifts = 2 <= count <= max(2, len(y) / 2), not ood and bool(known.items)
+        self._about = replace(about.at(rows, len(labels)), classes=y.to_numpy() if has_classes else None)
         return UserData(
             rows, y if has_classes else None, Schema([]), ood, needs_shifts, CLASSIFICATION, representation=known
         )
+
+    def _reading(self, inputs: Any, seed: int) -> Reading:
+        return self.representation.read(inputs)
+
+    def grouping(self, seed: int) -> Grouping | None:
+        return grouping_of(self.representation, self.data.x, self._about, seed)
 
     @property
     def default(self) -> str:
@@ -140,7 +154,7 @@ class NetworkSubject(Subject):
             for row in self.data.x[rows[part][:_MOST_SHIFTED]]:
                 for name, item in known.items[row].shifts().items():
                     sets[name].append(item)
-            # The ordinary inputs have said which texts are cut.
+            # A shifted text may pass the limit on length.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 made[part] = {name: self._added(known, items) for name, items in sets.items()}
         return Shifted.of_parts(made, self._encoder.kind.shift_words)
@@ -161,6 +175,9 @@ class NetworkSubject(Subject):
                 "The held-out classes are OOD to the detector alone. If the network was trained on them, real OOD "
                 "inputs may behave otherwise: pass some as ood."
             )
-        found.add(unusual_inputs(self.representation, self.data.x, outcome.bench.examples.seed))
+        known, examples = self.representation, outcome.bench.examples
+        found.add(unusual_inputs(examples))
+        items = [known.items[row] for row in examples.x] if known.items else []
+        found.add(near_duplicates(examples.grouping, [item.shown for item in items] or known.places[examples.x], items))
         found.figures["layers"] = auroc_by_layer(outcome.trials)
         return found

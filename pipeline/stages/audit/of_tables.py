@@ -1,23 +1,25 @@
 """The audit of a table."""
 
 from dataclasses import replace
-from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from pipeline.datasets.user_data import UserData
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.detector import Detector
+from pipeline.detection.estimators.table_rows import with_dependence
 from pipeline.detection.estimators.table_scorers import default_for
 from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
-from pipeline.stages.audit.checks import SUSPECTS_FILE, check_rate, suspect_rows, suspects_in_words
+from pipeline.stages.audit.checks import check_rate, suspect_rows, suspects_shown
 from pipeline.stages.audit.entries import Entry
+from pipeline.stages.audit.near_duplicates import near_duplicates
 from pipeline.stages.audit.shifts import DESCRIPTIONS, Shifts
 from pipeline.stages.audit.splits import PARTS, Shifted
 from pipeline.stages.audit.subject import Findings, Outcome, Subject
 from pipeline.stages.audit.trial import REVERSE_ROWS, Bench
-from pipeline.support.text import write_csv
 
 _MOST_SHIFTED_ROWS = 400
 
@@ -35,17 +37,20 @@ def _notes(bench: Bench, table: Any) -> list[str]:
 class TableSubject(Subject):
     has_reverse_test = can_be_served = True
 
-    @cached_property
-    def _ordinary(self) -> OrdinaryRows:
-        return OrdinaryRows(self.data.x, self.data.y, self.data.groups, self.data.time)
+    def __init__(self, given: UserData) -> None:
+        super().__init__(given)
+        self._ordinary = OrdinaryRows(given.x, given.y, given.groups, given.time)
 
     @property
     def representation(self) -> TableRows:
         return TableRows(self.data.schema, self.data.scaling, bounds=self.data.bounds, bad_cells=self.data.bad_cells)
 
-    @property
-    def grouping(self) -> Grouping | None:
-        return self._ordinary.grouping
+    def grouping(self, seed: int) -> Grouping | None:
+        """A column that is found to name the groups leaves the features."""
+        data, unused = self.data, pd.DataFrame() if self.data.unused is None else self.data.unused
+        table, self._ordinary, grouping = with_dependence(self.representation, self._ordinary, unused, data.kept, seed)
+        self.given = replace(data, x=self._ordinary.x, schema=table.schema)
+        return grouping
 
     @property
     def default(self) -> str:
@@ -60,12 +65,9 @@ class TableSubject(Subject):
         return replace(super().kept(detector, entry, seed), ordinary=self._ordinary)
 
     def findings(self, outcome: Outcome) -> Findings:
-        check = check_rate(outcome.bench, self.data, outcome.entry, outcome.trial, outcome.detector)
-        suspects = suspect_rows(outcome.bench, outcome.entries[self.default].scorer)
-        return Findings(
-            metrics=check.metrics,
-            notes=[*_notes(outcome.bench, outcome.detector.representation), *check.notes],
-            files={SUSPECTS_FILE: partial(write_csv, suspects)},
-            summary=suspects_in_words(suspects),
-            warnings=check.warnings,
-        )
+        check = check_rate(outcome.bench, outcome.entry, outcome.trial)
+        notes = [*_notes(outcome.bench, outcome.detector.representation), *check.notes]
+        found = Findings(metrics=check.metrics, notes=notes, warnings=check.warnings)
+        found.add(suspects_shown(suspect_rows(outcome.bench, outcome.entries[self.default].scorer)))
+        found.add(near_duplicates(outcome.bench.examples.grouping, [f"row {row}" for row in self.data.x.index]))
+        return found

@@ -10,7 +10,7 @@ import pandas as pd
 from pipeline.core.tensors import taken
 from pipeline.datasets.copies import first_rows
 from pipeline.datasets.user_data import UserData
-from pipeline.detection.calibration.conformal import rows_to_flag
+from pipeline.detection.calibration.conformal import require_rows_for, rows_to_flag
 from pipeline.detection.calibration.grouping import COPIES, GROUPS, TIME, Grouping
 from pipeline.detection.calibration.holding_out import Examples
 from pipeline.support.errors import InputError
@@ -20,6 +20,7 @@ PARTS = ("selection", "report")
 _FEWEST_ROWS, _FEWEST_GROUPS = 20, 4
 _MOST_ROWS_A_PART = 2000
 _FEWEST_IN_CLASS = 10
+_RUNS = 20
 _HELD_OUT = {
     GROUPS: "No group is in more than one of these parts, so the figures are for new groups.",
     TIME: "These parts follow each other in time, so the figures are for the latest rows.",
@@ -66,6 +67,14 @@ def _halves(count: int, random: np.random.Generator) -> dict[str, np.ndarray]:
     return dict(zip(PARTS, np.split(chosen, [len(chosen) // 2]), strict=True))
 
 
+def _dependent_halves(count: int, sets: np.ndarray | None, random: np.random.Generator) -> dict[str, np.ndarray]:
+    """Whole `sets` of near-duplicates, or else runs of neighbouring rows, go to one half or the other."""
+    labels = np.arange(count) * min(count, _RUNS) // count if sets is None else sets
+    is_first = random.permutation(labels.max() + 1)[labels] % 2 == 0
+    halves = (random.permutation(np.flatnonzero(is_taken))[:_MOST_ROWS_A_PART] for is_taken in (is_first, ~is_first))
+    return dict(zip(PARTS, halves, strict=True))
+
+
 def _class_folds(
     y: pd.Series, groups: np.ndarray, rows: dict[str, np.ndarray], count: int, random: np.random.Generator
 ) -> dict[str, Fold]:
@@ -98,7 +107,10 @@ def _parts(grouping: Grouping, false_alarm_rate: float, random: np.random.Genera
     # Rows that depend on each other tell less, so more are held out, and some of those are drawn.
     most = _MOST_ROWS_A_PART if grouping.kind == COPIES else count
     selection, fifth = (min(round(share * count), most) for share in (0.15, 0.2))
-    sizes = {"selection": selection, "calibration": max(fifth, min(rows_to_flag(false_alarm_rate), count // 3))}
+    require_rows_for(false_alarm_rate, count // 3)
+    # A part ends with the nearest whole group.
+    spare = 0 if grouping.kind == COPIES else int(grouping.sizes.max())
+    sizes = {"selection": selection, "calibration": max(fifth, min(rows_to_flag(false_alarm_rate) + spare, count // 3))}
     sizes["report"] = fifth
     if grouping.kind == TIME:
         sizes = dict(reversed(sizes.items()))
@@ -114,6 +126,7 @@ def split(
     data: UserData,
     examples: Examples,
     shifted: Callable[..., Shifted],
+    sets_among: Callable[[Any, int], np.ndarray | None],
     false_alarm_rate: float,
     class_folds: int,
     seed: int,
@@ -139,7 +152,11 @@ def split(
     for name, given in data.ood.items():
         if len(distinct := first_rows(representation.copy_groups(given))) < 2:
             raise InputError(f"the OOD set {name} needs at least two rows: one to choose on and one to report on")
-        ood[name] = {part: taken(given, distinct[half]) for part, half in _halves(len(distinct), random).items()}
+        if grouping.kind == COPIES:
+            halves = _halves(len(distinct), random)
+        else:
+            halves = _dependent_halves(len(distinct), sets_among(taken(given, distinct), seed), random)
+        ood[name] = {part: taken(given, distinct[half]) for part, half in halves.items()}
         sizes = " and ".join(f"{len(half):,}" for half in ood[name].values())
         notes.append(f"Of the {len(given):,} OOD rows in {name}, {sizes} serve for the choice and for the report.")
     if data.needs_shifts:

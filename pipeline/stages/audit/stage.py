@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from pipeline.core.types import ANSWER, StageResult, Table
@@ -91,26 +92,32 @@ def audit(
     resamples: int,
     langevin_steps: int,
     neighbours: int = 5,
+    serve_examples: bool = False,
     **options: Any,
 ) -> StageResult:
     """Each model is tried as a GP. Any inference but `exact` adds the model `network`, fitted that way.
 
     The default is saved, unless another flags clearly more, or `choose` names one. `options` are `GPScorer`'s.
-    The scorer knn reads `neighbours` from the config.
+    The scorer knn reads `neighbours` from the config. With `serve_examples`, the model's reasons quote training data.
     """
     require_count("class_folds", class_folds, 0)
     require_count("resamples", resamples)
+    require_choice("stage.serve_examples", serve_examples, [True, False])
     usual, subject = audit_entries(context, baselines, network, **options), _subject(context)
-    entries, data = subject.entries(usual), subject.data
+    entries, seed = subject.entries(usual), context.cache.seed("audit")
     if choose is not None:
         require_choice("stage.choose", choose, entries)
         if not entries[choose].can_be_saved:
             raise InputError(f"stage.choose={choose} {_UNSAVED} Choose another, or leave stage.choose out.")
+    grouping = subject.grouping(seed)
+    data = subject.data
     task = task_of(data.y, data.task)
     if task == "none" and context.method().works_on == "weights":
         raise InputError(f"inference={context.inference} fits a network, which needs dataset.target")
-    examples = Examples(subject.representation, data.x, data.y, task, context.cache.seed("audit"), subject.grouping)
-    splits = split(data, examples, subject.shifted, false_alarm_rate, class_folds, context.cache.seed("splits"))
+    examples = Examples(subject.representation, data.x, data.y, task, seed, grouping)
+    splits = split(
+        data, examples, subject.shifted, subject.sets_among, false_alarm_rate, class_folds, context.cache.seed("splits")
+    )
     gps = [entries[name].scorer for name in context.models]
     _check_size(gps, len(splits.rows["train"]), 4 * len(splits.rows["report"]))
     sizes = resamples, langevin_steps, subject.has_reverse_test, subject.fold_rows
@@ -140,23 +147,28 @@ def audit(
             notes.append(f"{handle} {_UNSAVED}")
         del detector, fit
 
+    chosen.calibration.require_reach(false_alarm_rate)
     chosen = subject.kept(chosen, chosen_entry, examples.seed)
     found = subject.findings(Outcome(bench, entries, trials, chosen_entry, choice.trial, chosen))
     notes += filter(None, [doubt_of_task(data.y, data.task, "dataset.")])
     (needs := Packer()).pack([chosen.representation, chosen.scorer])
     if needs.needs_own_model:
         notes.append("The saved detector uses a model of your own: pass it with --model. No MLflow model is written.")
+    is_served = subject.can_be_served and not needs.needs_own_model
+    if serve_examples and not is_served:
+        context.without_effect("stage.serve_examples", "this audit writes no MLflow model")
     drawn = _drawn(trials, choice.trial)
     figures = {"saved_detector": saved_detector(choice.trial), "roc_curves": roc_curves(drawn)}
     return StageResult(
         metrics=[row for trial in trials for row in trial.metrics] + found.metrics,
         tables=_TABLES | {"hyperparameters": Table(_HYPERPARAMETERS, [NOISE_OVER_SIGNAL, *reported], _BY_METHOD)},
-        listings={ANSWER: answer(choice.trial, false_alarm_rate, splits.descriptions)} | found.listings,
+        listings={ANSWER: answer(choice.trial, chosen, splits.descriptions)} | found.listings,
         figures=found.figures | figures | {"score_histograms": score_histograms(drawn, list(splits.ood))},
         notes=[*splits.notes, *found.notes, *dict.fromkeys(notes)],
         files={f"detector/{FILE_NAME}": chosen.save} | found.files,
         summary=f"{verdict(trials, choice, chosen, needs, found.warnings)}\n\n{found.summary}".strip(),
-        served=chosen if subject.can_be_served and not needs.needs_own_model else None,
+        served=replace(chosen, serves_examples=serve_examples) if is_served else None,
+        private=[f"detector/{FILE_NAME}", *found.private],
         # These names are what stage.choose takes, and a model's label would give its unfitted hyperparameters.
         labels={"model": {entry.name: entry.name for entry in entries.values()}},
     )

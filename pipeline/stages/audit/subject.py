@@ -7,9 +7,13 @@ import numpy as np
 
 from pipeline.core.types import StageResult
 from pipeline.datasets.user_data import UserData
+from pipeline.detection.calibration.dependence import dependence_among, views_of
 from pipeline.detection.calibration.grouping import Grouping
+from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
 from pipeline.detection.detector import Detector
+from pipeline.detection.reading import Reading
 from pipeline.stages.audit.entries import LOCAL, Entry
+from pipeline.stages.audit.near_duplicates import near_duplicates
 from pipeline.stages.audit.readings import FOLD_ROWS
 from pipeline.stages.audit.splits import Shifted
 from pipeline.stages.audit.trial import Bench, Trial
@@ -52,9 +56,20 @@ class Subject:
     def representation(self) -> Any:
         return self.data.representation
 
-    @property
-    def grouping(self) -> Grouping | None:
-        return None
+    def _reading(self, inputs: Any, seed: int) -> Reading:
+        return self.representation.fit(inputs, seed, np.arange(len(inputs)))[1]
+
+    def grouping(self, seed: int) -> Grouping | None:
+        """How the ordinary inputs belong together: as the user has said, or else as they show by themselves."""
+        data = self.data
+        if data.groups is not None or data.time is not None:
+            return Grouping.of(data.groups, data.time)
+        copies = self.representation.copy_groups(data.x)
+        return dependence_among(self._reading(data.x, seed), copies, np.arange(len(data.x)), None, seed)
+
+    def sets_among(self, inputs: Any, seed: int) -> np.ndarray | None:
+        """A label for each of some OOD `inputs`, which its near-duplicates share."""
+        return near_duplicate_sets(views_of(self._reading(inputs, seed)), self.representation.copy_groups(inputs), seed)
 
     @property
     def default(self) -> str:
@@ -72,4 +87,6 @@ class Subject:
         return replace(detector, options={"seed": seed, "calibration_share": 0.25})
 
     def findings(self, outcome: Outcome) -> Findings:
-        return Findings()
+        found = Findings()
+        found.add(near_duplicates(outcome.bench.examples.grouping, range(len(self.data.x))))
+        return found

@@ -1,5 +1,6 @@
 """Put one method through the audit."""
 
+import math
 import warnings
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -7,13 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
+import torch
+from scipy.stats import norm
 
 from pipeline.analysis.metrics import bootstrap_intervals, ood_metrics
 from pipeline.analysis.reverse_test import reverse_test
 from pipeline.core.tensors import taken
 from pipeline.core.types import Metric
 from pipeline.detection.calibration.conformal import Calibration, Evidence
+from pipeline.detection.calibration.grouping import COPIES
 from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.detector import Detector
 from pipeline.detection.fitting import Training
@@ -31,6 +34,7 @@ from pipeline.support.text import as_label
 REVERSE_ROWS = 300
 NOISE_OVER_SIGNAL = "noise_over_signal"
 _SELECTION_RESAMPLES = 200
+_ROWS_FOR_DISTANCES = 2000
 ScorePair = tuple[np.ndarray, np.ndarray]
 
 
@@ -68,7 +72,7 @@ class _Contest(NamedTuple):
     def own_scores(self, part: str) -> ScorePair:
         return self.calibration.own_scores(self.inside[part]), self.calibration.own_scores(self.outside[part])
 
-    def selection(self, rate: float, random: np.random.Generator) -> np.ndarray:
+    def selection(self, rate: float, design_effect: float, random: np.random.Generator) -> np.ndarray:
         """The selection rows set a threshold of their own: a choice that saw the calibration rows would bias them."""
         calibration = Calibration.of(self.inside["selection"], self.calibration.penalty)
         inside = calibration.scores_of(self.inside["selection"], is_among_them=True)
@@ -79,13 +83,16 @@ class _Contest(NamedTuple):
         )
         # Resamples say little about the very highest scores.
         allowed = min(max(int(rate * (inside.shape[1] + 1)), 3), inside.shape[1])
-        return (outside > np.sort(inside)[:, -allowed, None]).mean(1)
+        shares = (outside > np.sort(inside)[:, -allowed, None]).mean(1)
+        return shares[0] + math.sqrt(design_effect) * (shares - shares[0])
 
 
-def share_of(metric: str, flags: np.ndarray, ood_set: str = "") -> Metric:
-    """With Wilson's 95% interval."""
-    low, high = binomtest(int(flags.sum()), len(flags)).proportion_ci(method="wilson")
-    return Metric(metric, float(flags.mean()), ood_set=ood_set, low=float(low), high=float(high))
+def share_of(metric: str, flags: np.ndarray, ood_set: str = "", design_effect: float = 1.0) -> Metric:
+    """With Wilson's 95% interval, where `design_effect` rows tell as much as one."""
+    share, count = float(flags.mean()), max(1.0, len(flags) / design_effect)
+    pull = norm.ppf(0.975) ** 2 / count
+    centre, half = (share + pull / 2) / (1 + pull), math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return Metric(metric, share, ood_set=ood_set, low=max(0.0, centre - half), high=min(1.0, centre + half))
 
 
 @dataclass(frozen=True)
@@ -104,6 +111,15 @@ class Bench:
     @cached_property
     def _main(self) -> Readings:
         return Readings.of_all(self.examples, self.splits)
+
+    @cached_property
+    def _design_effect(self) -> float:
+        """Of the report's rows, by their distance from the training rows. OOD rows are taken to have the same."""
+        if self.examples.grouping.kind == COPIES:
+            return 1.0
+        known = self._main.training.reading.features[:_ROWS_FOR_DISTANCES]
+        distances = torch.cdist(self._main.inside["report"].features, known).amin(1, keepdim=True)
+        return float(self.examples.grouping.among(self.splits.rows["report"]).design_effect(distances.numpy())[0])
 
     @cached_property
     def _folds(self) -> list[Readings]:
@@ -171,8 +187,13 @@ class Bench:
         intervals = bootstrap_intervals(*pair, self.resamples, self.context.cache.seed("bootstrap"))
         for metric, value in asdict(ood_metrics(*pair)).items():
             low, high = intervals.get(metric, (None, None))
+            if low is not None and high is not None and self._design_effect > 1:
+                low, high = np.clip(
+                    value + math.sqrt(self._design_effect) * (np.array([low, high]) - value), 0, 1
+                ).tolist()
             metrics.append(Metric(metric, value, ood_set=ood_set, low=low, high=high))
-        return [*metrics, share_of("flagged", self._flags(contest.calibration, contest.outside["report"]), ood_set)]
+        flags = self._flags(contest.calibration, contest.outside["report"])
+        return [*metrics, share_of("flagged", flags, ood_set, self._design_effect)]
 
     def run(self, entry: Entry) -> tuple[Trial, Detector]:
         name, inference, rate = entry.name, entry.inference, self.false_alarm_rate
@@ -189,10 +210,10 @@ class Bench:
 
         # From here on, all is of the last fit, which has seen every class.
         random = np.random.default_rng(self.context.cache.seed("selection"))
-        selection = np.mean([contest.selection(rate, random) for contest in contests.values()], 0)
+        selection = np.mean([contest.selection(rate, self._design_effect, random) for contest in contests.values()], 0)
         auroc = np.mean([ood_metrics(*contest.own_scores("selection")).auroc for contest in contests.values()])
         values = {"selection_flagged": selection[0], "selection_auroc": auroc} | self._quality(pd.Series(predictions))
-        metrics = [share_of("false_alarm_rate", self._flags(detector.calibration, report))]
+        metrics = [share_of("false_alarm_rate", self._flags(detector.calibration, report), "", self._design_effect)]
         metrics += rows(values | self._reverse(entry, detector) | fit.hyperparameters)
         metrics += [row for ood_set, contest in contests.items() for row in self._detection(ood_set, contest)]
         if fit.is_approximate:

@@ -1,5 +1,6 @@
 """The most unusual of a user's ordinary inputs, each beside those that are most like it."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from torch.nn.functional import normalize
 from pipeline.core.types import Listing, Picture, StageResult
 from pipeline.datasets.copies import first_rows
 from pipeline.datasets.raw import pictures
-from pipeline.detection.representations.already_read import AlreadyRead
+from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.scorers.network_views import NetworkViews
 from pipeline.plots.thumbnails import picture_rows
 from pipeline.support.text import write_csv
@@ -22,14 +23,20 @@ _THUMBNAIL = 192, 192
 _CAPTION = "The most unusual of your ordinary inputs, each beside those that are most like it."
 
 
-def _gallery(rows: list[list[Any]]) -> Picture:
-    cells = [[(np.asarray(ImageOps.contain(own.content(), _THUMBNAIL)), own.name) for own in row] for row in rows]
-    return Picture(picture_rows(cells, ["unusual", "nearest", "second", "third"]), _CAPTION)
+def are_pictures(items: Sequence[Any]) -> bool:
+    return bool(items) and isinstance(items[0], pictures.Picture)
 
 
-def unusual_inputs(known: AlreadyRead, ordinary: np.ndarray, seed: int) -> StageResult:
-    """The default scorer ranks each against all others. Copies count once, so that they cannot vouch for each other."""
-    rows = ordinary[first_rows(known.copy_groups(ordinary))]
+def gallery(rows: list[list[Any]], headings: Sequence[str], caption: str, *, frames_first: bool = True) -> Picture:
+    cells = [[(np.asarray(ImageOps.contain(item.content(), _THUMBNAIL)), item.name) for item in row] for row in rows]
+    return Picture(picture_rows(cells, headings, frames_first=frames_first), caption)
+
+
+def unusual_inputs(examples: Examples) -> StageResult:
+    """The default scorer ranks each against all others. Twins count once, so that they cannot vouch for each other."""
+    known: Any = examples.representation
+    twins = examples.grouping.labels if examples.grouping.are_near_duplicates else known.copy_groups(examples.x)
+    rows, seed = examples.x[first_rows(twins)], examples.seed
     reading = known.read(rows)
     scores = NetworkViews().fit(reading, None, seed).score(reading).numpy()
     highest, directions = np.argsort(-scores, kind="stable")[:_LISTED], normalize(reading.features)
@@ -40,11 +47,13 @@ def unusual_inputs(known: AlreadyRead, ordinary: np.ndarray, seed: int) -> Stage
     frame = pd.DataFrame(names, columns=["input", "nearest", "second nearest", "third nearest"])
     result = StageResult(
         files={FILE: partial(write_csv, frame.assign(score=scores[highest]))},
+        private=[FILE],
         summary=f"Faults among your ordinary inputs teach the detector that they are ordinary. {FILE} lists the "
         f"{len(frame)} most unusual, to check by eye.",
     )
-    if known.items and isinstance(known.items[0], pictures.Picture):
-        result.figures["unusual_inputs"] = _gallery([[known.items[row] for row in own] for own in groups[:_SHOWN]])
+    if are_pictures(known.items):
+        shown = [[known.items[row] for row in own] for own in groups[:_SHOWN]]
+        result.figures["unusual_inputs"] = gallery(shown, ["unusual", "nearest", "second", "third"], _CAPTION)
     else:
-        result.listings["unusual_inputs"] = Listing(_CAPTION, frame.iloc[:_SHOWN, :3])
+        result.listings["unusual_inputs"] = Listing(_CAPTION, frame.iloc[:_SHOWN, :3], is_private=True)
     return result

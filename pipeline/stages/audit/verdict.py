@@ -44,11 +44,19 @@ def _meaning(flagged: Metric) -> str:
     return next(words for least, words in _MEANINGS.items() if flagged.value >= least)
 
 
-def answer(trial: Trial, false_alarm_rate: float, descriptions: dict[str, str]) -> Listing:
+def _false_alarms_in_words(ordinary: Metric, detector: Detector) -> str:
+    asked = f"the {100 * detector.false_alarm_rate:g} in 100 that were asked for"
+    if (ordinary.low or 0) > detector.false_alarm_rate:
+        return f"false alarms: more than {asked}"
+    if detector.caveat:
+        return f"false alarms: too few independent inputs to hold {asked}"
+    return f"false alarms: in line with {asked}"
+
+
+def answer(trial: Trial, detector: Detector, descriptions: dict[str, str]) -> Listing:
     """What the saved detector does, for a reader who knows none of the methods."""
-    (ordinary,), asked = trial.rows("false_alarm_rate"), f"the {100 * false_alarm_rate:g} in 100 that were asked for"
-    is_too_high = (ordinary.low or 0) > false_alarm_rate
-    kinds = {"ordinary": (ordinary, f"false alarms: {'more than' if is_too_high else 'in line with'} {asked}")}
+    (ordinary,) = trial.rows("false_alarm_rate")
+    kinds = {"ordinary": (ordinary, _false_alarms_in_words(ordinary, detector))}
     for row in trial.rows("flagged"):
         change = descriptions.get(row.ood_set)
         kinds[f"altered by us ({row.ood_set}): {change}" if change else f"unusual: {row.ood_set}"] = row, _meaning(row)
@@ -60,16 +68,16 @@ def answer(trial: Trial, false_alarm_rate: float, descriptions: dict[str, str]) 
         "What the saved detector flags, among inputs that had no part in building it. "
         "In parentheses is the likely range, a 95% interval."
     )
+    if detector.caveat:
+        caption = f"The held-out inputs are too few to hold the false-alarm rate. {caption}"
     return Listing(caption, pd.DataFrame(cells, columns=["Of 100 inputs that are", "it flags", "which means"]))
 
 
-def _saved(choice: Choice, shortage: str) -> str:
+def _saved(choice: Choice) -> str:
     trial = choice.trial
     how = _HOW.get(trial.inference, "a Bayesian model is uncertain about it")
     text = f"The saved detector flags an input if {how}. The tables call it {trial.name}."
     text += f" It was chosen because {choice.reason}."
-    if shortage:
-        return f"{text} But {shortage}"
     if missed := [row.ood_set for row in trial.rows("flagged") if row.value < _POOR_SHARE]:
         return f"{text} Expect it to miss most inputs like those of {', '.join(missed)}."
     return text
@@ -96,11 +104,11 @@ def _priors(trials: list[Trial], has_guards: bool) -> str:
 
 
 def verdict(trials: list[Trial], choice: Choice, detector: Detector, needs: Packer, warnings: list[str]) -> str:
-    """A paragraph each on the saved detector, on any `warnings` about its rate, on its command and on the priors."""
-    rate, options = detector.false_alarm_rate, "".join(f" --import {name}" for name in dict.fromkeys(needs.own_modules))
+    """A paragraph each on `warnings` about the rate, the saved detector, its threshold, its command and priors."""
+    options = "".join(f" --import {name}" for name in dict.fromkeys(needs.own_modules))
     if needs.needs_own_model:
         options += " --model MODULE.FUNCTION"
-    saved = _saved(choice, detector.calibration.shortage(rate))
+    doubts = [f"Warning: {text}" for text in (detector.caveat, *warnings) if text]
     command = f"Use it with: bayes-ood score {RUN_FOLDER} FILE --explain{options}"
     priors = _priors(trials, detector.representation.has_columns)
-    return "\n\n".join([saved, *(f"Warning: {text}" for text in warnings if text), command, priors])
+    return "\n\n".join(filter(None, [*doubts, _saved(choice), detector.how_calibrated, command, priors]))

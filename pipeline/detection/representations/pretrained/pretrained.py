@@ -2,10 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,25 +19,35 @@ from pipeline.datasets.raw.given_items import KINDS, given_items, items_at
 from pipeline.datasets.raw.hub import Located, locate
 from pipeline.datasets.raw.item import Columns, Item
 from pipeline.datasets.rows.source import ReadOptions
-from pipeline.detection.reading import Reading
+from pipeline.detection.reading import Reading, Windows
 from pipeline.detection.representations.network import Activations
-from pipeline.detection.representations.pretrained.encoder import Encoder, Prepared, load_encoder
+from pipeline.detection.representations.pretrained.encoder import SKETCH_SIZE, Encoder, Preparation, Prepared
 from pipeline.detection.representations.pretrained.encodings import Encodings
+from pipeline.detection.representations.pretrained.loading import load_encoder
 from pipeline.detection.representations.representation import Chunks, Reason
 from pipeline.inference.trained.taps import TappedNetwork
 from pipeline.inference.trained.tasks import CLASSIFICATION, FEATURES, MULTILABEL, declared_task
 from pipeline.inference.trained.weights import are_alike
 from pipeline.support.errors import InputError
+from pipeline.support.memory import require_memory
 from pipeline.support.progress import progress
 
-_WINDOWS_A_CHUNK, _MOST_NAMED = 8, 8
+_LOTS_A_CHUNK, _MOST_NAMED = 8, 8
 # Raise it with any change to how inputs are opened, prepared or pooled, so that cached numbers are made anew.
-_READING_VERSION = 1
+_READING_VERSION = 2
 
 
-def _windows(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    stream = iter(items)
-    return iter(lambda: list(islice(stream, size)), [])
+def _lots(items: Iterable[Item], most: int) -> Iterator[list[Item]]:
+    """Each ends once it has about so many windows."""
+    lot, bulk = list[Item](), 0
+    for item in items:
+        lot.append(item)
+        bulk += item.bulk
+        if bulk >= most:
+            yield lot
+            lot, bulk = [], 0
+    if lot:
+        yield lot
 
 
 def _named(names: Sequence[str], separator: str) -> str:
@@ -54,7 +63,7 @@ def _warn(text: str) -> None:
 class Pretrained(Activations):
     """An input that cannot be read keeps its row, with a fault and with zeros for its numbers.
 
-    `column` holds the texts of a table. With `encodings`, no input is encoded twice.
+    `column` holds the texts of a table. With a `cache` folder, no input is encoded twice.
     """
 
     stable_name = "pretrained"
@@ -63,7 +72,7 @@ class Pretrained(Activations):
     encoder: Encoder
     layers: str | Sequence[str] = "auto"
     column: str | None = None
-    encodings: Encodings | None = None
+    cache: Path | None = None
 
     @classmethod
     def named(
@@ -73,8 +82,9 @@ class Pretrained(Activations):
         layers: str | Sequence[str] = "auto",
         column: str | None = None,
         task: str = "auto",
+        saved: Preparation | None = None,
     ) -> Self:
-        encoder = load_encoder(located, kind)
+        encoder = load_encoder(located, kind, saved)
         example, has_head = encoder.example_batch(), False if task == FEATURES else None
         tapped = TappedNetwork.of(encoder.network, example, is_linear=False, has_head=has_head)
         if task not in ("auto", FEATURES) and not tapped.has_head:
@@ -84,9 +94,19 @@ class Pretrained(Activations):
         return replace(found, layers=layers).with_state({})
 
     def cached_in(self, folder: Path) -> Self:
-        libraries = list(map(version, ("transformers", "pillow")))
-        reader = repr([self.encoder.located.revision, self.encoder.kind, self.taps, libraries, _READING_VERSION])
-        return replace(self, encodings=Encodings(folder / "encodings", reader)).with_state(self.state)
+        return replace(self, cache=folder / "encodings").with_state(self.state)
+
+    def suited_to(self, training: Sequence[Item]) -> Self:
+        """Prepared for inputs like these."""
+        return replace(self, encoder=self.encoder.suited_to(training)).with_state(self.state)
+
+    @cached_property
+    def _encodings(self) -> Encodings | None:
+        if self.cache is None:
+            return None
+        encoder, libraries = self.encoder, list(map(version, ("transformers", "pillow")))
+        reader = [encoder.located.revision, encoder.kind, encoder.preparation, self.taps, libraries, _READING_VERSION]
+        return Encodings(self.cache, repr(reader))
 
     @property
     def kind(self) -> type[Item]:
@@ -98,60 +118,98 @@ class Pretrained(Activations):
         reading: Any = self.read_batch(self.encoder.example_batch())
         return [*reading.blocks, reading.outputs]
 
-    def _encoded(self, items: Sequence[Item]) -> tuple[np.ndarray, np.ndarray]:
-        """A row for each: its blocks, its outputs, and whether it was cut. And what is wrong with each."""
-        rows = np.zeros((len(items), sum(own.shape[1] for own in self._probed) + 1), np.float32)
+    @property
+    def _widths(self) -> list[int]:
+        """Of the parts of an encoded window: its blocks, its outputs, and its input's sketch."""
+        return [*(part.shape[1] for part in self._probed), SKETCH_SIZE]
+
+    def _encoded(self, inputs: Sequence[Prepared]) -> list[np.ndarray]:
+        """For each input, a row for each of its windows."""
+        counts = [len(prepared.windows) for prepared in inputs]
+        rows = np.empty((sum(counts), sum(self._widths)), np.float32)
+        for places, batch in self.encoder.batches([window for prepared in inputs for window in prepared.windows]):
+            reading: Any = self.read_batch(batch)
+            rows[places, :-SKETCH_SIZE] = torch.cat([*reading.blocks, reading.outputs], 1).numpy()
+        rows[:, -SKETCH_SIZE:] = np.repeat([prepared.sketch for prepared in inputs], counts, 0)
+        return np.split(rows, np.cumsum(counts)[:-1])
+
+    def _reading_of_rows(self, encoded: Sequence[np.ndarray], faults: np.ndarray) -> Reading:
+        """An input of several windows has their mean."""
+        means = np.stack([rows.mean(0) if len(rows) > 1 else rows[0] for rows in encoded])
+        *blocks, outputs, sketches = torch.from_numpy(means).double().split(self._widths, 1)
+        reading = self.reading_of(blocks, outputs, faults=faults, sketches=sketches.float())
+        counts = np.array(list(map(len, encoded)))
+        if counts.max() > 1:
+            *blocks, outputs, _ = torch.from_numpy(np.concatenate(encoded)).double().split(self._widths, 1)
+            reading.windows = Windows(self.reading_of(blocks, outputs), counts)
+        return reading
+
+    def _read_lot(self, items: Sequence[Item]) -> tuple[Reading, list[str]]:
+        """With the names of the inputs that were cut."""
+        width, encodings = sum(self._widths), self._encodings
+        encoded = [np.zeros((1, width), np.float32)] * len(items)
         faults, prepared = np.full(len(items), "", object), dict[int, Prepared]()
-        digests = [item.digest() for item in items] if self.encodings else []
-        known = self.encodings.get(digests) if self.encodings else {}
+        digests = [item.digest() for item in items] if encodings else []
+        known = encodings.get(digests) if encodings else {}
         for place, item in enumerate(items):
             if digests and digests[place] in known:
-                rows[place] = known[digests[place]]
+                encoded[place] = known[digests[place]].reshape(-1, width)
                 continue
             try:
                 prepared[place] = self.encoder.prepared(item.content())
-                rows[place, -1] = prepared[place].was_cut
             except InputError as error:
                 faults[place] = f"{item.name} {error}"
-        new = np.array(list(prepared), int)
-        for places, batch in self.encoder.batches(list(prepared.values())):
-            reading: Any = self.read_batch(batch)
-            rows[new[places], :-1] = torch.cat([*reading.blocks, reading.outputs], 1).numpy()
-        if self.encodings and len(new):
-            self.encodings.put({digests[place]: rows[place] for place in new})
-        return rows, faults
+        if prepared:
+            for place, rows in zip(prepared, self._encoded(list(prepared.values())), strict=True):
+                encoded[place] = rows
+            if encodings:
+                encodings.put({digests[place]: encoded[place] for place in prepared})
+        cut = [items[place].name for place in prepared if prepared[place].was_cut]
+        return self._reading_of_rows(encoded, faults), cut
 
-    def given(self, inputs: Any) -> Iterable[Item]:
-        return given_items(self.kind, inputs, self.column, _warn)
+    def given(self, inputs: Any, groups: str | None = None, time: str | None = None) -> Iterable[Item]:
+        return given_items(self.kind, inputs, Columns(self.column, groups=groups, time=time), _warn)
 
     def readings(self, inputs: Any) -> Iterator[Reading]:
         items, unreadable, cut = self.given(inputs), list[str](), list[str]()
-        total = -(-len(items) // self.encoder.window) if isinstance(items, Sized) else None
-        for window in progress(_windows(items, self.encoder.window), f"encoding {self.encoder.kind}", total):
-            rows, faults = self._encoded(window)
-            *blocks, outputs = torch.from_numpy(rows[:, :-1]).double().split([own.shape[1] for own in self._probed], 1)
-            unreadable += filter(None, faults)
-            cut += [window[place].name for place in np.flatnonzero(rows[:, -1])]
-            yield self.reading_of(blocks, outputs, faults=faults)
+        stream = progress(items, f"encoding {self.kind.plural}", len(items) if isinstance(items, Sized) else None)
+        for lot in _lots(map(self.encoder.adopted, stream), self.encoder.held_at_once):
+            reading, names = self._read_lot(lot)
+            unreadable += filter(None, reading.faults)  # type: ignore[arg-type]
+            cut += names
+            yield reading
         if unreadable:
             _warn(f"{len(unreadable):,} input(s) cannot be encoded: {_named(unreadable, '; ')}")
         if cut:
-            limit = self.encoder.most_tokens  # type: ignore[attr-defined]
-            _warn(f"{len(cut):,} text(s) were cut to the encoder's limit of {limit} tokens: {_named(cut, ', ')}")
+            limit = self.encoder.preparation.most_tokens
+            _warn(
+                f"{len(cut):,} text(s) were cut to {limit} tokens, as when this detector was fitted: "
+                f"{_named(cut, ', ')}. Fit it again, and all of a text counts"
+            )
 
     def read(self, inputs: Any) -> Reading:
-        if not (parts := list(self.readings(inputs))):
+        items = list(self.given(inputs))
+        if not items:
             raise InputError(f"there are no {self.encoder.kind} among the inputs")
-        return self.joined(parts)
+        # The parts, their union, and a training set.
+        size = 3 * 8 * sum(self._widths) * sum(item.bulk for item in items)
+        require_memory(size, f"reading {len(items):,} {self.kind.plural}", "Use fewer of them.")
+        return self.joined(list(self.readings(items)))
 
     def chunks_of(self, path: Path, options: ReadOptions, keep: Sequence[str], note: Callable[[str], None]) -> Chunks:
         """Each input's path or row comes first."""
         items = items_at(self.kind, path, Columns(self.column, None, keep, options), note)
-        for chunk in _windows(items, _WINDOWS_A_CHUNK * self.encoder.window):
+        for chunk in _lots(items, _LOTS_A_CHUNK * self.encoder.held_at_once):
             copied = pd.DataFrame([item.kept for item in chunk], columns=list(keep) if chunk[0].kept else [])
             if (first := "row" if isinstance(chunk[0].place, int) else "path") not in copied:
                 copied.insert(0, first, [item.place for item in chunk])
             yield chunk, copied
+
+    def files_at(self, path: Path) -> Iterable[Path]:
+        located = self.encoder.located
+        of_encoder = super().files_at(Path(located.name)) if located.is_folder else []
+        inputs = [file for file in super().files_at(path) if file == path or file.suffix.lower() in self.kind.suffixes]
+        return [*inputs, *of_encoder]
 
     def reading_column(self, column: str) -> Self:
         is_of_texts = self.encoder.kind == "texts"
@@ -160,6 +218,11 @@ class Pretrained(Activations):
     def remembering(self, reading: Reading, places: Any, inputs: Sequence[Any] = ()) -> Self:
         known = {"names": [item.shown for item in inputs], "classes": [item.label for item in inputs]}
         return self.with_state(super().remembering(reading, places).state | {"known/inputs": json_tensor(known)})
+
+    def without_examples(self) -> Self:
+        """It no longer knows its training inputs' paths or words."""
+        known = self._known | {"names": [f"number {place}" for place in self.state["known/places"].tolist()]}
+        return self.with_state(self.state | {"known/inputs": json_tensor(known)})
 
     def prepare(self) -> None:
         if "known/inputs" in self.state:
@@ -189,7 +252,12 @@ class Pretrained(Activations):
 
     def settings(self) -> dict[str, Any]:
         name, revision = self.encoder.located
-        own = {"layers": self.layers, "column": self.column, "task": self.task}
+        own = {
+            "layers": self.layers,
+            "column": self.column,
+            "task": self.task,
+            "preparation": asdict(self.encoder.preparation),
+        }
         return {"encoder": name, "revision": revision, "kind": self.encoder.kind} | own
 
     def saved_state(self) -> Tensors:
@@ -199,7 +267,8 @@ class Pretrained(Activations):
     @classmethod
     def restored(cls, settings: dict[str, Any], state: Any) -> Self:
         located = locate(settings["encoder"], settings["revision"])
-        found = cls.named(located, *(settings[name] for name in ("kind", "layers", "column", "task")))
+        saved = Preparation(**settings.get("preparation", {"whole": False}))
+        found = cls.named(located, settings["kind"], settings["layers"], settings["column"], settings["task"], saved)
         if not are_alike(found._probed, [own for _, own in sorted(section("probed", state).items())], torch.float32):
             raise InputError(
                 f"the encoder {located.name} gives other features than the one that this detector was fitted with, "

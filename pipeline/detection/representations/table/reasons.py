@@ -107,15 +107,62 @@ def _broken(encoder: Encoder, relations: Relations, cells: np.ndarray) -> list[_
     return found
 
 
-def column_reasons(
+class _Cell(NamedTuple):
+    """One that lies behind a flag. For a category, `value` is the place of its `label`."""
+
+    column: NumberColumn | CategoryColumn
+    value: float
+    label: str
+    expected: _Expected | None
+
+    def with_values(self) -> str:
+        if isinstance(self.column, CategoryColumn):
+            return _category_words(self.column, self.label, self.value, self.expected)
+        return _number_words(self.column, self.value, self.expected)
+
+    def without_values(self) -> str:
+        """Not even on which side the usual values lie."""
+        name, is_category = self.column.name, isinstance(self.column, CategoryColumn)
+        if np.isnan(self.value) or (is_category and not self.label):
+            return f"{name} is missing"
+        if self.expected and self.expected.partners:
+            return f"{name} does not fit {listed(self.expected.partners)}"
+        return f"{name} is unusual"
+
+
+class Causes(NamedTuple):
+    """Of one row's flag, the likeliest first."""
+
+    cells: list[_Cell]
+    has_collapsed: bool
+
+    @property
+    def first_column(self) -> str:
+        return self.cells[0].column.name if self.cells else ""
+
+    def _joined(self, words: list[str]) -> str:
+        if len(self.cells) > _MOST_NAMED:
+            words.append(f"and {len(self.cells) - _MOST_NAMED} more")
+        if self.has_collapsed:
+            words.append("its numbers are much closer to zero than those of training rows")
+        return "; ".join(words)
+
+    def with_values(self) -> str:
+        return self._joined([cell.with_values() for cell in self.cells[:_MOST_NAMED]])
+
+    def without_values(self) -> str:
+        return self._joined([cell.without_values() for cell in self.cells[:_MOST_NAMED]])
+
+
+def causes_of(
     encoder: Encoder,
     reference: np.ndarray,
     relations: Relations | None,
     x: pd.DataFrame,
     is_scorers: np.ndarray,
     has_collapsed: np.ndarray,
-) -> list[tuple[str, str]]:
-    """For each of these flagged rows, the words and the column that they name first."""
+) -> list[Causes]:
+    """For each of these flagged rows."""
     cells, found = encoder.cells(x), []
     labels = {place: x[column.name].tolist() for place, column in encoder.categorical.items()}
     odd = odd_cells(encoder, cells)
@@ -129,15 +176,9 @@ def column_reasons(
         if index in broken:
             named = broken[index] or dict(_misfits(encoder, row, reference[:_COMPARED_ROWS]))
         named = named | _strongest(unfamiliar)
-        words = [
-            _category_words(column, labels[place][index], row[place], expected)
-            if isinstance(column := encoder.columns[place], CategoryColumn)
-            else _number_words(column, row[place], expected)
-            for place, expected in list(named.items())[:_MOST_NAMED]
+        at_fault = [
+            _Cell(encoder.columns[place], row[place], labels[place][index] if place in labels else "", expected)
+            for place, expected in named.items()
         ]
-        if len(named) > _MOST_NAMED:
-            words.append(f"and {len(named) - _MOST_NAMED} more")
-        if has_collapsed[index]:
-            words.append("its numbers are much closer to zero than those of training rows")
-        found.append(("; ".join(words), encoder.columns[next(iter(named))].name if named else ""))
+        found.append(Causes(at_fault, bool(has_collapsed[index])))
     return found

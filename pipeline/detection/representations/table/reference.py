@@ -5,12 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.detection.calibration.grouping import TIME, Grouping
+from pipeline.detection.calibration.grouping import TIME, Grouping, inflation
 from pipeline.detection.representations.table.encoding import CategoryColumn, NumberColumn
 from pipeline.detection.representations.table.relations import Relations
-
-# A series is short against its memory, and then shows less dependence than it has.
-_MARGIN_IN_TIME = 2
 
 
 @dataclass(frozen=True)
@@ -47,10 +44,4 @@ class Reference:
         return np.maximum(self.grouping.design_effect(self.cells), self.grouping.design_effect(marks.astype(float)))
 
     def inflation(self, design_effect: float, rows: int, old_rows: int) -> float:
-        """The variance of a difference between a batch and some of these rows, over that for independent rows.
-
-        The batch is taken to come as the training rows did, in groups as large, or at the same pace.
-        """
-        excess = (design_effect - 1) * (_MARGIN_IN_TIME if self.grouping.kind == TIME else 1)
-        in_batch, in_old = min(rows, 1 + excess * self.thinning), min(old_rows, 1 + excess)
-        return (in_batch / rows + in_old / old_rows) / (1 / rows + 1 / old_rows)
+        return inflation(self.grouping.kind, design_effect, self.thinning, rows, old_rows)

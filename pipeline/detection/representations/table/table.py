@@ -26,7 +26,7 @@ from pipeline.detection.representations.representation import REFERENCE_ROWS, Ch
 from pipeline.detection.representations.table.column_drift import table_drift
 from pipeline.detection.representations.table.encoding import Encoder
 from pipeline.detection.representations.table.guards import COLLAPSED, alarms, least_length
-from pipeline.detection.representations.table.reasons import column_reasons
+from pipeline.detection.representations.table.reasons import Causes, causes_of
 from pipeline.detection.representations.table.reference import Reference
 from pipeline.support.errors import require_choice
 from pipeline.support.memory import require_memory
@@ -146,10 +146,16 @@ class TableRows(Representation):
     def known_features(self) -> Tensor:
         return self.encoder.features(self.reference)
 
-    def reasons(self, reading: Reading, flagged: np.ndarray, is_scorers: np.ndarray) -> list[Reason]:
+    def _causes(self, reading: Reading, flagged: np.ndarray, is_scorers: np.ndarray) -> list[Causes]:
         has_collapsed = reading.alarms.strengths[flagged, COLLAPSED] > 0 if reading.alarms else np.zeros(len(flagged))
         relations, rows = self._reference.relations if len(self.reference) else None, reading.rows.iloc[flagged]
-        return column_reasons(self.encoder, self.reference, relations, rows, is_scorers, has_collapsed)
+        return causes_of(self.encoder, self.reference, relations, rows, is_scorers, has_collapsed)
+
+    def reasons(self, reading: Reading, flagged: np.ndarray, is_scorers: np.ndarray) -> list[Reason]:
+        return [(causes.with_values(), causes.first_column) for causes in self._causes(reading, flagged, is_scorers)]
+
+    def discreet_reasons(self, reading: Reading, flagged: np.ndarray, is_scorers: np.ndarray) -> list[Reason]:
+        return [(causes.without_values(), causes.first_column) for causes in self._causes(reading, flagged, is_scorers)]
 
     def with_held_out(self, features: Tensor) -> Self:
         """Cells are not fitted, so the training rows serve as well."""

@@ -1,0 +1,190 @@
+"""Find the sets of inputs that lie far closer to each other than chance explains, from their features alone.
+
+Let r_k be the distance to the k-th neighbour. Among independent points of dimension d, (r_k/r_m)^d ~ Beta(k, m − k).
+An input has k twins if r_k/r_m, with m = 2k + 2, is both small and unlikely under that law.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+from scipy.special import betaincinv
+from torch import Tensor
+
+_FEWEST_INPUTS, _PROBED = 40, 300
+_MOST_NEIGHBOURS, _MOST_IN_BLOCK = 256, 4096
+# Each way of cutting many inputs into blocks parts a few twins.
+_CUTS = 3
+_LARGEST_RATIO = 0.7
+# The chance that an independent input has a twin: while it is open whether there are any sets, and once there are.
+_STRICT, _LENIENT = 0.02, 0.1
+_MOST_IN_SMALL_SET = 16
+# Shares of the inputs that their twins hide. Independent inputs have 0.05, and ordinary clusters add large sets.
+_HIDDEN_IN_SMALL_SETS, _HIDDEN_IN_ANY = 0.17, 0.85
+# Fewer large sets than this are kinds of input, which will come again.
+_FEWEST_LARGE_SETS = 15
+
+
+class _Hidden(NamedTuple):
+    """The shares of inputs that are close to their twins, and beyond those farther from all than 95% of inputs are."""
+
+    in_small_sets: float
+    in_large_sets: float
+
+    @property
+    def shows_small_sets(self) -> bool:
+        return self.in_small_sets - self.in_large_sets / 2 >= _HIDDEN_IN_SMALL_SETS
+
+    @property
+    def in_any(self) -> float:
+        return self.in_small_sets + self.in_large_sets
+
+
+def _blocks(points: Tensor, random: np.random.Generator) -> Iterator[Tensor]:
+    """Rows, halved along random directions until few are left. Searching each block alone takes linear time."""
+    waiting = [torch.arange(len(points))]
+    while waiting:
+        rows = waiting.pop()
+        if len(rows) <= _MOST_IN_BLOCK:
+            yield rows
+            continue
+        direction = torch.from_numpy(random.normal(size=points.shape[1]))
+        order = np.argpartition((points[rows] @ direction).numpy(), len(rows) // 2)
+        waiting += rows[order].tensor_split(2)
+
+
+def _squared_distances(queries: Tensor, points: Tensor) -> Tensor:
+    squares = torch.addmm(points.square().sum(1), queries, points.T, alpha=-2)
+    return squares.add_(queries.square().sum(1, keepdim=True))
+
+
+def _count_of_neighbours(points: Tensor) -> int:
+    return min(_MOST_NEIGHBOURS, len(points) // 3)
+
+
+def _radii(squares: np.ndarray) -> np.ndarray:
+    """From sorted squared distances, of which the first is an input's own."""
+    return np.sqrt(squares[:, 1:].clip(1e-14 * max(squares.max(), 1e-280)))
+
+
+def _dimension(radii: np.ndarray) -> float:
+    """At the largest scale, which lies beyond the sets: the median of (r_k/r_2k)^d is ½."""
+    growth = np.median(np.log(radii[:, -1] / radii[:, radii.shape[1] // 2 - 1]))
+    return max(1.0, np.log(2) / max(growth, 1e-3))
+
+
+def _twins(radii: np.ndarray, dimension: float, chance: float) -> np.ndarray:
+    """How many each input has at most."""
+    counts = np.arange(1, radii.shape[1] // 2)
+    beyond = 2 * counts + 2
+    ratios = np.minimum(_LARGEST_RATIO, betaincinv(counts, beyond - counts, chance / counts) ** (1 / dimension))
+    return (counts * (radii[:, counts - 1] < ratios * radii[:, beyond - 1])).max(1)
+
+
+def _probed_radii(points: Tensor, random: np.random.Generator) -> np.ndarray:
+    count, found = _count_of_neighbours(points), []
+    for rows in _blocks(points, random):
+        block = points[rows] - points[rows].mean(0)
+        probes = random.permutation(len(rows))[: -(-_PROBED * len(rows) // len(points))]
+        # NumPy selects several times as fast as torch.
+        nearest = np.partition(_squared_distances(block[probes], block).numpy(), count)[:, : count + 1]
+        found.append(np.sort(nearest))
+    return _radii(np.concatenate(found))
+
+
+def _hidden(radii: np.ndarray) -> _Hidden:
+    """Here an input's set ends at the widest gap among its twins."""
+    most, counts = _twins(radii, _dimension(radii), _STRICT), np.arange(1, radii.shape[1])
+    gaps = counts * np.log(radii[:, 1:] / radii[:, :-1]) * (counts <= most[:, None])
+    twins = np.where(most > 0, gaps.argmax(1) + 1, 0)
+    is_hidden = radii[np.arange(len(radii)), twins] > np.quantile(radii[:, 0], 0.95)
+    is_small = twins < _MOST_IN_SMALL_SET
+    return _Hidden(float(np.mean(is_hidden & is_small)), float(np.mean(is_hidden & ~is_small)))
+
+
+def _distinct(points: Tensor, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The first row of each distinct point, and each row's place among those."""
+    keys = (points.numpy() * random.normal(size=points.shape[1])).sum(1)
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
+def _hidden_by_chance(points: Tensor, random: np.random.Generator) -> _Hidden:
+    """With each column shuffled by itself. Columns of few values keep the islands that their levels make."""
+    shuffled = torch.from_numpy(random.permuted(points.numpy(), axis=0))
+    shuffled = shuffled[_distinct(shuffled, random)[0]]
+    return _hidden(_probed_radii(shuffled, random)) if len(shuffled) >= _FEWEST_INPUTS else _Hidden(1.0, 0.0)
+
+
+def _links(points: Tensor, dimension: float, most_twins: int, random: np.random.Generator) -> list[np.ndarray]:
+    """The two ends and the length of each link. Each end counts the other among its twins."""
+    count, links = min(_count_of_neighbours(points), 2 * most_twins + 2), []
+    for _ in range(_CUTS if len(points) > _MOST_IN_BLOCK else 1):
+        for rows in _blocks(points, random):
+            block = points[rows] - points[rows].mean(0)
+            squares = _squared_distances(block, block).fill_diagonal_(-1)
+            squares, nearest = squares.topk(count + 1, largest=False)
+            radii = _radii(squares.numpy())
+            twins = _twins(radii, dimension, _LENIENT)
+            reach = np.where(twins > 0, radii[np.arange(len(rows)), twins - 1], 0)
+            starts, ranks = np.nonzero(np.arange(count) < twins[:, None])
+            ends, lengths = nearest.numpy()[starts, ranks + 1], radii[starts, ranks]
+            is_mutual = lengths <= (1 + 1e-6) * reach[ends]
+            links.append([rows.numpy()[starts[is_mutual]], rows.numpy()[ends[is_mutual]], lengths[is_mutual]])
+    return [np.concatenate(part) for part in zip(*links, strict=True)]
+
+
+def _components(count: int, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    graph = coo_matrix((np.ones(len(starts), bool), (starts, ends)), (count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def _unchained(count: int, starts: np.ndarray, ends: np.ndarray, lengths: np.ndarray, largest: int) -> np.ndarray:
+    """The linked sets. Where links chain into one that is too large, the longest of them are cut."""
+    while True:
+        sets = _components(count, starts, ends)
+        is_chained = np.bincount(sets)[sets[starts]] > largest
+        if not is_chained.any():
+            return sets
+        is_kept = ~is_chained | (lengths < np.quantile(lengths[is_chained], 0.8))
+        starts, ends, lengths = starts[is_kept], ends[is_kept], lengths[is_kept]
+
+
+def _sets_in_view(view: Tensor, random: np.random.Generator) -> np.ndarray | None:
+    """A label for each row. Equal rows share one only if they have twins."""
+    firsts, places = _distinct(view, random)
+    if len(firsts) < _FEWEST_INPUTS:
+        return None
+    points = view[firsts]
+    radii = _probed_radii(points, random)
+    hidden = _hidden(radii)
+    has_large_sets = hidden.in_any >= _HIDDEN_IN_ANY
+    if not (hidden.shows_small_sets or has_large_sets) or _hidden_by_chance(view, random).in_any > hidden.in_any / 2:
+        return None
+    most_twins = _MOST_IN_SMALL_SET - 1 if hidden.in_large_sets < hidden.in_small_sets else _MOST_NEIGHBOURS // 2
+    largest = min(4 * (most_twins + 1), max(_MOST_IN_SMALL_SET, len(points) // 8))
+    starts, ends, lengths = _links(points, _dimension(radii), most_twins, random)
+    sets = _unchained(len(points), starts, ends, lengths, largest)
+    sizes = np.bincount(sets)
+    if not hidden.shows_small_sets and np.sum(sizes > _MOST_IN_SMALL_SET / 2) < _FEWEST_LARGE_SETS:
+        return None
+    return np.where(sizes[sets][places] > 1, sets[places], len(sizes) + np.arange(len(view)))
+
+
+def near_duplicate_sets(views: Sequence[Tensor], copies: np.ndarray, seed: int) -> np.ndarray | None:
+    """A label for each input, which its near-duplicates and its `copies` share. None if chance explains them.
+
+    Each of the `views` has a row of features for each input, and may link some.
+    """
+    random, count = np.random.default_rng(seed), len(copies)
+    found = [_sets_in_view(view.double(), random) for view in views if view.shape[1]]
+    labellings = [labels for labels in found if labels is not None]
+    if not labellings:
+        return None
+    firsts = []
+    for labels in (*labellings, copies):
+        _, first, places = np.unique(labels, return_index=True, return_inverse=True)
+        firsts.append(first[places])
+    return _components(count, np.tile(np.arange(count), len(firsts)), np.concatenate(firsts))

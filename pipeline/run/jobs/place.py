@@ -1,0 +1,57 @@
+"""Where a run goes, and what of a user's data may go there with it."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from omegaconf import DictConfig, OmegaConf
+
+from pipeline.run.results.folder import Record
+from pipeline.run.tracking import store
+from pipeline.support.errors import require_choice
+
+_USERS_DATA = ("pipeline.datasets.user_data.", "pipeline.datasets.raw.")
+_PATH_KEYS = ("path", "ood_path", "encoder", "groups", "time")
+# They name the data by their whole paths.
+_WITH_PATHS = ("config.yaml", "run.log")
+ELSEWHERE = "…/"
+
+
+class Place(NamedTuple):
+    """The folder of all runs, with the cache and MLflow's local store, and whether MLflow hears of this run.
+
+    A run on a user's own data keeps the `private_paths` out of its record, and out of MLflow.
+    """
+
+    outputs: Path
+    is_tracked: bool
+    uploads_model: bool = False
+    private_paths: tuple[Path, ...] = ()
+
+    @classmethod
+    def of(cls, config: DictConfig) -> "Place":
+        require_choice("track", config.track, [True, False])
+        require_choice("upload_model", config.upload_model, [True, False])
+        outputs, private = Path(str(config.paths.outputs)).expanduser().resolve(), []
+        if str(OmegaConf.select(config, "dataset._target_")).startswith(_USERS_DATA):
+            given = [OmegaConf.select(config, f"dataset.{key}") for key in _PATH_KEYS]
+            private = [outputs, *(Path(str(path)) for path in [*given, *config.paths.values()])]
+        return cls(outputs, config.track, config.upload_model, tuple(path for path in private if path.is_absolute()))
+
+    def with_folder(self, folder: Path) -> "Place":
+        return self._replace(private_paths=(*self.private_paths, folder.absolute())) if self.private_paths else self
+
+    def discreet(self, text: str) -> str:
+        """With each private path from the working folder on, or else by its last name alone."""
+        for path in sorted(self.private_paths, key=lambda path: -len(path.parts)):
+            is_near = path.is_relative_to(Path.cwd())
+            short = str(path.relative_to(Path.cwd())) if is_near else ELSEWHERE + path.name
+            text = re.sub(rf"(?<![\w…/]){re.escape(str(path))}(?![\w.-])", short.replace("\\", r"\\"), text)
+        return text
+
+    def tracked_files(self, folder: Path, record: Record) -> list[Path]:
+        """MLflow gets nothing of the data beyond the report. Only a store on this machine gets the model unasked."""
+        withheld = {*record.private, *(_WITH_PATHS if self.private_paths else ())}
+        if store.is_server(store.tracking_uri(self.outputs)) and not self.uploads_model:
+            withheld |= {name for name in record.files if name.startswith("model/")}
+        return [path for path in record.paths(folder) if path.relative_to(folder).as_posix() not in withheld]
