@@ -5,6 +5,7 @@ An input has k twins if r_k/r_m, with m = 2k + 2, is both small and unlikely und
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ _MOST_NEIGHBOURS, _MOST_IN_BLOCK = 256, 4096
 _CUTS = 3
 _LARGEST_RATIO = 0.7
 # The chance that an independent input has a twin: while it is open whether there are any sets, and once there are.
-_STRICT, _LENIENT = 0.02, 0.1
+_STRICT, _LENIENT = 0.02, 0.3
 _MOST_IN_SMALL_SET = 16
 # Shares of the inputs that their twins hide. Independent inputs have 0.05, and ordinary clusters add large sets.
 _HIDDEN_IN_SMALL_SETS, _HIDDEN_IN_ANY = 0.17, 0.85
@@ -29,18 +30,24 @@ _FEWEST_LARGE_SETS = 15
 
 
 class _Hidden(NamedTuple):
-    """The shares of inputs that are close to their twins, and beyond those farther from all than 95% of inputs are."""
+    """The shares of inputs that are close to their twins, and beyond those farther from all than 95% of inputs are.
+
+    Each input's set has so many members: `sizes`.
+    """
 
     in_small_sets: float
     in_large_sets: float
-
-    @property
-    def shows_small_sets(self) -> bool:
-        return self.in_small_sets - self.in_large_sets / 2 >= _HIDDEN_IN_SMALL_SETS
+    sizes: np.ndarray
 
     @property
     def in_any(self) -> float:
         return self.in_small_sets + self.in_large_sets
+
+    def shows_sets(self, inputs: int) -> bool:
+        """Among so many `inputs`, of which these shares are a sample."""
+        if self.in_small_sets - self.in_large_sets / 2 >= _HIDDEN_IN_SMALL_SETS:
+            return True
+        return self.in_any >= _HIDDEN_IN_ANY and inputs >= _FEWEST_LARGE_SETS * np.median(self.sizes)
 
 
 def _blocks(points: Tensor, random: np.random.Generator) -> Iterator[Tensor]:
@@ -70,18 +77,21 @@ def _radii(squares: np.ndarray) -> np.ndarray:
     return np.sqrt(squares[:, 1:].clip(1e-14 * max(squares.max(), 1e-280)))
 
 
-def _dimension(radii: np.ndarray) -> float:
-    """At the largest scale, which lies beyond the sets: the median of (r_k/r_2k)^d is ½."""
-    growth = np.median(np.log(radii[:, -1] / radii[:, radii.shape[1] // 2 - 1]))
-    return max(1.0, np.log(2) / max(growth, 1e-3))
+def _dimensions(radii: np.ndarray) -> np.ndarray:
+    """For each count of twins, that of the inputs beyond them. Their number within r grows as r^d."""
+    count = radii.shape[1]
+    inner = np.clip(2 * np.arange(1, count // 2) + 2, _MOST_IN_SMALL_SET, None).clip(max=count // 2)
+    outer = np.minimum(4 * inner, count)
+    growth = np.median(np.log(radii[:, outer - 1] / radii[:, inner - 1]), 0)
+    return (np.log(outer / inner) / growth.clip(1e-3)).clip(1)
 
 
-def _twins(radii: np.ndarray, dimension: float, chance: float) -> np.ndarray:
+def _twins(radii: np.ndarray, dimensions: np.ndarray, chance: float) -> np.ndarray:
     """How many each input has at most."""
     counts = np.arange(1, radii.shape[1] // 2)
     beyond = 2 * counts + 2
-    ratios = np.minimum(_LARGEST_RATIO, betaincinv(counts, beyond - counts, chance / counts) ** (1 / dimension))
-    return (counts * (radii[:, counts - 1] < ratios * radii[:, beyond - 1])).max(1)
+    unlikely = betaincinv(counts, beyond - counts, chance / counts) ** (1 / dimensions[: len(counts)])
+    return (counts * (radii[:, counts - 1] < np.minimum(_LARGEST_RATIO, unlikely) * radii[:, beyond - 1])).max(1)
 
 
 def _probed_radii(points: Tensor, random: np.random.Generator) -> np.ndarray:
@@ -97,12 +107,12 @@ def _probed_radii(points: Tensor, random: np.random.Generator) -> np.ndarray:
 
 def _hidden(radii: np.ndarray) -> _Hidden:
     """Here an input's set ends at the widest gap among its twins."""
-    most, counts = _twins(radii, _dimension(radii), _STRICT), np.arange(1, radii.shape[1])
+    most, counts = _twins(radii, _dimensions(radii), _STRICT), np.arange(1, radii.shape[1])
     gaps = counts * np.log(radii[:, 1:] / radii[:, :-1]) * (counts <= most[:, None])
     twins = np.where(most > 0, gaps.argmax(1) + 1, 0)
     is_hidden = radii[np.arange(len(radii)), twins] > np.quantile(radii[:, 0], 0.95)
     is_small = twins < _MOST_IN_SMALL_SET
-    return _Hidden(float(np.mean(is_hidden & is_small)), float(np.mean(is_hidden & ~is_small)))
+    return _Hidden(float(np.mean(is_hidden & is_small)), float(np.mean(is_hidden & ~is_small)), twins + 1)
 
 
 def _distinct(points: Tensor, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -111,14 +121,14 @@ def _distinct(points: Tensor, random: np.random.Generator) -> tuple[np.ndarray, 
     return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
-def _hidden_by_chance(points: Tensor, random: np.random.Generator) -> _Hidden:
+def _hidden_by_chance(points: Tensor, random: np.random.Generator) -> float:
     """With each column shuffled by itself. Columns of few values keep the islands that their levels make."""
     shuffled = torch.from_numpy(random.permuted(points.numpy(), axis=0))
     shuffled = shuffled[_distinct(shuffled, random)[0]]
-    return _hidden(_probed_radii(shuffled, random)) if len(shuffled) >= _FEWEST_INPUTS else _Hidden(1.0, 0.0)
+    return _hidden(_probed_radii(shuffled, random)).in_any if len(shuffled) >= _FEWEST_INPUTS else 1.0
 
 
-def _links(points: Tensor, dimension: float, most_twins: int, random: np.random.Generator) -> list[np.ndarray]:
+def _links(points: Tensor, dimensions: np.ndarray, most_twins: int, random: np.random.Generator) -> list[np.ndarray]:
     """The two ends and the length of each link. Each end counts the other among its twins."""
     count, links = min(_count_of_neighbours(points), 2 * most_twins + 2), []
     for _ in range(_CUTS if len(points) > _MOST_IN_BLOCK else 1):
@@ -127,7 +137,7 @@ def _links(points: Tensor, dimension: float, most_twins: int, random: np.random.
             squares = _squared_distances(block, block).fill_diagonal_(-1)
             squares, nearest = squares.topk(count + 1, largest=False)
             radii = _radii(squares.numpy())
-            twins = _twins(radii, dimension, _LENIENT)
+            twins = _twins(radii, dimensions, _LENIENT)
             reach = np.where(twins > 0, radii[np.arange(len(rows)), twins - 1], 0)
             starts, ranks = np.nonzero(np.arange(count) < twins[:, None])
             ends, lengths = nearest.numpy()[starts, ranks + 1], radii[starts, ranks]
@@ -152,37 +162,47 @@ def _unchained(count: int, starts: np.ndarray, ends: np.ndarray, lengths: np.nda
         starts, ends, lengths = starts[is_kept], ends[is_kept], lengths[is_kept]
 
 
-def _sets_in_view(view: Tensor, random: np.random.Generator) -> np.ndarray | None:
-    """A label for each row. Equal rows share one only if they have twins."""
-    firsts, places = _distinct(view, random)
-    if len(firsts) < _FEWEST_INPUTS:
-        return None
-    points = view[firsts]
-    radii = _probed_radii(points, random)
-    hidden = _hidden(radii)
-    has_large_sets = hidden.in_any >= _HIDDEN_IN_ANY
-    if not (hidden.shows_small_sets or has_large_sets) or _hidden_by_chance(view, random).in_any > hidden.in_any / 2:
-        return None
-    most_twins = _MOST_IN_SMALL_SET - 1 if hidden.in_large_sets < hidden.in_small_sets else _MOST_NEIGHBOURS // 2
-    largest = min(4 * (most_twins + 1), max(_MOST_IN_SMALL_SET, len(points) // 8))
-    starts, ends, lengths = _links(points, _dimension(radii), most_twins, random)
-    sets = _unchained(len(points), starts, ends, lengths, largest)
-    sizes = np.bincount(sets)
-    if not hidden.shows_small_sets and np.sum(sizes > _MOST_IN_SMALL_SET / 2) < _FEWEST_LARGE_SETS:
-        return None
-    return np.where(sizes[sets][places] > 1, sets[places], len(sizes) + np.arange(len(view)))
+class _View:
+    """The inputs under one kind of features."""
+
+    def __init__(self, rows: Tensor, random: np.random.Generator) -> None:
+        self.rows, self.random = rows, random
+        firsts, self.places = _distinct(rows, random)
+        self.points = rows[firsts]
+
+    @cached_property
+    def _radii(self) -> np.ndarray:
+        return _probed_radii(self.points, self.random)
+
+    def most_twins(self) -> int:
+        """That an input may have. Zero if chance explains what sets there seem to be."""
+        hidden = _hidden(self._radii)
+        if not hidden.shows_sets(len(self.points)) or _hidden_by_chance(self.rows, self.random) > hidden.in_any / 2:
+            return 0
+        return _MOST_IN_SMALL_SET - 1 if hidden.in_large_sets < hidden.in_small_sets else _MOST_NEIGHBOURS // 2
+
+    def sets(self, most_twins: int) -> np.ndarray:
+        """A label for each row. Equal rows share one only if they have twins."""
+        count = len(self.points)
+        starts, ends, lengths = _links(self.points, _dimensions(self._radii), most_twins, self.random)
+        largest = min(4 * (most_twins + 1), max(_MOST_IN_SMALL_SET, count // 8))
+        sets = _unchained(count, starts, ends, lengths, largest)
+        has_twins = np.bincount(sets)[sets] > 1
+        return np.where(has_twins[self.places], sets[self.places], count + np.arange(len(self.rows)))
 
 
 def near_duplicate_sets(views: Sequence[Tensor], copies: np.ndarray, seed: int) -> np.ndarray | None:
     """A label for each input, which its near-duplicates and its `copies` share. None if chance explains them.
 
-    Each of the `views` has a row of features for each input, and may link some.
+    Each of the `views` has a row of features for each input. Once one of them shows sets, all add their links.
     """
     random, count = np.random.default_rng(seed), len(copies)
-    found = [_sets_in_view(view.double(), random) for view in views if view.shape[1]]
-    labellings = [labels for labels in found if labels is not None]
-    if not labellings:
+    searched = [_View(view.double(), random) for view in views]
+    searched = [view for view in searched if len(view.points) >= _FEWEST_INPUTS]
+    most_twins = max((view.most_twins() for view in searched), default=0)
+    if not most_twins:
         return None
+    labellings = [view.sets(most_twins) for view in searched]
     firsts = []
     for labels in (*labellings, copies):
         _, first, places = np.unique(labels, return_index=True, return_inverse=True)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from pipeline.datasets.raw.audited import at_most
 from pipeline.detection.calibration.conformal import Evidence, rows_to_flag
 from pipeline.detection.calibration.dependence import by_near_duplicates, views_of
+from pipeline.detection.calibration.grouping import GROUPS
 from pipeline.detection.calibration.holding_out import Examples, require_other_inputs
 from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
 from pipeline.detection.detector import Detector
@@ -35,7 +36,8 @@ from pipeline.support.errors import InputError, require_choice
 
 POSTERIORS = ("laplace", "rgpr")
 _MOST_HELD_OUT = 2000
-_FOLDS = 5
+# A quarter of fewer groups than this would give an unsteady threshold.
+_FOLDS, _MANY_GROUPS = 5, 400
 
 
 def with_neighbours(scorer: Any, neighbours: int) -> Scorer | None:
@@ -96,17 +98,41 @@ class Fitting:
         """Inputs to calibrate on."""
         return max(_MOST_HELD_OUT, rows_to_flag(self.false_alarm_rate))
 
-    def _fitted_on(self, known: AlreadyRead, rows: np.ndarray, labels: Any) -> Detector:
+    def _fitted_on(self, known: AlreadyRead, rows: np.ndarray, labels: Any, scorer: Scorer | None = None) -> Detector:
+        rows = rows[at_most(len(rows), self.max_rows)]
         fitted, reading = known.fit(rows, self.seed, rows)
         y = classes_in(reading, None if labels is None else labels[rows])
-        return Training(fitted.network, reading, y, self.seed).detector(self.scorer)
+        return Training(fitted.network, reading, y, self.seed).detector(scorer or self.scorer)
+
+    def _cross_calibrated(
+        self, detector: Detector, examples: Examples, train: np.ndarray, held_out: np.ndarray, labels: Any
+    ) -> Detector:
+        """For a detector of the rows `train`. Each row that is `held_out` is scored by a fit without its group."""
+        known: Any = examples.representation
+        groups = examples.grouping.labels
+        turns = np.random.default_rng(self.seed).permutation(np.unique(groups[held_out]).size) % _FOLDS
+        turns = turns[np.unique(groups[held_out], return_inverse=True)[1]]
+        folds, found = [held_out[turns == turn] for turn in np.unique(turns)], []
+        for fold in folds:
+            others = train[~np.isin(groups[train], groups[fold])]
+            twin = detector
+            if len(others) < len(train):
+                twin = self._fitted_on(known, others, labels, detector.scorer.twin())
+            found.append(twin.evidence(known.read(fold)))
+        evidence, held_out = Evidence.join(found), np.concatenate(folds)
+        told = detector.representation.with_held_out(known.reading.features[held_out])
+        detector = replace(detector, representation=told).with_evidence(evidence, self.false_alarm_rate)
+        return examples.made_cautious(detector, held_out, evidence.own)
 
     def _holding_out(self, known: AlreadyRead, given: ForEachInput) -> Detector:
-        """Calibrated on some of the inputs, each of which is held out with all that belong with it."""
+        """Each input is held out with all that belong with it. Where groups are few, all take their turn."""
         rate, rows = self.false_alarm_rate, np.arange(len(known.reading))
         examples = Examples(known, rows, None, "none", self.seed, grouping_of(known, rows, given, self.seed))
+        if examples.grouping.kind == GROUPS and _FOLDS <= len(examples.grouping.sizes) < _MANY_GROUPS:
+            detector = self._fitted_on(known, rows, given.classes)
+            return self._cross_calibrated(detector, examples, rows, examples.thinned(rows, self._enough), given.classes)
         train, held_out = examples.split(examples.share_for(rate), self._enough)
-        detector = self._fitted_on(known, train[at_most(len(train), self.max_rows)], given.classes)
+        detector = self._fitted_on(known, train, given.classes)
         detector, evidence = detector.calibrated_with_evidence([known.read(held_out)], rate)
         return examples.made_cautious(detector, held_out, evidence.own) if examples.declared else detector
 
@@ -118,17 +144,8 @@ class Fitting:
         sets = near_duplicate_sets(views_of(known.reading), known.copy_groups(rows), self.seed)
         if sets is None:
             return detector
-        turns = pd.factorize(sets[held_out])[0] % _FOLDS
-        folds, found = [held_out[turns == turn] for turn in np.unique(turns)], []
-        for fold in folds:
-            others = train[~np.isin(sets[train], sets[fold])]
-            twin = detector if len(others) == len(train) else self._fitted_on(known, others, labels)
-            found.append(twin.evidence(known.read(fold)))
-        evidence, held_out = Evidence.join(found), np.concatenate(folds)
-        told = detector.representation.with_held_out(known.reading.features[held_out])
-        detector = replace(detector, representation=told).with_evidence(evidence, self.false_alarm_rate)
         examples = Examples(known, rows, None, "none", self.seed, by_near_duplicates(sets))
-        return examples.made_cautious(detector, held_out, evidence.own)
+        return self._cross_calibrated(detector, examples, train, held_out, labels)
 
     def _calibrated_on(self, known: AlreadyRead, calibration: Any, given: ForEachInput) -> Detector:
         """A network always needs `calibration`, so passing it does not say that the inputs are independent."""

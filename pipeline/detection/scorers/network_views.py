@@ -1,6 +1,6 @@
 """The default for networks: an input is scored in several views, since the best one differs from task to task."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -43,12 +43,15 @@ class NetworkViews(Scorer):
     The `inner` scorer sees all blocks, whitened, and then the direction of the last features. The third view, for a
     classifier alone, is the mean logit less log Σ exp(logits). If the inputs have classes that the network has no
     head for, two views that are fitted to those take its place: a random-feature GP, and relative Mahalanobis.
+
+    A twin is `given` the tails, and has the views of those.
     """
 
     stable_name, label, needs = "network_views", "views of a network", "blocks"
     network_presets = {"views": {}}
 
     inner: Scorer = field(default_factory=lambda: LocalGPScorer(noise_variance=0.1, reach=1.0))
+    given: Tensors | None = field(default=None, repr=False)
 
     def takes(self, reading: Reading) -> Reading:
         return reading
@@ -68,6 +71,9 @@ class NetworkViews(Scorer):
 
     def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
         """The tails come from a fit without the held-out inputs, as a whitening treats its own inputs differently."""
+        # A fold may have left one class alone, and so nothing for the views of classes.
+        if self.given and (y is not None or "class_head/knots" not in self.given):
+            return self._learn_as_twin(features, y, seed, self.given)
         order, state = random_rows(len(features), len(features), seed), Tensors()
         count = max(1, min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(features))))
         held_out, rest = order[:count], order[count:] if len(order) > count else order
@@ -83,6 +89,17 @@ class NetworkViews(Scorer):
             )
             state |= prefixed(view, scorer.learn(scorer.takes(features), y, seed))
         return state
+
+    def _learn_as_twin(self, reading: Reading, y: Tensor | None, seed: int, tails: Tensors) -> Tensors:
+        state = prefixed("tails", tails)
+        y = y if "class_head/knots" in tails else None
+        for view, scorer in self._views().items():
+            if f"{view}/knots" in tails:
+                state |= prefixed(view, scorer.learn(scorer.takes(reading), y, seed))
+        return state
+
+    def twin(self) -> "NetworkViews":
+        return replace(self, given=section("tails", self.state))
 
     def prepare(self) -> None:
         views = {view: scorer for view, scorer in self._views().items() if f"tails/{view}/knots" in self.state}
