@@ -68,7 +68,8 @@ class Detector:
             outputs, own = None, np.maximum.reduceat(own, windows.starts)
         strengths, weights = reading.alarms or np.zeros((2, len(reading), 0))
         is_faulty = np.zeros(len(reading), bool) if reading.faults is None else reading.faults != ""
-        return outputs, Evidence(own, strengths, weights, is_faulty, windows.counts)
+        lengths = np.ones(len(reading)) if reading.lengths is None else reading.lengths.numpy()
+        return outputs, Evidence(own, strengths, weights, is_faulty, lengths)
 
     def evidence(self, reading: Reading) -> Evidence:
         return self._look(reading)[1]

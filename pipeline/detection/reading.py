@@ -50,8 +50,9 @@ class Reading:
     blocks, outputs, logits, head, latent : optional
         A network adds each layer's activations and its outputs. A classifier adds its logits of shape
         (inputs, classes), any linear layer that gives them, and any belief about them.
-    sketches, windows : optional
-        An encoder adds a sketch of each input, which its near-duplicates share, and the windows of long texts.
+    sketches, lengths, windows : optional
+        An encoder adds a sketch of each input, which its near-duplicates share, its length in windows, and the
+        windows of long texts.
     """
 
     features: Tensor
@@ -65,6 +66,7 @@ class Reading:
     head: Any = None
     latent: Any = None
     sketches: Tensor | None = None
+    lengths: Tensor | None = None
     windows: Windows | None = None
 
     def __post_init__(self) -> None:
@@ -75,7 +77,9 @@ class Reading:
 
     def at(self, rows: Any) -> "Reading":
         """These rows of a network's reading, without the belief."""
-        parts = {name: getattr(self, name) for name in ("features", "faults", "logits", "outputs", "sketches")}
+        parts = {
+            name: getattr(self, name) for name in ("features", "faults", "logits", "outputs", "sketches", "lengths")
+        }
         chosen = {name: None if own is None else own[rows] for name, own in parts.items()}
         blocks, windows = [block[rows] for block in self.blocks], self.windows and self.windows.at(rows)
         return Reading(**chosen, blocks=blocks, head=self.head, windows=windows)  # type: ignore[arg-type]

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import false_discovery_control
 
+from pipeline.detection.calibration.lengths import LengthEffect
 from pipeline.support.errors import InputError, require_fraction
 
 # Control of false discoveries is weak if more than this share of a batch must stand out before any row is flagged.
 _MOST_NEEDED = 0.02
-_TAIL_SHARE = 0.2
 
 
 def rows_to_flag(false_alarm_rate: float) -> int:
@@ -37,14 +37,14 @@ class Evidence(NamedTuple):
     """What is known of some rows before calibration: the scorer's `own` scores, and the guards' alarms.
 
     A row `is_faulty` if it has a bad cell, or breaks a declared bound. A long text has the highest score of its
-    `windows`.
+    windows, and its entry in `lengths` counts those.
     """
 
     own: np.ndarray
     strengths: np.ndarray
     weights: np.ndarray
     is_faulty: np.ndarray
-    windows: np.ndarray
+    lengths: np.ndarray
 
     @classmethod
     def join(cls, parts: Iterable["Evidence"]) -> "Evidence":
@@ -58,12 +58,6 @@ def _finite(scores: np.ndarray, known: np.ndarray) -> np.ndarray:
     return np.nan_to_num(scores, nan=high + span, posinf=high + span, neginf=low - span)
 
 
-def _tail_scale(scores: np.ndarray) -> float:
-    """β, if the highest fifth of the scores exceed the others by an exponential amount of that mean."""
-    start = np.quantile(scores, 1 - _TAIL_SHARE)
-    return float(np.mean(scores[scores >= start] - start))
-
-
 @dataclass(frozen=True)
 class Calibration:
     """p = (1 + calibration scores at least as high) / (1 + calibration rows). All arrays are sorted.
@@ -71,9 +65,7 @@ class Calibration:
     A row that is exchangeable with the calibration rows has P(p ≤ rate) ≤ rate, whatever the scorer.
     `own` and `strengths` are of the calibration rows' evidence, and `penalty` spans the scorer's scores.
     `known` holds the lowest and the highest finite score of those rows.
-
-    By chance alone, the highest of k scores grows as β log k, with β their `tail_scale`. A text of k windows has that
-    taken off, so that its length raises no alarm.
+    A text's score is taken less the `length_effect`, so that its length alone raises no alarm.
     """
 
     scores: np.ndarray
@@ -81,23 +73,23 @@ class Calibration:
     strengths: np.ndarray
     penalty: float
     known: np.ndarray
-    tail_scale: float = 0.0
+    length_effect: LengthEffect = LengthEffect()  # noqa: RUF009
 
     @classmethod
     def of(cls, evidence: Evidence, penalty: float) -> "Calibration":
-        if not len(finite := evidence.own[np.isfinite(evidence.own)]):
+        is_finite = np.isfinite(evidence.own)
+        if not is_finite.any():
             raise InputError("the scorer gives no calibration row a finite score, and so cannot tell rows apart")
-        tail_scale = _tail_scale(finite)
-        levelled = evidence.own - tail_scale * np.log(evidence.windows)
-        finite = levelled[np.isfinite(levelled)]
-        known = np.array([finite.min(), finite.max()])
+        effect = LengthEffect.of(evidence.own[is_finite], evidence.lengths[is_finite])
+        levelled = evidence.own - effect.at(evidence.lengths)
+        known = np.array([levelled[is_finite].min(), levelled[is_finite].max()])
         own, strengths = np.sort(_finite(levelled, known)), np.sort(evidence.strengths, 0)
-        scores = cls(own, own, strengths, penalty, known, tail_scale).scores_of(evidence, is_among_them=True)
+        scores = cls(own, own, strengths, penalty, known, effect).scores_of(evidence, is_among_them=True)
         # Rounding depends on the batch. The margin keeps a row from outscoring its own duplicate.
         margin = 1e-9 * (np.abs(scores) + np.median(np.abs(own)))
         # A small variance is the difference of two large numbers, and has their rounding.
         margin += np.minimum(1e-12 * penalty, 1e-4 * np.abs(scores))
-        return cls(np.sort(scores + margin), own, strengths, penalty, known, tail_scale)
+        return cls(np.sort(scores + margin), own, strengths, penalty, known, effect)
 
     @classmethod
     def stored(cls, scores: np.ndarray) -> "Calibration":
@@ -106,7 +98,7 @@ class Calibration:
 
     def own_scores(self, evidence: Evidence) -> np.ndarray:
         """The scorer's, all finite."""
-        return _finite(evidence.own - self.tail_scale * np.log(evidence.windows), self.known)
+        return _finite(evidence.own - self.length_effect.at(evidence.lengths), self.known)
 
     def scores_of(self, evidence: Evidence, *, is_among_them: bool = False) -> np.ndarray:
         """A row whose alarm k other calibration rows match scores at least as the k-th highest of them does.

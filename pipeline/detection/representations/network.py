@@ -112,6 +112,7 @@ class Activations(Representation):
         reading = self.reading_of(blocks, torch.cat([part.outputs for part in parts]), latent=latent, faults=faults)
         if parts[0].sketches is not None:
             reading.sketches = torch.cat([part.sketches for part in parts])
+            reading.lengths = torch.cat([part.lengths for part in parts])
         if any(part.windows for part in parts):
             windows, counts = zip(*(part.by_window() for part in parts), strict=True)
             bare = [replace(part, faults=None, sketches=None) for part in windows]

@@ -27,7 +27,7 @@ def _calibration(tensors: Tensors, penalty: float) -> Calibration:
         return Calibration(scores, own, strengths, penalty, own[[0, -1]])
     # An infinite score had spoilt the threshold. The scorer's own scores are still sound.
     calm = np.zeros_like(strengths)
-    evidence = Evidence(own, calm, calm, np.zeros(len(own), bool), np.ones(len(own), int))
+    evidence = Evidence(own, calm, calm, np.zeros(len(own), bool), np.ones(len(own)))
     return Calibration.of(evidence, float(np.ptp(own[np.isfinite(own)])) or 1.0)
 
 

@@ -35,13 +35,14 @@ class Preparation:
 
 
 class Prepared(NamedTuple):
-    """One input. Only a long text has several `windows`.
+    """One input. Only a long text has several `windows`. Its `length` counts them, or is the share that it fills of one.
 
     An encoder may tell two copies of one thing apart as well as two things. Their `sketch` is nearly the same.
     """
 
     windows: Sequence[Window]
     sketch: np.ndarray
+    length: float = 1.0
     was_cut: bool = False
 
 

@@ -120,8 +120,8 @@ class Pretrained(Activations):
 
     @property
     def _widths(self) -> list[int]:
-        """Of the parts of an encoded window: its blocks, its outputs, and its input's sketch."""
-        return [*(part.shape[1] for part in self._probed), SKETCH_SIZE]
+        """Of the parts of an encoded window: its blocks, its outputs, and its input's sketch and length."""
+        return [*(part.shape[1] for part in self._probed), SKETCH_SIZE, 1]
 
     def _encoded(self, inputs: Sequence[Prepared]) -> list[np.ndarray]:
         """For each input, a row for each of its windows."""
@@ -129,18 +129,21 @@ class Pretrained(Activations):
         rows = np.empty((sum(counts), sum(self._widths)), np.float32)
         for places, batch in self.encoder.batches([window for prepared in inputs for window in prepared.windows]):
             reading: Any = self.read_batch(batch)
-            rows[places, :-SKETCH_SIZE] = torch.cat([*reading.blocks, reading.outputs], 1).numpy()
-        rows[:, -SKETCH_SIZE:] = np.repeat([prepared.sketch for prepared in inputs], counts, 0)
+            rows[places, : -SKETCH_SIZE - 1] = torch.cat([*reading.blocks, reading.outputs], 1).numpy()
+        rows[:, -SKETCH_SIZE - 1 :] = np.repeat(
+            [np.r_[prepared.sketch, prepared.length] for prepared in inputs], counts, 0
+        )
         return np.split(rows, np.cumsum(counts)[:-1])
 
     def _reading_of_rows(self, encoded: Sequence[np.ndarray], faults: np.ndarray) -> Reading:
         """An input of several windows has their mean."""
         means = np.stack([rows.mean(0) if len(rows) > 1 else rows[0] for rows in encoded])
-        *blocks, outputs, sketches = torch.from_numpy(means).double().split(self._widths, 1)
-        reading = self.reading_of(blocks, outputs, faults=faults, sketches=sketches.float())
+        *blocks, outputs, sketches, lengths = torch.from_numpy(means).double().split(self._widths, 1)
+        lengths = lengths[:, 0].where(torch.from_numpy(faults == ""), 1.0)
+        reading = self.reading_of(blocks, outputs, faults=faults, sketches=sketches.float(), lengths=lengths)
         counts = np.array(list(map(len, encoded)))
         if counts.max() > 1:
-            *blocks, outputs, _ = torch.from_numpy(np.concatenate(encoded)).double().split(self._widths, 1)
+            *blocks, outputs, _, _ = torch.from_numpy(np.concatenate(encoded)).double().split(self._widths, 1)
             reading.windows = Windows(self.reading_of(blocks, outputs), counts)
         return reading
 

@@ -85,7 +85,7 @@ class TextEncoder(Encoder):
         is_long = len(tokens["input_ids"]) > self.most_tokens
         if is_long:
             tokens = self.processor(start, truncation=True, max_length=self.most_tokens)
-        return Prepared([dict(tokens)], np.zeros(SKETCH_SIZE), is_long or len(start) < len(text))
+        return Prepared([dict(tokens)], np.zeros(SKETCH_SIZE), was_cut=is_long or len(start) < len(text))
 
     @cached_property
     def _frame(self) -> tuple[int, int]:
@@ -114,7 +114,8 @@ class TextEncoder(Encoder):
         tokens = dict(self.processor(text.lower() if self.preparation.lower_case else text, verbose=False))
         windows = self._windows(tokens) if len(tokens["input_ids"]) > self.most_tokens else [tokens]
         before, after = self._frame
-        return Prepared(windows, _hashed_tokens(tokens["input_ids"][before : -after or None]))
+        sketch = _hashed_tokens(tokens["input_ids"][before : -after or None])
+        return Prepared(windows, sketch, len(windows) * len(windows[0]["input_ids"]) / self.most_tokens)
 
     def prepared(self, content: str) -> Prepared:
         prepared = self._whole(content) if self.preparation.whole else self._cut(content)
