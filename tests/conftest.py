@@ -100,3 +100,11 @@ def tiny_vit(tmp_path_factory):
     from tests.encoders import picture_encoder
 
     return picture_encoder(tmp_path_factory.mktemp("vit"))
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    from tests.encoders import MINILM, fetch
+
+    fetch(MINILM)
+    return MINILM

@@ -1,12 +1,18 @@
 """Tiny encoders that are built from a config, and pictures and texts for them."""
 
+import os
 import string
+from unittest import mock
 
 import numpy as np
 import torch
 import transformers as hf
 from PIL import Image
 
+from pipeline.datasets.raw.hub import locate
+from pipeline.detection.representations.pretrained.loading import load_encoder
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
 TOPICS = {
     "food": "bread milk soup rice cook eat dinner salt",
@@ -15,6 +21,12 @@ TOPICS = {
 }
 STRANGE = "zebra quartz violin comet glacier"
 COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "olive": (130, 130, 40)}
+
+
+def fetch(name):
+    """Into the Hugging Face cache, although the tests run with downloads off."""
+    with mock.patch.dict(os.environ, BAYES_OOD_OFFLINE=""):
+        load_encoder(locate(name))
 
 
 def text_encoder(folder, kind="BertModel", seed=0, **config):

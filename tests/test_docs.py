@@ -37,6 +37,7 @@ def test_examples_run(name, tmp_path):
 
 
 @pytest.mark.parametrize("script", TUTORIALS, ids=lambda script: script.stem)
+@pytest.mark.usefixtures("minilm")
 def test_a_tutorial_runs_and_its_page_shows_it_with_its_pictures(script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(plt, "show", lambda: shown.append(plt.close()))
@@ -50,6 +51,7 @@ def test_the_readme_shows_the_tested_audit():
     assert blocks(ROOT / "docs/your-data.md")[0] in blocks(ROOT / "README.md")
 
 
+@pytest.mark.usefixtures("minilm")
 def test_the_readmes_detector_for_texts_flags_the_other_topic(capsys):
     exec(next(text for language, text in blocks(ROOT / "README.md") if language == "python"))
     assert re.findall("True|False", capsys.readouterr().out)[-1] == "True"

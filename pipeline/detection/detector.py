@@ -58,6 +58,11 @@ class Detector:
     is_discreet: bool = False
     serves_examples: bool = False
 
+    @property
+    def doubts(self) -> list[str]:
+        """Why its flags may be too many, or too few."""
+        return list(filter(None, [self.caveat, self.calibration.blindness(self.false_alarm_rate)]))
+
     def _look(self, reading: Reading) -> tuple[Tensor | None, Evidence]:
         windows = reading.by_window()
         outputs, scores = self.scorer.outputs(self.scorer.takes(windows.reading))

@@ -127,8 +127,8 @@ def score_file(
         detector.calibration.require_reach(rate)
     if detector.how_calibrated:
         tell(detector.how_calibrated)
-    if detector.caveat:
-        tell(f"warning: {detector.caveat}")
+    for doubt in detector.doubts:
+        tell(f"warning: {doubt}")
     detector, keep = replace(detector, false_alarm_rate=rate), list(dict.fromkeys(keep))
     columns, causes, rows, flagged = [*COLUMNS, "reason"] if explain else COLUMNS, _Causes(), 0, 0
     with csv_target(detector, path, out) as target, plain_warnings():

@@ -13,6 +13,7 @@ import pipeline as bo
 from pipeline.datasets.images import load_images
 from pipeline.run.score import score_file
 from tests.benchmarks.measure import Finding, best_seconds, in_new_process
+from tests.encoders import fetch
 from tests.helpers import ROOT
 
 FOR_TEXTS, FOR_PICTURES = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
@@ -64,6 +65,8 @@ def scoring(saved, inputs):
 
 
 def findings():
+    for encoder in (FOR_TEXTS, FOR_PICTURES):
+        fetch(encoder)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         kinds = {

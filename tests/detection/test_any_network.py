@@ -191,10 +191,21 @@ def test_lengths_or_a_padding_token_stand_in_for_a_mask(tmp_path, kind, scorer):
     np.testing.assert_allclose(detector.assess(long)["score"], detector.assess(short)["score"], rtol=1e-5)
 
 
-def test_padding_that_nothing_marks_is_warned_of():
-    detector = fitted(Bag(), TEXTS["input_ids"][:80], TEXTS["input_ids"][80:])
-    with pytest.warns(UserWarning, match="seem padded"):
-        detector.assess(padded(TEXTS, 40)["input_ids"])
+@pytest.mark.parametrize(("trained", "given"), [(12, 30), (30, 12), (12, 13)])
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_another_amount_of_padding_that_nothing_marks_is_refused(tmp_path, trained, given, side):
+    old, new = (padded(TEXTS, length)["input_ids"] for length in (trained, given))
+    old, new = (tokens.flip(1) if side == "left" else tokens for tokens in (old, new))
+    fitted(network := Bag(), old[:80], old[80:]).save(tmp_path / "saved")
+    detector = bo.load_detector(tmp_path / "saved", network)
+    assert detector.assess(old[80:])["flag"].mean() < 0.1
+    with pytest.raises(bo.InputError, match=f"padded to {given} tokens, and the training ones had {trained}"):
+        detector.assess(new)
+
+
+def test_longer_sequences_without_padding_are_taken():
+    tokens = torch.randint(1, 20, (200, 30), generator=torch.Generator().manual_seed(0))
+    assert len(fitted(Bag(), tokens[:80, :12], tokens[80:, :12]).assess(tokens)) == 200
 
 
 @pytest.mark.parametrize("size", [12, 64])

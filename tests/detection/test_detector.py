@@ -95,9 +95,18 @@ def test_scikit_learn_accepts_the_estimator():
     assert steps.predict(np.stack([x.mean(0), 30 * steps[0].components_[0]])).tolist() == [1, -1]
 
 
-def test_too_few_calibration_rows_are_reported():
-    with pytest.warns(UserWarning, match="takes 99 calibration rows"):
-        assert not fitted("knn", false_alarm_rate=0.01).assess(NEW.assign(mass=1e6))["flag"].any()
+@pytest.mark.parametrize(("model", "lowest"), [("auto", 0.0034), ("knn", 0.0067)])
+def test_a_rate_that_the_rows_cannot_reach_is_refused_with_the_lowest_that_they_can(model, lowest):
+    x, far = np.random.default_rng(0).normal(size=(300, 3)), [[50, 0, 0]]
+    with pytest.raises(bo.InputError, match=f"The lowest rate that these allow is {lowest}"):
+        bo.OODDetector(model, false_alarm_rate=0.001).fit(x)
+    detector = bo.OODDetector(model, false_alarm_rate=lowest).fit(x)
+    assert detector.predict(far) == [-1]
+    detector.set_params(false_alarm_rate=0.001)
+    for method in (detector.assess, detector.predict, detector.explain, detector.decision_function):
+        with pytest.raises(bo.InputError, match="The lowest rate"):
+            method(far)
+    assert detector.score_samples(far) < detector.score_samples(x).min()
 
 
 def test_a_fit_too_large_for_memory_is_refused_with_the_way_out():

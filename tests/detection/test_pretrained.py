@@ -17,7 +17,6 @@ from tests.helpers import ROOT
 
 KNOWN, NEW = ([text for text, _ in encoders.texts(300, seed)] for seed in range(2))
 STRANGE = [text for text, _ in encoders.texts(30, 2, {"": encoders.STRANGE})]
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @pytest.fixture(scope="module")
@@ -67,16 +66,16 @@ def test_texts_may_come_in_any_collection(tmp_path, on_texts):
     assert on_texts.assess([]).empty
 
 
-def test_an_empty_or_a_long_text_is_named_and_shifts_no_row(on_texts):
+def test_an_empty_or_an_overlong_text_is_named_and_shifts_no_row(on_texts):
     with pytest.warns(UserWarning) as caught:
         found = on_texts.assess([NEW[0], " ", None, NEW[1], "milk " * 10**6, "cut \ud83d"], with_reasons=True)
     assert [str(own.message) for own in caught] == [
-        "2 input(s) cannot be encoded: row 1 is empty; row 2 is empty",
-        "1 text(s) were cut to the encoder's limit of 32 tokens: row 4",
+        "3 input(s) cannot be encoded: row 1 is empty; row 2 is empty; "
+        "row 4 has 4,999,999 characters, and the limit is 500,000; split it"
     ]
     np.testing.assert_allclose(found["score"][[0, 3]], on_texts.assess(NEW[:2])["score"], rtol=1e-4)
     assert found.loc[1, ["p_value", "flag", "reason"]].tolist() == [0, True, "row 1 is empty"]
-    assert found["prediction"].isna().tolist() == [False, True, True, False, False, False]
+    assert found["prediction"].isna().tolist() == [False, True, True, False, True, False]
 
 
 def test_a_folder_is_scored_by_path_and_a_damaged_picture_keeps_its_row(tmp_path, on_pictures, tiny_vit):
@@ -145,6 +144,7 @@ def test_a_models_own_code_is_never_run(tmp_path, tiny_bert):
 
 
 def test_without_a_connection_the_message_says_what_to_do(monkeypatch):
+    monkeypatch.delenv("BAYES_OOD_OFFLINE")
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(bo.InputError, match="hf download nobody/nothing --local-dir FOLDER"):
         bo.NetworkDetector("nobody/nothing").fit(KNOWN)
@@ -170,14 +170,15 @@ def test_bad_input_is_named(tiny_bert, tiny_vit, call, message):
         call(tiny_bert, tiny_vit)
 
 
+@pytest.mark.usefixtures("minilm")
 def test_the_real_minilm_tells_other_topics_from_banking(tmp_path, monkeypatch):
     asks = ["how do i", "can you help me", "i need to", "please tell me how to", "is there a way to", "i want to"]
     wishes = ["pay my bill", "freeze my card", "check my balance", "open an account", "send money", "get a loan"]
     wishes += ["change my pin", "order a new card", "see my last payments", "raise my credit limit"]
     queries = [f"{ask} {wish}{when}" for ask in asks for wish in wishes for when in ("", " today", " online")]
-    bo.NetworkDetector(MINILM).fit(queries[1:]).save(tmp_path / "saved")
+    bo.NetworkDetector(encoders.MINILM).fit(queries[1:]).save(tmp_path / "saved")
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     detector = bo.load_detector(tmp_path / "saved")
-    assert (detector.network, len(detector.revision)) == (MINILM, 40)
+    assert (detector.network, len(detector.revision)) == (encoders.MINILM, 40)
     found = detector.assess([queries[0], "how do i bake rye bread", "i want to see the northern lights"])
     assert found["flag"].tolist() == [False, True, True]

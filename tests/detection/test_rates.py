@@ -58,12 +58,13 @@ def test_presets_that_a_scorer_finds_odd_count_as_often_as_they_come(model):
     assert np.mean([flagged(detector, on_presets(random, 1000, scale=4)) for detector in detectors]) < 0.06
 
 
-@pytest.mark.parametrize(("distinct", "times"), [(19, 8), (12, 40)])
-def test_few_distinct_rows_are_called_too_few(distinct, times):
+def test_few_distinct_rows_are_called_too_few():
     random = np.random.default_rng(0)
-    detector, warned = fitted(pd.concat([numbers(random, distinct)] * times))
+    detector, warned = fitted(pd.concat([numbers(random, 19)] * 8))
     assert "too few rows" in warned
     assert flagged(detector, numbers(random, 500)) < 0.2
+    with pytest.raises(bo.InputError, match="takes 19 calibration rows, and there are 12"):
+        fitted(pd.concat([numbers(random, 12)] * 40))
 
 
 def test_repeats_are_named_and_can_be_declared_independent():
@@ -77,23 +78,6 @@ def test_frequent_combinations_of_levels_are_no_copies():
     x = pd.DataFrame({name: [f"{name} {own}" for own in city] for name in ("city", "code", "region")})
     detector, warned = fitted(x)
     assert (warned, flagged(detector, x.assign(code="code 3")[city != 3])) == ("", 1)
-
-
-@pytest.mark.parametrize(
-    ("make", "prepare", "words"),
-    [
-        (subjects, lambda x: x.drop(columns="subject"), "Neighbouring rows resemble"),
-        (subjects, lambda x: x.sample(frac=1, random_state=0), "the same 'subject'"),
-        (lambda *given: series(*given, 0.995), lambda x: x.sample(frac=1, random_state=0), "close in 'when'"),
-    ],
-)
-def test_undeclared_dependence_gets_a_warning_with_the_rate_to_expect(make, prepare, words):
-    random = np.random.default_rng(0)
-    detector, warned = fitted(prepare(make(random, 1000)))
-    assert words in warned
-    expected = float(warned.partition("expect about ")[2].partition("%")[0]) / 100
-    found = np.mean([flagged(detector, prepare(make(random, 300))) for _ in range(10)])
-    assert min(found, expected) > 0.3
 
 
 def test_independent_rows_get_no_warning_even_sorted_by_class():

@@ -9,6 +9,7 @@ from scipy import integrate, special
 import pipeline as bo
 from pipeline.core.tensors import normal, seeded
 from pipeline.kernels import expectations
+from pipeline.kernels.quadrature import Quadrature
 from pipeline.kernels.standard import gram
 from pipeline.models.activations import as_activation
 
@@ -62,7 +63,7 @@ def test_tanh_and_sigmoid_match_adaptive_quadrature(p, q, correlation):
     arguments = moments(p, q, correlation * (p * q) ** 0.5)
     expected = adaptive(math.tanh, p, q, correlation)
     assert float(expectations.tanh(*arguments)) == pytest.approx(expected, abs=1e-5)
-    assert float(expectations.by_quadrature(torch.tanh, *arguments)) == pytest.approx(expected, abs=1e-4)
+    assert float(Quadrature(torch.tanh)(*arguments)) == pytest.approx(expected, abs=1e-4)
     assert float(expectations.sigmoid(*arguments)) == pytest.approx(
         adaptive(special.expit, p, q, correlation), abs=1e-5
     )
@@ -71,9 +72,22 @@ def test_tanh_and_sigmoid_match_adaptive_quadrature(p, q, correlation):
 @given(st.floats(0.01, 100), st.floats(0.01, 100), st.floats(-1, 1))
 def test_quadrature_matches_the_closed_form_of_a_kinked_activation(p, q, correlation):
     arguments = moments(p, q, correlation * (p * q) ** 0.5)
-    assert float(expectations.by_quadrature(torch.relu, *arguments)) == pytest.approx(
-        float(expectations.relu(*arguments)), abs=1e-8
-    )
+    assert float(Quadrature(torch.relu)(*arguments)) == pytest.approx(float(expectations.relu(*arguments)), abs=1e-8)
+
+
+def test_an_oscillating_activation_gets_the_kernel_of_its_closed_form_and_an_honest_error():
+    x = torch.tensor([[0.0, 1.0], [3.0, 2.0], [8.5, 0.0], [-12.0, 12.0], [20.0, 20.0], [19.5, 20.0]]).double()
+    models = bo.MLP(torch.cos, weight_variance=2), bo.MLP("cosine", weight_variance=2)
+    found, expected = (model.kernel()(x).to_dense().detach() for model in models)
+    measures = [bo.exact_gp(model, x, torch.ones(6), bo.Gaussian(0.1)).diagnostics.measures for model in models]
+    assert 0 < measures[0]["kernel_error"] <= 3e-4
+    assert (found - expected).abs().max() <= 3 * measures[0]["kernel_error"] * expected.max()
+    assert measures[1] == {}
+
+
+def test_a_kernel_that_cannot_be_integrated_is_refused():
+    with pytest.raises(bo.InputError, match=r"its error is still \d"):
+        bo.exact_gp(bo.MLP(torch.cos), [[300.0], [0.0]], [1.0, 0.0], bo.Gaussian(0.1))
 
 
 def test_monte_carlo_estimator_approaches_the_closed_form():

@@ -159,25 +159,64 @@ def audited(run, rows, *words):
     return result, result.metrics.query("model == 'views' and ood_set == ''").set_index("metric")["value"]
 
 
-def test_an_audit_warns_of_subjects_and_holds_them_out_when_told(run):
+@pytest.mark.parametrize(("columns", "words"), [([], "the same 'subject'"), (["subject"], "sets of near-duplicates")])
+def test_an_audit_finds_subjects_by_itself_and_its_detector_says_so(run, cli, columns, words):
+    random = np.random.default_rng(0)
+    x, new = (subjects(random, 1500, 6).sample(frac=1, random_state=0).drop(columns=columns) for _ in range(2))
+    result, found = audited(run, x)
+    detector = bo.load_detector(result.folder)
+    assert words in detector.how_calibrated_
+    assert detector.how_calibrated_ in result.record.summary
+    assert max(found["false_alarm_rate"], detector.assess(new)["flag"].mean()) < 0.1
+    assert words in cli("score", result.folder, "t.csv", "--out", "scores.csv")[1]
+    # Wilson's interval for 300 independent rows is at most 0.07 wide, at these rates.
+    (rate,) = result.metrics.query("model == 'views' and metric == 'false_alarm_rate'").itertuples()
+    assert rate.high - rate.low > 0.07
+    if columns:
+        sets = pd.read_csv(result.folder / "near_duplicates.csv")
+        assert f"{len(sets):,} of 1,500 inputs lie in {sets['set'].nunique()} sets" in result.record.summary
+        assert result.tables["near_duplicates"]["first"][0] in (result.folder / "report.html").read_text()
+
+
+def test_too_few_independent_rows_are_an_audits_headline(run):
+    result, _ = audited(run, series(np.random.default_rng(0), 1000, 0.995))
+    assert result.record.tables["answer"]["caption"].startswith("The held-out inputs are too few to hold")
+    assert "in line with" not in result.tables["answer"].iloc[0, 2]
+    assert result.record.summary.startswith("Warning: The false-alarm rate may be far from 0.05")
+
+
+def test_a_rate_out_of_reach_is_refused_by_an_audit_and_by_score(run, cli):
+    x = numbers(np.random.default_rng(0), 300)
+    with pytest.raises(bo.InputError, match=r"The lowest rate that these allow is 0\.010"):
+        audited(run, x, "stage.false_alarm_rate=0.001")
+    folder = audited(run, x, "stage.false_alarm_rate=0.01")[0].folder
+    code, printed = cli("score", folder, "t.csv", "--false-alarm-rate", "0.001")
+    assert (code, "The lowest rate that these allow" in printed) == (1, True)
+
+
+def test_arrays_take_groups(run):
+    x = subjects(np.random.default_rng(0), 600, 6)
+    np.savez("x.npz", x=x.drop(columns="subject").to_numpy(), who=x["subject"].to_numpy(str))
+    result = run(*AUDIT, *ONE_PRIOR, "dataset=arrays", "dataset.path=x.npz", "dataset.groups=who")
+    assert bo.load_detector(result.folder).how_calibrated_.startswith("As groups were given")
+
+
+def test_an_audit_holds_subjects_out_when_told(run):
     random = np.random.default_rng(0)
     x, new = subjects(random, 1500).sample(frac=1, random_state=0), subjects(random, 1500)
-    assert "set dataset.groups to this column" in audited(run, x)[0].record.summary
     result, found = audited(run, x, "dataset.groups=Subject")
     assert max(found["false_alarm_rate"], bo.load_detector(result.folder).assess(new)["flag"].mean()) < 0.12
     with pytest.raises(bo.InputError, match=r"dataset\.groups has 3 distinct"):
         audited(run, subjects(random, 300, 100), "dataset.groups=subject")
 
 
-@pytest.mark.parametrize(
-    ("words", "warning"), [([], "set dataset.time to this column"), (["dataset.time=when"], "latest rows differ")]
-)
-def test_an_audit_reports_the_rate_on_its_latest_rows(run, words, warning):
+@pytest.mark.parametrize("words", [[], ["dataset.time=when"]])
+def test_an_audit_reports_the_rate_on_its_latest_rows(run, words):
     x = series(np.random.default_rng(0), 1000)
     x.loc[800:, "a"] += 6
     result, found = audited(run, x.sample(frac=1, random_state=0), *words)
     assert found["false_alarm_rate_latest"] > 0.5
-    assert warning in result.record.summary
+    assert "latest rows differ" in result.record.summary
 
 
 def test_an_audits_detector_keeps_its_rate_on_presets_and_can_be_updated(run):

@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 import pipeline as bo
-from pipeline.detection.representations.pretrained.encoder import TextEncoder
+from pipeline.detection.representations.pretrained.text_encoder import TextEncoder
 from pipeline.run.tracking.served import pyfunc
 from tests import encoders
 

@@ -168,11 +168,15 @@ class Calibration:
         )
 
     def require_reach(self, false_alarm_rate: float) -> None:
-        """Refuse a rate at which the scorer could flag no row, however odd."""
+        """Refuse a rate at which no row could be flagged, however odd."""
         require_rows_for(false_alarm_rate, len(self.scores))
+
+    def blindness(self, false_alarm_rate: float) -> str:
+        """Why the scorer can flag no row at this rate, if so."""
         share = np.mean(self.own > self.known[1])
-        if share >= false_alarm_rate:
-            raise InputError(
-                f"the scorer is infinite or NaN on {share:.0%} of ordinary rows, and so can flag no row at a "
-                f"false-alarm rate of {false_alarm_rate:g}. Choose another scorer, or a higher rate"
-            )
+        if share < false_alarm_rate:
+            return ""
+        return (
+            f"no row can be flagged at a false-alarm rate of {false_alarm_rate:g} but by a guard, as the scorer is "
+            f"infinite or NaN on {share:.0%} of ordinary rows."
+        )

@@ -154,11 +154,7 @@ class Examples:
         return self.made_cautious(detector.with_evidence(evidence, rate), np.concatenate(held_out), evidence.own)
 
 
-def require_other_inputs(training: np.ndarray, calibration: np.ndarray) -> None:
+def are_mostly_shared(training: np.ndarray, calibration: np.ndarray) -> bool:
     """Each holds a key for each input, which its copies share. Inputs that often repeat may well be in both."""
     shared, repeated = pd.Series(calibration).isin(training).mean(), pd.Series(training).duplicated(keep=False).mean()
-    if shared > _MOST_SHARED + repeated or np.array_equal(training, calibration):
-        raise InputError(
-            f"{shared:.0%} of the calibration inputs are also training inputs, so their threshold would flag far too "
-            "many new ones. Pass other inputs as calibration"
-        )
+    return bool(shared > _MOST_SHARED + repeated) or np.array_equal(training, calibration)

@@ -24,7 +24,9 @@ _LARGEST_RATIO = 0.7
 _STRICT, _LENIENT = 0.02, 0.3
 _MOST_IN_SMALL_SET = 16
 # Shares of the inputs that their twins hide. Independent inputs have 0.05, and ordinary clusters add large sets.
-_HIDDEN_IN_SMALL_SETS, _HIDDEN_IN_ANY = 0.17, 0.85
+_HIDDEN_IN_SMALL_SETS, _HIDDEN_BEHIND_GAPS = 0.17, 0.6
+# A gap is this many times the usual spacing. Without one, a stretch of a curve would pass for a set.
+_GAP, _SPACING_ON_A_CURVE = 8, 0.4
 # Fewer large sets than this are kinds of input, which will come again.
 _FEWEST_LARGE_SETS = 15
 
@@ -32,11 +34,12 @@ _FEWEST_LARGE_SETS = 15
 class _Hidden(NamedTuple):
     """The shares of inputs that are close to their twins, and beyond those farther from all than 95% of inputs are.
 
-    Each input's set has so many members: `sizes`.
+    `behind_gaps` counts the sets of any size that a gap surrounds. Each set has so many members: `sizes`.
     """
 
     in_small_sets: float
     in_large_sets: float
+    behind_gaps: float
     sizes: np.ndarray
 
     @property
@@ -47,7 +50,7 @@ class _Hidden(NamedTuple):
         """Among so many `inputs`, of which these shares are a sample."""
         if self.in_small_sets - self.in_large_sets / 2 >= _HIDDEN_IN_SMALL_SETS:
             return True
-        return self.in_any >= _HIDDEN_IN_ANY and inputs >= _FEWEST_LARGE_SETS * np.median(self.sizes)
+        return self.behind_gaps >= _HIDDEN_BEHIND_GAPS and inputs >= _FEWEST_LARGE_SETS * np.median(self.sizes)
 
 
 def _blocks(points: Tensor, random: np.random.Generator) -> Iterator[Tensor]:
@@ -78,9 +81,9 @@ def _radii(squares: np.ndarray) -> np.ndarray:
 
 
 def _dimensions(radii: np.ndarray) -> np.ndarray:
-    """For each count of twins, that of the inputs beyond them. Their number within r grows as r^d."""
+    """For each count of twins, that of the inputs just beyond them. Their number within r grows as r^d."""
     count = radii.shape[1]
-    inner = np.clip(2 * np.arange(1, count // 2) + 2, _MOST_IN_SMALL_SET, None).clip(max=count // 2)
+    inner = (2 * np.arange(1, count // 2) + 2).clip(max=count // 2)
     outer = np.minimum(4 * inner, count)
     growth = np.median(np.log(radii[:, outer - 1] / radii[:, inner - 1]), 0)
     return (np.log(outer / inner) / growth.clip(1e-3)).clip(1)
@@ -106,13 +109,17 @@ def _probed_radii(points: Tensor, random: np.random.Generator) -> np.ndarray:
 
 
 def _hidden(radii: np.ndarray) -> _Hidden:
-    """Here an input's set ends at the widest gap among its twins."""
+    """Here an input's set ends at the widest of its spacings, k log(r_k+1 / r_k), which by chance are exponential."""
     most, counts = _twins(radii, _dimensions(radii), _STRICT), np.arange(1, radii.shape[1])
-    gaps = counts * np.log(radii[:, 1:] / radii[:, :-1]) * (counts <= most[:, None])
-    twins = np.where(most > 0, gaps.argmax(1) + 1, 0)
-    is_hidden = radii[np.arange(len(radii)), twins] > np.quantile(radii[:, 0], 0.95)
-    is_small = twins < _MOST_IN_SMALL_SET
-    return _Hidden(float(np.mean(is_hidden & is_small)), float(np.mean(is_hidden & ~is_small)), twins + 1)
+    spacings, rows = counts * np.log(radii[:, 1:] / radii[:, :-1]), np.arange(len(radii))
+    twins = np.where(most > 0, (spacings * (counts <= most[:, None])).argmax(1) + 1, 0)
+    is_hidden, is_small = radii[rows, twins] > np.quantile(radii[:, 0], 0.95), twins < _MOST_IN_SMALL_SET
+    medians = np.median(spacings, 0)
+    usual = np.r_[0, 0, medians.cumsum() / counts][twins]
+    has_gap = (twins > 0) & (spacings[rows, twins - 1] > _GAP * usual)
+    may_be_curve = (usual > _SPACING_ON_A_CURVE) & ~has_gap
+    shares = [np.mean(is_hidden & kind) for kind in (is_small & ~may_be_curve, ~is_small, has_gap)]
+    return _Hidden(float(shares[0]), float(shares[1]), float(shares[2]), twins + 1)
 
 
 def _distinct(points: Tensor, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

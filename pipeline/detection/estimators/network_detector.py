@@ -162,7 +162,7 @@ class NetworkDetector:
         detector.calibration.require_reach(self.false_alarm_rate)
         self._detector = replace(detector, options={name: getattr(self, name) for name in _OPTIONS})
         is_as_given = calibration is None and (groups is not None or time is not None)
-        for text in filter(None, ["" if is_as_given else detector.how_calibrated, detector.caveat]):
+        for text in filter(None, ["" if is_as_given else detector.how_calibrated, *detector.doubts]):
             warnings.warn(text, stacklevel=2)
         return self
 

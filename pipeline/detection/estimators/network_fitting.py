@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from pipeline.datasets.raw.audited import at_most
 from pipeline.detection.calibration.conformal import Evidence, rows_to_flag
 from pipeline.detection.calibration.dependence import by_near_duplicates, views_of
-from pipeline.detection.calibration.grouping import GROUPS
-from pipeline.detection.calibration.holding_out import Examples, require_other_inputs
+from pipeline.detection.calibration.grouping import GROUPS, Grouping
+from pipeline.detection.calibration.holding_out import Examples, are_mostly_shared
 from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
 from pipeline.detection.detector import Detector
 from pipeline.detection.estimators.network_examples import (
@@ -35,6 +35,7 @@ from pipeline.inference.trained.tasks import CLASSIFICATION, FEATURES
 from pipeline.support.errors import InputError, require_choice
 
 POSTERIORS = ("laplace", "rgpr")
+_SHARED = "Most calibration inputs are also training inputs"
 _MOST_HELD_OUT = 2000
 # A quarter of fewer groups than this would give an unsteady threshold.
 _FOLDS, _MANY_GROUPS = 5, 400
@@ -136,15 +137,24 @@ class Fitting:
         detector, evidence = detector.calibrated_with_evidence([known.read(held_out)], rate)
         return examples.made_cautious(detector, held_out, evidence.own) if examples.declared else detector
 
-    def _without_twins(self, detector: Detector, known: AlreadyRead, given: AlreadyRead, labels: Any) -> Detector:
-        """Where the `given` calibration inputs have near-duplicates, a fit without those scores each of them."""
-        train = np.arange(len(known.reading))
-        held_out = known.add(given)
-        rows = np.r_[train, held_out]
-        sets = near_duplicate_sets(views_of(known.reading), known.copy_groups(rows), self.seed)
-        if sets is None:
+    def _without_twins(
+        self, detector: Detector, known: AlreadyRead, given: AlreadyRead, labels: Any, *, searches: bool
+    ) -> Detector:
+        """Where the `given` calibration inputs have twins, a fit without those scores each of them.
+
+        Unless it `searches` for near-duplicates, twins are copies alone.
+        """
+        are_shared = are_mostly_shared(known.keys, given.keys)
+        if not (searches or are_shared):
             return detector
-        examples = Examples(known, rows, None, "none", self.seed, by_near_duplicates(sets))
+        train, held_out = np.arange(len(known.reading)), known.add(given)
+        rows = np.r_[train, held_out]
+        copies = known.copy_groups(rows)
+        sets = near_duplicate_sets(views_of(known.reading), copies, self.seed) if searches else None
+        if sets is None and not are_shared:
+            return detector
+        grouping = Grouping(copies, GROUPS, _SHARED) if sets is None else by_near_duplicates(sets)
+        examples = Examples(known, rows, None, "none", self.seed, grouping)
         return self._cross_calibrated(detector, examples, train, held_out, labels)
 
     def _calibrated_on(self, known: AlreadyRead, calibration: Any, given: ForEachInput) -> Detector:
@@ -155,11 +165,13 @@ class Fitting:
         detector = detector.calibrated(readings, self.false_alarm_rate)
         reading = network.joined(first)
         held_out = AlreadyRead.of(network, reading, np.arange(len(reading)))
-        require_other_inputs(known.keys, held_out.keys)
-        are_independent = given.groups is not None and len(set(given.groups)) == len(given.groups)
-        if are_independent or self.scorer.needs in (*POSTERIORS, "logits"):
+        if are_mostly_shared(known.keys, held_out.keys):
+            detector = replace(detector, caveat=f"{_SHARED}. If the network was trained on them, expect false alarms.")
+        if self.scorer.needs in (*POSTERIORS, "logits"):
             return detector
-        return self._without_twins(detector, known, held_out, given.classes)
+        are_independent = given.groups is not None and len(set(given.groups)) == len(given.groups)
+        found = self._without_twins(detector, known, held_out, given.classes, searches=not are_independent)
+        return replace(found, caveat=detector.caveat or found.caveat)
 
     def on_network(
         self, network: nn.Module, train: Any, calibration: Any, validation: Any, given: ForEachInput
@@ -186,6 +198,6 @@ class Fitting:
         if calibration is None:
             return self._holding_out(known, given)
         held_out = read_items(known.network, calibration, 10 * self._enough)  # type: ignore[arg-type]
-        require_other_inputs(known.keys, held_out.keys)
         detector = self._fitted_on(known, np.arange(len(known.reading)), given.classes)
-        return detector.calibrated([held_out.reading], self.false_alarm_rate)
+        detector = detector.calibrated([held_out.reading], self.false_alarm_rate)
+        return self._without_twins(detector, known, held_out, given.classes, searches=False)

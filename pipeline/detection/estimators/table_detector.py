@@ -225,7 +225,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
         if not are_positions(names):
             self.feature_names_in_ = np.array(names, dtype=object)
         self.how_calibrated_ = detector.how_calibrated
-        _warn(detector.caveat, stacklevel=stacklevel)
+        _warn(*detector.doubts, stacklevel=stacklevel)
         return self
 
     def _fitted(self) -> Detector:

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from pipeline.detection.calibration.holding_out import Examples, require_other_inputs
+from pipeline.detection.calibration.holding_out import Examples, are_mostly_shared
 from pipeline.detection.detector import Detector
 from pipeline.detection.estimators.table_scorers import CROSS_VALIDATED
 from pipeline.detection.fitting import Training
 from pipeline.detection.scorers.gaussian_process import GPScorer
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.scorers.views import Views
+from pipeline.support.errors import InputError
 
 # Beyond either, ten fits of the views take too long.
 _MANY_ROWS, _MANY_CELLS = 1000, 50_000
@@ -32,7 +33,8 @@ class TableFit:
         return self._fit(self.examples.training(np.arange(len(self.examples.x))))
 
     def calibrated_on(self, rows: pd.DataFrame) -> Detector:
-        require_other_inputs(*(pd.util.hash_pandas_object(x, index=False).to_numpy() for x in (self.examples.x, rows)))
+        if are_mostly_shared(*(pd.util.hash_pandas_object(x, index=False).to_numpy() for x in (self.examples.x, rows))):
+            raise InputError("most calibration rows are also training rows; pass others, or leave calibration out")
         detector = self._on_all_rows()
         return detector.calibrated(detector.representation.readings(rows), self.rate)
 

@@ -36,6 +36,7 @@ from pipeline.stages.audit.figures import auroc_by_layer
 from pipeline.stages.audit.near_duplicates import near_duplicates
 from pipeline.stages.audit.splits import PARTS, Shifted
 from pipeline.stages.audit.subject import Findings, Outcome, Subject
+from pipeline.stages.audit.trial import Bench
 from pipeline.stages.audit.unusual import unusual_inputs
 from pipeline.stages.common.context import Context
 from pipeline.support.errors import InputError
@@ -126,6 +127,9 @@ class NetworkSubject(Subject):
 
     def grouping(self, seed: int) -> Grouping | None:
         return grouping_of(self.representation, self.data.x, self._about, seed)
+
+    def grouping_shown_by(self, bench: Bench) -> None:
+        """`grouping` has looked already."""
 
     @property
     def default(self) -> str:

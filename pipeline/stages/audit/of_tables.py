@@ -52,6 +52,9 @@ class TableSubject(Subject):
         self.given = replace(data, x=self._ordinary.x, schema=table.schema)
         return grouping
 
+    def grouping_shown_by(self, bench: Bench) -> None:
+        """`grouping` has looked already."""
+
     @property
     def default(self) -> str:
         return default_for(self.data.scaling)

@@ -126,15 +126,15 @@ def split(
     data: UserData,
     examples: Examples,
     shifted: Callable[..., Shifted],
-    sets_among: Callable[[Any, int], np.ndarray | None],
     false_alarm_rate: float,
     class_folds: int,
     seed: int,
+    sets_among: Callable[[Any, int], np.ndarray | None] = lambda inputs, seed: None,
 ) -> Splits:
     """15% of the rows select, 20% calibrate and 20% are reported on, each at most 2,000. The rest train.
 
     A row's copies train with it, and are left out if it is held out. Groups stay whole, and in time the report has
-    the latest rows.
+    the latest rows. Where rows belong together, so do the OOD rows in the near-duplicate `sets_among` them.
     """
     representation, grouping, random = examples.representation, examples.grouping, np.random.default_rng(seed)
     groups = grouping.labels if grouping.kind == COPIES else representation.copy_groups(data.x)

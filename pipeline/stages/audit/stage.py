@@ -9,6 +9,7 @@ from pipeline.core.types import ANSWER, StageResult, Table
 from pipeline.datasets.raw.audited import NetworkData
 from pipeline.datasets.targets import doubt_of_task, task_of
 from pipeline.datasets.user_data import UserData
+from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.stored.format import FILE_NAME
 from pipeline.detection.stored.settings import Packer
@@ -114,14 +115,20 @@ def audit(
     task = task_of(data.y, data.task)
     if task == "none" and context.method().works_on == "weights":
         raise InputError(f"inference={context.inference} fits a network, which needs dataset.target")
-    examples = Examples(subject.representation, data.x, data.y, task, seed, grouping)
-    splits = split(
-        data, examples, subject.shifted, subject.sets_among, false_alarm_rate, class_folds, context.cache.seed("splits")
-    )
-    gps = [entries[name].scorer for name in context.models]
+
+    splits_seed = context.cache.seed("splits")
+
+    def bench_under(grouping: Grouping | None) -> Bench:
+        examples = Examples(subject.representation, data.x, data.y, task, seed, grouping)
+        splits = split(data, examples, subject.shifted, false_alarm_rate, class_folds, splits_seed, subject.sets_among)
+        sizes = resamples, langevin_steps, subject.has_reverse_test, subject.fold_rows
+        return Bench(context, examples, splits, false_alarm_rate, *sizes)
+
+    bench = bench_under(grouping)
+    if shown := subject.grouping_shown_by(bench):
+        bench = bench_under(shown)
+    splits, gps = bench.splits, [entries[name].scorer for name in context.models]
     _check_size(gps, len(splits.rows["train"]), 4 * len(splits.rows["report"]))
-    sizes = resamples, langevin_steps, subject.has_reverse_test, subject.fold_rows
-    bench = Bench(context, examples, splits, false_alarm_rate, *sizes)
 
     # The default comes first, and others must beat it.
     entries = {subject.default: entries[subject.default]} | entries
@@ -148,7 +155,7 @@ def audit(
         del detector, fit
 
     chosen.calibration.require_reach(false_alarm_rate)
-    chosen = subject.kept(chosen, chosen_entry, examples.seed)
+    chosen = subject.kept(chosen, chosen_entry, seed)
     found = subject.findings(Outcome(bench, entries, trials, chosen_entry, choice.trial, chosen))
     notes += filter(None, [doubt_of_task(data.y, data.task, "dataset.")])
     (needs := Packer()).pack([chosen.representation, chosen.scorer])

@@ -56,16 +56,24 @@ class Subject:
     def representation(self) -> Any:
         return self.data.representation
 
+    def grouping(self, seed: int) -> Grouping | None:
+        """How the ordinary inputs belong together, as far as that is known before they are split."""
+        data = self.data
+        return None if data.groups is None and data.time is None else Grouping.of(data.groups, data.time)
+
+    def grouping_shown_by(self, bench: Bench) -> Grouping | None:
+        """What the features of a first split show. Reading may be slow, so independent inputs are read only once."""
+        examples = bench.examples
+        if examples.declared:
+            return None
+        copies = examples.grouping.labels
+        rows, features = bench.ordinary_features()
+        places = np.empty(copies.max() + 1, int)
+        places[copies[rows]] = np.arange(len(rows))
+        return dependence_among(Reading(features[places[copies]]), copies, np.arange(len(copies)), None, examples.seed)
+
     def _reading(self, inputs: Any, seed: int) -> Reading:
         return self.representation.fit(inputs, seed, np.arange(len(inputs)))[1]
-
-    def grouping(self, seed: int) -> Grouping | None:
-        """How the ordinary inputs belong together: as the user has said, or else as they show by themselves."""
-        data = self.data
-        if data.groups is not None or data.time is not None:
-            return Grouping.of(data.groups, data.time)
-        copies = self.representation.copy_groups(data.x)
-        return dependence_among(self._reading(data.x, seed), copies, np.arange(len(data.x)), None, seed)
 
     def sets_among(self, inputs: Any, seed: int) -> np.ndarray | None:
         """A label for each of some OOD `inputs`, which its near-duplicates share."""

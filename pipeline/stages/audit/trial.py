@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy.stats import norm
+from torch import Tensor
 
 from pipeline.analysis.metrics import bootstrap_intervals, ood_metrics
 from pipeline.analysis.reverse_test import reverse_test
@@ -130,6 +131,12 @@ class Bench:
         train, report = self.splits.rows["train"], self.splits.rows["report"][:REVERSE_ROWS]
         training = self._main.training if len(train) <= REVERSE_ROWS else self.examples.training(train[:REVERSE_ROWS])
         return training, training.representation.read(taken(self.examples.x, report))
+
+    def ordinary_features(self) -> tuple[np.ndarray, Tensor]:
+        """The rows of all parts, and their features."""
+        readings = {"train": self._main.training.reading} | self._main.inside
+        rows = np.concatenate([self.splits.rows[part] for part in readings])
+        return rows, torch.cat([reading.features for reading in readings.values()])
 
     def fit(self, entry: Entry, training: Training) -> Detector:
         # A network's reading would take longer to hash than its scorers take to fit.

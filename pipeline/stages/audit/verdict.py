@@ -108,7 +108,7 @@ def verdict(trials: list[Trial], choice: Choice, detector: Detector, needs: Pack
     options = "".join(f" --import {name}" for name in dict.fromkeys(needs.own_modules))
     if needs.needs_own_model:
         options += " --model MODULE.FUNCTION"
-    doubts = [f"Warning: {text}" for text in (detector.caveat, *warnings) if text]
+    doubts = [f"Warning: {text}" for text in (*detector.doubts, *warnings) if text]
     command = f"Use it with: bayes-ood score {RUN_FOLDER} FILE --explain{options}"
     priors = _priors(trials, detector.representation.has_columns)
     return "\n\n".join(filter(None, [*doubts, _saved(choice), detector.how_calibrated, command, priors]))
