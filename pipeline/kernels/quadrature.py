@@ -76,8 +76,8 @@ class Quadrature:
                 values = finer
         raise InputError(
             f"the kernel of this activation cannot be integrated where a layer's variance nears {variance:g}: with "
-            f"{nodes} nodes its error is still {error:.1e} of its size, and the limit is {self.tolerance:.0e}. Scale the "
-            "inputs or weight_variance down, name a built-in activation, or sample the finite network"
+            f"{nodes} nodes its error is still {error:.1e} of its size, and the limit is {self.tolerance:.0e}. "
+            "Scale the inputs or weight_variance down, name a built-in activation, or sample the finite network"
         )
 
     def error(self, variances: Tensor) -> float:

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.datasets import make_blobs, make_moons
-from sklearn.metrics import adjusted_rand_score
 from torch import nn
 
 import pipeline as bo
@@ -113,9 +112,11 @@ def test_independent_rows_are_calibrated_one_by_one(kind):
 
 
 @pytest.mark.parametrize("people", [150, 1500], ids=["one block", "several blocks"])
-def test_the_sets_are_the_subjects(people):
+def test_subjects_stay_whole_and_few_are_merged(people):
     x, whose = visits(np.random.default_rng(0), people, columns=10)
-    assert adjusted_rand_score(whose, sets_in(x)) > 0.95
+    sets = pd.Series(sets_in(x))
+    assert sets.groupby(whose).nunique().eq(1).mean() > 0.98
+    assert sets.nunique() > 0.8 * people
 
 
 def test_links_never_chain_most_rows_into_one_set():
@@ -132,7 +133,7 @@ def test_drift_follows_the_sets():
 
 def network():
     torch.manual_seed(0)
-    return nn.Sequential(nn.Linear(6, 32), nn.Tanh(), nn.Linear(32, 16), nn.Tanh(), nn.Linear(16, 3)).double()
+    return nn.Sequential(nn.Linear(6, 32), nn.ReLU(), nn.Linear(32, 16), nn.ReLU(), nn.Linear(16, 3)).double()
 
 
 def test_a_networks_calibration_inputs_are_scored_without_their_twins():

@@ -91,6 +91,7 @@ def test_the_model_is_registered_moved_and_served_where_only_its_requirements_ar
     rows = mixed_table(6, seed=1).assign(mass=[2000, 900, 1500, 3000, 10**6, 2500], site=[*["Zürich"] * 5, None])
     expected = bo.load_detector("run").assess(rows, with_reasons=True)
     assert expected["flag"][4:].all()
+    expected.loc[4:, "reason"] = ["mass is unusual", "site is missing"]
     assert not [path for path in Path("run/model").rglob("*") if "pkl" in path.name or "pickle" in path.name]
     pd.testing.assert_frame_equal(pyfunc.load_model("run/model").predict(rows), expected)
 

@@ -29,7 +29,9 @@ class LengthEffect(NamedTuple):
             effect = cls(slope=float(slope), shortest=float(lengths.min()))
         levelled = scores - effect.at(lengths)
         start = np.quantile(levelled, 1 - _TAIL_SHARE)
-        return effect._replace(tail_scale=float(np.mean(levelled[levelled >= start] - start)))
+        excess = levelled[levelled >= start] - start
+        # An error in β grows with the length, so it is taken two standard errors high.
+        return effect._replace(tail_scale=float(excess.mean() * (1 + 2 / np.sqrt(len(excess)))))
 
     def at(self, lengths: np.ndarray) -> np.ndarray:
         return self.tail_scale * np.log(lengths.clip(min=1)) + self.slope * np.log(lengths.clip(self.shortest, 1))

@@ -198,6 +198,9 @@ class TappedNetwork:
     def _over_tokens(self, tap: Tap, activations: Tensor, x: Inputs) -> Tensor:
         if not (self.pools and activations.is_floating_point() and activations.ndim == 3):
             return activations
+        # XLNet's layers have the tokens first. `_usable` passes them over.
+        if len(activations) != len(x):
+            return activations
         return self.poolings[tap].mean(activations, x) if tap in self.poolings else x.pooled(activations)
 
     def run(self, x: Tensor | Inputs, taps: Sequence[Tap] = (), visit: Visit | None = None) -> tuple[Tensor, Tensor]:

@@ -35,7 +35,7 @@ class Preparation:
 
 
 class Prepared(NamedTuple):
-    """One input. Only a long text has several `windows`. Its `length` counts them, or is the share that it fills of one.
+    """One input. Only a long text has several `windows`. Its `length` counts them, or is its share of one.
 
     An encoder may tell two copies of one thing apart as well as two things. Their `sketch` is nearly the same.
     """
