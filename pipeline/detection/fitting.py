@@ -1,6 +1,6 @@
 """Training inputs, read once for all the scorers that learn from them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 import torch
@@ -49,5 +49,6 @@ class Training:
         if reading.windows:
             texts = torch.repeat_interleave(torch.from_numpy(reading.windows.counts))
             kept = random_rows(len(texts), max(len(reading), MOST_ROWS), self.seed)
-            reading, y = reading.windows.reading.at(kept), None if y is None else y[texts[kept]]
+            groups = texts if reading.groups is None else reading.groups[texts]
+            reading, y = replace(reading.windows.reading, groups=groups).at(kept), None if y is None else y[texts[kept]]
         return Detector(self.representation, scorer.fit(scorer.takes(reading), y, self.seed, call), predictor)

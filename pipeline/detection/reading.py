@@ -53,6 +53,8 @@ class Reading:
     sketches, lengths, windows : optional
         An encoder adds a sketch of each input, which its near-duplicates share, its length in windows, and the
         windows of long texts.
+    groups : optional
+        Training inputs that belong together share a number, so that a scorer can hold them out together.
     """
 
     features: Tensor
@@ -68,6 +70,7 @@ class Reading:
     sketches: Tensor | None = None
     lengths: Tensor | None = None
     windows: Windows | None = None
+    groups: Tensor | None = None
 
     def __post_init__(self) -> None:
         self.features = as_inputs(self.features).detach()
@@ -78,7 +81,8 @@ class Reading:
     def at(self, rows: Any) -> "Reading":
         """These rows of a network's reading, without the belief."""
         parts = {
-            name: getattr(self, name) for name in ("features", "faults", "logits", "outputs", "sketches", "lengths")
+            name: getattr(self, name)
+            for name in ("features", "faults", "logits", "outputs", "sketches", "lengths", "groups")
         }
         chosen = {name: None if own is None else own[rows] for name, own in parts.items()}
         blocks, windows = [block[rows] for block in self.blocks], self.windows and self.windows.at(rows)

@@ -16,6 +16,7 @@ COPIES, GROUPS, TIME = "copies", "groups", "time"
 # A preset is a repeated row with this share of the table, if no more than that share of the distinct rows are such.
 _PRESETS_SHARE, _MOST_PRESETS = 0.01, 0.05
 _FEWEST_IN_PRESET = 4
+_STRETCHES = 20
 # A series is short against its memory, and then shows less dependence than it has.
 _MARGIN_IN_TIME = 2
 
@@ -70,6 +71,10 @@ class Grouping:
         """For each label. A few rows that are far commoner than the others will recur, so a fit must know them."""
         is_common = self.sizes >= max(_FEWEST_IN_PRESET, _PRESETS_SHARE * len(self.labels))
         return is_common & (self.kind == COPIES) & (is_common.mean() <= _MOST_PRESETS)
+
+    def blocks(self) -> np.ndarray:
+        """A label for each row, for a random choice of rows to hold out: its group, or its stretch of time."""
+        return self.labels * min(_STRETCHES, len(self.sizes)) // len(self.sizes) if self.kind == TIME else self.labels
 
     def thinning_of(self, rows: np.ndarray) -> float:
         """For how many rows of their groups, or of their span of time, each of these stands."""

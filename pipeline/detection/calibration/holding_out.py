@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from pipeline.core.tensors import random_rows, taken
 from pipeline.datasets.copies import first_rows
@@ -52,6 +53,8 @@ class Examples:
     def training(self, rows: np.ndarray, *, with_targets: bool = True) -> Training:
         y = self.y.iloc[rows] if with_targets and self.y is not None else None
         fitted, reading = self.representation.fit(taken(self.x, rows), self.seed, rows)
+        if self.declared:
+            reading = replace(reading, groups=torch.from_numpy(self.declared.blocks()[rows]))
         if with_targets:
             fitted = fitted.knowing(self.grouping.among(rows), y, self.task)
         return Training.of(fitted, reading, y, self.task, self.seed)

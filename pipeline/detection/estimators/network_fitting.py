@@ -99,11 +99,15 @@ class Fitting:
         """Inputs to calibrate on."""
         return max(_MOST_HELD_OUT, rows_to_flag(self.false_alarm_rate))
 
-    def _fitted_on(self, known: AlreadyRead, rows: np.ndarray, labels: Any, scorer: Scorer | None = None) -> Detector:
+    def _examples(self, known: AlreadyRead, grouping: Grouping | None = None) -> Examples:
+        return Examples(known, np.arange(len(known.reading)), None, "none", self.seed, grouping)
+
+    def _fitted_on(self, examples: Examples, rows: np.ndarray, labels: Any, scorer: Scorer | None = None) -> Detector:
         rows = rows[at_most(len(rows), self.max_rows)]
-        fitted, reading = known.fit(rows, self.seed, rows)
+        training = examples.training(rows, with_targets=False)
+        fitted, reading = training.representation, training.reading
         y = classes_in(reading, None if labels is None else labels[rows])
-        return Training(fitted.network, reading, y, self.seed).detector(scorer or self.scorer)
+        return Training(fitted.network, reading, y, self.seed).detector(scorer or self.scorer)  # type: ignore[attr-defined]
 
     def _cross_calibrated(
         self, detector: Detector, examples: Examples, train: np.ndarray, held_out: np.ndarray, labels: Any
@@ -118,7 +122,7 @@ class Fitting:
             others = train[~np.isin(groups[train], groups[fold])]
             twin = detector
             if len(others) < len(train):
-                twin = self._fitted_on(known, others, labels, detector.scorer.twin())
+                twin = self._fitted_on(examples, others, labels, detector.scorer.twin())
             found.append(twin.evidence(known.read(fold)))
         evidence, held_out = Evidence.join(found), np.concatenate(folds)
         told = detector.representation.with_held_out(known.reading.features[held_out])
@@ -128,12 +132,12 @@ class Fitting:
     def _holding_out(self, known: AlreadyRead, given: ForEachInput) -> Detector:
         """Each input is held out with all that belong with it. Where groups are few, all take their turn."""
         rate, rows = self.false_alarm_rate, np.arange(len(known.reading))
-        examples = Examples(known, rows, None, "none", self.seed, grouping_of(known, rows, given, self.seed))
+        examples = self._examples(known, grouping_of(known, rows, given, self.seed))
         if examples.grouping.kind == GROUPS and _FOLDS <= len(examples.grouping.sizes) < _MANY_GROUPS:
-            detector = self._fitted_on(known, rows, given.classes)
+            detector = self._fitted_on(examples, rows, given.classes)
             return self._cross_calibrated(detector, examples, rows, examples.thinned(rows, self._enough), given.classes)
         train, held_out = examples.split(examples.share_for(rate), self._enough)
-        detector = self._fitted_on(known, train, given.classes)
+        detector = self._fitted_on(examples, train, given.classes)
         detector, evidence = detector.calibrated_with_evidence([known.read(held_out)], rate)
         return examples.made_cautious(detector, held_out, evidence.own) if examples.declared else detector
 
@@ -154,13 +158,14 @@ class Fitting:
         if sets is None and not are_shared:
             return detector
         grouping = Grouping(copies, GROUPS, _SHARED) if sets is None else by_near_duplicates(sets)
-        examples = Examples(known, rows, None, "none", self.seed, grouping)
+        examples = self._examples(known, grouping)
+        detector = self._fitted_on(examples, train, labels)
         return self._cross_calibrated(detector, examples, train, held_out, labels)
 
     def _calibrated_on(self, known: AlreadyRead, calibration: Any, given: ForEachInput) -> Detector:
         """A network always needs `calibration`, so passing it does not say that the inputs are independent."""
         network, first = known.network, list[Reading]()
-        detector = self._fitted_on(known, np.arange(len(known.reading)), given.classes)
+        detector = self._fitted_on(self._examples(known), np.arange(len(known.reading)), given.classes)
         readings = _keeping_first(network.readings(calibration), self._enough, first)
         detector = detector.calibrated(readings, self.false_alarm_rate)
         reading = network.joined(first)
@@ -198,6 +203,6 @@ class Fitting:
         if calibration is None:
             return self._holding_out(known, given)
         held_out = read_items(known.network, calibration, 10 * self._enough)  # type: ignore[arg-type]
-        detector = self._fitted_on(known, np.arange(len(known.reading)), given.classes)
+        detector = self._fitted_on(self._examples(known), np.arange(len(known.reading)), given.classes)
         detector = detector.calibrated([held_out.reading], self.false_alarm_rate)
         return self._without_twins(detector, known, held_out, given.classes, searches=False)

@@ -75,6 +75,10 @@ class NetworkViews(Scorer):
         if self.given and (y is not None or "class_head/knots" not in self.given):
             return self._learn_as_twin(features, y, seed, self.given)
         order, state = random_rows(len(features), len(features), seed), Tensors()
+        if features.groups is not None:
+            # Against their twins, held-out inputs would score so low that all new ones lay beyond the tails.
+            groups = features.groups.unique(return_inverse=True)[1]
+            order = order[groups].argsort(stable=True)
         count = max(1, min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(features))))
         held_out, rest = order[:count], order[count:] if len(order) > count else order
         if _needs_class_views(features, y, held_out, rest):
