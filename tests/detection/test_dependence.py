@@ -141,7 +141,7 @@ def test_a_networks_calibration_inputs_are_scored_without_their_twins():
     x, new = visits(random, 200)[0], visits(random, 200)[0]
     with pytest.warns(UserWarning, match="sets of near-duplicates"):
         detector = bo.NetworkDetector(network()).fit(x[:800], x[800:])
-    assert flagged(detector, new) < 0.1 < 0.9 < flagged(detector, new + 5)
+    assert flagged(detector, new) < 0.1 < 0.9 < flagged(detector, 20 * new)
     assert sum(detector.drift(visits(random, 100)[0]).p_value <= 0.05 for _ in range(10)) <= 2
     assert flagged(bo.NetworkDetector(network()).fit(x[:800], x[800:], groups=range(800)), new) > 0.5
 

@@ -25,6 +25,7 @@ _STRICT, _LENIENT = 0.02, 0.3
 _MOST_IN_SMALL_SET = 16
 # Shares of the inputs that their twins hide. Independent inputs have 0.05, and ordinary clusters add large sets.
 _HIDDEN_IN_SMALL_SETS, _HIDDEN_BEHIND_GAPS = 0.17, 0.6
+_PLAINLY_HIDDEN = 0.9
 # A gap is this many times the usual spacing. Without one, a stretch of a curve would pass for a set.
 _GAP, _SPACING_ON_A_CURVE = 8, 0.4
 # Fewer large sets than this are kinds of input, which will come again.
@@ -186,6 +187,9 @@ class _View:
         hidden = _hidden(self._radii)
         if not hidden.shows_sets(len(self.points)) or _hidden_by_chance(self.rows, self.random) > hidden.in_any / 2:
             return 0
+        if hidden.in_any >= _PLAINLY_HIDDEN:
+            # The sets' sizes are plain to see, and more twins would only join neighbouring sets.
+            return int(np.quantile(hidden.sizes, _PLAINLY_HIDDEN, method="higher")) - 1
         return _MOST_IN_SMALL_SET - 1 if hidden.in_large_sets < hidden.in_small_sets else _MOST_NEIGHBOURS // 2
 
     def sets(self, most_twins: int) -> np.ndarray:
