@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-FIRST_RELEASE, SECOND_RELEASE = "4d30fbe", "1b40132"
+FIRST_RELEASE, SECOND_RELEASE, THIRD_RELEASE = "4d30fbe", "1b40132", "00fdb6f"
 
 
 def unpacked_release(folder, release=FIRST_RELEASE):
