@@ -24,6 +24,8 @@ class Schema:
     # All columns of the training frame, if some were left out. An array's columns are taken in this order.
     given: list[str] = field(default_factory=list)
     target_unit: str = ""
+    # The names as the file had them, if they were sorted.
+    file_order: list[str] = field(default_factory=list)
 
     @property
     def columns(self) -> list[str]:

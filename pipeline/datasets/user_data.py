@@ -144,7 +144,7 @@ def table(
     names = features if are_positions(features) else sorted(features, key=lambda name: (name_key(name), name))
     marks = set(source.marks.values())
     mark = source.given_mark or (marks.pop() if len(marks) == 1 else None)
-    schema = replace(columns.schema, names=names, mark=mark, was_sorted=names != features)
+    schema = replace(columns.schema, names=names, mark=mark, was_sorted=names != features, file_order=features)
     y = frame[columns.target] if columns.target else None
     data = UserData(columns.features(schema), y, schema, task=task, scaling=scaling, unused=columns.unused())
     data.kept = names_in(keep) + names_in(categorical)

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ["exact", "samplers", "laplace", "detector", "audit", "convolution", "network", "encoders"]
+NAMES = ["exact", "samplers", "laplace", "detector", "dependence", "audit", "convolution", "network", "encoders"]
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

@@ -248,3 +248,15 @@ def test_a_file_of_format_version_1_gives_the_scores_it_gave():
     network, rows = TrainedMLP(bo.MLP("relu", 2, 8)).build([2], 2), pd.read_csv(FIXTURES / "network-detector-v1.csv")
     assessed = bo.load_detector(FIXTURES / "network-detector-v1.safetensors", network).assess(rows[["a", "b"]])
     pd.testing.assert_frame_equal(assessed, rows[list(assessed)], rtol=1e-7)
+
+
+def test_a_network_that_was_trained_further_is_refused():
+    torch.manual_seed(0)
+    network, x = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 3)), torch.randn(200, 4)
+    detector = bo.NetworkDetector(network).fit(x[:150], x[150:])
+    network.load_state_dict(network.state_dict())
+    assert len(detector.assess(x)) == 200
+    network(x).sum().backward()
+    torch.optim.SGD(network.parameters(), 0.01).step()
+    with pytest.raises(bo.InputError, match="weights have changed"):
+        detector.assess(x)

@@ -239,3 +239,12 @@ def test_an_audit_lists_suspect_rows_and_keeps_bounds_and_bad_cells(run):
     assert sorted(suspects["row"]) == list(range(52, 500, 50))
     assert suspects["reason"].str.startswith("a = ").all()
     assert bo.load_detector(result.folder).assess(rows[:2])["p_value"].tolist() == [0, 0]
+
+
+@pytest.mark.filterwarnings("ignore:X has no column names")
+def test_an_array_in_the_files_order_is_refused_where_the_audit_has_sorted_the_columns(run):
+    x = (numbers(np.random.default_rng(0), 200) + np.array([0, 10, 20]))[["c", "a", "b"]]
+    detector = bo.load_detector(audited(run, x)[0].folder)
+    assert detector.assess(x[detector.feature_names_in_].to_numpy())["flag"].mean() < 0.1
+    with pytest.raises(bo.InputError, match="fit the audited file's order, 'c', 'a', 'b'"):
+        detector.assess(x.to_numpy())

@@ -15,6 +15,7 @@ import pipeline as bo
 from pipeline.detection.representations.pretrained.text_encoder import TextEncoder
 from pipeline.run.tracking.served import pyfunc
 from tests import encoders
+from tests.detection.test_whole_inputs import exposures
 
 QUICK = ["experiment=audit", "budget=smoke", "stage.resamples=20", "stage.hyperparameters=fixed", "stage.baselines=[]"]
 QUICK += ["~models.relu", "~models.erf", "~models.cosine", "stage.class_folds=1"]
@@ -97,6 +98,31 @@ def test_a_users_own_network_is_audited_and_an_early_layer_wins_where_the_last_i
     assert bo.load_detector(result.folder, network).assess(ood)["flag"].mean() > 0.9
     with pytest.raises(bo.InputError, match="nothing to detect"):
         bo.audit(network, x, *QUICK[1:], track=False)
+
+
+def test_an_audit_of_pictures_shows_their_near_duplicates_or_takes_their_objects_from_their_paths(run, tiny_vit):
+    Path("photos").mkdir()
+    for place, picture in enumerate(exposures(60, 0)):
+        picture.save(f"photos/exposure{place % 4}_object{place // 4}.png")
+    words = [*QUICK, "dataset=images", "dataset.path=photos", f"dataset.encoder={tiny_vit}"]
+    result = run(*words)
+    assert "near_duplicates" in result.figures
+    objects = pd.read_csv(result.folder / "near_duplicates.csv").assign(name=lambda sets: sets["input"].str[10:])
+    assert objects.groupby("name")["set"].nunique().tolist() == [1] * 60
+    told = bo.load_detector(run(*words, r"dataset.groups=object(\d{1,2})\.").folder)
+    assert told.how_calibrated_.startswith("As groups were given")
+    assert told.assess(exposures(50, 1))["flag"].mean() < 0.15
+
+
+@pytest.mark.parametrize("option", ["groups", "time"])
+def test_audits_of_texts_and_of_networks_take_groups_and_time(run, tiny_bert, option):
+    frame = pd.DataFrame(encoders.texts(120), columns=["text", "topic"]).assign(day=np.arange(120) // 3)
+    frame.to_csv("texts.csv", index=False)
+    words = ["dataset=texts", "dataset.path=texts.csv", "dataset.column=text", f"dataset.encoder={tiny_bert}"]
+    network, x = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 3)), torch.randn(120, 4)
+    of_network = bo.audit(network, x, *QUICK[1:], ood=x + 5, track=False, **{option: frame["day"]})
+    for result in (run(*QUICK, *words, f"dataset.{option}=Day"), of_network):
+        assert ("whole groups" if option == "groups" else "the latest ones") in result.record.summary
 
 
 def test_the_benchmark_gives_every_scorer_on_an_encoder_and_on_a_trained_network(run, tiny_bert):

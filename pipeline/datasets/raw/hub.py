@@ -33,6 +33,13 @@ class Located(NamedTuple):
         except (OSError, TypeError):
             return None
 
+    def is_known_to_lack(self, name: str) -> bool:
+        """Of a file that `file` has not found. Offline, the hub may merely never have been asked for it."""
+        return (
+            self.is_folder
+            or library("huggingface_hub").try_to_load_from_cache(self.name, name, revision=self.revision) is not None
+        )
+
 
 def library(name: str) -> Any:
     """One of those that only encoders need."""

@@ -90,14 +90,17 @@ def _by_position(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     return frame.set_axis(schema.columns, axis=1)
 
 
+def lacks_names(X: Any, frame: pd.DataFrame, schema: Schema) -> bool:
+    """Whether the columns of `X`, which is given as a `frame` too, are taken by their positions."""
+    names = list(map(str, frame.columns.tolist()))
+    has_names = not are_positions(names) or isinstance(X, pd.DataFrame)
+    return not has_names or (are_positions(schema.columns) and None in find_names(schema.columns, names))
+
+
 def named_frame(X: Any, schema: Schema) -> pd.DataFrame:
     """New rows under the training columns' names."""
     frame = as_frame(X)
-    names = list(map(str, frame.columns.tolist()))
-    has_names = not are_positions(names) or isinstance(X, pd.DataFrame)
-    if not has_names or (are_positions(schema.columns) and None in find_names(schema.columns, names)):
-        return _by_position(frame, schema)
-    return frame
+    return _by_position(frame, schema) if lacks_names(X, frame, schema) else frame
 
 
 def typed_chunks(frame: pd.DataFrame, schema: Schema, *, flags_bad_cells: bool = False) -> Iterator[pd.DataFrame]:

@@ -16,7 +16,8 @@ from scipy.special import betaincinv
 from torch import Tensor
 
 _FEWEST_INPUTS, _PROBED = 40, 300
-_MOST_NEIGHBOURS, _MOST_IN_BLOCK = 256, 4096
+_MOST_NEIGHBOURS, _FEWEST_IN_BLOCK, _MOST_IN_BLOCK = 256, 512, 4096
+_ROWS_AT_ONCE = 64
 # Each way of cutting many inputs into blocks parts a few twins.
 _CUTS = 3
 _LARGEST_RATIO = 0.7
@@ -54,12 +55,12 @@ class _Hidden(NamedTuple):
         return self.behind_gaps >= _HIDDEN_BEHIND_GAPS and inputs >= _FEWEST_LARGE_SETS * np.median(self.sizes)
 
 
-def _blocks(points: Tensor, random: np.random.Generator) -> Iterator[Tensor]:
+def _blocks(points: Tensor, most: int, random: np.random.Generator) -> Iterator[Tensor]:
     """Rows, halved along random directions until few are left. Searching each block alone takes linear time."""
     waiting = [torch.arange(len(points))]
     while waiting:
         rows = waiting.pop()
-        if len(rows) <= _MOST_IN_BLOCK:
+        if len(rows) <= most:
             yield rows
             continue
         direction = torch.from_numpy(random.normal(size=points.shape[1]))
@@ -70,6 +71,15 @@ def _blocks(points: Tensor, random: np.random.Generator) -> Iterator[Tensor]:
 def _squared_distances(queries: Tensor, points: Tensor) -> Tensor:
     squares = torch.addmm(points.square().sum(1), queries, points.T, alpha=-2)
     return squares.add_(queries.square().sum(1, keepdim=True))
+
+
+def _nearest_in(block: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The squared distances and places of each row's `count` nearest, in parts that stay in the processor's cache."""
+    norms = block.square().sum(1)
+    parts = [
+        torch.addmm(norms, rows, block.T, alpha=-2).topk(count, largest=False) for rows in block.split(_ROWS_AT_ONCE)
+    ]
+    return torch.cat([part.values for part in parts]) + norms[:, None], torch.cat([part.indices for part in parts])
 
 
 def _count_of_neighbours(points: Tensor) -> int:
@@ -100,7 +110,7 @@ def _twins(radii: np.ndarray, dimensions: np.ndarray, chance: float) -> np.ndarr
 
 def _probed_radii(points: Tensor, random: np.random.Generator) -> np.ndarray:
     count, found = _count_of_neighbours(points), []
-    for rows in _blocks(points, random):
+    for rows in _blocks(points, _MOST_IN_BLOCK, random):
         block = points[rows] - points[rows].mean(0)
         probes = random.permutation(len(rows))[: -(-_PROBED * len(rows) // len(points))]
         # NumPy selects several times as fast as torch.
@@ -139,11 +149,10 @@ def _hidden_by_chance(points: Tensor, random: np.random.Generator) -> float:
 def _links(points: Tensor, dimensions: np.ndarray, most_twins: int, random: np.random.Generator) -> list[np.ndarray]:
     """The two ends and the length of each link. Each end counts the other among its twins."""
     count, links = min(_count_of_neighbours(points), 2 * most_twins + 2), []
-    for _ in range(_CUTS if len(points) > _MOST_IN_BLOCK else 1):
-        for rows in _blocks(points, random):
-            block = points[rows] - points[rows].mean(0)
-            squares = _squared_distances(block, block).fill_diagonal_(-1)
-            squares, nearest = squares.topk(count + 1, largest=False)
+    cuts, size = (1, _MOST_IN_BLOCK) if len(points) <= _MOST_IN_BLOCK else (_CUTS, max(_FEWEST_IN_BLOCK, 16 * count))
+    for _ in range(cuts):
+        for rows in _blocks(points, size, random):
+            squares, nearest = _nearest_in(points[rows] - points[rows].mean(0), count + 1)
             radii = _radii(squares.numpy())
             twins = _twins(radii, dimensions, _LENIENT)
             reach = np.where(twins > 0, radii[np.arange(len(rows)), twins - 1], 0)

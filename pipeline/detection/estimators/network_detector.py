@@ -21,6 +21,7 @@ from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.scikit import as_scorer
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.inference.trained.tasks import TASKS
+from pipeline.inference.trained.weights import are_alike, edits_of
 from pipeline.support.errors import InputError, require_choice, require_count, require_fraction, warn_of_no_effect
 
 _OPTIONS = ("scorer", "layers", "false_alarm_rate", "max_rows", "seed", "task", "neighbours")
@@ -160,15 +161,30 @@ class NetworkDetector:
         else:
             detector = fitting.on_network(self.network, train, calibration, validation, given)  # type: ignore[arg-type]
         detector.calibration.require_reach(self.false_alarm_rate)
-        self._detector = replace(detector, options={name: getattr(self, name) for name in _OPTIONS})
+        self._adopt(replace(detector, options={name: getattr(self, name) for name in _OPTIONS}))
         is_as_given = calibration is None and (groups is not None or time is not None)
         for text in filter(None, ["" if is_as_given else detector.how_calibrated, *detector.doubts]):
             warnings.warn(text, stacklevel=2)
         return self
 
+    def _adopt(self, detector: Any) -> None:
+        self._detector, tapped = detector, detector.representation.tapped
+        self._as_fitted = None if self._is_named else (edits_of(tapped.network), tapped.probed())
+
+    def _require_same_network(self) -> None:
+        tapped = self._detector.representation.tapped
+        edits, outputs = self._as_fitted or (None, [])
+        if (
+            edits is not None
+            and edits != edits_of(tapped.network)
+            and not are_alike(tapped.probed(), outputs, tapped.dtype)
+        ):
+            raise InputError("the network's weights have changed since this detector was fitted; fit it again")
+
     def _fitted(self) -> Any:
         if self._detector is None:
             raise NotFittedError("this NetworkDetector is not fitted yet; call fit first")
+        self._require_same_network()
         if isinstance(self._detector.representation, Pretrained):
             self._detector.representation.tapped.network.to(usable_device(self.device))
             self._detector.representation.column = self.column
@@ -230,5 +246,5 @@ def estimator_around(detector: Any) -> NetworkDetector:
         network, revision = own.encoder.located
         options |= {"revision": None if own.encoder.located.is_folder else revision, "column": own.column}
     estimator = NetworkDetector(network, **options)
-    estimator._detector = detector
+    estimator._adopt(detector)
     return estimator

@@ -17,7 +17,7 @@ from pipeline.analysis.drift import Drift
 from pipeline.core.tensors import with_gradients
 from pipeline.datasets.columns import Wishes, names_in
 from pipeline.datasets.declared_bounds import checked_bounds
-from pipeline.datasets.rows.given import named_frame, typed_chunks
+from pipeline.datasets.rows.given import typed_chunks
 from pipeline.datasets.schema import are_positions
 from pipeline.datasets.targets import doubt_of_task, task_of
 from pipeline.detection.calibration.caveats import repeated_rows
@@ -28,6 +28,7 @@ from pipeline.detection.estimators.table_rows import (
     first_rows,
     for_each_row,
     more_rows,
+    new_frame,
     training_schema,
     with_dependence,
 )
@@ -188,7 +189,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
             raise InputError("this detector was saved without all its rows; fit it again, on the old and the new")
         schema = detector.representation.schema
         table = TableRows(schema, self.scaling, bounds=checked_bounds(self.bounds, schema), bad_cells=self.bad_cells)
-        rows = more_rows(detector.ordinary, X, table, y=y, groups=groups, time=time)
+        rows = more_rows(detector.ordinary, new_frame(X, detector.representation), table, y=y, groups=groups, time=time)
         return self._fit_rows(table, rows, detector.predictor.task, pd.DataFrame())
 
     def _fit_rows(self, table: TableRows, rows: OrdinaryRows, task: str, unused: pd.DataFrame) -> "OODDetector":
@@ -234,7 +235,8 @@ class OODDetector(OutlierMixin, BaseEstimator):
         return replace(self._detector, representation=representation, false_alarm_rate=self.false_alarm_rate)
 
     def _each_chunk(self, X: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
-        frame = named_frame(X, schema := self._detector.representation.schema)
+        table = self._detector.representation
+        frame, schema = new_frame(X, table), table.schema
         parts = list(map(function, typed_chunks(frame, schema, flags_bad_cells=self.bad_cells == "flag")))
         return pd.concat(parts) if len(parts) > 1 else parts[0]
 
@@ -266,7 +268,8 @@ class OODDetector(OutlierMixin, BaseEstimator):
         The target is tested too, if it is given as `y`, or if `X` has a column of the name that it had.
         """
         detector: Any = self._fitted()
-        frame = named_frame(X, (table := detector.representation).schema)
+        table = detector.representation
+        frame = new_frame(X, table)
         if (target := for_each_row(frame, y, "y")) is not None:
             if table.target is None:
                 raise InputError("this detector knows no target, so drift cannot test y")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pipeline.datasets.columns import ON_REQUEST, Wishes, names_in, read_columns
 from pipeline.datasets.declared_bounds import sound_rows
-from pipeline.datasets.rows.given import GivenRows, as_frame, named_frame, typed_chunks
+from pipeline.datasets.rows.given import GivenRows, as_frame, lacks_names, named_frame, typed_chunks
 from pipeline.datasets.schema import FAULT, Schema
 from pipeline.datasets.times import as_times
 from pipeline.detection.calibration.grouping import Grouping
@@ -20,6 +20,8 @@ from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.support.errors import InputError, warn_of_no_effect
 from pipeline.support.text import as_label, find_names, listed
+
+_ROWS_FOR_ORDER, _CLEARLY_WORSE = 1000, 0.1
 
 
 def _is_name(given: Any) -> bool:
@@ -85,6 +87,28 @@ def first_rows(x: pd.DataFrame, frame: pd.DataFrame, table: TableRows, *given: A
         if rows.calibration.empty:
             raise InputError("calibration holds no rows")
     return rows
+
+
+def new_frame(X: Any, table: TableRows) -> pd.DataFrame:
+    """Under the training columns' names. An audit has sorted those, so an array in its file's order is refused."""
+    schema = table.schema
+    frame = named_frame(X, schema)
+    if not (schema.was_sorted and schema.file_order and lacks_names(X, as_frame(X), schema)):
+        return frame
+    some, numbers = frame.head(_ROWS_FOR_ORDER), table.encoder.numbers
+    names = [name for name in table.encoder.names[numbers.place] if name in some]
+
+    def misfit(order: list[str]) -> float:
+        values = some.set_axis(order, axis=1)[names].apply(pd.to_numeric, errors="coerce")
+        limits = pd.DataFrame({"low": numbers.low, "high": numbers.high}, table.encoder.names[numbers.place]).loc[names]
+        return float(1 - (values.ge(limits["low"]) & values.le(limits["high"])).to_numpy().mean())
+
+    if names and misfit(schema.columns) > _CLEARLY_WORSE + misfit(schema.file_order):
+        raise InputError(
+            f"X has no column names, and its values fit the audited file's order, {listed(schema.file_order)}. An "
+            "array must have the order of feature_names_in_; pass a data frame with the columns' names"
+        )
+    return frame
 
 
 def _typed(X: Any, table: TableRows, *given: Any) -> OrdinaryRows:

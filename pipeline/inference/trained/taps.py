@@ -143,7 +143,7 @@ class TappedNetwork:
     def dtype(self) -> torch.dtype:
         return next(self.network.parameters()).dtype
 
-    def _probed(self) -> list[Tensor]:
+    def probed(self) -> list[Tensor]:
         return [] if self.probe is None else [own for own in self.run(self.probe) if own.numel()]
 
     def state(self) -> tuple[Tensors, dict[str, Any]]:
@@ -152,7 +152,7 @@ class TappedNetwork:
         if self.probe is not None:
             header["probe"] = {"names": list(self.probe.tensors), "style": self.probe.style}
             tensors |= prefixed("probe", self.probe.tensors)
-            tensors |= {f"probed/{place}": own for place, own in enumerate(self._probed())}
+            tensors |= {f"probed/{place}": own for place, own in enumerate(self.probed())}
         return tensors, header
 
     @classmethod
@@ -164,7 +164,7 @@ class TappedNetwork:
             saved["probe"] = Inputs({name: tensors[f"probe/{name}"] for name in probe["names"]}, probe["style"])
         tapped = cls(with_weights(network, tensors, getattr(torch, header["dtype"])), **saved)
         expected = [own for _, own in sorted(section("probed", tensors).items())]
-        if not are_alike(tapped._probed(), expected, tapped.dtype):
+        if not are_alike(tapped.probed(), expected, tapped.dtype):
             raise InputError(
                 "this network is not of the saved architecture: its weights have the saved shapes, but it computes "
                 "something else with them. Does an activation function or a setting differ?"

@@ -40,6 +40,11 @@ def with_weights(network: nn.Module, tensors: Tensors, dtype: torch.dtype) -> nn
     return network
 
 
+def edits_of(network: nn.Module) -> int:
+    """A count that rises as its weights or buffers are trained or loaded. Reading it costs no forward pass."""
+    return sum(tensor._version for tensor in (*network.parameters(), *network.buffers()) if not tensor.is_inference())
+
+
 def are_alike(found: Sequence[Tensor], expected: Sequence[Tensor], dtype: torch.dtype) -> bool:
     """Whether two runs on a probe's inputs, in this precision, differ by no more than rounding."""
     of_size = max(_OF_SIZE, _ROUNDINGS * torch.finfo(dtype).eps)

@@ -28,8 +28,9 @@ def near_duplicates(grouping: Grouping, names: Sequence[Any], items: Sequence[An
         "set", kind="stable"
     )
     result = StageResult(files={FILE: partial(write_csv, frame)}, private=[FILE])
-    numbers = np.unique(np.linspace(1, sets.max(), _SHOWN).round())
-    shown = [rows[sets == number] for number in numbers]
+    sizes = np.bincount(sets)
+    full = np.flatnonzero(sizes >= min(len(_HEADINGS), np.median(sizes[1:])))
+    shown = [rows[sets == number] for number in full[:: max(1, len(full) // _SHOWN)][:_SHOWN]]
     if are_pictures(items):
         width = min(len(_HEADINGS), *map(len, shown))
         pictures = [[items[row] for row in members[:width]] for members in shown]

@@ -1,6 +1,7 @@
 """Load a Hugging Face model with its tokeniser or image processor, set up as its makers use it."""
 
 import json
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,6 +18,8 @@ from pipeline.detection.representations.pretrained.picture_encoder import Pictur
 from pipeline.detection.representations.pretrained.text_encoder import TextEncoder
 from pipeline.support.errors import InputError
 
+log = logging.getLogger(__name__)
+
 # For a window, unless sentence-transformers sets the limit.
 _MOST_TOKENS = 512
 _HEADS = {
@@ -29,13 +32,13 @@ _KINDS = {"pixel_values": "images", "input_ids": "texts"}
 @contextmanager
 def _loading(located: Located) -> Iterator[dict[str, Any]]:
     """Yields the arguments of `from_pretrained`, which never let a model run code of its own."""
-    logging = library("transformers").logging
+    messages = library("transformers").logging
     with ExitStack() as undo:
-        undo.callback(logging.set_verbosity, logging.get_verbosity())
-        if logging.is_progress_bar_enabled() and not sys.stderr.isatty():
-            undo.callback(logging.enable_progress_bar)
-            logging.disable_progress_bar()
-        logging.set_verbosity_error()
+        undo.callback(messages.set_verbosity, messages.get_verbosity())
+        if messages.is_progress_bar_enabled() and not sys.stderr.isatty():
+            undo.callback(messages.enable_progress_bar)
+            messages.disable_progress_bar()
+        messages.set_verbosity_error()
         try:
             yield {"trust_remote_code": False} | located.arguments
         except InputError:
@@ -150,6 +153,8 @@ def load_encoder(located: Located, kind: str | None = None, saved: Preparation |
             processor = transformers.AutoImageProcessor.from_pretrained(located.name, **arguments)
             return PictureEncoder(located, network, processor, preparation)
         tokeniser = transformers.AutoTokenizer.from_pretrained(located.name, **arguments)
+        if may_pool and not (saved or sentences or located.is_known_to_lack("modules.json")):
+            log.warning("The cache does not say how %s pools, so the mean is taken. Load it once online.", located.name)
         encoder = _text_encoder(located, network, tokeniser, saved or sentence_models.declared_by(sentences))
         if encoder.preparation.pooling:
             sentence_models.add_pooling(encoder, sentences)
