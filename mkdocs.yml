@@ -49,6 +49,7 @@ nav:
       - pictures-and-texts.md
       - your-network.md
       - Your own parts: your-kernel.md
+      - privacy.md
       - python.md
       - sweeps.md
   - Reference:
@@ -58,3 +59,4 @@ nav:
       - api.md
       - performance.md
       - contributing.md
+      - CHANGELOG.md

@@ -1,4 +1,4 @@
-"""What the site adds to the Markdown: the README as its front page, the API reference, and typeset formulas."""
+"""What the site adds to the Markdown: the README as its front page, the changelog, the API, and typeset formulas."""
 
 import html
 import re
@@ -35,6 +35,7 @@ def _api_reference() -> str:
 
 def on_files(files: Files, config: Any) -> Files:
     files.append(File.generated(config, "index.md", content=_front_page()))
+    files.append(File.generated(config, "CHANGELOG.md", abs_src_path=str(DOCS.parent / "CHANGELOG.md")))
     files.append(File.generated(config, "api.md", content=_api_reference()))
     return files
 

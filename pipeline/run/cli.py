@@ -52,7 +52,7 @@ def _report(words: list[str]) -> None:
 def _rerun(words: list[str]) -> None:
     parser = argparse.ArgumentParser("bayes-ood rerun", description="Repeat a run from its saved config.")
     parser.add_argument("folder", type=_path, metavar="RUN_FOLDER", help="of an experiment, a sweep or a reproduction")
-    changes = "seed, repeats, device, jobs, reuse, track, paths.*, style.* or hydra.run.dir"
+    changes = "seed, repeats, device, jobs, reuse, track, upload_model, paths.*, style.* or hydra.run.dir"
     parser.add_argument("changes", nargs="*", metavar="KEY=VALUE", help=changes)
     given = parser.parse_args(words)
     prepare()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.datasets import make_blobs, make_moons
+from sklearn.datasets import load_iris, load_wine, make_blobs, make_moons
 from torch import nn
 
 import pipeline as bo
@@ -109,6 +109,21 @@ OTHERS = {
 @pytest.mark.parametrize("kind", INDEPENDENT | OTHERS)
 def test_independent_rows_are_calibrated_one_by_one(kind):
     assert bo.OODDetector().fit((INDEPENDENT | OTHERS)[kind](np.random.default_rng(0), 600)).how_calibrated_ == ""
+
+
+@pytest.mark.parametrize("load", [load_wine, load_iris])
+def test_a_table_that_is_sorted_by_class_is_no_series(load):
+    x, y = load(return_X_y=True)
+    for rows, target in ((x, y), (x[y < 2], y[y < 2]), (x[y < 2], None)):
+        assert bo.OODDetector().fit(rows, target).how_calibrated_ == ""
+
+
+def test_series_that_are_sorted_by_class_hold_out_the_end_of_each():
+    random = np.random.default_rng(0)
+    x = pd.concat([series(random, 1500, 0.98).drop(columns="when") + shift for shift in (0, 20, 40)])
+    detector = bo.OODDetector().fit(x, np.repeat(["low", "middle", "high"], 1500))
+    assert detector.how_calibrated_.startswith("Neighbouring inputs")
+    assert flagged(detector, x[:500] + 10) == 1
 
 
 @pytest.mark.parametrize("people", [150, 1500], ids=["one block", "several blocks"])

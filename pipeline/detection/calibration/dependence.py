@@ -1,6 +1,7 @@
 """Find out whether inputs of any kind belong together, where no groups or time were given."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ _PROBED_ROWS = 200
 # Inputs this many places apart are adjacent, and up to this many show what else the order explains.
 _ADJACENT, _NEARBY = 3, 24
 # Of texts that one person wrote in a row, a few resemble the last. Of a film's frames, nearly all do.
-_SHARE_IN_A_SERIES = 0.4
+_SHARE_IN_A_SERIES = 0.35
 
 
 def nearest_others(features: Tensor, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -43,10 +44,15 @@ def lags_between(order: np.ndarray, rows: np.ndarray, nearest: np.ndarray) -> np
     return np.abs(places[rows] - places[nearest])
 
 
-def are_mostly_adjacent(lags: np.ndarray, count: int) -> bool:
-    """More so than in `count` inputs that are merely sorted by class, where those a little farther off are as alike."""
+def are_often_adjacent(lags: np.ndarray, count: int) -> bool:
+    """More so than among `count` inputs that are sorted by class, where those a little farther off are as alike."""
     nearby = np.mean((lags > _ADJACENT) & (lags <= _NEARBY)) * _ADJACENT / (_NEARBY - _ADJACENT)
     return beats_chance(lags <= _ADJACENT, max(2 * _ADJACENT / count, nearby))
+
+
+def are_mostly_adjacent(lags: np.ndarray, count: int) -> bool:
+    """An order need not be one in time, and so takes more evidence than dates do."""
+    return bool(np.mean(lags <= _ADJACENT) >= _SHARE_IN_A_SERIES) and are_often_adjacent(lags, count)
 
 
 def by_near_duplicates(sets: np.ndarray) -> Grouping:
@@ -55,7 +61,10 @@ def by_near_duplicates(sets: np.ndarray) -> Grouping:
     return Grouping(sets, GROUPS, found, are_near_duplicates=True)
 
 
-def by_order(order: np.ndarray) -> Grouping:
+def by_order(order: np.ndarray, classes: Any = None) -> Grouping:
+    """Within each of any `classes`, as holding out the last inputs would hold out whole classes."""
+    if classes is not None:
+        order = pd.Series(order).groupby(pd.factorize(np.asarray(classes))[0]).rank(pct=True).to_numpy()
     return Grouping(np.unique(order, return_inverse=True)[1], TIME, "Neighbouring inputs resemble each other")
 
 
@@ -67,21 +76,16 @@ def views_of(reading: Reading) -> Sequence[Tensor]:
 
 
 def _is_series(view: Tensor, order: np.ndarray, seed: int) -> bool:
-    lags = lags_between(order, *nearest_others(view, seed))
-    return bool(np.mean(lags <= _ADJACENT) >= _SHARE_IN_A_SERIES) and are_mostly_adjacent(lags, len(order))
+    return are_mostly_adjacent(lags_between(order, *nearest_others(view, seed)), len(order))
 
 
 def dependence_among(
     reading: Reading, copies: np.ndarray, order: np.ndarray, classes: Sequence[object] | None, seed: int
 ) -> Grouping | None:
-    """Sets of near-duplicates; or the inputs' `order`, if those sets too follow each other as a film's frames do.
-
-    A series is taken within each class, as holding out the last inputs would hold out whole classes.
-    """
+    """Sets of near-duplicates; or the inputs' `order`, if those sets too follow each other as a film's frames do."""
     views = views_of(reading)
     sets = near_duplicate_sets(views, copies, seed)
     rows = first_rows(copies if sets is None else sets)
     if len(rows) >= FEWEST_ROWS and any(_is_series(view[rows], order[rows], seed) for view in views):
-        within = np.zeros(len(order)) if classes is None else np.asarray(classes)
-        return by_order(pd.Series(order).groupby(within).rank(pct=True).to_numpy())
+        return by_order(order, classes)
     return None if sets is None else by_near_duplicates(sets)

@@ -137,10 +137,8 @@ class TableSearch:
         is_plain = has_subject_name(name) and len(sizes) >= _MANY_GROUPS
         return Found(grouping, groups=groups) if is_plain or self._raises_false_alarms(grouping, name) else None
 
-    def _matters_in_time(self, grouping: Grouping, lags: np.ndarray, count: int) -> bool:
-        """`lags` lie between some of `count` rows and their nearest neighbours."""
-        if dependence.are_mostly_adjacent(lags, count):
-            return True
+    def _moves_slowly(self, grouping: Grouping, lags: np.ndarray, count: int) -> bool:
+        """Whether later rows differ. `lags` lie between some of `count` rows and their nearest neighbours."""
         window = max(3, count // 100)
         chance = max(2 * window / count, np.mean((lags > 4 * window) & (lags <= 8 * window)) / 4)
         return dependence.beats_chance(lags <= window, chance) and self._raises_false_alarms(grouping)
@@ -148,7 +146,8 @@ class TableSearch:
     def _by_time(self, time: pd.Series) -> Found | None:
         grouping = replace(Grouping.of(None, time), found=f"Rows that are close in {time.name!r} resemble each other")
         lags = dependence.lags_between(grouping.labels, *self._nearest)
-        return Found(grouping, time=time) if self._matters_in_time(grouping, lags, len(time)) else None
+        matters = dependence.are_often_adjacent(lags, len(time)) or self._moves_slowly(grouping, lags, len(time))
+        return Found(grouping, time=time) if matters else None
 
     def _by_columns(self) -> Iterator[Found | None]:
         """Groups come first, as holding out later rows would leave a subject's earlier ones in training."""
@@ -176,16 +175,25 @@ class TableSearch:
         else:
             probed, nearest = self._nearest
         lags = np.abs(probed - nearest)
-        if keys or (y is not None and _is_sorted(y)):
-            return dependence.are_mostly_adjacent(lags, len(rows))
-        return self._matters_in_time(grouping, lags, len(rows))
+        is_sorted = bool(keys) or self._sorted_classes() is not None or (y is not None and _is_sorted(y))
+        if dependence.are_mostly_adjacent(lags, len(rows)):
+            return True
+        return not is_sorted and self._moves_slowly(grouping, lags, len(rows))
+
+    def _sorted_classes(self) -> pd.Series | None:
+        """The target or the column of categories that the table is sorted by, if any."""
+        x, y = self.examples.x, self.examples.y
+        columns = [values for _, values in x.items() if not is_numeric(values)]
+        if y is not None and self.examples.task == "classification":
+            columns.insert(0, y)
+        return next((values for values in columns if _is_in_runs(values) and values.nunique() > 1), None)
 
     def _by_rows(self) -> Found | None:
         """Near-duplicates in the columns of numbers; or the order, if their sets too follow each other."""
         count = len(self.examples.x)
         numbers = self._features[:, self._encoder.continuous]
         sets = near_duplicate_sets([numbers], self.examples.grouping.labels, self.examples.seed)
-        in_order = dependence.by_order(np.arange(count))
+        in_order = dependence.by_order(np.arange(count), self._sorted_classes())
         if self._is_series(in_order, np.arange(count) if sets is None else np.sort(first_rows(sets))):
             return Found(in_order)
         return None if sets is None else Found(dependence.by_near_duplicates(sets))

@@ -159,7 +159,8 @@ class Fitting:
             return detector
         grouping = Grouping(copies, GROUPS, _SHARED) if sets is None else by_near_duplicates(sets)
         examples = self._examples(known, grouping)
-        detector = self._fitted_on(examples, train, labels)
+        if grouping.among(train).sizes.max() > 1:
+            detector = self._fitted_on(examples, train, labels)
         return self._cross_calibrated(detector, examples, train, held_out, labels)
 
     def _calibrated_on(self, known: AlreadyRead, calibration: Any, given: ForEachInput) -> Detector:

@@ -205,7 +205,7 @@ class OODDetector(OutlierMixin, BaseEstimator):
         if rows.y is not None and predicting is None and rows.y.isna().any():
             raise InputError("this model learns from the target, so update needs y for every new row")
         kept = names_in(self.keep) + names_in(self.categorical)
-        table, rows, grouping = with_dependence(table, rows, unused, kept, int(self.seed))
+        table, rows, grouping = with_dependence(table, rows, unused, kept, task, int(self.seed))
         examples = Examples(table, rows.x, rows.y, task, int(self.seed), grouping)
         fit = TableFit(examples, scorer, predicting, rate)
         if rows.calibration is None:

@@ -146,7 +146,7 @@ def more_rows(known: OrdinaryRows, X: Any, table: TableRows, **given: Any) -> Or
 
 
 def with_dependence(
-    table: TableRows, rows: OrdinaryRows, unused: pd.DataFrame, kept: Any, seed: int
+    table: TableRows, rows: OrdinaryRows, unused: pd.DataFrame, kept: Any, task: str, seed: int
 ) -> tuple[TableRows, OrdinaryRows, Grouping | None]:
     """How the rows belong together, as given or as found. A column that is found to name their groups is no feature.
 
@@ -156,7 +156,7 @@ def with_dependence(
         return table, rows, rows.grouping
     names = table.schema.names
     features = [names[place] for place in find_names([*kept, *table.bounds], names) if place is not None]
-    examples = Examples(table, rows.x, rows.y, "none", seed)
+    examples = Examples(table, rows.x, rows.y, task, seed)
     found = TableSearch(examples, unused, features, default_scorer(table.scaling)).found()
     if found is None:
         return table, rows, None

@@ -33,7 +33,7 @@ from pipeline.detection.scorers.scorer import network_scorers
 from pipeline.inference.trained.tasks import CLASSIFICATION
 from pipeline.stages.audit.entries import BASELINE, LAYER, VIEWS, Entry
 from pipeline.stages.audit.figures import auroc_by_layer
-from pipeline.stages.audit.near_duplicates import near_duplicates
+from pipeline.stages.audit.sets_shown import near_duplicates
 from pipeline.stages.audit.splits import PARTS, Shifted
 from pipeline.stages.audit.subject import Findings, Outcome, Subject
 from pipeline.stages.audit.trial import Bench

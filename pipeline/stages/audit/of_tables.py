@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.datasets.targets import task_of
 from pipeline.datasets.user_data import UserData
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.detector import Detector
@@ -15,7 +16,7 @@ from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.stages.audit.checks import check_rate, suspect_rows, suspects_shown
 from pipeline.stages.audit.entries import Entry
-from pipeline.stages.audit.near_duplicates import near_duplicates
+from pipeline.stages.audit.sets_shown import near_duplicates
 from pipeline.stages.audit.shifts import DESCRIPTIONS, Shifts
 from pipeline.stages.audit.splits import PARTS, Shifted
 from pipeline.stages.audit.subject import Findings, Outcome, Subject
@@ -48,7 +49,8 @@ class TableSubject(Subject):
     def grouping(self, seed: int) -> Grouping | None:
         """A column that is found to name the groups leaves the features."""
         data, unused = self.data, pd.DataFrame() if self.data.unused is None else self.data.unused
-        table, self._ordinary, grouping = with_dependence(self.representation, self._ordinary, unused, data.kept, seed)
+        task, table = task_of(data.y, data.task), self.representation
+        table, self._ordinary, grouping = with_dependence(table, self._ordinary, unused, data.kept, task, seed)
         self.given = replace(data, x=self._ordinary.x, schema=table.schema)
         return grouping
 

@@ -13,8 +13,8 @@ from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
 from pipeline.detection.detector import Detector
 from pipeline.detection.reading import Reading
 from pipeline.stages.audit.entries import LOCAL, Entry
-from pipeline.stages.audit.near_duplicates import near_duplicates
 from pipeline.stages.audit.readings import FOLD_ROWS
+from pipeline.stages.audit.sets_shown import near_duplicates
 from pipeline.stages.audit.splits import Shifted
 from pipeline.stages.audit.trial import Bench, Trial
 

@@ -23,7 +23,7 @@ from pipeline.detection.reading import Reading, Windows
 from pipeline.detection.representations.network import Activations
 from pipeline.detection.representations.pretrained.encoder import SKETCH_SIZE, Encoder, Preparation, Prepared
 from pipeline.detection.representations.pretrained.encodings import Encodings
-from pipeline.detection.representations.pretrained.loading import load_encoder
+from pipeline.detection.representations.pretrained.hub_models import load_encoder
 from pipeline.detection.representations.representation import Chunks, Reason
 from pipeline.inference.trained.taps import TappedNetwork
 from pipeline.inference.trained.tasks import CLASSIFICATION, FEATURES, MULTILABEL, declared_task
