@@ -25,8 +25,8 @@ _LARGEST_RATIO = 0.7
 _STRICT, _LENIENT = 0.02, 0.3
 _MOST_IN_SMALL_SET = 16
 # Shares of the inputs that their twins hide. Independent inputs have 0.05, and ordinary clusters add large sets.
-_HIDDEN_IN_SMALL_SETS, _HIDDEN_BEHIND_GAPS = 0.17, 0.6
-_PLAINLY_HIDDEN = 0.9
+_HIDDEN_IN_SMALL_SETS, _HIDDEN_BEHIND_GAPS = 0.17, 0.7
+_FARTHEST, _PLAINLY_HIDDEN = 0.05, 0.9
 # A gap is this many times the usual spacing. Without one, a stretch of a curve would pass for a set.
 _GAP, _SPACING_ON_A_CURVE = 8, 0.4
 # Fewer large sets than this are kinds of input, which will come again.
@@ -124,7 +124,7 @@ def _hidden(radii: np.ndarray) -> _Hidden:
     most, counts = _twins(radii, _dimensions(radii), _STRICT), np.arange(1, radii.shape[1])
     spacings, rows = counts * np.log(radii[:, 1:] / radii[:, :-1]), np.arange(len(radii))
     twins = np.where(most > 0, (spacings * (counts <= most[:, None])).argmax(1) + 1, 0)
-    is_hidden, is_small = radii[rows, twins] > np.quantile(radii[:, 0], 0.95), twins < _MOST_IN_SMALL_SET
+    is_hidden, is_small = radii[rows, twins] > np.quantile(radii[:, 0], 1 - _FARTHEST), twins < _MOST_IN_SMALL_SET
     medians = np.median(spacings, 0)
     usual = np.r_[0, 0, medians.cumsum() / counts][twins]
     has_gap = (twins > 0) & (spacings[rows, twins - 1] > _GAP * usual)
@@ -194,7 +194,9 @@ class _View:
     def most_twins(self) -> int:
         """That an input may have. Zero if chance explains what sets there seem to be."""
         hidden = _hidden(self._radii)
-        if not hidden.shows_sets(len(self.points)) or _hidden_by_chance(self.rows, self.random) > hidden.in_any / 2:
+        if not hidden.shows_sets(len(self.points)):
+            return 0
+        if _hidden_by_chance(self.rows, self.random) - _FARTHEST > hidden.in_any / 4:
             return 0
         if hidden.in_any >= _PLAINLY_HIDDEN:
             # The sets' sizes are plain to see, and more twins would only join neighbouring sets.
