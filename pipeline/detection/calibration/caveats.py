@@ -21,7 +21,7 @@ def few_independent_rows(held_out: Grouping, scores: np.ndarray, design_effect: 
     what = "groups" if held_out.kind == GROUPS else "periods"
     text = (
         f"The false-alarm rate may be far from {rate:g}: the {len(scores):,} held-out rows tell only as much as "
-        f"about {max(1, round(independent))} independent ones."
+        f"about {max(1, round(independent))} that {'is' if round(independent) <= 1 else 'are'} independent."
     )
     parts = held_out.labels * min(_PARTS, len(held_out.sizes)) // len(held_out.sizes)
     if parts.max() > 0:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -105,9 +105,9 @@ class Fitting:
     def _fitted_on(self, examples: Examples, rows: np.ndarray, labels: Any, scorer: Scorer | None = None) -> Detector:
         rows = rows[at_most(len(rows), self.max_rows)]
         training = examples.training(rows, with_targets=False)
-        fitted, reading = training.representation, training.reading
-        y = classes_in(reading, None if labels is None else labels[rows])
-        return Training(fitted.network, reading, y, self.seed).detector(scorer or self.scorer)  # type: ignore[attr-defined]
+        known = cast(AlreadyRead, training.representation)
+        y = classes_in(training.reading, None if labels is None else labels[rows])
+        return Training(known.network, training.reading, y, self.seed).detector(scorer or self.scorer)
 
     def _cross_calibrated(
         self, detector: Detector, examples: Examples, train: np.ndarray, held_out: np.ndarray, labels: Any
@@ -157,11 +157,14 @@ class Fitting:
         sets = near_duplicate_sets(views_of(known.reading), copies, self.seed) if searches else None
         if sets is None and not are_shared:
             return detector
-        grouping = Grouping(copies, GROUPS, _SHARED) if sets is None else by_near_duplicates(sets)
+        grouping = Grouping(copies, GROUPS) if sets is None else by_near_duplicates(sets)
         examples = self._examples(known, grouping)
         if grouping.among(train).sizes.max() > 1:
             detector = self._fitted_on(examples, train, labels)
-        return self._cross_calibrated(detector, examples, train, held_out, labels)
+        detector = self._cross_calibrated(detector, examples, train, held_out, labels)
+        if sets is None:
+            return replace(detector, how_calibrated=f"{_SHARED}, so each was scored by a fit without it.")
+        return detector
 
     def _calibrated_on(self, known: AlreadyRead, calibration: Any, given: ForEachInput) -> Detector:
         """A network always needs `calibration`, so passing it does not say that the inputs are independent."""
