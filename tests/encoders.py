@@ -9,8 +9,8 @@ import torch
 import transformers as hf
 from PIL import Image
 
-from pipeline.datasets.raw.hub import locate
-from pipeline.detection.representations.pretrained.hub_models import load_encoder
+from pipeline.encoders.hub import locate
+from pipeline.encoders.loading import load_encoder
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}

@@ -1,4 +1,4 @@
-_target_: pipeline.datasets.user_data.arrays
+_target_: pipeline.inputs.user_data.arrays
 path: ???
 # Names of arrays in the NPZ file. By default x or the only array, and y if there is one.
 features: null

@@ -1,4 +1,4 @@
-_target_: pipeline.datasets.user_data.table
+_target_: pipeline.inputs.user_data.table
 path: ???
 target: null
 # A table of rows known to be OOD.

@@ -1,4 +1,4 @@
-_target_: pipeline.stages.audit.stage.audit
+_target_: pipeline.stages.audit.audit
 # Which of the scorers to compare. Null takes them all.
 baselines: null
 # The model that inference=hmc, nuts, laplace or rgpr fits as a finite network.

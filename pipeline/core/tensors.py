@@ -135,3 +135,8 @@ def taken(inputs: Any, rows: np.ndarray) -> Any:
     from sklearn.utils import _safe_indexing
 
     return _safe_indexing(inputs, rows)
+
+
+def at_most(count: int, most: int) -> np.ndarray:
+    """A fixed random choice of places, in their order."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])

@@ -1,1 +1,1 @@
-"""Synthetic data, image files and users' tables."""
+"""The built-in data, and their downloads."""

@@ -1,7 +1,6 @@
 """Checked downloads from a list of mirrors."""
 
 import logging
-import os
 import shutil
 import sys
 import tarfile
@@ -16,6 +15,7 @@ import pooch
 
 from pipeline.support.errors import DataUnavailableError, InputError
 from pipeline.support.files import atomic_write
+from pipeline.support.offline import is_offline
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +30,6 @@ class Remote:
     name: str
     md5: str | None
     members: tuple[str, ...] = ()
-
-
-def is_offline() -> bool:
-    return os.environ.get("BAYES_OOD_OFFLINE", "").lower() not in ("", "0", "false", "no")
 
 
 def download(remotes: list[Remote], folder: Path) -> None:

@@ -8,10 +8,10 @@ import pandas as pd
 import torch
 
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
-from pipeline.datasets.schema import is_numeric
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.learner import Learner
 from pipeline.detection.prediction import plain_label
+from pipeline.inputs.tables.schema import is_numeric
 
 _TABLES = ("x", "y", "groups", "time", "calibration")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.datasets.rows.source import ReadOptions
 from pipeline.detection.detector import Detector
+from pipeline.inputs.tables.readers.source import ReadOptions
 from pipeline.run.score import csv_target, plain_warnings, tell
 from pipeline.support.errors import InputError
 from pipeline.support.text import listed, write_csv

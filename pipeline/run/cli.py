@@ -116,8 +116,8 @@ def _detector_parser(name: str, description: str) -> argparse.ArgumentParser:
 
 
 def _detector_and_options(given: argparse.Namespace) -> tuple[Any, Any]:
-    from pipeline.datasets.rows.source import ReadOptions
     from pipeline.detection.loading import detector_file
+    from pipeline.inputs.tables.readers.source import ReadOptions
     from pipeline.run.score import load, require_other_file
 
     require_other_file(given.out, detector_file(given.detector), "the detector")

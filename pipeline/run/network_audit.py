@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import pipeline.run
-from pipeline.datasets.raw.audited import NetworkData, handed_over
-from pipeline.datasets.raw.hub import locate
-from pipeline.inference.trained.tasks import TASKS
+from pipeline.audit.network_data import NetworkData, handed_over
+from pipeline.encoders.hub import locate
+from pipeline.networks.tasks import TASKS
 from pipeline.run.results.loaded import RunResult
 from pipeline.support.errors import require_choice
 

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.tensors import taken
-from pipeline.datasets.rows.source import ReadOptions
 from pipeline.detection.detector import COLUMNS, Detector
 from pipeline.detection.loading import open_detector
+from pipeline.inputs.tables.readers.source import ReadOptions
 from pipeline.support.errors import InputError, require_fraction
 from pipeline.support.files import atomic_write
 from pipeline.support.progress import progress

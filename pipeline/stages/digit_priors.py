@@ -11,9 +11,9 @@ from torch.nn.functional import normalize
 
 from pipeline.core.types import Dataset, Metric, Picture, Predictive, StageResult, Table
 from pipeline.datasets.split_mnist import TASKS
-from pipeline.datasets.targets import regression_outputs
 from pipeline.inference.gp.exact import exact_gp, over_prior
 from pipeline.inference.gp.hyperparameters import by_evidence
+from pipeline.inputs.tables.targets import regression_outputs
 from pipeline.models.likelihoods import Gaussian
 from pipeline.models.model import Model
 from pipeline.plots.grid import PALETTE, marker, panel_grid, plain, set_titles, shared_legend, wrapped

@@ -12,9 +12,9 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import pipeline as bo
 from pipeline.datasets.images import load_images
-from pipeline.inference.batches import BATCH_SIZE
 from pipeline.inference.trained.training import Recipe, train, trained_network
 from pipeline.models.classifiers import ConvNet
+from pipeline.networks.batches import BATCH_SIZE
 from pipeline.support.files import packaged
 from tests.benchmarks.measure import Finding, best_seconds, in_new_process
 

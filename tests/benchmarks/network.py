@@ -3,9 +3,9 @@
 import torch
 
 import pipeline as bo
-from pipeline.inference.batches import BATCH_SIZE
 from pipeline.inference.trained.training import build_network
 from pipeline.models.classifiers import SixConvolutions
+from pipeline.networks.batches import BATCH_SIZE
 from tests.benchmarks.measure import Finding, best_seconds
 
 

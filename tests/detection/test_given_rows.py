@@ -10,9 +10,9 @@ from gpytorch.kernels import MaternKernel, RBFKernel
 from sklearn.ensemble import IsolationForest
 
 import pipeline as bo
-from pipeline.datasets.user_data import table
 from pipeline.inference.trained.trained_laplace import trained_laplace
 from pipeline.inference.trained.training import Recipe
+from pipeline.inputs.user_data import table
 from tests.helpers import knn_detector, mixed_table
 
 ROWS = mixed_table()[["mass", "temp delta", "site"]]

@@ -9,8 +9,8 @@ import pytest
 from scipy.stats import false_discovery_control
 
 import pipeline as bo
-from pipeline.datasets.times import as_times
-from pipeline.datasets.user_data import table
+from pipeline.inputs.tables.times import as_times
+from pipeline.inputs.user_data import table
 from tests.detection.tables import numbers, subjects
 
 

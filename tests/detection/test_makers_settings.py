@@ -15,9 +15,9 @@ from sentence_transformers.sentence_transformer import modules
 from torch.overrides import TorchFunctionMode
 
 import pipeline as bo
-from pipeline.datasets.raw.hub import locate
-from pipeline.detection.representations.pretrained.pretrained import Pretrained
-from pipeline.inference.trained.endings import _is_rescaled
+from pipeline.detection.representations.pretrained import Pretrained
+from pipeline.encoders.hub import locate
+from pipeline.networks.heads import _is_rescaled
 from tests import encoders
 
 TEXTS = [text for text, _ in encoders.texts(80)]

@@ -8,9 +8,9 @@ from sklearn.ensemble import IsolationForest
 from sklearn.preprocessing import normalize
 
 import pipeline as bo
-from pipeline.datasets.copies import copy_groups
 from pipeline.datasets.images import load_images
-from pipeline.datasets.spread import spread_of
+from pipeline.inputs.tables.copies import copy_groups
+from pipeline.inputs.tables.spread import spread_of
 from tests.detection.tables import INDEPENDENT, long_tailed, numbers
 
 MODELS = [

@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 import pipeline as bo
-from pipeline.datasets.raw.pictures import Picture
+from pipeline.inputs.pictures.picture import Picture
 from tests import encoders
 from tests.release.record_third import cropping_encoder
 

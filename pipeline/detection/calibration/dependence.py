@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from pipeline.core.tensors import random_rows
-from pipeline.datasets.copies import first_rows
 from pipeline.detection.calibration.grouping import GROUPS, TIME, Grouping
 from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
 from pipeline.detection.reading import Reading
+from pipeline.inputs.tables.copies import first_rows
 
 FEWEST_ROWS, SIGNIFICANCE = 50, 0.001
 _PROBED_ROWS = 200

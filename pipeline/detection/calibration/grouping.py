@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from pipeline.datasets.copies import first_rows, without
+from pipeline.inputs.tables.copies import first_rows, without
 from pipeline.support.text import name_key
 
 COPIES, GROUPS, TIME = "copies", "groups", "time"

@@ -11,13 +11,13 @@ import pandas as pd
 import torch
 
 from pipeline.core.tensors import random_rows, taken
-from pipeline.datasets.copies import first_rows
 from pipeline.detection.calibration.caveats import few_independent_rows
 from pipeline.detection.calibration.conformal import Evidence, rows_to_flag
 from pipeline.detection.calibration.grouping import COPIES, GROUPS, TIME, Grouping
 from pipeline.detection.detector import Detector
 from pipeline.detection.fitting import Training
 from pipeline.detection.representations.representation import Representation
+from pipeline.inputs.tables.copies import first_rows
 from pipeline.support.errors import InputError
 
 Fit = Callable[[Training], Detector]

@@ -13,10 +13,6 @@ from scipy.stats import binom
 from torch import Tensor
 
 from pipeline.core.tensors import taken
-from pipeline.datasets.copies import first_rows
-from pipeline.datasets.roles import has_date_name, has_subject_name
-from pipeline.datasets.schema import is_numeric
-from pipeline.datasets.times import as_times
 from pipeline.detection.calibration import dependence
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.calibration.holding_out import Examples, Fit
@@ -24,6 +20,10 @@ from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
 from pipeline.detection.fitting import Training
 from pipeline.detection.representations.table.encoding import Encoder
 from pipeline.detection.scorers.scorer import Scorer
+from pipeline.inputs.tables.copies import first_rows
+from pipeline.inputs.tables.roles import has_date_name, has_subject_name
+from pipeline.inputs.tables.schema import is_numeric
+from pipeline.inputs.tables.times import as_times
 from pipeline.support.errors import InputError
 from pipeline.support.text import as_label
 

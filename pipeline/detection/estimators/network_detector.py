@@ -13,15 +13,15 @@ from torch import Tensor, nn
 
 from pipeline.analysis.drift import Drift
 from pipeline.core.tensors import usable_device
-from pipeline.datasets.raw.hub import locate
 from pipeline.detection.estimators.network_examples import ForEachInput
 from pipeline.detection.estimators.network_fitting import POSTERIORS, Fitting, named_network_scorer, with_neighbours
-from pipeline.detection.representations.pretrained.pretrained import Pretrained
+from pipeline.detection.representations.pretrained import Pretrained
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.scikit import as_scorer
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.inference.trained.tasks import TASKS
-from pipeline.inference.trained.weights import are_alike, edits_of
+from pipeline.encoders.hub import locate
+from pipeline.networks.tasks import TASKS
+from pipeline.networks.weights import are_alike, edits_of
 from pipeline.support.errors import InputError, require_choice, require_count, require_fraction, warn_of_no_effect
 
 _OPTIONS = ("scorer", "layers", "false_alarm_rate", "max_rows", "seed", "task", "neighbours")

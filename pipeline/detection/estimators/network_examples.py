@@ -11,18 +11,18 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from pipeline.datasets.raw.audited import at_most
-from pipeline.datasets.raw.folders import found_in_path
-from pipeline.datasets.raw.given_items import one_column
-from pipeline.datasets.raw.item import Item
-from pipeline.datasets.times import as_times
+from pipeline.core.tensors import at_most
 from pipeline.detection.calibration.dependence import dependence_among
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.representations.already_read import AlreadyRead
 from pipeline.detection.representations.network import Activations, Sample
-from pipeline.detection.representations.pretrained.pretrained import Pretrained
-from pipeline.inference.trained.taps import TappedNetwork
-from pipeline.inference.trained.tasks import FEATURES, task_of_network
+from pipeline.detection.representations.pretrained import Pretrained
+from pipeline.inputs.folders import found_in_path
+from pipeline.inputs.handed_items import one_column
+from pipeline.inputs.item import Item
+from pipeline.inputs.tables.times import as_times
+from pipeline.networks.activations import TappedNetwork
+from pipeline.networks.tasks import FEATURES, task_of_network
 from pipeline.support.errors import InputError
 from pipeline.support.text import as_label, listed
 

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from pipeline.datasets.raw.audited import at_most
+from pipeline.core.tensors import at_most
 from pipeline.detection.calibration.conformal import Evidence, rows_to_flag
 from pipeline.detection.calibration.dependence import by_near_duplicates, views_of
 from pipeline.detection.calibration.grouping import GROUPS, Grouping
@@ -27,11 +27,11 @@ from pipeline.detection.estimators.network_examples import (
 from pipeline.detection.fitting import Training
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.already_read import AlreadyRead
-from pipeline.detection.representations.pretrained.pretrained import Pretrained
+from pipeline.detection.representations.pretrained import Pretrained
 from pipeline.detection.scorers.scorer import Scorer, network_scorers
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.rgpr import rgpr
-from pipeline.inference.trained.tasks import CLASSIFICATION, FEATURES
+from pipeline.networks.tasks import CLASSIFICATION, FEATURES
 from pipeline.support.errors import InputError, require_choice
 
 POSTERIORS = ("laplace", "rgpr")

@@ -15,11 +15,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from pipeline.analysis.drift import Drift
 from pipeline.core.tensors import with_gradients
-from pipeline.datasets.columns import Wishes, names_in
-from pipeline.datasets.declared_bounds import checked_bounds
-from pipeline.datasets.rows.given import typed_chunks
-from pipeline.datasets.schema import are_positions
-from pipeline.datasets.targets import doubt_of_task, task_of
 from pipeline.detection.calibration.caveats import repeated_rows
 from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.detector import Detector
@@ -36,6 +31,11 @@ from pipeline.detection.estimators.table_scorers import SCORERS_OPTIONS, as_opti
 from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.inference.method import as_method
+from pipeline.inputs.tables.columns import Wishes, names_in
+from pipeline.inputs.tables.declared_bounds import checked_bounds
+from pipeline.inputs.tables.frames import typed_chunks
+from pipeline.inputs.tables.schema import are_positions
+from pipeline.inputs.tables.targets import doubt_of_task, task_of
 from pipeline.support.errors import InputError, require_choice, require_count, require_fraction, warn_of_no_effect
 
 _NAME_LISTS = ("keep", "ignore", "categorical")

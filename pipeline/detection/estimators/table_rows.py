@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.datasets.columns import ON_REQUEST, Wishes, names_in, read_columns
-from pipeline.datasets.declared_bounds import sound_rows
-from pipeline.datasets.rows.given import GivenRows, as_frame, lacks_names, named_frame, typed_chunks
-from pipeline.datasets.schema import FAULT, Schema
-from pipeline.datasets.times import as_times
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.calibration.table_dependence import TableSearch
 from pipeline.detection.estimators.table_scorers import default_scorer
 from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
+from pipeline.inputs.tables.columns import ON_REQUEST, Wishes, names_in, read_columns
+from pipeline.inputs.tables.declared_bounds import sound_rows
+from pipeline.inputs.tables.frames import GivenRows, as_frame, lacks_names, named_frame, typed_chunks
+from pipeline.inputs.tables.schema import FAULT, Schema
+from pipeline.inputs.tables.times import as_times
 from pipeline.support.errors import InputError, warn_of_no_effect
 from pipeline.support.text import as_label, find_names, listed
 

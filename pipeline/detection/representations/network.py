@@ -12,15 +12,15 @@ from torch.nn.functional import normalize
 
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
 from pipeline.core.tensors import seeded, uniform
-from pipeline.datasets.rows.opening import open_array
 from pipeline.detection.reading import Reading, Windows
 from pipeline.detection.representations.representation import Representation
 from pipeline.inference.latent import Latent
-from pipeline.inference.network_inputs import Inputs
-from pipeline.inference.trained.hooks import Tap, Visit
 from pipeline.inference.trained.rgpr import posterior_around
-from pipeline.inference.trained.taps import Batches, TappedNetwork
-from pipeline.inference.trained.tasks import CLASSIFICATION, FEATURES, class_logits, predicted
+from pipeline.inputs.tables.readers.opening import open_array
+from pipeline.networks.activations import Batches, TappedNetwork
+from pipeline.networks.arguments import Inputs
+from pipeline.networks.hooks import Tap, Visit
+from pipeline.networks.tasks import CLASSIFICATION, FEATURES, class_logits, predicted
 
 
 def _are_parallel(first: Tensor, second: Tensor) -> bool:

@@ -13,11 +13,11 @@ from torch import Tensor
 from pipeline.analysis.drift import Drift, Finding, compared_numbers, compared_tops
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor
 from pipeline.core.tensors import random_rows
-from pipeline.datasets.raw.folders import all_files_in
-from pipeline.datasets.rows.source import ReadOptions
 from pipeline.detection.calibration.grouping import COPIES, Grouping, inflation
 from pipeline.detection.learner import Learner
 from pipeline.detection.reading import Reading
+from pipeline.inputs.folders import all_files_in
+from pipeline.inputs.tables.readers.source import ReadOptions
 from pipeline.support.errors import InputError
 
 REFERENCE_ROWS = 2000

@@ -6,7 +6,6 @@ from typing import Any
 from torch import Tensor
 
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor
-from pipeline.datasets.targets import regression_outputs
 from pipeline.detection.scorers.scorer import FitReport
 from pipeline.detection.scorers.uncertainty import PriorScorer
 from pipeline.inference.gp.exact import ExactPosterior, exact_state, fitted_kernel, over_prior, require_room
@@ -14,6 +13,7 @@ from pipeline.inference.gp.hyperparameters import HOW_CHOSEN, chosen_kernel
 from pipeline.inference.gp.inducing import InducingPosterior, inducing_gp
 from pipeline.inference.method import FLOPS
 from pipeline.inference.posterior import packed, packed_state, unpacked
+from pipeline.inputs.tables.targets import regression_outputs
 from pipeline.support.errors import require_choice, require_count
 from pipeline.support.memory import require_memory
 

@@ -7,8 +7,8 @@ from sklearn.covariance import ledoit_wolf
 from torch import Tensor
 
 from pipeline.core.storage import Tensors
-from pipeline.datasets.targets import regression_outputs
 from pipeline.detection.scorers.scorer import Scorer
+from pipeline.inputs.tables.targets import regression_outputs
 from pipeline.kernels.standard import squared_distances
 from pipeline.support.errors import MismatchError
 

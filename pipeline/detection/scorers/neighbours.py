@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from pipeline.core.storage import Tensors
-from pipeline.datasets.targets import regression_outputs
 from pipeline.detection.reading import Reading
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.inference.gp.neighbour_search import NeighbourSearch
+from pipeline.inputs.tables.targets import regression_outputs
 from pipeline.support.errors import require_count
 
 

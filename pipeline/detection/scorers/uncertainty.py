@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from pipeline.core.storage import Tensors, prefixed, section
-from pipeline.datasets.targets import regression_outputs
 from pipeline.detection.scorers.scorer import Call, FitReport, Scorer, directly
 from pipeline.inference.method import InferenceMethod, as_method
 from pipeline.inference.posterior import packed, unpacked
+from pipeline.inputs.tables.targets import regression_outputs
 from pipeline.models.kernel_models import as_model
 from pipeline.models.likelihoods import Gaussian
 from pipeline.models.model import Model

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from pipeline.core.naming import class_named
 from pipeline.core.storage import Tensors, prefixed, section
-from pipeline.datasets.schema import Schema
 from pipeline.detection.learner import Learner
 from pipeline.inference.method import InferenceMethod
 from pipeline.inference.method_specs import method_from_spec, method_spec
+from pipeline.inputs.tables.schema import Schema
 from pipeline.models.kernel_models import as_model
 from pipeline.models.model import Model
 from pipeline.models.specs import model_from_spec, model_spec

@@ -9,9 +9,6 @@ import torch
 from torch import Tensor
 
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
-from pipeline.datasets.declared_bounds import faults_of
-from pipeline.datasets.schema import Schema
-from pipeline.datasets.spelled_numbers import FLAG
 from pipeline.detection.calibration.conformal import Calibration
 from pipeline.detection.prediction import Predictor
 from pipeline.detection.reading import Reading
@@ -25,6 +22,9 @@ from pipeline.detection.scorers.uncertainty import PosteriorScorer
 from pipeline.detection.stored.format import Parts
 from pipeline.inference.mcmc.convergence import Limits, judge_chains
 from pipeline.inference.method_specs import UnsavedMethod
+from pipeline.inputs.tables.declared_bounds import faults_of
+from pipeline.inputs.tables.schema import Schema
+from pipeline.inputs.tables.spelled_numbers import FLAG
 from pipeline.models.specs import model_from_spec
 from pipeline.support.text import MISSING
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from pipeline.core.naming import class_named
 from pipeline.core.storage import Tensors, json_tensor, section
-from pipeline.datasets.schema import Schema
 from pipeline.detection.calibration.conformal import Calibration, Evidence
 from pipeline.detection.estimators.network_fitting import named_network_scorer
 from pipeline.detection.prediction import Predictor
@@ -16,6 +15,7 @@ from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.stored.format import Parts
 from pipeline.detection.stored.settings import as_network
 from pipeline.inference.method_specs import UnsavedMethod
+from pipeline.inputs.tables.schema import Schema
 from pipeline.models.specs import model_from_spec
 
 NETWORK_KIND = "network detector"

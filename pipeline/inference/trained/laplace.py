@@ -14,12 +14,12 @@ from pipeline.core.storage import Tensors, save_tensors
 from pipeline.core.tensors import cpu_float64, with_gradients
 from pipeline.inference.latent import Latent, as_logits, joined_targets, require_one_class
 from pipeline.inference.posterior import CLOSED_FORM, State
-from pipeline.inference.trained.hooks import Tap, Visit
 from pipeline.inference.trained.latent_posterior import LatentPosterior
-from pipeline.inference.trained.taps import Batches, TappedNetwork
 from pipeline.inference.trained.training import build_network
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
+from pipeline.networks.activations import Batches, TappedNetwork
+from pipeline.networks.hooks import Tap, Visit
 from pipeline.support.errors import require_positive
 
 KIND = "network posterior"

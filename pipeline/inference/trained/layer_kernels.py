@@ -8,10 +8,10 @@ from torch import Tensor
 
 from pipeline.core.tensors import cpu_float64
 from pipeline.inference.latent import Latent
-from pipeline.inference.network_inputs import Inputs
-from pipeline.inference.trained.hooks import Tap, Visit
 from pipeline.inference.trained.layered import Layered
 from pipeline.kernels.dscs import dscs_diagonal
+from pipeline.networks.arguments import Inputs
+from pipeline.networks.hooks import Tap, Visit
 from pipeline.support.errors import InputError
 
 INPUT = Tap("", True)

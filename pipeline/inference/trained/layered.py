@@ -6,10 +6,10 @@ from typing import Any, Protocol, runtime_checkable
 
 from torch import Tensor
 
-from pipeline.inference.batches import batches
 from pipeline.inference.latent import Latent
 from pipeline.inference.posterior import Posterior, State
-from pipeline.inference.trained.hooks import Tap, Visit
+from pipeline.networks.batches import batches
+from pipeline.networks.hooks import Tap, Visit
 from pipeline.support.errors import InputError
 
 

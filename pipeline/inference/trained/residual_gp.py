@@ -6,9 +6,9 @@ from gpytorch.variational import CholeskyVariationalDistribution, VariationalStr
 from torch import Tensor
 
 from pipeline.core.tensors import seeded
-from pipeline.inference.batches import BATCH_SIZE
 from pipeline.inference.latent import Latent
 from pipeline.kernels.dscs import DSCSKernel
+from pipeline.networks.batches import BATCH_SIZE
 from pipeline.support.progress import progress
 
 _DRAWS = 10

@@ -18,9 +18,7 @@ from pipeline.core.storage import Tensors, load_tensors, save_tensors
 from pipeline.core.tensors import as_float64, with_gradients
 from pipeline.core.types import Predictive
 from pipeline.inference.latent import Latent, joined_targets
-from pipeline.inference.network_inputs import Inputs
 from pipeline.inference.posterior import Diagnostics, Posterior, State, as_posterior
-from pipeline.inference.trained.hooks import Tap, Visit
 from pipeline.inference.trained.laplace import KIND, LastLayerLaplace
 from pipeline.inference.trained.latent_posterior import LatentPosterior
 from pipeline.inference.trained.layer_kernels import (
@@ -34,6 +32,8 @@ from pipeline.inference.trained.layer_kernels import (
 from pipeline.inference.trained.layered import Layered, as_layered
 from pipeline.inference.trained.smooth_noise import smooth_noise
 from pipeline.models.model import Model
+from pipeline.networks.arguments import Inputs
+from pipeline.networks.hooks import Tap, Visit
 from pipeline.support.errors import InputError, require_choice, require_positive
 
 # A base's belief about some inputs, and each layer's kernel value at them.

@@ -10,7 +10,7 @@ from pipeline.run.results.folder import Record
 from pipeline.run.tracking import store
 from pipeline.support.errors import require_choice
 
-_USERS_DATA = ("pipeline.datasets.user_data.", "pipeline.datasets.raw.")
+_USERS_DATA = ("pipeline.inputs.user_data.", "pipeline.audit.network_data.")
 _PATH_KEYS = ("path", "ood_path", "encoder", "groups", "time")
 # They name the data by their whole paths.
 _WITH_PATHS = ("config.yaml", "run.log")

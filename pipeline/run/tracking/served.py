@@ -15,11 +15,11 @@ from typing import Any
 import pandas as pd
 
 import pipeline
-from pipeline.datasets.raw.given_items import one_column
 from pipeline.detection.estimators.table_detector import estimator_around
 from pipeline.detection.loading import open_detector
-from pipeline.detection.representations.pretrained.pretrained import Pretrained
+from pipeline.detection.representations.pretrained import Pretrained
 from pipeline.detection.stored.format import FILE_NAME
+from pipeline.inputs.handed_items import one_column
 from pipeline.run.tracking import bayes_ood_model, store
 from pipeline.support.errors import InputError
 

@@ -17,15 +17,15 @@ from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.on_logits import Energy
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.inference.batches import batches
 from pipeline.inference.latent import Latent
-from pipeline.inference.trained.hooks import Tap
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.layer_kernels import INPUT, UnitMoments, kernel_values
 from pipeline.inference.trained.residual_gp import residual_gp
 from pipeline.inference.trained.rgpr import RGPR, tuned_variances
 from pipeline.inference.trained.smooth_noise import smooth_noise
-from pipeline.inference.trained.taps import TappedNetwork
+from pipeline.networks.activations import TappedNetwork
+from pipeline.networks.batches import batches
+from pipeline.networks.hooks import Tap
 from pipeline.stages.common.block_scorers import block_detectors
 from pipeline.support.errors import require_count, require_positive
 

@@ -10,16 +10,16 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from pipeline.audit.network_data import NetworkData
 from pipeline.core.storage import Tensors
 from pipeline.core.types import Dataset, Predictive, Provenance
 from pipeline.datasets.gaps import GapSplit
 from pipeline.datasets.image_task import ImageTask
-from pipeline.datasets.raw.audited import NetworkData
-from pipeline.datasets.user_data import UserData
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.inference.gp.exact import ExactMethod, exact_gp
 from pipeline.inference.method import InferenceMethod
 from pipeline.inference.posterior import Posterior, Transform, packed, unpacked
+from pipeline.inputs.user_data import UserData
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
 from pipeline.plots.fields import grid_points

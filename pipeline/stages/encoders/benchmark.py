@@ -13,15 +13,15 @@ from torch import Tensor, nn
 from pipeline.analysis.metrics import ood_metrics
 from pipeline.core.types import Metric, StageResult, Table
 from pipeline.datasets.encoder_tasks import EncoderTask, Labelled
-from pipeline.datasets.raw.hub import locate
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.network import Activations
-from pipeline.detection.representations.pretrained.pretrained import Pretrained
+from pipeline.detection.representations.pretrained import Pretrained
 from pipeline.detection.scorers.scorer import network_scorers
+from pipeline.encoders.hub import locate
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.rgpr import rgpr
-from pipeline.inference.trained.taps import TappedNetwork
 from pipeline.inference.trained.training import train, trained_network
+from pipeline.networks.activations import TappedNetwork
 from pipeline.stages.common.context import Context
 from pipeline.stages.encoders.heads import linear_head, with_head
 from pipeline.support.errors import require_choice

@@ -9,8 +9,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline.datasets.schema import is_numeric
-from pipeline.datasets.spread import Spread, spread_of
+from pipeline.inputs.tables.schema import is_numeric
+from pipeline.inputs.tables.spread import Spread, spread_of
 from pipeline.support.errors import require_choice
 from pipeline.support.text import FLAGS, listed, name_key, value_key
 

@@ -15,11 +15,6 @@ from torch import Tensor
 from pipeline.analysis.drift import Drift, Finding
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor
 from pipeline.core.tensors import random_rows
-from pipeline.datasets.copies import copy_groups
-from pipeline.datasets.declared_bounds import Bounds, faults_of
-from pipeline.datasets.rows.opening import open_rows
-from pipeline.datasets.rows.source import ReadOptions
-from pipeline.datasets.schema import Schema, are_positions
 from pipeline.detection.calibration.grouping import COPIES, Grouping
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.representation import REFERENCE_ROWS, Chunks, Reason, Representation
@@ -28,6 +23,11 @@ from pipeline.detection.representations.table.encoding import Encoder
 from pipeline.detection.representations.table.guards import COLLAPSED, alarms, least_length
 from pipeline.detection.representations.table.reasons import Causes, causes_of
 from pipeline.detection.representations.table.reference import Reference
+from pipeline.inputs.tables.copies import copy_groups
+from pipeline.inputs.tables.declared_bounds import Bounds, faults_of
+from pipeline.inputs.tables.readers.opening import open_rows
+from pipeline.inputs.tables.readers.source import ReadOptions
+from pipeline.inputs.tables.schema import Schema, are_positions
 from pipeline.support.errors import require_choice
 from pipeline.support.memory import require_memory
 from pipeline.support.text import as_label, find_names

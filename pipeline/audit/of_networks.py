@@ -1,0 +1,187 @@
+"""The audit of pictures or texts through an encoder, or of the inputs of a user's own network."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.audit.entries import BASELINE, LAYER, VIEWS, Entry
+from pipeline.audit.figures import auroc_by_layer
+from pipeline.audit.network_data import NetworkData
+from pipeline.audit.sets_shown import near_duplicates
+from pipeline.audit.splits import PARTS, Shifted
+from pipeline.audit.subject import Findings, Outcome, Subject
+from pipeline.audit.trial import Bench
+from pipeline.audit.unusual import unusual_inputs
+from pipeline.detection.calibration.grouping import Grouping
+from pipeline.detection.detector import Detector
+from pipeline.detection.estimators.network_examples import (
+    ForEachInput,
+    grouping_of,
+    read_items,
+    read_training_items,
+    sampled,
+)
+from pipeline.detection.estimators.network_fitting import POSTERIORS
+from pipeline.detection.reading import Reading
+from pipeline.detection.representations.already_read import AlreadyRead
+from pipeline.detection.representations.pretrained import Pretrained
+from pipeline.detection.scorers.network_views import NetworkViews
+from pipeline.detection.scorers.scorer import network_scorers
+from pipeline.encoders.hub import Located
+from pipeline.inputs.tables.schema import Schema
+from pipeline.inputs.user_data import UserData
+from pipeline.networks.tasks import CLASSIFICATION
+from pipeline.stages.common.context import Context
+from pipeline.support.errors import InputError
+from pipeline.support.text import as_label, find_names, listed
+
+# Each is encoded once for each shift, in the selection and again in the report.
+_MOST_SHIFTED = 100
+_NO_CLASS = "(no class)"
+
+
+@contextmanager
+def _noting_warnings(context: Context) -> Iterator[None]:
+    """What a reading says of damaged inputs belongs in the report."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    for warning in caught:
+        if warning.category is UserWarning:
+            context.note(f"{warning.message}.")
+
+
+class NetworkSubject(Subject):
+    """All inputs are read once, and the audit's inputs are their rows in that reading."""
+
+    fold_rows = 2000
+    given: NetworkData
+
+    def __init__(self, given: NetworkData, context: Context) -> None:
+        self.given, self._context = given, context
+        self.can_be_served = isinstance(given.network, Located)
+        if not (given.ood or given.held_out):
+            self.keeps_default = "only real OOD examples may choose another"
+
+    @cached_property
+    def _encoder(self) -> Pretrained:
+        given = self.given
+        pretrained = Pretrained.named(given.network, given.kind, given.layers, given.column, given.task)
+        pretrained.tapped.network.to(self._context.device)
+        return pretrained.cached_in(self._context.cache.folder)
+
+    def _ordinary(self) -> tuple[AlreadyRead, ForEachInput]:
+        """Each has a class, which may be the empty text."""
+        given, about = self.given, ForEachInput(self.given.classes, self.given.groups, self.given.time)
+        if self.can_be_served:
+            return read_training_items(self._encoder, given.inputs, given.max_inputs, about)
+        network, sample = sampled(given.network, given.inputs, given.layers, given.task, given.max_inputs, 0)
+        about = about.at(sample.places.numpy(), sample.total)
+        if about.classes is None:
+            has_classes = sample.y is not None and sample.y.ndim == 1 and not sample.y.is_floating_point()
+            about = replace(about, classes=np.asarray(sample.y) if has_classes else [""] * len(sample.places))
+        return AlreadyRead.of(network, sample.reading, sample.places), about
+
+    def _added(self, known: Any, inputs: Any) -> np.ndarray:
+        if self.can_be_served:
+            return known.add(read_items(known.network, inputs, self.given.max_inputs))
+        sample = known.network.sample(known.network.tapped.batches(inputs), self.given.max_inputs, 0)
+        return known.add(AlreadyRead.of(known.network, sample.reading, sample.places))
+
+    def _held_out(self, labels: pd.Series) -> dict[str, np.ndarray]:
+        classes, sets = sorted(set(labels) - {""}), {}
+        for name, place in zip(self.given.held_out, find_names(self.given.held_out, classes), strict=True):
+            if place is None:
+                raise InputError(f"dataset.held_out: there is no class {name!r}, only {listed(classes) or 'none'}")
+            sets[f"class {classes[place]}"] = np.flatnonzero(labels == classes[place])
+        return sets
+
+    @cached_property
+    def data(self) -> UserData:
+        with _noting_warnings(self._context):
+            known, about = self._ordinary()
+            labels = pd.Series(list(map(as_label, about.classes)), dtype=object)
+            ood = self._held_out(labels)
+            rows = np.setdiff1d(np.arange(len(labels)), np.concatenate([np.empty(0, int), *ood.values()]))
+            ood |= {name: self._added(known, inputs) for name, inputs in self.given.ood.items()}
+        y = labels.iloc[rows].replace("", _NO_CLASS)
+        if (count := y.nunique()) > max(2, len(y) / 2):
+            self._context.note(
+                f"The {count:,} classes of {len(y):,} inputs are too many to be classes, and are not used."
+            )
+        has_classes, needs_shifts = 2 <= count <= max(2, len(y) / 2), not ood and bool(known.items)
+        self._about = replace(about.at(rows, len(labels)), classes=y.to_numpy() if has_classes else None)
+        return UserData(
+            rows, y if has_classes else None, Schema([]), ood, needs_shifts, CLASSIFICATION, representation=known
+        )
+
+    def _reading(self, inputs: Any, seed: int) -> Reading:
+        return self.representation.read(inputs)
+
+    def grouping(self, seed: int) -> Grouping | None:
+        return grouping_of(self.representation, self.data.x, self._about, seed)
+
+    def grouping_shown_by(self, bench: Bench) -> None:
+        """`grouping` has looked already."""
+
+    @property
+    def default(self) -> str:
+        return VIEWS
+
+    def entries(self, usual: dict[str, Entry]) -> dict[str, Entry]:
+        """The priors and the configured scorers get the last features. A network's own scorers and layers join them."""
+        known, views = self.representation, NetworkViews()
+        own = {name: make() for name, make in network_scorers().items()}
+        idle = [*POSTERIORS, *(["logits"] if known.reading.logits is None else [])]
+        own = {name: scorer for name, scorer in own.items() if scorer.needs not in idle and name not in usual}
+        if self.data.y is None:
+            own.pop("relative_mahalanobis", None)
+        layers = {f"layer_{block + 1}": views.on_block(block) for block in range(len(known.network.taps))}
+        return (
+            {name: replace(entry, predicting=None) for name, entry in usual.items()}
+            | {VIEWS: Entry(VIEWS, VIEWS, views)}
+            | {name: Entry(name, BASELINE, scorer, is_detail=True) for name, scorer in own.items()}
+            | {name: Entry(name, LAYER, scorer, is_detail=True) for name, scorer in layers.items()}
+        )
+
+    def shifted(self, rows: dict[str, np.ndarray], random: np.random.Generator) -> Shifted:
+        known, made = self.representation, {}
+        for part in PARTS:
+            sets = defaultdict(list)
+            for row in self.data.x[rows[part][:_MOST_SHIFTED]]:
+                for name, item in known.items[row].shifts().items():
+                    sets[name].append(item)
+            # A shifted text may pass the limit on length.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                made[part] = {name: self._added(known, items) for name, items in sets.items()}
+        return Shifted.of_parts(made, self._encoder.kind.shift_words)
+
+    def kept(self, detector: Detector, entry: Entry, seed: int) -> Detector:
+        options = {"scorer": VIEWS if entry.name == VIEWS else entry.scorer, "layers": self.given.layers, "seed": seed}
+        network = detector.representation.network  # type: ignore[attr-defined]
+        return replace(detector, representation=network, options=options | {"task": self.given.task})
+
+    def findings(self, outcome: Outcome) -> Findings:
+        taps = self.representation.network.taps
+        found = Findings(notes=[f"The layers are, in order: {'; '.join(map(str, taps))}."])
+        if self.can_be_served:
+            name, revision = self.given.network
+            found.notes.insert(0, f"The encoder is {name}, at revision {revision}.")
+        elif outcome.bench.splits.folds:
+            found.warnings.append(
+                "The held-out classes are OOD to the detector alone. If the network was trained on them, real OOD "
+                "inputs may behave otherwise: pass some as ood."
+            )
+        known, examples = self.representation, outcome.bench.examples
+        found.add(unusual_inputs(examples))
+        items = [known.items[row] for row in examples.x] if known.items else []
+        found.add(near_duplicates(examples.grouping, [item.shown for item in items] or known.places[examples.x], items))
+        found.figures["layers"] = auroc_by_layer(outcome.trials)
+        return found

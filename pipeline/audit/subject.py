@@ -1,0 +1,100 @@
+"""What an audit does differently for each kind of input."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pipeline.audit.entries import LOCAL, Entry
+from pipeline.audit.readings import FOLD_ROWS
+from pipeline.audit.sets_shown import near_duplicates
+from pipeline.audit.splits import Shifted
+from pipeline.audit.trial import Bench, Trial
+from pipeline.core.types import StageResult
+from pipeline.detection.calibration.dependence import dependence_among, views_of
+from pipeline.detection.calibration.grouping import Grouping
+from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
+from pipeline.detection.detector import Detector
+from pipeline.detection.reading import Reading
+from pipeline.inputs.user_data import UserData
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All `trials`, and the method that is saved, as its `entry`, its `trial` and its `detector`."""
+
+    bench: Bench
+    entries: dict[str, Entry]
+    trials: list[Trial]
+    entry: Entry
+    trial: Trial
+    detector: Detector
+
+
+@dataclass
+class Findings(StageResult):
+    """`warnings` about the rate belong high in the summary."""
+
+    warnings: list[str] = field(default_factory=list)
+
+
+class Subject:
+    """Inputs that a `Representation` of the user's own reads. Tables and networks add to this."""
+
+    has_reverse_test, can_be_served, fold_rows = False, False, FOLD_ROWS
+    # Why the audit may not replace the default, if so.
+    keeps_default = ""
+
+    def __init__(self, given: Any) -> None:
+        self.given = given
+
+    @property
+    def data(self) -> UserData:
+        return self.given
+
+    @property
+    def representation(self) -> Any:
+        return self.data.representation
+
+    def grouping(self, seed: int) -> Grouping | None:
+        """How the ordinary inputs belong together, as far as that is known before they are split."""
+        data = self.data
+        return None if data.groups is None and data.time is None else Grouping.of(data.groups, data.time)
+
+    def grouping_shown_by(self, bench: Bench) -> Grouping | None:
+        """What the features of a first split show. Reading may be slow, so independent inputs are read only once."""
+        examples = bench.examples
+        if examples.declared:
+            return None
+        copies = examples.grouping.labels
+        rows, features = bench.ordinary_features()
+        places = np.empty(copies.max() + 1, int)
+        places[copies[rows]] = np.arange(len(rows))
+        return dependence_among(Reading(features[places[copies]]), copies, np.arange(len(copies)), None, examples.seed)
+
+    def _reading(self, inputs: Any, seed: int) -> Reading:
+        return self.representation.fit(inputs, seed, np.arange(len(inputs)))[1]
+
+    def sets_among(self, inputs: Any, seed: int) -> np.ndarray | None:
+        """A label for each of some OOD `inputs`, which its near-duplicates share."""
+        return near_duplicate_sets(views_of(self._reading(inputs, seed)), self.representation.copy_groups(inputs), seed)
+
+    @property
+    def default(self) -> str:
+        return LOCAL
+
+    def entries(self, usual: dict[str, Entry]) -> dict[str, Entry]:
+        return usual
+
+    def shifted(self, rows: dict[str, np.ndarray], random: np.random.Generator) -> Shifted:
+        """OOD sets that are made from the held-out `rows`."""
+        return Shifted({}, {})
+
+    def kept(self, detector: Detector, entry: Entry, seed: int) -> Detector:
+        """The chosen `detector` as it is saved."""
+        return replace(detector, options={"seed": seed, "calibration_share": 0.25})
+
+    def findings(self, outcome: Outcome) -> Findings:
+        found = Findings()
+        found.add(near_duplicates(outcome.bench.examples.grouping, range(len(self.data.x))))
+        return found

@@ -1,1 +1,0 @@
-"""Users' rows, from files as people save them and from memory, read one way."""

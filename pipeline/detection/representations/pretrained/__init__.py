@@ -1,1 +1,0 @@
-"""Pictures and texts, read through an encoder that is given by its name."""

@@ -1,0 +1,1 @@
+"""Pretrained encoders of pictures and texts: finding, loading and running them, and their cache."""

@@ -1,0 +1,1 @@
+"""Users' tables: the role and the type of each column."""

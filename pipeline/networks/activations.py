@@ -1,0 +1,263 @@
+"""A user's network as its training data show it: its inputs, its blocks, its last features and its outputs."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.core.storage import Tensors, prefixed, section
+from pipeline.core.tensors import cpu_float64
+from pipeline.networks.arguments import Inputs, Signature, unwrapped
+from pipeline.networks.batches import input_batches
+from pipeline.networks.blocks import block_names
+from pipeline.networks.heads import (
+    EACH_PLACE,
+    FEATURES,
+    LINEAR,
+    ONE_TOKEN,
+    SQUASHED,
+    chosen_tokens,
+    find_ending,
+    main_output,
+)
+from pipeline.networks.hooks import OUTPUT, Tap, Visit, forward, own_name, require_loaded, submodule
+from pipeline.networks.pooling import Pooling, find_poolings
+from pipeline.networks.weights import are_alike, saved_weights, with_weights
+from pipeline.support.errors import InputError
+
+_EXAMPLES, _PROBES = 7, 3
+_SAVED = ("head", "inputs", "shape", "pools", "form", "lengths", "padding", "has_class_token", "padded_to")
+_NO_BATCH_AXIS = "the inputs lack the batch axis; for a single input x, pass x[None]"
+Batches = Iterator[tuple[Inputs, Tensor | None]]
+
+
+def _padding_token(network: nn.Module, x: Inputs) -> int | None:
+    """For token indices that come without a mask, the one that the network's embedding takes for padding."""
+    if x.first.is_floating_point() or x.first.ndim != 2:
+        return None
+    return next((module.padding_idx for module in network.modules() if isinstance(module, nn.Embedding)), None)
+
+
+def _as_taken(network: nn.Module, x: Inputs) -> Inputs:
+    """A dict that names no argument goes in whole. If the network refuses it, its other columns are passed over."""
+    if x.style == "dict" and (main := x.main()) is not None:
+        try:
+            forward(network, x, [], lambda tap, value: None)
+        except InputError:
+            return main
+    return x
+
+
+@dataclass(frozen=True)
+class TappedNetwork:
+    """A network, the name of its `head`, and the `form` of its ending.
+
+    In training, a tuple held this many `inputs`, and each of the first had this `shape`. If it `pools`, activations
+    with a token axis are read as their mean over the real tokens. Without a mask, the input named `lengths` or the
+    `padding` token tells those. Where nothing does, all training inputs may have been `padded_to` one length.
+    Files of earlier releases have no `poolings`, and no `probe` to check a network by.
+    """
+
+    network: nn.Module
+    head: str
+    inputs: int | None = None
+    shape: Sequence[int] | None = None
+    pools: bool = False
+    form: str = LINEAR
+    lengths: str | None = None
+    padding: int | None = None
+    has_class_token: bool = False
+    padded_to: int | None = None
+    poolings: dict[Tap, Pooling] = field(default_factory=dict, compare=False)
+    probe: Inputs | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(
+        cls, network: nn.Module, example: Tensor | Inputs, *, is_linear: bool = True, has_head: bool | None = None
+    ) -> "TappedNetwork":
+        """If it `is_linear`, any other ending is refused."""
+        require_loaded(network)
+        x = _as_taken(network, Inputs.of(example)[: _EXAMPLES + 1])
+        lengths, padding = x.name_of_lengths(), _padding_token(network, x)
+        x = replace(x, lengths=lengths, padding=padding)
+        ending = find_ending(unwrapped(network), x, has_head)
+        if is_linear:
+            ending.require_linear()
+        names = [name.rpartition(".")[2] for name, _ in network.named_parameters()]
+        return cls(
+            network,
+            ending.head,
+            inputs=len(x.tensors) if x.style == "position" else None,
+            shape=tuple(x.first.shape[1:]),
+            pools=x.kept_tokens is not None or (x.style != "position" and not x.first.is_floating_point()),
+            form=ending.form,
+            lengths=lengths,
+            padding=padding,
+            has_class_token=x.first.ndim == 4 and bool({"cls_token", "class_embedding", "class_token"} & set(names)),
+            poolings=find_poolings(unwrapped(network), x),
+            probe=x[:_PROBES].mapped(lambda tensor: tensor.detach().cpu().clone()),
+        )
+
+    @classmethod
+    def with_batches(cls, network: nn.Module, train: Any, **ending: Any) -> tuple["TappedNetwork", Inputs, Batches]:
+        """The network as its training data show it, some of their inputs, and all their batches."""
+        if not isinstance(network, nn.Module):
+            raise InputError(f"the network must be a torch.nn.Module, not {type(network).__name__}")
+        first = next(stream := input_batches(train, Signature.of(network)))
+        tapped = cls.of(network, first[0], **ending)
+        batches = ((tapped.marked(x), y) for x, y in chain([first], stream))
+        return tapped, tapped.marked(first[0][:_EXAMPLES]), batches
+
+    def marked(self, x: Inputs) -> Inputs:
+        """As this network takes them, with what tells their real tokens."""
+        if x.style == "dict" and self.inputs == 1:
+            x = x.main() or x
+        is_marked = (x.lengths, x.padding) == (self.lengths, self.padding)
+        return x if is_marked else replace(x, lengths=self.lengths, padding=self.padding)
+
+    def _require_same_padding(self, x: Inputs) -> None:
+        """Padding that nothing marks counts as tokens, so more or less of it would look like another kind of input."""
+        length = self.padded_to or (self.shape[0] if self.shape else None)
+        has_other_length = self.padded_to is not None and x.first.shape[1:2] != (self.padded_to,)
+        if has_other_length or (length is not None and x.seems_padded_beyond(length)):
+            raise InputError(
+                f"these sequences seem padded to {x.first.shape[1]} tokens, and the training ones had {length}. "
+                "Nothing marks the padding, so it would count as tokens. Pad them as in training, or mark it: by a "
+                "mask, an argument of lengths, or the embedding's padding_idx"
+            )
+
+    def batches(self, data: Any) -> Batches:
+        for given, y in input_batches(data, Signature.of(self.network), self.inputs):
+            x = self.marked(given)
+            is_one_input = self.shape is not None and x.first.ndim == len(self.shape)
+            if is_one_input and (x.first.ndim == 1 or x.first.shape[1:] == tuple(self.shape or ())[1:]):
+                raise InputError(_NO_BATCH_AXIS)
+            self._require_same_padding(x)
+            yield x, y
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return next(self.network.parameters()).dtype
+
+    def probed(self) -> list[Tensor]:
+        return [] if self.probe is None else [own for own in self.run(self.probe) if own.numel()]
+
+    def state(self) -> tuple[Tensors, dict[str, Any]]:
+        tensors, header = saved_weights(self.network), {name: getattr(self, name) for name in _SAVED}
+        header |= {"dtype": str(self.dtype).removeprefix("torch."), "poolings": list(self.poolings.items())}
+        if self.probe is not None:
+            header["probe"] = {"names": list(self.probe.tensors), "style": self.probe.style}
+            tensors |= prefixed("probe", self.probe.tensors)
+            tensors |= {f"probed/{place}": own for place, own in enumerate(self.probed())}
+        return tensors, header
+
+    @classmethod
+    def around(cls, network: nn.Module, tensors: Tensors, header: dict[str, Any]) -> "TappedNetwork":
+        """The saved weights go into a copy of the network, which must then compute what the saved one did."""
+        saved = {name: header[name] for name in _SAVED if name in header}
+        saved["poolings"] = {Tap(*tap): Pooling(*pooling) for tap, pooling in header.get("poolings", ())}
+        if probe := header.get("probe"):
+            saved["probe"] = Inputs({name: tensors[f"probe/{name}"] for name in probe["names"]}, probe["style"])
+        tapped = cls(with_weights(network, tensors, getattr(torch, header["dtype"])), **saved)
+        expected = [own for _, own in sorted(section("probed", tensors).items())]
+        if not are_alike(tapped.probed(), expected, tapped.dtype):
+            raise InputError(
+                "this network is not of the saved architecture: its weights have the saved shapes, but it computes "
+                "something else with them. Does an activation function or a setting differ?"
+            )
+        return tapped
+
+    @property
+    def has_head(self) -> bool:
+        """The head's name is empty if the network is that one layer."""
+        return self.form != FEATURES
+
+    @property
+    def head_layer(self) -> Any:
+        return submodule(self.network, self.head)
+
+    @property
+    def has_bias(self) -> bool:
+        return self.head_layer.bias is not None
+
+    @property
+    def last(self) -> Tap:
+        """Where its last features are."""
+        return Tap(self.head, True) if self.has_head else OUTPUT
+
+    def over_space(self, tap: Tap, activations: Tensor, x: Inputs) -> Tensor:
+        """Their mean over places or tokens, which leaves the channels, in float64 on the CPU."""
+        if activations.ndim > 2 and tap in self.poolings:
+            activations = self.poolings[tap].mean(activations, x)
+        return x.over_space(activations)
+
+    def _over_tokens(self, tap: Tap, activations: Tensor, x: Inputs) -> Tensor:
+        if not (self.pools and activations.is_floating_point() and activations.ndim == 3):
+            return activations
+        # XLNet's layers have the tokens first. `_usable` passes them over.
+        if len(activations) != len(x):
+            return activations
+        return self.poolings[tap].mean(activations, x) if tap in self.poolings else x.pooled(activations)
+
+    def run(self, x: Tensor | Inputs, taps: Sequence[Tap] = (), visit: Visit | None = None) -> tuple[Tensor, Tensor]:
+        """Its last features and its outputs, in float64 on the CPU. Without a row of outputs, those have no column."""
+        x, seen = self.marked(Inputs.of(x)), {}
+        own = [self.last, *([Tap(self.head, False)] if self.form in (SQUASHED, ONE_TOKEN) else [])]
+
+        def dispatch(tap: Tap, value: Tensor) -> None:
+            if tap in own:
+                seen[tap.reads_input] = value.clone()
+            if visit and tap in taps:
+                visit(tap, self._over_tokens(tap, value, x))
+
+        outputs = main_output(forward(self.network, x, list(dict.fromkeys([*own, *taps])), dispatch))
+        features = seen[True] if self.has_head else outputs
+        if len(features) != len(x) or features.ndim < 2 or (self.form == LINEAR and features.ndim > 2):
+            raise InputError(_NO_BATCH_AXIS)
+        if not outputs.isfinite().all():
+            raise InputError(f"the network's output overflows {outputs.dtype} or is NaN; try network.double()")
+        if self.form == ONE_TOKEN:
+            features = features[chosen_tokens(seen[False], outputs)]
+        elif self.form == FEATURES and self.has_class_token and features.ndim == 3:
+            features = features[:, 0]
+        outputs = (seen[False] if self.form == SQUASHED else outputs).reshape(len(x), -1)
+        has_row = self.form not in (EACH_PLACE, FEATURES)
+        return self.over_space(self.last, features, x), cpu_float64(outputs if has_row else outputs[:, :0])
+
+    def _usable(self, taps: Sequence[Tap], x: Inputs) -> list[Tap]:
+        """Those that are reached exactly once, with one row for each input, in the order of the forward pass."""
+        seen: list[tuple[Tap, bool]] = []
+        self.run(
+            x, taps, lambda tap, value: seen.append((tap, value.is_floating_point() and value.shape[:1] == (len(x),)))
+        )
+        counts = Counter(tap for tap, _ in seen)
+        return [tap for tap, fits in seen if fits and counts[tap] == 1]
+
+    def hidden_taps(self, layers: str | Sequence[str], example: Tensor | Inputs) -> list[Tap]:
+        x = Inputs.of(example)[:_EXAMPLES]
+        if layers == "auto":
+            return self._automatic_taps(x)
+        names = [layers] if isinstance(layers, str) else layers
+        return self._named_taps([name for name in names if name != "input"], x)
+
+    def _named_taps(self, names: Sequence[str], x: Inputs) -> list[Tap]:
+        known = [name for name, _ in unwrapped(self.network).named_modules() if name]
+        if unknown := [name for name in names if own_name(self.network, name) not in known]:
+            raise InputError(f"the network has no layer {unknown[0]!r}; its layers are {', '.join(known[:40])}")
+        taps = list(dict.fromkeys(Tap(own_name(self.network, name), False) for name in names))
+        if unusable := set(taps) - set(self._usable(taps, x)):
+            raise InputError(
+                f"layer {unusable.pop()} does not run exactly once with one row for each input; name another"
+            )
+        return taps
+
+    def _automatic_taps(self, x: Inputs) -> list[Tap]:
+        """What each block after the first receives: the activations of the block before, however they are applied."""
+        taps = list(dict.fromkeys([*(Tap(name, True) for name in block_names(unwrapped(self.network))), self.last]))
+        usable = self._usable(taps, x)
+        # The first block receives the input, which has a term of its own. Token indices were never usable.
+        return usable[1:] if x.first.is_floating_point() else usable

@@ -1,1 +1,0 @@
-"""Which prior can be trusted on a user's own data."""
