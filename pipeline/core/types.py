@@ -147,6 +147,7 @@ class Metric:
     """One number of a run. `spread` is a standard deviation, `error` a standard error, `low` and `high` an interval.
 
     A number that each of several trained networks gives has the `network`'s index. MLflow gets no detail.
+    A reader sees the `label`, or without one the name in `metric`.
     """
 
     metric: str
@@ -162,6 +163,20 @@ class Metric:
     error: float = float("nan")
     network: int | None = None
     is_detail: bool = False
+    label: str = ""
+    is_percentage: bool = False
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What a metric measures. `name` is its key in metrics.csv, in claims and in MLflow."""
+
+    name: str
+    label: str = ""
+    is_percentage: bool = False
+
+    def of(self, value: float, **fields: Any) -> Metric:
+        return Metric(self.name, float(value), label=self.label, is_percentage=self.is_percentage, **fields)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pipeline.core.types import Dataset, Provenance
 from pipeline.datasets.download import Remote, download
-from pipeline.inputs.tables import user_data
+from pipeline.inputs import user_data
 from pipeline.inputs.tables.schema import is_numeric
 from pipeline.support.errors import DataUnavailableError, InputError, MismatchError, require_choice, require_count
 from pipeline.support.text import find_names, listed, value_key
