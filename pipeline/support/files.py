@@ -1,5 +1,6 @@
-"""Files that ship with the package, and writes that are whole or absent."""
+"""Files that ship with the package, the hash of a file, and writes that are whole or absent."""
 
+import hashlib
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -11,6 +12,11 @@ def packaged(folder: str) -> Path:
     """A wheel holds `conf` and `data/sample` inside the package; a checkout holds them beside it."""
     package = Path(__file__).resolve().parents[1]
     return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
