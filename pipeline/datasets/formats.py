@@ -1,8 +1,9 @@
-"""Readers of image files. Each checks the structure, and returns uint8 images (count, channels, height, width)."""
+"""Readers of the image sets' files. Each checks the structure of what it reads."""
 
 import gzip
 import math
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -12,32 +13,45 @@ from scipy.io.matlab import MatReadError
 
 from pipeline.support.errors import InputError
 
-Labelled = tuple[np.ndarray, np.ndarray]
-_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp"}
+# The images are uint8, of shape (count, channels, height, width).
+ImagesAndLabels = tuple[np.ndarray, np.ndarray]
+
+_PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp"}
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
-def read_idx(path: Path, dimensions: int) -> np.ndarray:
+def _concatenate(batches: Iterable[ImagesAndLabels]) -> ImagesAndLabels:
+    images, labels = zip(*batches, strict=True)
+    return np.concatenate(images), np.concatenate(labels)
+
+
+def _read_idx(path: Path, dimensions: int) -> np.ndarray:
     """An IDX file of unsigned bytes. Its content tells whether it is gzipped: browsers unpack without renaming."""
     content = path.read_bytes()
-    if content[:2] == b"\x1f\x8b":
+    if content.startswith(_GZIP_MAGIC):
         try:
             content = gzip.decompress(content)
         except (EOFError, OSError, zlib.error) as error:
             raise InputError(f"{path} is truncated or damaged ({error}); delete it and fetch it again") from error
-    header = 4 + 4 * dimensions
+    header_size = 4 + 4 * dimensions
     if content[:4] != bytes([0, 0, 8, dimensions]):
         raise InputError(f"{path} is not an IDX file of bytes in {dimensions} dimension(s)")
-    if len(content) < header:
+    if len(content) < header_size:
         raise InputError(f"{path} is truncated inside its header")
-    shape = np.frombuffer(content, ">u4", dimensions, 4).tolist()
-    if (found := len(content) - header) != math.prod(shape):
-        fault = "truncated" if found < math.prod(shape) else "too long"
-        raise InputError(f"{path} is {fault}: its header promises {math.prod(shape)} bytes, and {found} follow")
-    return np.frombuffer(content, np.uint8, offset=header).reshape(shape)
+    shape = np.frombuffer(content, ">u4", count=dimensions, offset=4).tolist()
+    promised = math.prod(shape)
+    present = len(content) - header_size
+    if present != promised:
+        fault = "truncated" if present < promised else "too long"
+        raise InputError(f"{path} is {fault}: its header promises {promised} bytes, and {present} follow")
+    return np.frombuffer(content, np.uint8, offset=header_size).reshape(shape)
 
 
-def read_idx_pair(images_path: Path, labels_path: Path) -> Labelled:
-    images, labels = read_idx(images_path, 3), read_idx(labels_path, 1)
+def read_idx_pair(paths: list[Path]) -> ImagesAndLabels:
+    """A file of images and one of labels, as MNIST has them."""
+    images_path, labels_path = paths
+    images = _read_idx(images_path, 3)
+    labels = _read_idx(labels_path, 1)
     if images.shape[1:] != (28, 28) or len(images) == 0:
         raise InputError(f"{images_path} has shape {images.shape}; expected images of 28 × 28 pixels")
     if len(images) != len(labels):
@@ -45,17 +59,29 @@ def read_idx_pair(images_path: Path, labels_path: Path) -> Labelled:
     return images[:, None], labels
 
 
-def read_cifar(path: Path, label_bytes: int) -> Labelled:
-    """Each row is its label bytes, the finest last, and then 3,072 pixels, channel by channel."""
-    content, row = np.fromfile(path, np.uint8), label_bytes + 3072
-    if len(content) == 0 or len(content) % row:
-        raise InputError(f"{path} is truncated or not a CIFAR binary file: its size is no multiple of {row}")
-    rows = content.reshape(-1, row)
+def read_emnist_letters(paths: list[Path]) -> ImagesAndLabels:
+    """EMNIST stores its images transposed, and counts its letters from 1."""
+    images, labels = read_idx_pair(paths)
+    return images.swapaxes(-1, -2), labels - 1
+
+
+def _read_cifar_batch(path: Path, label_bytes: int) -> ImagesAndLabels:
+    content = np.fromfile(path, np.uint8)
+    row_size = label_bytes + 3 * 32 * 32
+    if len(content) == 0 or len(content) % row_size:
+        raise InputError(f"{path} is truncated or not a CIFAR binary file: its size is no multiple of {row_size}")
+    rows = content.reshape(-1, row_size)
     return rows[:, label_bytes:].reshape(-1, 3, 32, 32), rows[:, label_bytes - 1]
 
 
-def read_svhn(path: Path) -> Labelled:
+def read_cifar(paths: list[Path], label_bytes: int) -> ImagesAndLabels:
+    """Each row is its label bytes, the finest last, and then its pixels, channel by channel."""
+    return _concatenate(_read_cifar_batch(path, label_bytes) for path in paths)
+
+
+def read_svhn(paths: list[Path]) -> ImagesAndLabels:
     """A MATLAB file with X of shape (32, 32, 3, count) and y, in which 10 stands for the digit 0."""
+    [path] = paths
     try:
         content = loadmat(path)
         images, labels = content["X"], content["y"].ravel()
@@ -66,16 +92,20 @@ def read_svhn(path: Path) -> Labelled:
     return images.transpose(3, 2, 0, 1), np.where(labels == 10, 0, labels)
 
 
-def list_images(folder: Path) -> list[Path]:
-    files = (path for path in folder.rglob("*") if not path.name.startswith("."))
-    return sorted(path for path in files if path.suffix.lower() in _IMAGE_SUFFIXES)
+def list_pictures(folder: Path) -> list[Path]:
+    visible = (path for path in folder.rglob("*") if not path.name.startswith("."))
+    return sorted(path for path in visible if path.suffix.lower() in _PICTURE_SUFFIXES)
 
 
-def read_picture(path: Path) -> Labelled:
-    """One picture of any size, scaled and cropped to 32 × 32, with a dummy label."""
+def _read_picture(path: Path) -> np.ndarray:
     try:
-        with Image.open(path) as image:
-            pixels = np.asarray(ImageOps.fit(ImageOps.exif_transpose(image).convert("RGB"), (32, 32)))
+        with Image.open(path) as picture:
+            upright = ImageOps.exif_transpose(picture).convert("RGB")
+            return np.asarray(ImageOps.fit(upright, (32, 32))).transpose(2, 0, 1)
     except OSError as error:
         raise InputError(f"{path} is not a readable image: {error}") from error
-    return pixels.transpose(2, 0, 1)[None], np.zeros(1, np.uint8)
+
+
+def read_pictures(paths: list[Path]) -> ImagesAndLabels:
+    """Pictures of any size, scaled and cropped to 32 × 32. They have no classes, so all get the label 0."""
+    return np.stack([_read_picture(path) for path in paths]), np.zeros(len(paths), np.uint8)

@@ -10,10 +10,13 @@ from torch import Tensor
 from pipeline.core.tensors import seeded
 from pipeline.core.types import Provenance
 from pipeline.datasets.images import load_images
+from pipeline.datasets.sources import label_of
 from pipeline.support.errors import DataUnavailableError, InputError, require_count
 
 FAR_AWAY = "far_away"
 _FAR_SCALE = 2000
+_FAR_IMAGES = 2000
+_NOISE_LABELS = {"uniform": "uniform noise", FAR_AWAY: "far-away noise"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class ImageTask:
     ood: dict[str, Tensor]
     published_sets: list[str]
     provenance: Provenance
+    # What a reader sees for the task's name and for those of its OOD sets, absent ones included.
+    labels: dict[str, str]
 
 
 def conform(pixels: Tensor, shape: torch.Size) -> Tensor:
@@ -57,28 +62,37 @@ def image_task(
     test = load_images(name, "test", root, limit=test_limit, require_full=require_full)
     if len(test.labels) < 5:
         raise InputError(f"{name} has only {len(test.labels)} test images, too few to split")
-    provenance, shape, generator = Provenance(), train.pixels.shape[1:], seeded(seed)
+    provenance = Provenance()
     provenance.add(train.provenance)
     provenance.add(test.provenance)
+
+    shape = train.pixels.shape[1:]
     ood = {}
-    for other in (*ood_sets, *extra_sets):
+    for ood_set in (*ood_sets, *extra_sets):
         try:
-            images = load_images(other, "test", root, limit=test_limit, require_full=require_full)
+            images = load_images(ood_set, "test", root, limit=test_limit, require_full=require_full)
         except DataUnavailableError as error:
-            if require_full and other in ood_sets:
+            if require_full and ood_set in ood_sets:
                 raise
-            provenance.add(Provenance(absent=[other] if other in ood_sets else [], notes=[f"Absent OOD set: {error}"]))
+            absent = [ood_set] if ood_set in ood_sets else []
+            provenance.add(Provenance(absent=absent, notes=[f"Absent OOD set: {error}"]))
             continue
         provenance.add(images.provenance)
-        ood[other] = conform(images.pixels, shape)
+        ood[ood_set] = conform(images.pixels, shape)
+    generator = seeded(seed)
     ood["uniform"] = torch.rand(len(test.labels), *shape, generator=generator)
-    ood[FAR_AWAY] = _FAR_SCALE * ood["uniform"][:2000]
+    ood[FAR_AWAY] = _FAR_SCALE * ood["uniform"][:_FAR_IMAGES]
+
     order = torch.randperm(len(test.labels), generator=generator)
-    validation, rest = (
-        (test.pixels[rows] / 255, test.labels[rows])
-        for rows in order.tensor_split([min(validation_size, len(order) // 5)])
-    )
-    published = [other for other in (*ood_sets, "uniform") if other in ood]
+    validation_rows, test_rows = order.tensor_split([min(validation_size, len(order) // 5)])
     return ImageTask(
-        name, train.classes, (train.pixels / 255, train.labels), validation, rest, ood, published, provenance
+        name=name,
+        classes=train.classes,
+        train=(train.pixels / 255, train.labels),
+        validation=(test.pixels[validation_rows] / 255, test.labels[validation_rows]),
+        test=(test.pixels[test_rows] / 255, test.labels[test_rows]),
+        ood=ood,
+        published_sets=[ood_set for ood_set in (*ood_sets, "uniform") if ood_set in ood],
+        provenance=provenance,
+        labels={image_set: label_of(image_set) for image_set in (name, *ood_sets, *extra_sets)} | _NOISE_LABELS,
     )

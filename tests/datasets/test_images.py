@@ -11,7 +11,7 @@ from scipy.io import savemat
 import pipeline as bo
 from pipeline.datasets import adbench, download
 from pipeline.datasets.images import load_images
-from pipeline.datasets.sources import SOURCES
+from pipeline.datasets.sources import IMAGE_SETS
 from pipeline.datasets.split_mnist import split_mnist
 from pipeline.support.errors import DataUnavailableError
 from tests.helpers import ROOT
@@ -98,9 +98,10 @@ def test_one_download_serves_both_splits_of_an_archive(tmp_path, web, monkeypatc
         for split in ("train", "test"):
             (tmp_path / split).write_bytes(bytes([0, len(split), *[7] * 3072]))
             archive.add(tmp_path / split, f"cifar-100-binary/{split}.bin")
-    for split, source in SOURCES["cifar100"].items():
+    splits = IMAGE_SETS["cifar100"].splits
+    for split, source in splits.items():
         served = web("", name=source.remotes[0].name, members=source.remotes[0].members)
-        monkeypatch.setitem(SOURCES["cifar100"], split, replace(source, remotes=[served]))
+        monkeypatch.setitem(splits, split, replace(source, remotes=[served]))
     # Before Python 3.11.4, extractall has no filter.
     monkeypatch.delattr(tarfile.TarFile, "extractall")
     assert load_images("cifar100", "train", tmp_path / "data").labels.tolist() == [5]
