@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.audit.entries import Entry
+from pipeline.audit.quantities import LATEST_FALSE_ALARMS
 from pipeline.audit.trial import Bench, Trial, share_of
 from pipeline.core.types import Listing, Metric, StageResult
 from pipeline.detection.calibration.caveats import repeated_rows
@@ -16,7 +17,6 @@ from pipeline.detection.scorers.scorer import Scorer
 from pipeline.support.text import write_csv
 
 SUSPECTS_FILE = "suspect_rows.csv"
-_LATEST = "false_alarm_rate_latest"
 _FEWEST_ROWS = 50
 _MOST_SEARCHED, _MOST_SUSPECTS, _SUSPECTS_SHOWN = 50_000, 100, 5
 
@@ -35,7 +35,7 @@ def check_rate(bench: Bench, entry: Entry, trial: Trial) -> RateCheck:
     examples, rate, (reported,) = bench.examples, bench.false_alarm_rate, trial.rows("false_alarm_rate")
     found = RateCheck(warnings=[repeated_rows(examples.grouping, rate, "dataset.")])
     if examples.grouping.kind == TIME:
-        found.metrics.append(replace(reported, metric=_LATEST))
+        found.metrics.append(replace(reported, metric=LATEST_FALSE_ALARMS.name, label=LATEST_FALSE_ALARMS.label))
         if (reported.low or 0) > 2 * rate:
             found.warnings.append(
                 f"The latest rows differ from the earlier ones: {reported.value:.0%} of them are flagged. If they are "
@@ -44,8 +44,16 @@ def check_rate(bench: Bench, entry: Entry, trial: Trial) -> RateCheck:
     if examples.declared or len(examples.grouping.sizes) < _FEWEST_ROWS:
         return found
     fit, order = partial(bench.fit, replace(entry, predicting=None)), Grouping(np.arange(len(examples.x)), TIME)
-    latest = share_of(_LATEST, flags_on_new(examples, order, fit, rate))
-    found.metrics.append(replace(reported, metric=_LATEST, value=latest.value, low=latest.low, high=latest.high))
+    latest = share_of(LATEST_FALSE_ALARMS, flags_on_new(examples, order, fit, rate))
+    found.metrics.append(
+        replace(
+            latest,
+            model=reported.model,
+            inference=reported.inference,
+            converged=reported.converged,
+            is_detail=reported.is_detail,
+        )
+    )
     found.notes.append(
         f"Fitted on the others alone, {trial.name} flags {latest.value:.1%} of the last rows of the file."
     )

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,13 +12,15 @@ import torch
 from scipy.stats import norm
 from torch import Tensor
 
+from pipeline.analysis import quantities
 from pipeline.analysis.metrics import bootstrap_intervals, ood_metrics
 from pipeline.analysis.reverse_test import reverse_test
 from pipeline.audit.entries import BASELINE, LAYER, VIEWS, Entry
+from pipeline.audit.quantities import NOISE_OVER_SIGNAL, SELECTION_AUROC, SELECTION_FLAGGED
 from pipeline.audit.readings import Readings
 from pipeline.audit.splits import Splits
 from pipeline.core.tensors import taken
-from pipeline.core.types import Metric
+from pipeline.core.types import Metric, Quantity
 from pipeline.detection.calibration.conformal import Calibration, Evidence
 from pipeline.detection.calibration.grouping import COPIES
 from pipeline.detection.calibration.holding_out import Examples
@@ -28,12 +30,11 @@ from pipeline.detection.reading import Reading
 from pipeline.detection.representations.table.guards import UNFAMILIAR
 from pipeline.detection.scorers.scorer import FitReport, directly
 from pipeline.stages.common.context import Context
-from pipeline.stages.common.evaluation import labelled, rows
 from pipeline.support.errors import ConvergenceWarning
 from pipeline.support.text import as_label
 
 REVERSE_ROWS = 300
-NOISE_OVER_SIGNAL = "noise_over_signal"
+_DETECTION = (quantities.AUROC, quantities.AUPR, quantities.FPR95_ID_POSITIVE, quantities.FPR95_OOD_POSITIVE)
 _SELECTION_RESAMPLES = 200
 _ROWS_FOR_DISTANCES = 2000
 ScorePair = tuple[np.ndarray, np.ndarray]
@@ -88,12 +89,12 @@ class _Contest(NamedTuple):
         return shares[0] + math.sqrt(design_effect) * (shares - shares[0])
 
 
-def share_of(metric: str, flags: np.ndarray, ood_set: str = "", design_effect: float = 1.0) -> Metric:
+def share_of(quantity: Quantity, flags: np.ndarray, ood_set: str = "", design_effect: float = 1.0) -> Metric:
     """With Wilson's 95% interval, where `design_effect` rows tell as much as one."""
     share, count = float(flags.mean()), max(1.0, len(flags) / design_effect)
     pull = norm.ppf(0.975) ** 2 / count
     centre, half = (share + pull / 2) / (1 + pull), math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return Metric(metric, share, ood_set=ood_set, low=max(0.0, centre - half), high=min(1.0, centre + half))
+    return quantity.of(share, ood_set=ood_set, low=max(0.0, centre - half), high=min(1.0, centre + half))
 
 
 @dataclass(frozen=True)
@@ -154,15 +155,15 @@ class Bench:
             return detector
         return self.examples.made_cautious(detector, self.splits.rows["calibration"], evidence.own)
 
-    def _quality(self, guess: pd.Series) -> dict[str, float]:
+    def _quality(self, guess: pd.Series) -> dict[Quantity, float]:
         if self.examples.y is None or guess.isna().all():
             return {}
         truth = self.examples.y.iloc[self.splits.rows["report"]]
         if self.examples.task == "regression":
-            return {"test_mse": np.square(guess.to_numpy() - truth.to_numpy()).mean()}
-        return {"test_accuracy": (guess.map(as_label).to_numpy() == truth.map(as_label).to_numpy()).mean()}
+            return {quantities.TEST_MSE: np.square(guess.to_numpy() - truth.to_numpy()).mean()}
+        return {quantities.TEST_ACCURACY: (guess.map(as_label).to_numpy() == truth.map(as_label).to_numpy()).mean()}
 
-    def _reverse(self, entry: Entry, detector: Detector) -> dict[str, float]:
+    def _reverse(self, entry: Entry, detector: Detector) -> dict[Quantity, float]:
         if not self.reverse_test or detector.scorer.report().gp is None:
             return {}
         training, report = self._for_reverse_test
@@ -176,9 +177,13 @@ class Bench:
         posterior: Any = (detector if training is self._main.training else self.fit(entry, training)).scorer.report().gp
         seed = self.context.cache.seed("reverse test")
         test = reverse_test(posterior, x, held_out, bounds, count=50, steps=self.langevin_steps, free=free, seed=seed)
-        return {"mmd": test.mmd, "p_value": test.p_value, "control_p_value": test.control.p_value}
+        return {
+            quantities.MMD: test.mmd,
+            quantities.P_VALUE: test.p_value,
+            quantities.CONTROL_P_VALUE: test.control.p_value,
+        }
 
-    def _noise_over_signal(self, fit: FitReport) -> dict[str, float]:
+    def _noise_over_signal(self, fit: FitReport) -> dict[Quantity, float]:
         """Unlike the noise variance, this compares across kernels. The local GP's prior variance is 1."""
         if (noise := fit.hyperparameters.get("noise_variance")) is None:
             return {}
@@ -192,15 +197,17 @@ class Bench:
     def _detection(self, ood_set: str, contest: _Contest) -> list[Metric]:
         pair, metrics = contest.own_scores("report"), []
         intervals = bootstrap_intervals(*pair, self.resamples, self.context.cache.seed("bootstrap"))
-        for metric, value in asdict(ood_metrics(*pair)).items():
-            low, high = intervals.get(metric, (None, None))
+        measured = ood_metrics(*pair)
+        for quantity in _DETECTION:
+            value = getattr(measured, quantity.name)
+            low, high = intervals.get(quantity.name, (None, None))
             if low is not None and high is not None and self._design_effect > 1:
                 low, high = np.clip(
                     value + math.sqrt(self._design_effect) * (np.array([low, high]) - value), 0, 1
                 ).tolist()
-            metrics.append(Metric(metric, value, ood_set=ood_set, low=low, high=high))
+            metrics.append(quantity.of(value, ood_set=ood_set, low=low, high=high))
         flags = self._flags(contest.calibration, contest.outside["report"])
-        return [*metrics, share_of("flagged", flags, ood_set, self._design_effect)]
+        return [*metrics, share_of(quantities.FLAGGED, flags, ood_set, self._design_effect)]
 
     def run(self, entry: Entry) -> tuple[Trial, Detector]:
         name, inference, rate = entry.name, entry.inference, self.false_alarm_rate
@@ -219,15 +226,19 @@ class Bench:
         random = np.random.default_rng(self.context.cache.seed("selection"))
         selection = np.mean([contest.selection(rate, self._design_effect, random) for contest in contests.values()], 0)
         auroc = np.mean([ood_metrics(*contest.own_scores("selection")).auroc for contest in contests.values()])
-        values = {"selection_flagged": selection[0], "selection_auroc": auroc} | self._quality(pd.Series(predictions))
-        metrics = [share_of("false_alarm_rate", self._flags(detector.calibration, report), "", self._design_effect)]
-        metrics += rows(values | self._reverse(entry, detector) | fit.hyperparameters)
+        values = {SELECTION_FLAGGED: selection[0], SELECTION_AUROC: auroc} | self._quality(pd.Series(predictions))
+        metrics = [
+            share_of(quantities.FALSE_ALARM_RATE, self._flags(detector.calibration, report), "", self._design_effect)
+        ]
+        values |= self._reverse(entry, detector)
+        values |= {Quantity(name): value for name, value in fit.hyperparameters.items()}
+        metrics += [quantity.of(value) for quantity, value in values.items()]
         metrics += [row for ood_set, contest in contests.items() for row in self._detection(ood_set, contest)]
         if fit.is_approximate:
             inference = "approximate"
-        metrics = labelled(metrics, model=name, inference=inference, converged=converged, is_detail=entry.is_detail)
-        noise = rows(self._noise_over_signal(fit))
-        metrics += labelled(noise, model=name, inference=inference, converged=converged, is_detail=True)
+        metrics = [replace(row, is_detail=entry.is_detail) for row in metrics]
+        metrics += [quantity.of(value, is_detail=True) for quantity, value in self._noise_over_signal(fit).items()]
+        metrics = [replace(row, model=name, inference=inference, converged=converged) for row in metrics]
         label = name if inference in ("exact", BASELINE, LAYER, name) else f"{name} ({inference})"
         scores = {ood_set: contest.own_scores("report") for ood_set, contest in contests.items()}
         thresholds = {ood_set: contest.calibration.threshold(rate) for ood_set, contest in contests.items()}

@@ -11,9 +11,10 @@ from pipeline.audit.figures import roc_curves, saved_detector, score_histograms
 from pipeline.audit.network_data import NetworkData
 from pipeline.audit.of_networks import NetworkSubject
 from pipeline.audit.of_tables import TableSubject
+from pipeline.audit.quantities import NOISE_OVER_SIGNAL
 from pipeline.audit.splits import split
 from pipeline.audit.subject import Outcome, Subject
-from pipeline.audit.trial import NOISE_OVER_SIGNAL, Bench, Trial
+from pipeline.audit.trial import Bench, Trial
 from pipeline.audit.verdict import answer, verdict
 from pipeline.core.types import ANSWER, StageResult, Table
 from pipeline.detection.calibration.grouping import Grouping
@@ -168,7 +169,7 @@ def audit(
     figures = {"saved_detector": saved_detector(choice.trial), "roc_curves": roc_curves(drawn)}
     return StageResult(
         metrics=[row for trial in trials for row in trial.metrics] + found.metrics,
-        tables=_TABLES | {"hyperparameters": Table(_HYPERPARAMETERS, [NOISE_OVER_SIGNAL, *reported], _BY_METHOD)},
+        tables=_TABLES | {"hyperparameters": Table(_HYPERPARAMETERS, [NOISE_OVER_SIGNAL.name, *reported], _BY_METHOD)},
         listings={ANSWER: answer(choice.trial, chosen, splits.descriptions)} | found.listings,
         figures=found.figures | figures | {"score_histograms": score_histograms(drawn, list(splits.ood))},
         notes=[*splits.notes, *found.notes, *dict.fromkeys(notes)],
