@@ -4,11 +4,8 @@ The names in `__all__` are the public API. Each loads on first use, so that the 
 without torch.
 """
 
-import sys
 from importlib import import_module
 from typing import Any
-
-from pipeline.support.moved import MovedModules
 
 __version__ = "0.1.0"
 
@@ -60,8 +57,6 @@ _NAMES = {
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = ["run", *_HOMES]
-
-sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:
