@@ -43,8 +43,9 @@ class ColumnValues:
     def normal_scores(self, features: Tensor) -> Tensor:
         """Φ⁻¹(rank), linear between the training values. Beyond them it rises by one for each sd."""
         x = features.T.contiguous()
-        above = torch.searchsorted(self.values, x)
-        below, above = (above - 1).clamp_min(0), above.minimum(self.sizes - 1)
+        places = torch.searchsorted(self.values, x)
+        below = (places - 1).clamp_min(0)
+        above = places.minimum(self.sizes - 1)
         low, high = self.values.gather(1, below), self.values.gather(1, above)
         start, end = self.normal.gather(1, below), self.normal.gather(1, above)
         slopes = ((end - start) / (high - low)).where(above > below, 1 / self.sd)
@@ -60,20 +61,24 @@ class ColumnValues:
         return torch.cat([self._loneliness(rows.T.contiguous()).T for rows in features.split(size)])
 
     def _loneliness(self, x: Tensor) -> Tensor:
-        start = torch.searchsorted(self.values, x).minimum(self.sizes - 1)
+        last = self.sizes - 1
+        start = torch.searchsorted(self.values, x).minimum(last)
         is_itself = (self.values.gather(1, start) == x) & (self.counts.gather(1, start) == 1) & (self.sizes > 1)
         start += (self.values.gather(1, start) < x).long()
         left, right = start - 1, start + is_itself
-        distances, rows, last = torch.zeros_like(x), torch.zeros_like(x), self.sizes - 1
+        distances = torch.zeros_like(x)
+        rows = torch.zeros_like(x)
         # Walk outwards from each value, always to the nearer side, until enough rows have been passed.
         for _ in range(_NEAREST):
             to_left = (x - self.values.gather(1, left.clamp_min(0))).masked_fill_(left < 0, torch.inf)
             to_right = (self.values.gather(1, right.minimum(last)) - x).masked_fill_(right > last, torch.inf)
-            goes_left, nearer = to_left <= to_right, to_left.minimum(to_right)
+            goes_left = to_left <= to_right
+            nearer = to_left.minimum(to_right)
             is_needed = (rows < _NEAREST) & (nearer < torch.inf)
             held = self.counts.gather(1, left.where(goes_left, right).clamp_min(0)) * is_needed
             distances += nearer.where(is_needed, 0.0) * held.minimum(_NEAREST - rows)
             rows += held
-            left, right = left - goes_left.long(), right + (~goes_left).long()
+            left = left - goes_left.long()
+            right = right + (~goes_left).long()
         shares = rows / self.counts.sum(1, keepdim=True)
         return ((distances / rows.clamp_max(_NEAREST) + _BLUR * self.sd) / shares).log()

@@ -54,7 +54,8 @@ class GPScorer(PriorScorer):
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
         self.require_room(len(features))
-        outputs, dimension = regression_outputs(y, len(features)), features.shape[1]
+        outputs = regression_outputs(y, len(features))
+        dimension = features.shape[1]
         kernel, noise, how = chosen_kernel(
             self.model, features, outputs, self.noise_variance, seed, is_fixed=self.hyperparameters == "fixed"
         )
@@ -68,15 +69,17 @@ class GPScorer(PriorScorer):
         self.gp: Any = unpacked(self.state, self.model)
 
     def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        found = self.gp.predict(features)
-        found = over_prior(found, self.gp.kernel, features) if self.relative else found
-        return found.mean.reshape(len(features), -1), found.score
+        prediction = self.gp.predict(features)
+        if self.relative:
+            prediction = over_prior(prediction, self.gp.kernel, features)
+        return prediction.mean.reshape(len(features), -1), prediction.score
 
     def report(self) -> FitReport:
         noise = from_json_tensor(self.state["header"])["noise_variance"]
         fitted = self.model.hyperparameters(fitted_kernel(self.model, self.state)) | {"noise_variance": noise}
         notes = [f"The GPs' hyperparameters were {HOW_CHOSEN[from_json_tensor(self.state['how'])]}."]
-        if is_approximate := self.gp.stable_name == InducingPosterior.stable_name:
+        is_approximate = self.gp.stable_name == InducingPosterior.stable_name
+        if is_approximate:
             notes.append(
                 f"The GPs are approximate: the training rows exceed max_exact_rows ({self.max_exact_rows:,}), "
                 f"so each uses up to {self.inducing_points} inducing points."

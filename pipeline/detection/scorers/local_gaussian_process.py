@@ -24,7 +24,8 @@ class LocalGPScorer(Scorer):
     the median distance to the √n-th nearest row.
     """
 
-    stable_name, label = "local", "local GP"
+    stable_name = "local"
+    label = "local GP"
     presets = {"local": {}}
 
     neighbours: int = 32
@@ -36,12 +37,14 @@ class LocalGPScorer(Scorer):
         require_count("neighbours", self.neighbours)
         require_positive("noise_variance", self.noise_variance)
         require_positive("reach", self.reach)
-        require_positive("lengthscale", 1.0 if self.lengthscale is None else self.lengthscale)
+        if self.lengthscale is not None:
+            require_positive("lengthscale", self.lengthscale)
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
-        if (lengthscale := self.lengthscale) is None:
-            some = features[random_rows(len(features), ROWS_FOR_LENGTHSCALE, seed)]
-            lengthscale = self.reach * (neighbour_distance(some) or 1.0)
+        lengthscale = self.lengthscale
+        if lengthscale is None:
+            sample = features[random_rows(len(features), ROWS_FOR_LENGTHSCALE, seed)]
+            lengthscale = self.reach * (neighbour_distance(sample) or 1.0)
         x, _, counts = distinct_rows(as_inputs(features))
         return {"x": x, "counts": counts, "lengthscale": x.new_tensor(lengthscale)}
 
@@ -52,13 +55,14 @@ class LocalGPScorer(Scorer):
             self.state["lengthscale"] = fitted_kernel(as_model(rbf_kernel()), self.state).lengthscale.detach().squeeze()
 
     def _score(self, x: Tensor, nearest: Tensor) -> Tensor:
-        """This is `local_gp`'s score. A detector fits dozens of these, and building kernels took half its time."""
+        """`local_gp`'s score, without a kernel object: a detector fits dozens of these, and those are slow to build."""
         matrix, cross, peak = rbf_correlations(x[:, None], self._neighbourhoods.at(nearest), self.state["lengthscale"])
         whitened = whitened_by(matrix, self.noise_variance / self.state["counts"][nearest], cross)
         return -2 * peak - squared_norms(whitened[..., 0]).log()
 
     def score(self, features: Tensor) -> Tensor:
-        nearest, size = self._neighbourhoods.nearest(features, as_new=True), self._neighbourhoods.inputs_at_once
+        nearest = self._neighbourhoods.nearest(features, as_new=True)
+        size = self._neighbourhoods.inputs_at_once
         return torch.cat(list(map(self._score, features.split(size), nearest.split(size))))
 
     def twin(self) -> "LocalGPScorer":

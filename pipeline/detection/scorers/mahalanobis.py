@@ -13,6 +13,10 @@ from pipeline.kernels.standard import squared_distances
 from pipeline.support.errors import MismatchError
 
 
+def _class_means(values: Tensor, classes: Tensor) -> Tensor:
+    return torch.stack([values[classes == index].mean(0) for index in classes.unique()])
+
+
 @dataclass
 class Mahalanobis(Scorer):
     """min_c (x − μ_c)ᵀ Σ⁻¹ (x − μ_c), with one Ledoit-Wolf covariance Σ for all classes.
@@ -20,21 +24,28 @@ class Mahalanobis(Scorer):
     The same Gaussians predict: by the nearest class, or by the target's mean given the input.
     """
 
-    stable_name, label = "mahalanobis", "Mahalanobis"
+    stable_name = "mahalanobis"
+    label = "Mahalanobis"
     presets = {"mahalanobis": {}}
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
-        has_classes, targets = y is not None and not y.is_floating_point(), regression_outputs(y, len(features))
-        groups = y.unique(return_inverse=True)[1] if has_classes else torch.zeros(len(features), dtype=torch.long)  # type: ignore[union-attr]
-        means, outputs = (
-            torch.stack([values[groups == group].mean(0) for group in groups.unique()])
-            for values in (features, targets)
-        )
-        centred = features - means[groups]
-        values, vectors = torch.linalg.eigh(torch.from_numpy(ledoit_wolf(centred.numpy(), assume_centered=True)[0]))
-        whitening = (vectors * values.clamp_min(1e-10 * (float(values.max()) or 1)).rsqrt()).contiguous()
-        slope = whitening @ (whitening.T @ (centred.T @ targets)) * (not has_classes) / len(features)
-        return {"means": means, "whitening": whitening, "outputs": outputs, "slope": slope}
+        targets = regression_outputs(y, len(features))
+        has_classes = y is not None and not y.is_floating_point()
+        if has_classes:
+            classes = torch.unique(y, return_inverse=True)[1]
+        else:
+            classes = torch.zeros(len(features), dtype=torch.long)
+        means = _class_means(features, classes)
+        centred = features - means[classes]
+        covariance, _ = ledoit_wolf(centred.numpy(), assume_centered=True)
+        variances, directions = torch.linalg.eigh(torch.from_numpy(covariance))
+        least_variance = 1e-10 * (float(variances.max()) or 1)
+        whitening = (directions * variances.clamp_min(least_variance).rsqrt()).contiguous()
+        if has_classes:
+            slope = features.new_zeros(features.shape[1], targets.shape[1])
+        else:
+            slope = whitening @ (whitening.T @ (centred.T @ targets)) / len(features)
+        return {"means": means, "whitening": whitening, "outputs": _class_means(targets, classes), "slope": slope}
 
     def score(self, features: Tensor) -> Tensor:
         return self.outputs(features)[1]
@@ -53,7 +64,8 @@ class RelativeMahalanobis(Scorer):
     apart would differ in every direction, and with many features that difference would drown the classes'.
     """
 
-    stable_name, label = "relative_mahalanobis", "relative Mahalanobis"
+    stable_name = "relative_mahalanobis"
+    label = "relative Mahalanobis"
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
         if y is None or y.is_floating_point() or len(y.unique()) < 2:
@@ -62,10 +74,13 @@ class RelativeMahalanobis(Scorer):
         shares = y.unique(return_counts=True)[1].double()[:, None] / len(y)
         centre = features.mean(0)
         # Where the shared covariance is the identity, the means add to it only within their own span.
-        _, sds, directions = torch.linalg.svd(shares.sqrt() * (state["means"] - centre) @ state["whitening"], False)
+        whitened_means = shares.sqrt() * (state["means"] - centre) @ state["whitening"]
+        _, sds, directions = torch.linalg.svd(whitened_means, full_matrices=False)
         axes = state["whitening"] @ directions.T
         return {"centre": centre, "axes": axes, "means": (state["means"] - centre) @ axes, "variances": 1 + sds**2}
 
     def score(self, features: Tensor) -> Tensor:
-        seen = (features - self.state["centre"]) @ self.state["axes"]
-        return squared_distances(seen, self.state["means"]).amin(1) - (seen.square() / self.state["variances"]).sum(1)
+        projected = (features - self.state["centre"]) @ self.state["axes"]
+        to_nearest_class = squared_distances(projected, self.state["means"]).amin(1)
+        to_all_rows = (projected.square() / self.state["variances"]).sum(1)
+        return to_nearest_class - to_all_rows

@@ -26,7 +26,8 @@ class NearestNeighbours(Scorer):
     `neighbours`, k is a thousandth of the training rows, as in Sun et al. (2022).
     """
 
-    stable_name, label = "knn", "nearest neighbours"
+    stable_name = "knn"
+    label = "nearest neighbours"
     presets = {"knn": {}}
     network_presets = {"nearest_cosine": {"neighbours": 1, "unit_length": True}}
 
@@ -36,17 +37,18 @@ class NearestNeighbours(Scorer):
     skips_itself: bool = False
 
     def __post_init__(self) -> None:
-        require_count("neighbours", 1 if self.neighbours is None else self.neighbours)
+        if self.neighbours is not None:
+            require_count("neighbours", self.neighbours)
 
     def takes(self, reading: Reading) -> Tensor:
         """A network's features are compared by their direction."""
         return reading.features if self.unit_length or not reading.blocks else _on_sphere(reading.features)
 
-    def _placed(self, features: Tensor) -> Tensor:
+    def _points(self, features: Tensor) -> Tensor:
         return _on_sphere(features) if self.unit_length else features
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
-        return {"x": self._placed(features), "y": regression_outputs(y, len(features))}
+        return {"x": self._points(features), "y": regression_outputs(y, len(features))}
 
     def prepare(self) -> None:
         # Centred, so that an offset costs the products no digits.
@@ -54,14 +56,19 @@ class NearestNeighbours(Scorer):
         self._index = NeighbourSearch(self.state["x"] - self._centre)
 
     def _search(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        x, queries = self.state["x"], self._placed(features)
+        """Each row's score, and the indices of its nearest training rows."""
+        x = self.state["x"]
+        queries = self._points(features)
         count = self.neighbours or max(1, round(len(x) / 1000))
-        nearest = self._index.nearest(queries - self._centre, min(count + self.skips_itself, len(x)))
+        if self.skips_itself:
+            count += 1
+        nearest = self._index.nearest(queries - self._centre, min(count, len(x)))
         if self.skips_itself and len(x) > 1:
             is_itself = torch.isclose(queries, x[nearest[:, 0]]).all(1, keepdim=True)
             nearest = nearest[:, 1:].where(is_itself, nearest[:, :-1])
         counted = nearest.T if self.averaged else nearest.T[-1:]
-        return torch.stack([(queries - x[rows]).norm(dim=1) for rows in counted]).mean(0).double(), nearest
+        distances = torch.stack([(queries - x[rows]).norm(dim=1) for rows in counted])
+        return distances.mean(0).double(), nearest
 
     def score(self, features: Tensor) -> Tensor:
         return self._search(features)[0]

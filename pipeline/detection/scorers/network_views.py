@@ -20,20 +20,39 @@ from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.scorers.tails import surprise, tail_of
 from pipeline.detection.scorers.whitening import Whitened
 
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 500
+_HELD_OUT_SHARE = 0.2
+_MOST_HELD_OUT = 500
 # Agreements beyond chance, from 0 to 1: of a head that was trained on the classes, and of classes that can be learnt.
-_OF_OWN_HEAD, _LEARNABLE = 0.5, 0.3
+_TRAINED_HEAD_AGREEMENT = 0.5
+_LEARNABLE_AGREEMENT = 0.3
 
 
 def _needs_class_views(reading: Reading, y: Tensor | None, held_out: Tensor, rest: Tensor) -> bool:
     """Whether the features tell these classes apart, and the network has no head that does."""
     if y is None or y.is_floating_point() or min(len(y[rows].unique()) for rows in (held_out, rest)) < 2:
         return False
-    if reading.logits is not None and adjusted_rand_score(y, reading.logits.argmax(1)) >= _OF_OWN_HEAD:
+    if reading.logits is not None and adjusted_rand_score(y, reading.logits.argmax(1)) >= _TRAINED_HEAD_AGREEMENT:
         return False
     directions = normalize(reading.features)
     nearest = rest[(directions[held_out] @ directions[rest].T).argmax(1)]
-    return cohen_kappa_score(y[held_out], y[nearest]) >= _LEARNABLE
+    return cohen_kappa_score(y[held_out], y[nearest]) >= _LEARNABLE_AGREEMENT
+
+
+def _split(reading: Reading, seed: int) -> tuple[Tensor, Tensor]:
+    """The inputs that are held out for the tails, and the rest. A single input serves as both."""
+    order = random_rows(len(reading), len(reading), seed)
+    if reading.groups is not None:
+        # Against their twins, held-out inputs would score so low that all new ones lay beyond the tails.
+        groups = reading.groups.unique(return_inverse=True)[1]
+        order = order[groups].argsort(stable=True)
+    count = max(1, min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(reading))))
+    rest = order[count:] if len(order) > count else order
+    return order[:count], rest
+
+
+def _rounded_scores(scorer: Scorer, reading: Reading) -> Tensor:
+    """Rounding depends on the batch, and between two knots that differ by rounding alone a tail is steep."""
+    return scorer.score(scorer.takes(reading)).float().double()
 
 
 @dataclass
@@ -47,7 +66,9 @@ class NetworkViews(Scorer):
     A twin is `given` the tails, and has the views of those.
     """
 
-    stable_name, label, needs = "network_views", "views of a network", "blocks"
+    stable_name = "network_views"
+    label = "views of a network"
+    needs = "blocks"
     network_presets = {"views": {}}
 
     inner: Scorer = field(default_factory=lambda: LocalGPScorer(noise_variance=0.1, reach=1.0))
@@ -74,29 +95,26 @@ class NetworkViews(Scorer):
         # A fold may have left one class alone, and so nothing for the views of classes.
         if self.given and (y is not None or "class_head/knots" not in self.given):
             return self._learn_as_twin(features, y, seed, self.given)
-        order, state = random_rows(len(features), len(features), seed), Tensors()
-        if features.groups is not None:
-            # Against their twins, held-out inputs would score so low that all new ones lay beyond the tails.
-            groups = features.groups.unique(return_inverse=True)[1]
-            order = order[groups].argsort(stable=True)
-        count = max(1, min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(features))))
-        held_out, rest = order[:count], order[count:] if len(order) > count else order
+        held_out, rest = _split(features, seed)
+        views = ["blocks", "last"]
         if _needs_class_views(features, y, held_out, rest):
-            views = ["blocks", "last", "class_head", "class_means"]
+            views += ["class_head", "class_means"]
         else:
-            views, y = ["blocks", "last"] if features.logits is None else ["blocks", "last", "logits"], None
+            y = None
+            if features.logits is not None:
+                views.append("logits")
+        state: Tensors = {}
         for view in views:
             scorer = self._views()[view]
             trial = scorer.fit(scorer.takes(features.at(rest)), None if y is None else y[rest], seed)
-            state |= prefixed(
-                f"tails/{view}", tail_of(trial.score(scorer.takes(features.at(held_out))).float().double())
-            )
+            state |= prefixed(f"tails/{view}", tail_of(_rounded_scores(trial, features.at(held_out))))
             state |= prefixed(view, scorer.learn(scorer.takes(features), y, seed))
         return state
 
     def _learn_as_twin(self, reading: Reading, y: Tensor | None, seed: int, tails: Tensors) -> Tensors:
         state = prefixed("tails", tails)
-        y = y if "class_head/knots" in tails else None
+        if "class_head/knots" not in tails:
+            y = None
         for view, scorer in self._views().items():
             if f"{view}/knots" in tails:
                 state |= prefixed(view, scorer.learn(scorer.takes(reading), y, seed))
@@ -110,9 +128,10 @@ class NetworkViews(Scorer):
         self._fitted = {view: scorer.with_state(section(view, self.state)) for view, scorer in views.items()}
 
     def surprises(self, reading: Reading) -> dict[str, Tensor]:
-        # Rounding depends on the batch, and between two knots that differ by rounding alone a tail is steep.
-        scores = {view: own.score(own.takes(reading)).float().double() for view, own in self._fitted.items()}
-        return {view: surprise(own, section(f"tails/{view}", self.state)) for view, own in scores.items()}
+        return {
+            view: surprise(_rounded_scores(scorer, reading), section(f"tails/{view}", self.state))
+            for view, scorer in self._fitted.items()
+        }
 
     def score(self, features: Any) -> Tensor:
         return torch.stack(list(self.surprises(features).values())).mean(0)

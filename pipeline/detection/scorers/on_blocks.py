@@ -53,8 +53,10 @@ class OnBlocks(Scorer):
         return reading
 
     def _parts(self, reading: Reading) -> list[tuple[Tensor, float]]:
+        """The parts of the embedding, each with the total sd that it is to have."""
         blocks = reading.blocks if self.needs == "blocks" else [reading.features]
-        blocks = blocks if self.block is None else [blocks[self.block]]
+        if self.block is not None:
+            blocks = [blocks[self.block]]
         parts = [(normalize(block) if self.directions else block, 1.0) for block in blocks]
         if self.lengths:
             parts += [(block.norm(dim=1, keepdim=True).clamp_min(1e-6).log(), _LENGTH_SD) for block in blocks]
@@ -64,12 +66,13 @@ class OnBlocks(Scorer):
         return (torch.cat([part for part, _ in self._parts(reading)], 1) - state["centre"]) * state["scale"]
 
     def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
-        parts = self._parts(features)
-        # Layer norm may leave a block's length constant but for rounding.
-        scales = [
-            (sd / part.var(0, correction=0).sum().sqrt().clamp_min(1e-3)).expand(part.shape[1]) for part, sd in parts
-        ]
-        state = {"centre": torch.cat([part.mean(0) for part, _ in parts]), "scale": torch.cat(scales)}
+        centres, scales = [], []
+        for part, wanted_sd in self._parts(features):
+            # Layer norm may leave a block's length constant but for rounding.
+            sd = part.var(0, correction=0).sum().sqrt().clamp_min(1e-3)
+            centres.append(part.mean(0))
+            scales.append((wanted_sd / sd).expand(part.shape[1]))
+        state = {"centre": torch.cat(centres), "scale": torch.cat(scales)}
         return state | prefixed("inner", self.inner.learn(self._embedded(features, state), y, seed))
 
     def prepare(self) -> None:
@@ -95,8 +98,8 @@ class FeatureGP(OnBlocks):
     def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
         if features.logits is None:
             return super().learn(features, y, seed)
-        most = features.logits.logsumexp(1).quantile(_MOST_USUAL_ENERGY)
-        return super().learn(features, y, seed) | {"most_evidence": most}
+        most_evidence = features.logits.logsumexp(1).quantile(_MOST_USUAL_ENERGY)
+        return super().learn(features, y, seed) | {"most_evidence": most_evidence}
 
     def score(self, features: Any) -> Tensor:
         local = super().score(features).clamp_min(1e-300).log()

@@ -44,7 +44,8 @@ class Energy(_OnLogits):
 class CentredEnergy(_OnLogits):
     """mean(logits) − log Σ exp(logits). As for the softmax, adding a number to all logits changes nothing."""
 
-    stable_name, label = "centred_energy", "centred energy"
+    stable_name = "centred_energy"
+    label = "centred energy"
 
     def score(self, features: Tensor) -> Tensor:
         return -(features - features.mean(1, keepdim=True)).logsumexp(1)

@@ -18,7 +18,8 @@ _ROWS_FOR_LENGTHSCALE = 500
 @with_gradients
 def softmax_weights(features: Tensor, y: Tensor, precision: float) -> Tensor:
     """The most probable weights of a softmax regression, of shape (features, classes), under a Gaussian prior."""
-    x, y = features.float().clone(), y.unique(return_inverse=True)[1]
+    x = features.float().clone()
+    y = y.unique(return_inverse=True)[1]
     weights = x.new_zeros(x.shape[1], int(y.max()) + 1, requires_grad=True)
     optimiser = torch.optim.LBFGS([weights], max_iter=100, line_search_fn="strong_wolfe")
 
@@ -41,7 +42,8 @@ class RandomFeatureGP(Scorer):
     the `mean_field` factor. The network keeps its weights, so it lacks SNGP's spectral normalisation.
     """
 
-    stable_name, label = "random_features", "random-feature GP"
+    stable_name = "random_features"
+    label = "random-feature GP"
     network_presets = {"sngp": {}}
 
     count: int = 1024
@@ -54,23 +56,28 @@ class RandomFeatureGP(Scorer):
         for name in ("reach", "ridge", "mean_field"):
             require_positive(name, getattr(self, name))
 
-    def _random(self, features: Tensor, state: Tensors) -> Tensor:
+    def _random_features(self, features: Tensor, state: Tensors) -> Tensor:
         return math.sqrt(2 / self.count) * torch.addmm(state["phases"], normalize(features), state["waves"]).cos()
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
-        generator, some = seeded(seed), normalize(features[random_rows(len(features), _ROWS_FOR_LENGTHSCALE, seed)])
-        lengthscale = self.reach * (float(torch.pdist(some).median()) if len(some) > 1 else 0.0) or 1.0
+        sample = normalize(features[random_rows(len(features), _ROWS_FOR_LENGTHSCALE, seed)])
+        distance = float(torch.pdist(sample).median()) if len(sample) > 1 else 0.0
+        lengthscale = self.reach * distance if distance else 1.0
+        generator = seeded(seed)
         state = {"waves": normal(generator, features.shape[1], self.count) / lengthscale}
         state["phases"] = 2 * math.pi * uniform(generator, self.count)
-        random, identity = self._random(features, state), torch.eye(self.count, dtype=torch.float64)
-        factor = torch.linalg.cholesky(random.T @ random / self.ridge + identity)
+        phi = self._random_features(features, state)
+        identity = torch.eye(self.count, dtype=torch.float64)
+        factor = torch.linalg.cholesky(phi.T @ phi / self.ridge + identity)
         state["root"] = torch.linalg.solve_triangular(factor, identity, upper=False).T.contiguous()
-        has_classes = y is not None and not y.is_floating_point() and len(y.unique()) > 1
-        return state | ({"weights": softmax_weights(random, y, self.ridge)} if has_classes else {})  # type: ignore[arg-type]
+        if y is not None and not y.is_floating_point() and len(y.unique()) > 1:
+            state["weights"] = softmax_weights(phi, y, self.ridge)
+        return state
 
     def score(self, features: Tensor) -> Tensor:
-        random = self._random(features, self.state)
-        variance = (random @ self.state["root"]).square().sum(1)
+        phi = self._random_features(features, self.state)
+        variance = (phi @ self.state["root"]).square().sum(1)
         if "weights" not in self.state:
             return variance
-        return -(random @ self.state["weights"] / (1 + self.mean_field * variance[:, None]).sqrt()).logsumexp(1)
+        logits = phi @ self.state["weights"] / (1 + self.mean_field * variance[:, None]).sqrt()
+        return -logits.logsumexp(1)

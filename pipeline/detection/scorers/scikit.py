@@ -29,10 +29,10 @@ class ScikitScorer(Scorer):
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
         if self.max_rows is not None and len(features) > self.max_rows:
             features = features[random_rows(len(features), self.max_rows, seed)]
-        given = self.estimator.get_params()
+        parameters = self.estimator.get_params()
         # Without novelty, a local outlier factor scores its training rows alone.
-        changes: dict[str, Any] = {key: True for key in given if key.endswith("novelty")}
-        changes |= {key: seed for key, value in given.items() if key.endswith("random_state") and value is None}
+        changes: dict[str, Any] = {key: True for key in parameters if key.endswith("novelty")}
+        changes |= {key: seed for key, value in parameters.items() if key.endswith("random_state") and value is None}
         try:
             # A local outlier factor warns of few rows and of ties. Its figures show what they cost it.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -49,12 +49,12 @@ class ScikitScorer(Scorer):
         return -torch.tensor(self.estimator.score_samples(features.numpy()), dtype=torch.float64)
 
 
-def as_scorer(given: Any) -> Scorer:
-    if isinstance(given, Scorer):
-        return given
-    if not (hasattr(type(given), "score_samples") and hasattr(given, "get_params")):
+def as_scorer(scorer: Any) -> Scorer:
+    if isinstance(scorer, Scorer):
+        return scorer
+    if not (hasattr(type(scorer), "score_samples") and hasattr(scorer, "get_params")):
         raise InputError(
-            f"a {type(given).__name__} is no scorer: it must be a pipeline.Scorer, "
+            f"a {type(scorer).__name__} is no scorer: it must be a pipeline.Scorer, "
             "or a scikit-learn estimator with score_samples"
         )
-    return ScikitScorer(given)
+    return ScikitScorer(scorer)

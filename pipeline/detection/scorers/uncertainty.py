@@ -46,7 +46,8 @@ class PosteriorScorer(PriorScorer):
         self.inference = as_method(self.inference)
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
-        method, likelihood = self.inference, Gaussian(self.noise_variance)
+        method = self.inference
+        likelihood = Gaussian(self.noise_variance)
         method.check(self.model, likelihood)
         # A GP's variance does not depend on the targets.
         if y is None and method.works_on == "weights":
@@ -68,9 +69,12 @@ class PosteriorScorer(PriorScorer):
         self._posteriors = [unpacked(section(str(index), self.state), self.model) for index in range(count)]
 
     def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        found = [posterior.predict(features) for posterior in self._posteriors]
-        means = torch.cat([part.mean.reshape(len(features), -1) for part in found], 1)
-        return means, torch.stack([part.score for part in found]).mean(0)
+        predictions = [posterior.predict(features) for posterior in self._posteriors]
+        means = torch.cat([prediction.mean.reshape(len(features), -1) for prediction in predictions], 1)
+        scores = torch.stack([prediction.score for prediction in predictions]).mean(0)
+        return means, scores
 
     def report(self) -> FitReport:
-        return FitReport(min((fit.diagnostics for fit in self._posteriors), key=lambda found: found.converged))
+        """With the diagnostics of a posterior that has not converged, if there is one."""
+        all_diagnostics = [posterior.diagnostics for posterior in self._posteriors]
+        return FitReport(min(all_diagnostics, key=lambda diagnostics: diagnostics.converged))

@@ -14,7 +14,8 @@ from pipeline.detection.scorers.scorer import FitReport, Scorer
 from pipeline.detection.scorers.tails import surprise, tail_of
 
 _COLUMNS = "columns"
-_ROWS_FOR_TAILS, _ROWS_FOR_MEDIANS = 500, 200
+_ROWS_FOR_TAILS = 500
+_ROWS_FOR_MEDIANS = 200
 _RIDGE = 0.05
 _MOST_WHITENED = 1000
 
@@ -25,7 +26,16 @@ def _whitening(features: Tensor) -> Tensor:
     values, vectors = torch.linalg.eigh(covariance)
     # An extreme cell would make their mean huge, and a constant column tells nothing.
     variances = covariance.diagonal()[covariance.diagonal() > 0]
-    return vectors / (values.clamp_min(0) + _RIDGE * (variances.median() if len(variances) else 1)).sqrt()
+    median_variance = variances.median() if len(variances) else 1
+    return vectors / (values.clamp_min(0) + _RIDGE * median_variance).sqrt()
+
+
+def _in_view(view: str, features: Tensor, state: Tensors) -> Tensor:
+    if view == "ranks":
+        return ColumnValues(**section("values", state)).normal_scores(features)
+    if view == "whitened":
+        return (features - state["centre"]) @ state["whitening"]
+    return features
 
 
 @dataclass
@@ -39,7 +49,8 @@ class Views(Scorer):
     A twin is `given` each view's scorer and tail.
     """
 
-    stable_name, label = "views", "four views"
+    stable_name = "views"
+    label = "four views"
     presets = {"views": {}}
 
     inner: Scorer = field(default_factory=lambda: LocalGPScorer(neighbours=16))
@@ -49,27 +60,22 @@ class Views(Scorer):
         if self.given:
             return self.given[0]
         is_whitened = features.shape[1] <= min(_MOST_WHITENED, len(features) / 2)
-        return dict.fromkeys(["plain", "whitened", "ranks"] if is_whitened else ["plain", "ranks"], self.inner)
-
-    @staticmethod
-    def _seen(view: str, features: Tensor, state: Tensors) -> Tensor:
-        if view == "ranks":
-            return ColumnValues(**section("values", state)).normal_scores(features)
-        return (features - state["centre"]) @ state["whitening"] if view == "whitened" else features
+        views = ["plain", "whitened", "ranks"] if is_whitened else ["plain", "ranks"]
+        return dict.fromkeys(views, self.inner)
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
-        scorers, state = self._inner_scorers(features), prefixed("values", ColumnValues.of(features).state())
+        scorers = self._inner_scorers(features)
+        values = ColumnValues.of(features)
+        state = prefixed("values", values.state())
         if "whitened" in scorers:
             state |= {"centre": features.mean(0), "whitening": _whitening(features)}
         for view, scorer in scorers.items():
-            state |= prefixed(f"inner/{view}", scorer.learn(self._seen(view, features, state), None, seed))
-        some = features[random_rows(len(features), _ROWS_FOR_TAILS, seed)]
-        state["medians"] = (
-            ColumnValues(**section("values", state)).loneliness(some[:_ROWS_FOR_MEDIANS]).median(0).values
-        )
+            state |= prefixed(f"inner/{view}", scorer.learn(_in_view(view, features, state), None, seed))
+        sample = features[random_rows(len(features), _ROWS_FOR_TAILS, seed)]
+        state["medians"] = values.loneliness(sample[:_ROWS_FOR_MEDIANS]).median(0).values
         if self.given:
             return state | prefixed("tails", self.given[1])
-        for view, scores in self.with_state(state).scores_by_view(some).items():
+        for view, scores in self.with_state(state).scores_by_view(sample).items():
             state |= prefixed(f"tails/{view}", tail_of(scores))
         return state
 
@@ -80,18 +86,18 @@ class Views(Scorer):
         self._values = ColumnValues(**section("values", self.state))
 
     def scores_by_view(self, features: Tensor) -> dict[str, Tensor]:
-        scores = {view: own.score(self._seen(view, features, self.state)) for view, own in self._fitted.items()}
-        scores[_COLUMNS] = (self._values.loneliness(features) - self.state["medians"]).logsumexp(1)
+        by_view = {view: scorer.score(_in_view(view, features, self.state)) for view, scorer in self._fitted.items()}
+        by_view[_COLUMNS] = (self._values.loneliness(features) - self.state["medians"]).logsumexp(1)
         # Rounding depends on the batch, and between two knots that differ by rounding alone a tail is steep.
-        return {view: own.float().double() for view, own in scores.items()}
+        return {view: scores.float().double() for view, scores in by_view.items()}
 
     def score(self, features: Tensor) -> Tensor:
-        scores = self.scores_by_view(features)
-        surprises = [surprise(own, section(f"tails/{view}", self.state)) for view, own in scores.items()]
+        by_view = self.scores_by_view(features)
+        surprises = [surprise(scores, section(f"tails/{view}", self.state)) for view, scores in by_view.items()]
         return torch.stack(surprises).logsumexp(0) - math.log(len(surprises))
 
     def twin(self) -> "Views":
-        scorers = {view: own.twin() or self.inner for view, own in self._fitted.items()}
+        scorers = {view: scorer.twin() or self.inner for view, scorer in self._fitted.items()}
         return replace(self, given=(scorers, section("tails", self.state)))
 
     def report(self) -> FitReport:

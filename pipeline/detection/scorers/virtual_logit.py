@@ -25,13 +25,16 @@ class VirtualLogit(Scorer):
     validation tasks with a few thousand training inputs.
     """
 
-    stable_name, label, needs = "vim", "ViM", "logits"
+    stable_name = "vim"
+    label = "ViM"
+    needs = "logits"
     network_presets = {"vim": {}}
 
     dimensions: int | None = None
 
     def __post_init__(self) -> None:
-        require_count("dimensions", 1 if self.dimensions is None else self.dimensions)
+        if self.dimensions is not None:
+            require_count("dimensions", self.dimensions)
 
     def takes(self, reading: Reading) -> Reading:
         logits_of(reading, self)
@@ -39,11 +42,12 @@ class VirtualLogit(Scorer):
 
     @staticmethod
     def _residuals(reading: Reading, state: Tensors) -> Tensor:
-        moved = reading.blocks[-1] - state["origin"]
-        return (moved - moved @ state["principal"] @ state["principal"].T).norm(dim=1)
+        centred = reading.blocks[-1] - state["origin"]
+        return (centred - centred @ state["principal"] @ state["principal"].T).norm(dim=1)
 
     def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
-        last, head = features.blocks[-1], features.head
+        last = features.blocks[-1]
+        head = features.head
         origin = last.new_zeros(last.shape[1])
         if head is not None and head.bias is not None:
             origin = -torch.linalg.pinv(cpu_float64(head.weight.detach())) @ cpu_float64(head.bias.detach())

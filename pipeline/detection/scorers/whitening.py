@@ -9,7 +9,14 @@ from pipeline.core.storage import Tensors, prefixed, section
 from pipeline.core.tensors import random_rows
 from pipeline.detection.scorers.scorer import Scorer
 
-_MOST_ROWS, _MOST_DIRECTIONS = 2000, 512
+_MOST_ROWS = 2000
+_MOST_DIRECTIONS = 512
+
+
+def _whitened(features: Tensor, state: Tensors) -> Tensor:
+    """x + V diag(changes) Vᵀx, for the principal directions V."""
+    directions = state["directions"]
+    return torch.addmm(features, (features @ directions).mul_(state["changes"]), directions.T)
 
 
 @dataclass
@@ -23,24 +30,23 @@ class Whitened(Scorer):
 
     inner: Scorer
 
-    @staticmethod
-    def _seen(features: Tensor, state: Tensors) -> Tensor:
-        return torch.addmm(features, (features @ state["directions"]).mul_(state["changes"]), state["directions"].T)
-
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
-        some = features[random_rows(len(features), _MOST_ROWS, seed)]
-        some = (some - some.mean(0)) / len(some) ** 0.5
-        is_wide, mean = some.shape[1] > len(some), float(some.square().sum() / some.shape[1]) or 1.0
-        values, vectors = torch.linalg.eigh(some @ some.T if is_wide else some.T @ some)
-        values, vectors = values.flip(0).clamp_min(0), vectors.flip(1)[:, :_MOST_DIRECTIONS]
-        rest = values[_MOST_DIRECTIONS] if len(values) > _MOST_DIRECTIONS else 0.0
-        directions = torch.nn.functional.normalize(some.T @ vectors, dim=0) if is_wide else vectors
-        changes = ((rest + mean) / (values[:_MOST_DIRECTIONS] + mean)).sqrt() - 1
+        sample = features[random_rows(len(features), _MOST_ROWS, seed)]
+        sample = (sample - sample.mean(0)) / len(sample) ** 0.5
+        mean_variance = float(sample.square().sum() / sample.shape[1]) or 1.0
+        # With more features than rows, the Gram matrix is the smaller one, and has the same eigenvalues.
+        is_wide = sample.shape[1] > len(sample)
+        variances, vectors = torch.linalg.eigh(sample @ sample.T if is_wide else sample.T @ sample)
+        variances = variances.flip(0).clamp_min(0)
+        vectors = vectors.flip(1)[:, :_MOST_DIRECTIONS]
+        directions = torch.nn.functional.normalize(sample.T @ vectors, dim=0) if is_wide else vectors
+        next_variance = variances[_MOST_DIRECTIONS] if len(variances) > _MOST_DIRECTIONS else 0.0
+        changes = ((next_variance + mean_variance) / (variances[:_MOST_DIRECTIONS] + mean_variance)).sqrt() - 1
         state = {"directions": directions.contiguous(), "changes": changes}
-        return state | prefixed("inner", self.inner.learn(self._seen(features, state), y, seed))
+        return state | prefixed("inner", self.inner.learn(_whitened(features, state), y, seed))
 
     def prepare(self) -> None:
         self._fitted = self.inner.with_state(section("inner", self.state))
 
     def score(self, features: Tensor) -> Tensor:
-        return self._fitted.score(self._seen(features, self.state))
+        return self._fitted.score(_whitened(features, self.state))
