@@ -54,7 +54,9 @@ class Evidence(NamedTuple):
 def _finite(scores: np.ndarray, known: np.ndarray) -> np.ndarray:
     """An infinite score is put beyond the `known` ones, by their range. One that is not a number counts as +∞."""
     low, high = (known.min(), known.max()) if len(known) else (-1e150, 1e150)
-    span = high - low or abs(high) or 1.0
+    span = high - low
+    if span == 0:
+        span = abs(high) or 1.0
     return np.nan_to_num(scores, nan=high + span, posinf=high + span, neginf=low - span)
 
 
@@ -83,18 +85,24 @@ class Calibration:
         effect = LengthEffect.of(evidence.own[is_finite], evidence.lengths[is_finite])
         levelled = evidence.own - effect.at(evidence.lengths)
         known = np.array([levelled[is_finite].min(), levelled[is_finite].max()])
-        own, strengths = np.sort(_finite(levelled, known)), np.sort(evidence.strengths, 0)
-        scores = cls(own, own, strengths, penalty, known, effect).scores_of(evidence, is_among_them=True)
-        # Rounding depends on the batch. The margin keeps a row from outscoring its own duplicate.
-        margin = 1e-9 * (np.abs(scores) + np.median(np.abs(own)))
+        raw_scores = np.sort(_finite(levelled, known))
+        strengths = np.sort(evidence.strengths, 0)
+        provisional = cls(raw_scores, raw_scores, strengths, penalty, known, effect)
+        scores = provisional.scores_of(evidence, is_among_them=True)
+        margin = provisional._rounding_margin(scores)
         # A small variance is the difference of two large numbers, and has their rounding.
         margin += np.minimum(1e-12 * penalty, 1e-4 * np.abs(scores))
-        return cls(np.sort(scores + margin), own, strengths, penalty, known, effect)
+        return replace(provisional, scores=np.sort(scores + margin))
 
     @classmethod
     def stored(cls, scores: np.ndarray) -> "Calibration":
         """For a detector without guards, from its `scores`."""
-        return cls(scores, scores, np.zeros((len(scores), 0)), 0.0, scores[[0, -1]] if len(scores) else scores)
+        known = scores[[0, -1]] if len(scores) else scores
+        return cls(scores, scores, np.zeros((len(scores), 0)), 0.0, known)
+
+    def _rounding_margin(self, scores: np.ndarray) -> np.ndarray:
+        """Rounding depends on the batch. This margin keeps a row from outscoring its own duplicate."""
+        return 1e-9 * (np.abs(scores) + np.median(np.abs(self.own)))
 
     def own_scores(self, evidence: Evidence) -> np.ndarray:
         """The scorer's, all finite."""
@@ -106,12 +114,15 @@ class Calibration:
         So an alarm counts for as much as it is rare. One that no row matches also adds its weight times `penalty`.
         Ranks treat all rows alike, and the penalty comes from the training rows, so the guarantee holds.
         """
-        count, scores = len(self.own), self.own_scores(evidence)
+        count = len(self.own)
+        scores = self.own_scores(evidence)
         floors = np.full(len(scores), -np.inf)
         for guard in np.flatnonzero(evidence.strengths.any(0)):
             rows = np.flatnonzero(evidence.strengths[:, guard])
             strengths = evidence.strengths[rows, guard]
-            matching = count - np.searchsorted(self.strengths[:, guard], strengths) - is_among_them
+            matching = count - np.searchsorted(self.strengths[:, guard], strengths)
+            if is_among_them:
+                matching -= 1
             rank = np.maximum(matching, np.ceil((1 - strengths) * (count + 1))).astype(int)
             floors[rows] = np.maximum(floors[rows], self.own[-rank.clip(1, count)])
             scores[rows] += self.penalty * evidence.weights[rows, guard] * (rank == 0)
@@ -124,12 +135,16 @@ class Calibration:
 
         With w their total share, p(s) = max(p₀(s), (1 − w) p₀(s) + Σ_{scoreᵢ ≥ s} shareᵢ).
         """
-        count, scores = len(self.scores), scores + 1e-9 * (np.abs(scores) + np.median(np.abs(self.own)))
-        each = max(0.0, 1 - shares.sum()) / (count + 1)
-        values, masses = np.r_[self.scores, scores], np.r_[np.full(count, each), shares]
-        order = np.argsort(-values, kind="stable")
-        places = np.searchsorted(each + masses[order].cumsum(), (np.arange(count) + 1.000001) / (count + 1))
-        return replace(self, scores=np.maximum(self.scores, values[order][places.clip(max=len(order) - 1)][::-1]))
+        count = len(self.scores)
+        mass_per_row = max(0.0, 1 - shares.sum()) / (count + 1)
+        values = np.concatenate([self.scores, scores + self._rounding_margin(scores)])
+        masses = np.concatenate([np.full(count, mass_per_row), shares])
+        descending = np.argsort(-values, kind="stable")
+        p_values = mass_per_row + masses[descending].cumsum()
+        # The threshold for each rate k / (count + 1) is the first value whose p-value exceeds that rate.
+        places = np.searchsorted(p_values, (np.arange(count) + 1.000001) / (count + 1))
+        thresholds = values[descending][places.clip(max=len(values) - 1)]
+        return replace(self, scores=np.maximum(self.scores, thresholds[::-1]))
 
     def with_design_effect(self, effect: float) -> "Calibration":
         """Where `effect` rows count as one, so do they in the 1 + … of the p-value, as far as the scores reach."""
@@ -156,8 +171,9 @@ class Calibration:
         least = 1 / (len(self.scores) + 1)
         if not len(p_values):
             return least / 2, ""
-        found = p_values[false_discovery_control(p_values) <= false_discovery_rate]
-        level, needed = max(least / 2, found.max(initial=0)), math.ceil(len(p_values) * least / false_discovery_rate)
+        discoveries = p_values[false_discovery_control(p_values) <= false_discovery_rate]
+        level = max(least / 2, discoveries.max(initial=0))
+        needed = math.ceil(len(p_values) * least / false_discovery_rate)
         is_held_back = (p_values == least).any() or needed > _MOST_NEEDED * len(p_values)
         if level >= least or needed == 1 or not is_held_back:
             return level, ""

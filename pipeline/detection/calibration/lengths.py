@@ -34,4 +34,6 @@ class LengthEffect(NamedTuple):
         return effect._replace(tail_scale=float(excess.mean() * (1 + 2 / np.sqrt(len(excess)))))
 
     def at(self, lengths: np.ndarray) -> np.ndarray:
-        return self.tail_scale * np.log(lengths.clip(min=1)) + self.slope * np.log(lengths.clip(self.shortest, 1))
+        of_long_texts = self.tail_scale * np.log(lengths.clip(min=1))
+        of_short_texts = self.slope * np.log(lengths.clip(self.shortest, 1))
+        return of_long_texts + of_short_texts

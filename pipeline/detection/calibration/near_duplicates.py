@@ -4,6 +4,7 @@ Let r_k be the distance to the k-th neighbour. Among independent points of dimen
 An input has k twins if r_k/r_m, with m = 2k + 2, is both small and unlikely under that law.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -15,20 +16,26 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import betaincinv
 from torch import Tensor
 
-_FEWEST_INPUTS, _PROBED = 40, 300
-_MOST_NEIGHBOURS, _FEWEST_IN_BLOCK, _MOST_IN_BLOCK = 256, 512, 4096
+_FEWEST_INPUTS = 40
+_PROBED_INPUTS = 300
+_MOST_NEIGHBOURS = 256
+_FEWEST_IN_BLOCK, _MOST_IN_BLOCK = 512, 4096
 _ROWS_AT_ONCE = 64
 # Each way of cutting many inputs into blocks parts a few twins.
 _CUTS = 3
 _LARGEST_RATIO = 0.7
 # The chance that an independent input has a twin: while it is open whether there are any sets, and once there are.
-_STRICT, _LENIENT = 0.02, 0.3
+_STRICT_CHANCE = 0.02
+_LENIENT_CHANCE = 0.3
 _MOST_IN_SMALL_SET = 16
 # Shares of the inputs that their twins hide. Independent inputs have 0.05, and ordinary clusters add large sets.
-_HIDDEN_IN_SMALL_SETS, _HIDDEN_BEHIND_GAPS = 0.17, 0.7
-_FARTHEST, _PLAINLY_HIDDEN = 0.05, 0.9
+_HIDDEN_IN_SMALL_SETS = 0.17
+_HIDDEN_BEHIND_GAPS = 0.7
+_PLAINLY_HIDDEN = 0.9
+_FARTHEST_SHARE = 0.05
 # A gap is this many times the usual spacing. Without one, a stretch of a curve would pass for a set.
-_GAP, _SPACING_ON_A_CURVE = 8, 0.4
+_GAP = 8
+_SPACING_ON_A_CURVE = 0.4
 # Fewer large sets than this are kinds of input, which will come again.
 _FEWEST_LARGE_SETS = 15
 
@@ -76,10 +83,13 @@ def _squared_distances(queries: Tensor, points: Tensor) -> Tensor:
 def _nearest_in(block: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The squared distances and places of each row's `count` nearest, in parts that stay in the processor's cache."""
     norms = block.square().sum(1)
-    parts = [
-        torch.addmm(norms, rows, block.T, alpha=-2).topk(count, largest=False) for rows in block.split(_ROWS_AT_ONCE)
-    ]
-    return torch.cat([part.values for part in parts]) + norms[:, None], torch.cat([part.indices for part in parts])
+    squares, places = [], []
+    for rows in block.split(_ROWS_AT_ONCE):
+        # A row's own norm does not change the order of its neighbours, so it is added last.
+        nearest = torch.addmm(norms, rows, block.T, alpha=-2).topk(count, largest=False)
+        squares.append(nearest.values)
+        places.append(nearest.indices)
+    return torch.cat(squares) + norms[:, None], torch.cat(places)
 
 
 def _count_of_neighbours(points: Tensor) -> int:
@@ -101,36 +111,49 @@ def _dimensions(radii: np.ndarray) -> np.ndarray:
 
 
 def _twins(radii: np.ndarray, dimensions: np.ndarray, chance: float) -> np.ndarray:
-    """How many each input has at most."""
+    """The largest k for which each input has k twins, or zero."""
     counts = np.arange(1, radii.shape[1] // 2)
     beyond = 2 * counts + 2
-    unlikely = betaincinv(counts, beyond - counts, chance / counts) ** (1 / dimensions[: len(counts)])
-    return (counts * (radii[:, counts - 1] < np.minimum(_LARGEST_RATIO, unlikely) * radii[:, beyond - 1])).max(1)
+    unlikely_ratios = betaincinv(counts, beyond - counts, chance / counts) ** (1 / dimensions[: len(counts)])
+    has_twins = radii[:, counts - 1] < np.minimum(_LARGEST_RATIO, unlikely_ratios) * radii[:, beyond - 1]
+    return np.where(has_twins, counts, 0).max(1)
 
 
 def _probed_radii(points: Tensor, random: np.random.Generator) -> np.ndarray:
-    count, found = _count_of_neighbours(points), []
+    """The distances from a sample of the points to their nearest neighbours."""
+    count = _count_of_neighbours(points)
+    squares = []
     for rows in _blocks(points, _MOST_IN_BLOCK, random):
         block = points[rows] - points[rows].mean(0)
-        probes = random.permutation(len(rows))[: -(-_PROBED * len(rows) // len(points))]
+        probe_count = math.ceil(_PROBED_INPUTS * len(rows) / len(points))
+        probes = random.permutation(len(rows))[:probe_count]
         # NumPy selects several times as fast as torch.
         nearest = np.partition(_squared_distances(block[probes], block).numpy(), count)[:, : count + 1]
-        found.append(np.sort(nearest))
-    return _radii(np.concatenate(found))
+        squares.append(np.sort(nearest))
+    return _radii(np.concatenate(squares))
 
 
 def _hidden(radii: np.ndarray) -> _Hidden:
     """Here an input's set ends at the widest of its spacings, k log(r_k+1 / r_k), which by chance are exponential."""
-    most, counts = _twins(radii, _dimensions(radii), _STRICT), np.arange(1, radii.shape[1])
-    spacings, rows = counts * np.log(radii[:, 1:] / radii[:, :-1]), np.arange(len(radii))
-    twins = np.where(most > 0, (spacings * (counts <= most[:, None])).argmax(1) + 1, 0)
-    is_hidden, is_small = radii[rows, twins] > np.quantile(radii[:, 0], 1 - _FARTHEST), twins < _MOST_IN_SMALL_SET
-    medians = np.median(spacings, 0)
-    usual = np.r_[0, 0, medians.cumsum() / counts][twins]
-    has_gap = (twins > 0) & (spacings[rows, twins - 1] > _GAP * usual)
-    may_be_curve = (usual > _SPACING_ON_A_CURVE) & ~has_gap
-    shares = [np.mean(is_hidden & kind) for kind in (is_small & ~may_be_curve, ~is_small, has_gap)]
-    return _Hidden(float(shares[0]), float(shares[1]), float(shares[2]), twins + 1)
+    rows = np.arange(len(radii))
+    counts = np.arange(1, radii.shape[1])
+    spacings = counts * np.log(radii[:, 1:] / radii[:, :-1])
+    most_twins = _twins(radii, _dimensions(radii), _STRICT_CHANCE)
+    widest = np.where(counts <= most_twins[:, None], spacings, 0).argmax(1)
+    twins = np.where(most_twins > 0, widest + 1, 0)
+
+    # By the number of twins: the mean of the median spacings among them. Up to one twin there are none.
+    usual_spacings = np.concatenate([[0, 0], np.median(spacings, 0).cumsum() / counts])[twins]
+    has_gap = (twins > 0) & (spacings[rows, twins - 1] > _GAP * usual_spacings)
+    may_be_curve = (usual_spacings > _SPACING_ON_A_CURVE) & ~has_gap
+    is_hidden = radii[rows, twins] > np.quantile(radii[:, 0], 1 - _FARTHEST_SHARE)
+    is_small = twins < _MOST_IN_SMALL_SET
+    return _Hidden(
+        in_small_sets=float(np.mean(is_hidden & is_small & ~may_be_curve)),
+        in_large_sets=float(np.mean(is_hidden & ~is_small)),
+        behind_gaps=float(np.mean(is_hidden & has_gap)),
+        sizes=twins + 1,
+    )
 
 
 def _distinct(points: Tensor, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -148,16 +171,23 @@ def _hidden_by_chance(points: Tensor, random: np.random.Generator) -> float:
 
 def _links(points: Tensor, dimensions: np.ndarray, most_twins: int, random: np.random.Generator) -> list[np.ndarray]:
     """The two ends and the length of each link. Each end counts the other among its twins."""
-    count, links = min(_count_of_neighbours(points), 2 * most_twins + 2), []
-    cuts, size = (1, _MOST_IN_BLOCK) if len(points) <= _MOST_IN_BLOCK else (_CUTS, max(_FEWEST_IN_BLOCK, 16 * count))
+    count = min(_count_of_neighbours(points), 2 * most_twins + 2)
+    if len(points) <= _MOST_IN_BLOCK:
+        cuts = 1
+        size = _MOST_IN_BLOCK
+    else:
+        cuts = _CUTS
+        size = max(_FEWEST_IN_BLOCK, 16 * count)
+    links = []
     for _ in range(cuts):
         for rows in _blocks(points, size, random):
             squares, nearest = _nearest_in(points[rows] - points[rows].mean(0), count + 1)
             radii = _radii(squares.numpy())
-            twins = _twins(radii, dimensions, _LENIENT)
+            twins = _twins(radii, dimensions, _LENIENT_CHANCE)
             reach = np.where(twins > 0, radii[np.arange(len(rows)), twins - 1], 0)
             starts, ranks = np.nonzero(np.arange(count) < twins[:, None])
-            ends, lengths = nearest.numpy()[starts, ranks + 1], radii[starts, ranks]
+            ends = nearest.numpy()[starts, ranks + 1]
+            lengths = radii[starts, ranks]
             is_mutual = lengths <= (1 + 1e-6) * reach[ends]
             links.append([rows.numpy()[starts[is_mutual]], rows.numpy()[ends[is_mutual]], lengths[is_mutual]])
     return [np.concatenate(part) for part in zip(*links, strict=True)]
@@ -183,7 +213,8 @@ class _View:
     """The inputs under one kind of features."""
 
     def __init__(self, rows: Tensor, random: np.random.Generator) -> None:
-        self.rows, self.random = rows, random
+        self.rows = rows
+        self.random = random
         firsts, self.places = _distinct(rows, random)
         self.points = rows[firsts]
 
@@ -192,11 +223,11 @@ class _View:
         return _probed_radii(self.points, self.random)
 
     def most_twins(self) -> int:
-        """That an input may have. Zero if chance explains what sets there seem to be."""
+        """The most twins that an input may have. Zero if chance explains what sets there seem to be."""
         hidden = _hidden(self._radii)
         if not hidden.shows_sets(len(self.points)):
             return 0
-        if _hidden_by_chance(self.rows, self.random) - _FARTHEST > hidden.in_any / 4:
+        if _hidden_by_chance(self.rows, self.random) - _FARTHEST_SHARE > hidden.in_any / 4:
             return 0
         if hidden.in_any >= _PLAINLY_HIDDEN:
             # The sets' sizes are plain to see, and more twins would only join neighbouring sets.
@@ -218,13 +249,15 @@ def near_duplicate_sets(views: Sequence[Tensor], copies: np.ndarray, seed: int) 
 
     Each of the `views` has a row of features for each input. Once one of them shows sets, all add their links.
     """
-    random, count = np.random.default_rng(seed), len(copies)
+    random = np.random.default_rng(seed)
+    count = len(copies)
     searched = [_View(view.double(), random) for view in views]
     searched = [view for view in searched if len(view.points) >= _FEWEST_INPUTS]
     most_twins = max((view.most_twins() for view in searched), default=0)
     if not most_twins:
         return None
     labellings = [view.sets(most_twins) for view in searched]
+    # Link each input to the first of its set, under every labelling.
     firsts = []
     for labels in (*labellings, copies):
         _, first, places = np.unique(labels, return_index=True, return_inverse=True)

@@ -14,7 +14,8 @@ _ROUNDED_ZERO = 1e-6
 
 def _beyond(encoder: Encoder, cells: np.ndarray) -> np.ndarray:
     """How far each number lies outside its range, in units of its slack. Zero up to one unit."""
-    numbers, values = encoder.numbers, encoder.filled(cells)
+    numbers = encoder.numbers
+    values = encoder.filled(cells)
     with np.errstate(over="ignore"):
         beyond = np.maximum(numbers.low - values, values - numbers.high) / numbers.slack
     return np.where(beyond > 1, beyond.clip(max=_STRONGEST), 0)
@@ -39,17 +40,21 @@ def odd_cells(encoder: Encoder, cells: np.ndarray) -> tuple[np.ndarray, np.ndarr
     A changed constant and a gap in a column that had none are unfamiliar, with strength one. An unseen category has
     1 − novelty.
     """
-    numbers, beyond = encoder.numbers, _beyond(encoder, cells)
-    unfamiliar, outside = np.zeros((2, *cells.shape))
+    numbers = encoder.numbers
+    beyond = _beyond(encoder, cells)
+
+    unfamiliar = np.zeros(cells.shape)
     is_new_gap = np.isnan(cells[:, numbers.place]) & ~numbers.has_gaps
-    unfamiliar[:, numbers.place] = is_new_gap | ((beyond > 0) & (numbers.scale == 0))
-    off_constant = np.abs(encoder.filled(cells) - numbers.centre) / np.where(numbers.far > 0, numbers.far, np.inf)
-    of_varying = np.maximum(beyond, _too_small(encoder, cells))
-    outside[:, numbers.place] = np.where(
-        numbers.scale > 0, of_varying, off_constant.clip(max=_STRONGEST) * (off_constant > 1)
-    )
+    is_changed_constant = (beyond > 0) & (numbers.scale == 0)
+    unfamiliar[:, numbers.place] = is_new_gap | is_changed_constant
     for place, column in encoder.categorical.items():
-        unfamiliar[:, place] = (cells[:, place] == UNSEEN) * (1 - column.novelty)
+        unfamiliar[cells[:, place] == UNSEEN, place] = 1 - column.novelty
+
+    outside = np.zeros(cells.shape)
+    off_constant = np.abs(encoder.filled(cells) - numbers.centre) / np.where(numbers.far > 0, numbers.far, np.inf)
+    of_constants = np.where(off_constant > 1, off_constant.clip(max=_STRONGEST), 0)
+    of_varying = np.maximum(beyond, _too_small(encoder, cells))
+    outside[:, numbers.place] = np.where(numbers.scale > 0, of_varying, of_constants)
     return unfamiliar, outside
 
 
@@ -63,19 +68,23 @@ def least_length(encoder: Encoder, cells: np.ndarray) -> float:
     """Half the length that 99% of these training rows exceed. Zero if rows near zero are ordinary."""
     rows = _uncentred(encoder, cells)
     short, typical = np.quantile(np.linalg.norm(rows, axis=1), [0.01, 0.5])
-    is_shell, is_off_centre = short > 0.75 * typical, np.linalg.norm(np.median(rows, 0)) > typical / 2
+    is_shell = short > 0.75 * typical
+    is_off_centre = np.linalg.norm(np.median(rows, 0)) > typical / 2
     keeps_away = is_shell or is_off_centre or rows.shape[1] >= _MANY_NUMBERS
     return float(short / 2) if keeps_away and short > typical / 5 else 0.0
 
 
 def alarms(encoder: Encoder, least: float, cells: np.ndarray) -> Alarms:
     """Unfamiliar cells, the number farthest out of range, and by how many times a row is shorter than `least`."""
-    (unfamiliar, outside), (strengths, weights) = odd_cells(encoder, cells), np.zeros((2, len(cells), len(GUARDS)))
+    unfamiliar, outside = odd_cells(encoder, cells)
+    strengths = np.zeros((len(cells), len(GUARDS)))
     strengths[:, UNFAMILIAR] = np.maximum(unfamiliar.max(1), (unfamiliar == 1).sum(1))
     strengths[:, OUT_OF_RANGE] = outside.max(1)
     if least:
         times = least / np.linalg.norm(_uncentred(encoder, cells), axis=1).clip(least / _STRONGEST)
-        strengths[:, COLLAPSED] = times * (times > 1)
+        strengths[:, COLLAPSED] = np.where(times > 1, times, 0)
+
+    weights = np.zeros_like(strengths)
     weights[:, UNFAMILIAR] = np.sqrt(strengths[:, UNFAMILIAR])
     # Quadratic, as a squared distance is: the tail of a skewed column weighs little, and 20 sd of a normal one, one.
     weights[:, OUT_OF_RANGE] = np.square((strengths[:, OUT_OF_RANGE] - 1).clip(0) / 10).clip(max=_STRONGEST)

@@ -1,6 +1,6 @@
 """Which columns lie behind a row's flag, in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from pipeline.detection.representations.table.relations import Relations
 from pipeline.support.text import listed
 
 _MOST_NAMED = 3
+_MOST_RELATIONS_NAMED = 2
 _COMPARED_ROWS = 500
 # A relation is broken where its error is beyond this quantile of the checking rows' errors.
 _USUAL_ERRORS = 0.995
@@ -26,7 +27,8 @@ class _Expected(NamedTuple):
     def worded(self, cell: str) -> str:
         if not self.partners:
             return f"{cell} in the most similar row"
-        return f"{listed(self.partners)} suggest{'s' * (len(self.partners) == 1)} {cell}"
+        verb = "suggests" if len(self.partners) == 1 else "suggest"
+        return f"{listed(self.partners)} {verb} {cell}"
 
 
 # Columns by their place, the likeliest cause first.
@@ -39,7 +41,7 @@ def _number(value: float) -> str:
 
 def _number_words(column: NumberColumn, value: float, expected: _Expected | None) -> str:
     if np.isnan(value):
-        return f"{column.name} is missing" + ("" if column.has_gaps else " (never in training)")
+        return f"{column.name} is missing" if column.has_gaps else f"{column.name} is missing (never in training)"
     # A column of large numbers that lie close together needs more digits.
     show = _number if column.high - column.low > 1e-2 * abs(column.median) else "{:.10g}".format
     low, high = column.usual if column.usual[0] < column.usual[1] else (column.low, column.high)
@@ -50,65 +52,82 @@ def _number_words(column: NumberColumn, value: float, expected: _Expected | None
 
 
 def _category_words(column: CategoryColumn, label: str, place: float, expected: _Expected | None) -> str:
-    seen = f"{column.name} = {label[:80]!r}" if label else f"{column.name} is missing"
+    cell = f"{column.name} = {label[:80]!r}" if label else f"{column.name} is missing"
     if place == UNSEEN or expected is None:
-        return f"{seen} (never seen in training)"
-    return f"{seen} ({expected.worded(repr(column.categories[int(expected.cell)][:80]))})"
+        return f"{cell} (never seen in training)"
+    expected_label = column.categories[int(expected.cell)]
+    return f"{cell} ({expected.worded(repr(expected_label[:80]))})"
 
 
-def _gaps(encoder: Encoder, row: np.ndarray, reference: np.ndarray) -> np.ndarray:
+def _squared_differences(encoder: Encoder, row: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """Each column's part in the squared distance from the row to each reference row."""
-    numbers, gaps = encoder.numbers, 2.0 * (reference != row)
+    numbers = encoder.numbers
+    # Two categories differ in two one-hot features.
+    squares = 2.0 * (reference != row)
     scales = np.where(numbers.scale > 0, numbers.scale, np.inf)
     apart = ((encoder.filled(reference) - encoder.filled(row[None])) / scales).clip(-encoder.largest, encoder.largest)
-    gaps[:, numbers.place] = apart**2 + (np.isnan(reference) != np.isnan(row))[:, numbers.place]
-    return gaps
+    squares[:, numbers.place] = apart**2 + (np.isnan(reference) != np.isnan(row))[:, numbers.place]
+    return squares
 
 
 def _is_unusual(column: NumberColumn | CategoryColumn, cell: float) -> bool:
     return isinstance(column, NumberColumn) and not column.usual[0] <= cell <= column.usual[1]
 
 
-def _misfits(encoder: Encoder, row: np.ndarray, reference: np.ndarray) -> Iterator[tuple[int, _Expected | None]]:
+def _misfits(encoder: Encoder, row: np.ndarray, reference: np.ndarray) -> _Named:
     """The columns without which the row would come closest to a reference row, each with that row's cell."""
-    is_known = len(reference) > 0
-    if not is_known:
+    has_reference = len(reference) > 0
+    if not has_reference:
         reference = row[None].copy()
         reference[0, encoder.numbers.place] = encoder.numbers.median
-    gaps = _gaps(encoder, row, reference)
+    squares = _squared_differences(encoder, row, reference)
     # A training row is no guide to itself.
-    if (is_other := gaps.any(1)).any():
-        gaps, reference = gaps[is_other], reference[is_other]
-    others = gaps.sum(1, keepdims=True) - gaps
-    gains = gaps.sum(1).min() - others.min(0)
-    places = [int(at) for at in np.argsort(-gains, kind="stable")[:_MOST_NAMED] if gains[at] >= gains.max() / 2]
+    is_other = squares.any(1)
+    if is_other.any():
+        squares = squares[is_other]
+        reference = reference[is_other]
+    without_column = squares.sum(1, keepdims=True) - squares
+    gains = squares.sum(1).min() - without_column.min(0)
+    largest = np.argsort(-gains, kind="stable")[:_MOST_NAMED].tolist()
+    places = [place for place in largest if gains[place] >= gains.max() / 2]
     # Where two columns disagree, the one with an unusual value is the likelier cause.
-    for place in [at for at in places if _is_unusual(encoder.columns[at], row[at])] or places:
-        yield place, _Expected(reference[others[:, place].argmin(), place]) if is_known else None
+    unusual = [place for place in places if _is_unusual(encoder.columns[place], row[place])]
+    if unusual:
+        places = unusual
+    if not has_reference:
+        return dict.fromkeys(places)
+    return {place: _Expected(reference[without_column[:, place].argmin(), place]) for place in places}
 
 
 def _strongest(strengths: np.ndarray) -> _Named:
+    """The columns whose strength is not zero."""
     return dict.fromkeys(np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)].tolist())
 
 
 def _broken(encoder: Encoder, relations: Relations, cells: np.ndarray) -> list[_Named]:
     """For each row, the columns whose relations it breaks most, each with the cell that the others suggest."""
-    judged, times = relations.judged(cells), np.zeros(cells.shape)
-    for place, (errors, _) in judged.items():
-        usual = max(np.nanquantile(relations.found[place].errors, _USUAL_ERRORS), 0.02)
-        times[:, place] = np.nan_to_num(errors / usual)
-    found: list[_Named] = []
-    for index, (row, own) in enumerate(zip(cells, times, strict=True)):
-        places = [at for at in _strongest(own) if own[at] > max(1, own.max() / 2)]
-        # Where two columns disagree, the one with an unusual value is the likelier cause. Nor can trees extrapolate.
-        partners = {at: relations.found[at].partners for at in places}
-        places = [at for at in places if not any(_is_unusual(encoder.columns[by], row[by]) for by in partners[at])]
-        found.append({at: _Expected(judged[at][1][index], list(encoder.names[partners[at]])) for at in places[:2]})
-    return found
+    suggestions = relations.suggestions(cells)
+    relative_errors = np.zeros(cells.shape)
+    for place, suggested in suggestions.items():
+        usual_error = max(np.nanquantile(relations.by_column[place].errors, _USUAL_ERRORS), 0.02)
+        relative_errors[:, place] = np.nan_to_num(suggested.errors / usual_error)
+
+    broken = []
+    for index, (row, errors) in enumerate(zip(cells, relative_errors, strict=True)):
+        named: _Named = {}
+        for place in _strongest(errors):
+            if errors[place] <= max(1, errors.max() / 2) or len(named) == _MOST_RELATIONS_NAMED:
+                break
+            partners = relations.by_column[place].partners
+            # A partner with an unusual value is the likelier cause. Nor can trees extrapolate.
+            if not any(_is_unusual(encoder.columns[partner], row[partner]) for partner in partners):
+                named[place] = _Expected(suggestions[place].cells[index], list(encoder.names[partners]))
+        broken.append(named)
+    return broken
 
 
 class _Cell(NamedTuple):
-    """One that lies behind a flag. For a category, `value` is the place of its `label`."""
+    """A cell that lies behind a flag. For a category, `value` is the place of its `label`."""
 
     column: NumberColumn | CategoryColumn
     value: float
@@ -121,8 +140,9 @@ class _Cell(NamedTuple):
         return _number_words(self.column, self.value, self.expected)
 
     def without_values(self) -> str:
-        """Not even on which side the usual values lie."""
-        name, is_category = self.column.name, isinstance(self.column, CategoryColumn)
+        """It tells nothing of the training rows, not even on which side the usual values lie."""
+        name = self.column.name
+        is_category = isinstance(self.column, CategoryColumn)
         if np.isnan(self.value) or (is_category and not self.label):
             return f"{name} is missing"
         if self.expected and self.expected.partners:
@@ -131,7 +151,7 @@ class _Cell(NamedTuple):
 
 
 class Causes(NamedTuple):
-    """Of one row's flag, the likeliest first."""
+    """The causes of one row's flag, the likeliest first."""
 
     cells: list[_Cell]
     has_collapsed: bool
@@ -162,23 +182,29 @@ def causes_of(
     is_scorers: np.ndarray,
     has_collapsed: np.ndarray,
 ) -> list[Causes]:
-    """For each of these flagged rows."""
-    cells, found = encoder.cells(x), []
+    """The causes for each of the flagged rows `x`. `is_scorers` marks those that the scorer alone would flag."""
+    cells = encoder.cells(x)
     labels = {place: x[column.name].tolist() for place, column in encoder.categorical.items()}
-    odd = odd_cells(encoder, cells)
+    unfamiliar, outside = odd_cells(encoder, cells)
+    alarm_strengths = outside + (unfamiliar == 1)
     # Where a guard alone has raised the flag, the scorer's view would name innocent columns.
-    unnamed = np.flatnonzero(~(odd[1] + (odd[0] == 1)).any(1) & is_scorers & ~has_collapsed.astype(bool))
-    broken = dict.fromkeys(unnamed.tolist(), _Named())
-    if relations and len(unnamed):
-        broken = dict(zip(broken, _broken(encoder, relations, cells[unnamed]), strict=True))
-    for index, (row, unfamiliar, outside) in enumerate(zip(cells, *odd, strict=True)):
-        named = _strongest(outside + (unfamiliar == 1))
-        if index in broken:
-            named = broken[index] or dict(_misfits(encoder, row, reference[:_COMPARED_ROWS]))
-        named = named | _strongest(unfamiliar)
-        at_fault = [
-            _Cell(encoder.columns[place], row[place], labels[place][index] if place in labels else "", expected)
-            for place, expected in named.items()
-        ]
-        found.append(Causes(at_fault, bool(has_collapsed[index])))
-    return found
+    is_unexplained = ~alarm_strengths.any(1) & is_scorers & ~has_collapsed.astype(bool)
+    unexplained = np.flatnonzero(is_unexplained).tolist()
+    broken = {}
+    if relations and unexplained:
+        broken = dict(zip(unexplained, _broken(encoder, relations, cells[unexplained]), strict=True))
+
+    causes = []
+    for index, row in enumerate(cells):
+        if not is_unexplained[index]:
+            named = _strongest(alarm_strengths[index])
+        elif broken.get(index):
+            named = broken[index]
+        else:
+            named = _misfits(encoder, row, reference[:_COMPARED_ROWS])
+        at_fault = []
+        for place, expected in (named | _strongest(unfamiliar[index])).items():
+            label = labels[place][index] if place in labels else ""
+            at_fault.append(_Cell(encoder.columns[place], row[place], label, expected))
+        causes.append(Causes(at_fault, bool(has_collapsed[index])))
+    return causes

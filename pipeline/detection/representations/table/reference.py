@@ -26,15 +26,17 @@ class Reference:
     @cached_property
     def halves(self) -> tuple[np.ndarray, np.ndarray]:
         """The teaching rows and the checking rows. They share no group, and in time the latter are later."""
-        labels = self.grouping.labels
-        turns = labels if self.grouping.kind == TIME else np.random.default_rng(0).permutation(labels.max() + 1)[labels]
+        turns = self.grouping.labels
+        if self.grouping.kind != TIME:
+            turns = np.random.default_rng(0).permutation(turns.max() + 1)[turns]
         is_teaching = turns < max(1, np.sort(turns)[len(turns) // 2])
         return np.flatnonzero(is_teaching), np.flatnonzero(~is_teaching)
 
     @cached_property
     def relations(self) -> Relations:
         is_category = [isinstance(column, CategoryColumn) for column in self.columns]
-        return Relations(self.cells[self.halves[0]], self.cells[self.halves[1]], is_category, self.features)
+        teaching, checking = self.halves
+        return Relations(self.cells[teaching], self.cells[checking], is_category, self.features)
 
     @cached_property
     def design_effects(self) -> np.ndarray:
