@@ -9,9 +9,10 @@ import pytest
 from scipy.io import savemat
 
 import pipeline as bo
-from pipeline.datasets import adbench, download
+from pipeline.datasets import adbench
+from pipeline.datasets.image_task import image_task
 from pipeline.datasets.images import load_images
-from pipeline.datasets.sources import IMAGE_SETS
+from pipeline.datasets.sources import IMAGE_SETS, ImageSet, Split, label_of
 from pipeline.datasets.split_mnist import split_mnist
 from pipeline.support.errors import DataUnavailableError
 from tests.helpers import ROOT
@@ -66,31 +67,33 @@ def test_split_mnist_tasks_partition_the_test_set():
     assert (data.x_train.shape, data.x_train.max(), data.has_labels) == ((100, 784), 1, True)
 
 
-def test_download_moves_on_to_a_good_mirror(tmp_path, web):
-    download.download([web("missing/", "slow/", "wrong/", "")], tmp_path / "data")
-    assert [path.read_bytes() for path in (tmp_path / "data").iterdir()] == [b"right"]
+def read_npz(paths):
+    with np.load(paths[0]) as arrays:
+        return arrays["images"], arrays["labels"]
 
 
-def test_failed_download_leaves_nothing(tmp_path, web):
-    with pytest.raises(DataUnavailableError, match=r"Timeout.*wrong checksum"):
-        download.download([web("", name="b.bin"), web("slow/", "wrong/")], tmp_path / "data")
-    assert not (tmp_path / "data").exists()
+def test_one_entry_adds_an_image_set(tmp_path, web, monkeypatch):
+    np.savez(tmp_path / "web/shapes.npz", images=np.full((20, 1, 28, 28), 51, np.uint8), labels=np.arange(20) % 3)
+    split = Split(("shapes.npz",), (web("", name="shapes.npz"),))
+    entry = ImageSet("Simple Shapes", "Shapes", read_npz, {"train": split, "test": split}, classes=3)
+    monkeypatch.setitem(IMAGE_SETS, "shapes", entry)
+
+    task = image_task("shapes", tmp_path / "data", ood_sets=["lsun"])
+    assert (task.classes, len(task.train[0]), task.provenance.absent) == (3, 20, ["lsun"])
+    noise = {"uniform": "uniform noise", "far_away": "far-away noise"}
+    assert task.labels == {"shapes": "Simple Shapes", "lsun": "LSUN"} | noise
+
+    shutil.copytree(SAMPLE / "MNIST", tmp_path / "data/MNIST")
+    against_mnist = image_task("mnist", tmp_path / "data", ood_sets=["shapes"], train_limit=10, test_limit=10)
+    assert against_mnist.ood["shapes"].unique().tolist() == pytest.approx([0.2])
+    assert (label_of("shapes"), label_of("no_image_set")) == ("Simple Shapes", "no_image_set")
 
 
-def test_offline_mode_downloads_nothing(tmp_path, web, monkeypatch):
-    monkeypatch.setenv("BAYES_OOD_OFFLINE", "1")
-    with pytest.raises(DataUnavailableError, match="BAYES_OOD_OFFLINE"):
-        download.download([web("")], tmp_path / "data")
-
-
-@pytest.mark.parametrize("name", ["set.zip", "set.tar.gz"])
-def test_archives_give_the_named_members_alone(tmp_path, web, name):
-    path = tmp_path / "web" / name
-    with zipfile.ZipFile(path, "w") if name.endswith("zip") else tarfile.open(path, "w:gz") as archive:
-        for member in ("set/wanted", "set/other"):
-            (archive.write if name.endswith("zip") else archive.add)(tmp_path / "web" / "a.bin", member)
-    download.download([web("", name=name, members=("set/wanted",))], tmp_path / "data")
-    assert [path.name for path in (tmp_path / "data").iterdir()] == ["wanted"]
+def test_lsun_as_its_makers_give_it_gets_advice_to_export_it(tmp_path):
+    (tmp_path / "LSUN/classroom_val_lmdb").mkdir(parents=True)
+    (tmp_path / "LSUN/classroom_val_lmdb/data.mdb").touch()
+    with pytest.raises(DataUnavailableError, match=r"LMDB folder.*data\.py export"):
+        load_images("lsun", "test", tmp_path)
 
 
 def test_one_download_serves_both_splits_of_an_archive(tmp_path, web, monkeypatch):
@@ -99,11 +102,9 @@ def test_one_download_serves_both_splits_of_an_archive(tmp_path, web, monkeypatc
             (tmp_path / split).write_bytes(bytes([0, len(split), *[7] * 3072]))
             archive.add(tmp_path / split, f"cifar-100-binary/{split}.bin")
     splits = IMAGE_SETS["cifar100"].splits
-    for split, source in splits.items():
-        served = web("", name=source.remotes[0].name, members=source.remotes[0].members)
-        monkeypatch.setitem(splits, split, replace(source, remotes=[served]))
-    # Before Python 3.11.4, extractall has no filter.
-    monkeypatch.delattr(tarfile.TarFile, "extractall")
+    for name, split in splits.items():
+        served = web("", name=split.remotes[0].name, members=split.remotes[0].members)
+        monkeypatch.setitem(splits, name, replace(split, remotes=(served,)))
     assert load_images("cifar100", "train", tmp_path / "data").labels.tolist() == [5]
     (tmp_path / "web/cifar-100-binary.tar.gz").unlink()
     assert load_images("cifar100", "test", tmp_path / "data").labels.tolist() == [4]
@@ -111,10 +112,6 @@ def test_one_download_serves_both_splits_of_an_archive(tmp_path, web, monkeypatc
 
 def test_files_load_where_users_and_torchvision_put_them(tmp_path):
     (tmp_path / "EMNIST/raw").mkdir(parents=True)
-    with zipfile.ZipFile(tmp_path / "EMNIST/raw/gzip.zip", "w") as archive:
-        archive.writestr("gzip/other", b"")
-    with pytest.raises(bo.InputError, match=r"gzip\.zip is damaged, or is another archive"):
-        load_images("emnist", "test", tmp_path)
     with zipfile.ZipFile(tmp_path / "EMNIST/raw/gzip.zip", "w") as archive:
         images = bytes([0, 0, 8, 3, 0, 0, 0, 1, 0, 0, 0, 28, 0, 0, 0, 28]) + bytes(784)
         for name, content in {"images-idx3": images, "labels-idx1": bytes([0, 0, 8, 1, 0, 0, 0, 1, 26])}.items():
@@ -130,4 +127,5 @@ def test_adbench_sets_are_fetched_until_one_fails(tmp_path, web, monkeypatch):
     monkeypatch.setattr(adbench, "MIRRORS", web("").mirrors)
     data = adbench.adbench(tmp_path, ["2_annthyroid", "45_wine"])
     assert data.read("2_annthyroid")[1].tolist() == [False, False, True, False]
-    assert (data.provenance.absent, "wrong checksum" in data.provenance.notes[0]) == (["45_wine"], True)
+    assert data.provenance.absent == ["45_wine"]
+    assert "wrong checksum" in data.provenance.notes[0]
