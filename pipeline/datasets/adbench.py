@@ -1,6 +1,5 @@
 """ADBench's classical tables (Han, Hu, Huang, Jiang and Zhao), from the data folder or from the web."""
 
-import hashlib
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 from pipeline.core.types import Provenance
 from pipeline.datasets.download import Remote, download
 from pipeline.support.errors import DataUnavailableError, InputError, require_choice
+from pipeline.support.files import file_hash
 from pipeline.support.text import listed
 
 MIRRORS = (
@@ -71,6 +71,8 @@ CHECKSUMS = {
 
 @dataclass(frozen=True)
 class AnomalySets:
+    """Tables whose rows are labelled as normal or as anomalies. Each is read when it is asked for."""
+
     files: dict[str, Path]
     provenance: Provenance
 
@@ -88,26 +90,33 @@ class AnomalySets:
 
     def split(self, name: str, test_rows: int | None, seed: int) -> list[np.ndarray]:
         """Half the normal rows, to train on; at most `test_rows` of the other half; and as many of the anomalies."""
-        (x, is_anomaly), random = self.read(name), np.random.default_rng(seed)
+        x, is_anomaly = self.read(name)
+        random = np.random.default_rng(seed)
         train, normal = np.array_split(random.permutation(np.flatnonzero(~is_anomaly)), 2)
-        return [x[train], x[normal[:test_rows]], x[random.permutation(np.flatnonzero(is_anomaly))[:test_rows]]]
+        anomalies = random.permutation(np.flatnonzero(is_anomaly))
+        return [x[train], x[normal[:test_rows]], x[anomalies[:test_rows]]]
 
 
 def adbench(root: str | Path, sets: Sequence[str] | None = None) -> AnomalySets:
     """`sets` are names such as 45_wine. By default they are all 47, and any other NPZ file in the folder."""
-    folder, provenance, failure = Path(root).expanduser() / "adbench", Provenance(), ""
-    known = list(dict.fromkeys([*CHECKSUMS, *sorted(path.stem for path in folder.glob("*.npz"))]))
+    folder = Path(root).expanduser() / "adbench"
+    on_disk = sorted(path.stem for path in folder.glob("*.npz"))
+    known = list(dict.fromkeys([*CHECKSUMS, *on_disk]))
     files = {}
+    provenance = Provenance()
+    failure = ""
     for name in known if sets is None else map(str, sets):
         require_choice("ADBench set", name, known)
+        path = folder / f"{name}.npz"
         # One failure stands for the rest, each of which would wait for its own time-out.
-        if not (path := folder / f"{name}.npz").is_file() and not failure:
+        if not path.is_file() and not failure:
             try:
                 download([Remote(MIRRORS, path.name, CHECKSUMS[name])], folder)
             except DataUnavailableError as error:
                 failure = str(error)
         if path.is_file():
-            files[name], provenance.hashes[name] = path, hashlib.sha256(path.read_bytes()).hexdigest()
+            files[name] = path
+            provenance.hashes[name] = file_hash(path)
         else:
             provenance.absent.append(name)
     if not files:

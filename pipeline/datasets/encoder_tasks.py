@@ -1,6 +1,5 @@
 """Real tasks for detectors on networks: queries and pictures of known classes, against others."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from pipeline.datasets.download import Remote, download
 from pipeline.datasets.image_task import conform
 from pipeline.datasets.images import load_images
 from pipeline.support.errors import DataUnavailableError, InputError, require_count
+from pipeline.support.files import file_hash
 
 _CLINC = Remote(
     ("https://raw.githubusercontent.com/clinc/oos-eval/828f8093932c8fe6ca7936c3d2e52903b1c523de/data/",),
@@ -33,6 +33,12 @@ class Labelled(NamedTuple):
     def at(self, rows: np.ndarray) -> "Labelled":
         return Labelled(self.x[rows], self.y[rows])
 
+    def where(self, is_kept: np.ndarray) -> "Labelled":
+        return self.at(np.flatnonzero(is_kept))
+
+    def shuffled(self, random: np.random.Generator) -> "Labelled":
+        return self.at(random.permutation(len(self.y)))
+
 
 @dataclass(frozen=True)
 class EncoderTask:
@@ -48,7 +54,8 @@ class EncoderTask:
 
 def _clinc(root: Path, provenance: Provenance) -> list[Labelled]:
     """The training queries, the test queries, and the out-of-scope ones."""
-    if not (path := root / "clinc" / _CLINC.name).is_file():
+    path = root / "clinc" / _CLINC.name
+    if not path.is_file():
         try:
             download([_CLINC], path.parent)
         except DataUnavailableError as error:
@@ -56,23 +63,35 @@ def _clinc(root: Path, provenance: Provenance) -> list[Labelled]:
                 f"CLINC is not on disk and {error}. Put {path.name} in {path.parent}."
             ) from error
     try:
-        splits = [np.array(json.loads(path.read_bytes())[name], object) for name in ("train", "test", "oos_test")]
+        content = json.loads(path.read_bytes())
+        # Each row is a query and its intent.
+        splits = [np.array(content[name], object) for name in ("train", "test", "oos_test")]
         intents = np.unique(splits[0][:, 1])
     except (ValueError, KeyError, IndexError, TypeError) as error:
         raise InputError(f"{path} is damaged, or is not CLINC's file ({error!r})") from error
-    provenance.hashes["clinc"] = hashlib.sha256(path.read_bytes()).hexdigest()
+    provenance.hashes["clinc"] = file_hash(path)
     return [Labelled(rows[:, 0], torch.from_numpy(intents.searchsorted(rows[:, 1]))) for rows in splits]
 
 
 def _images(
-    name: str, ood_sets: Sequence[str], root: Path, limits: Sequence[int | None], provenance: Provenance
+    name: str,
+    ood_sets: Sequence[str],
+    root: Path,
+    train_limit: int | None,
+    test_limit: int | None,
+    provenance: Provenance,
 ) -> list[Labelled]:
-    parts = [load_images(name, "train", root, limit=limits[0])]
-    parts += [load_images(other, "test", root, limit=limits[1]) for other in (name, *ood_sets)]
-    for part in parts:
-        provenance.add(part.provenance)
-    train, test, *others = (Labelled(conform(own.pixels, parts[0].pixels.shape[1:]), own.labels) for own in parts)
-    return [train, test, Labelled(*map(torch.cat, zip(*others, strict=True))) if others else test]
+    """The training images, the test images, and those of all OOD sets together."""
+    loaded = [load_images(name, "train", root, limit=train_limit)]
+    loaded += [load_images(image_set, "test", root, limit=test_limit) for image_set in (name, *ood_sets)]
+    for images in loaded:
+        provenance.add(images.provenance)
+    shape = loaded[0].pixels.shape[1:]
+    train, test, *ood = (Labelled(conform(images.pixels, shape), images.labels) for images in loaded)
+    if not ood:
+        # Held-out classes will take their place.
+        return [train, test, test]
+    return [train, test, Labelled(torch.cat([part.x for part in ood]), torch.cat([part.y for part in ood]))]
 
 
 def encoder_task(
@@ -91,16 +110,31 @@ def encoder_task(
     """
     for part, size in sizes.items():
         require_count(f"sizes.{part}", size, 2)
-    provenance, random, folder = Provenance(), np.random.default_rng(seed), Path(root).expanduser()
+    provenance = Provenance()
+    folder = Path(root).expanduser()
     if name == "clinc":
-        whole, test, outside = _clinc(folder, provenance)
+        whole, test, ood = _clinc(folder, provenance)
     else:
-        whole, test, outside = _images(name, ood_sets, folder, (train_limit, test_limit), provenance)
+        whole, test, ood = _images(name, ood_sets, folder, train_limit, test_limit, provenance)
+
+    random = np.random.default_rng(seed)
     if held_out:
-        unknown = random.permutation(whole.y.unique().numpy())[:held_out]
-        outside = test.at(np.flatnonzero(np.isin(test.y, unknown)))
-        whole, test = (own.at(np.flatnonzero(~np.isin(own.y, unknown))) for own in (whole, test))
-    train, outside, test = (own.at(random.permutation(len(own.y))) for own in (whole, outside, test))
-    validation, rest = np.split(np.arange(len(test.y)), [min(sizes["validation"], len(test.y) // 4)])
-    drawn = train.at(np.arange(len(train.y))[: sizes["train"]]), test.at(validation), test.at(rest[: sizes["test"]])
-    return EncoderTask(*drawn, outside.x[: sizes["test"]], whole, provenance)
+        unknown_classes = random.permutation(whole.y.unique().numpy())[:held_out]
+        whole = whole.where(~np.isin(whole.y, unknown_classes))
+        is_unknown = np.isin(test.y, unknown_classes)
+        ood = test.where(is_unknown)
+        test = test.where(~is_unknown)
+    train = whole.shuffled(random)
+    ood = ood.shuffled(random)
+    test = test.shuffled(random)
+
+    validation_size = min(sizes["validation"], len(test.y) // 4)
+    validation_rows, test_rows = np.split(np.arange(len(test.y)), [validation_size])
+    return EncoderTask(
+        train=train.at(np.arange(len(train.y))[: sizes["train"]]),
+        validation=test.at(validation_rows),
+        test=test.at(test_rows[: sizes["test"]]),
+        ood=ood.x[: sizes["test"]],
+        whole=whole,
+        provenance=provenance,
+    )

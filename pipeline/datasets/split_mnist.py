@@ -72,20 +72,26 @@ def digit_tasks(
     if task is not None:
         return split_mnist(root, task, train_size, test_limit=test_limit, require_full=require_full, seed=seed)
     require_count("train_size_of_all", train_size_of_all, 2)
-    found = {"train": load_images("mnist", "train", root, require_full=require_full)}
+    train = load_images("mnist", "train", root, require_full=require_full)
+    test = load_images("mnist", "test", root, limit=test_limit, require_full=require_full)
     provenance = Provenance()
-    for name in ("mnist", "fashion_mnist", "not_mnist"):
+    ood = {}
+    for name in ("fashion_mnist", "not_mnist"):
         try:
-            found[name] = load_images(name, "test", root, limit=test_limit, require_full=require_full)
+            ood[name] = load_images(name, "test", root, limit=test_limit, require_full=require_full)
         except DataUnavailableError as error:
             if require_full:
                 raise
             provenance.add(Provenance(absent=[name], notes=[f"Absent OOD set: {error}"]))
-    for images in found.values():
+    for images in (train, test, *ood.values()):
         provenance.add(images.provenance)
-    train, test = found.pop("train"), found.pop("mnist")
     chosen = random_rows(len(train.labels), train_size_of_all, seed)
-    data = _flat(train.pixels[chosen]), train.labels[chosen], _flat(test.pixels), test.labels
     return Dataset(
-        "mnist", *data, {name: _flat(images.pixels) for name, images in found.items()}, provenance=provenance
+        name="mnist",
+        x_train=_flat(train.pixels[chosen]),
+        y_train=train.labels[chosen],
+        x_test=_flat(test.pixels),
+        y_test=test.labels,
+        ood={name: _flat(images.pixels) for name, images in ood.items()},
+        provenance=provenance,
     )

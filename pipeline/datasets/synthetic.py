@@ -16,6 +16,7 @@ Region = Callable[[Tensor], Tensor]
 Intervals = Sequence[Sequence[float]]
 Draw = Callable[[int], tuple[np.ndarray, np.ndarray]]
 Ranges = dict[str, Sequence[float]]
+# Points of an OOD region are drawn by rejection, from so many proposals at a time.
 _PROPOSALS = 10_000
 
 
@@ -36,19 +37,25 @@ def _assemble(
     function: Callable[[Tensor], Tensor] | None = None,
 ) -> Dataset:
     """Draw the training set, then the test set, then uniform points of each region within the bounds."""
-    require_count("train_size", sizes[0], 2)
-    require_count("test_size", sizes[1], 2)
-    x_train, y_train, x_test, y_test = (torch.from_numpy(array) for size in sizes for array in draw(size))
+    train_size, test_size = sizes
+    require_count("train_size", train_size, 2)
+    require_count("test_size", test_size, 2)
+    x_train, y_train = map(torch.from_numpy, draw(train_size))
+    x_test, y_test = map(torch.from_numpy, draw(test_size))
     ood = {}
     for region, inside in regions.items():
         points = x_train[:0]
-        while len(points) < sizes[1]:
+        while len(points) < test_size:
             proposals = torch.from_numpy(random.uniform(*bounds, (_PROPOSALS, x_train.shape[1])))
             points = torch.cat([points, proposals[inside(proposals)]])
             if not len(points):
                 raise InputError(f"the OOD region {region!r} has next to none of the map, which spans {bounds}")
-        ood[region] = points[: sizes[1]]
+        ood[region] = points[:test_size]
     return Dataset(name, x_train, y_train, x_test, y_test, ood, bounds, function, contains)
+
+
+def _within(values: Tensor, intervals: Intervals) -> Tensor:
+    return torch.stack([(values >= low) & (values <= high) for low, high in intervals]).any(0)
 
 
 def _regions(given: Ranges | None, usual: dict[str, Region], measure: Callable[[Tensor], Tensor]) -> dict[str, Region]:
@@ -57,15 +64,15 @@ def _regions(given: Ranges | None, usual: dict[str, Region], measure: Callable[[
         return usual
     if not isinstance(given, dict) or not given:
         raise InputError(f"regions must give each name a range, as in {{gap: [5, 7]}}, not {given!r}")
-    for name, own in given.items():
-        is_pair = isinstance(own, list | tuple) and len(own) == 2 and all(isinstance(end, Real) for end in own)
-        if not is_pair or not own[0] < own[1]:
-            raise InputError(f"the region {name!r} must be a pair [low, high] of rising numbers, not {own!r}")
+    for name, limits in given.items():
+        is_pair = isinstance(limits, list | tuple) and len(limits) == 2 and all(isinstance(end, Real) for end in limits)
+        if not is_pair or not limits[0] < limits[1]:
+            raise InputError(f"the region {name!r} must be a pair [low, high] of rising numbers, not {limits!r}")
 
     def within(limits: Sequence[float]) -> Region:
         return lambda x: _within(measure(x), [limits])
 
-    return {str(name): within(own) for name, own in given.items()}
+    return {str(name): within(limits) for name, limits in given.items()}
 
 
 def _alternating_labels(size: int) -> np.ndarray:
@@ -110,7 +117,8 @@ def gaussian_mixture(
     require_positive("variance", variance)
     if len(near) != 2 or not 3 <= near[0] < near[1] <= 7:
         raise InputError(f"near must be a pair [low, high] between 3 and 7, not {near!r}")
-    random, spread = _generator(seed), math.sqrt(variance)
+    random = _generator(seed)
+    spread = math.sqrt(variance)
 
     def draw(size: int) -> tuple[np.ndarray, np.ndarray]:
         labels = _alternating_labels(size)
@@ -123,10 +131,6 @@ def gaussian_mixture(
     ood = _regions(regions, usual, distance)
     reach = max(10.0, offset + 7 * spread)
     return _assemble("gmm", draw, random, (train_size, test_size), (-reach, reach), ood, lambda x: distance(x) < 3)
-
-
-def _within(values: Tensor, intervals: Intervals) -> Tensor:
-    return torch.stack([(values >= low) & (values <= high) for low, high in intervals]).any(0)
 
 
 def two_rings(seed: int = 0, train_size: int = 50, test_size: int = 500, *, regions: Ranges | None = None) -> Dataset:
@@ -190,7 +194,8 @@ def blobs(seed: int = 0, train_size: int = 200, test_size: int = 500, *, regions
     Dataset
         Its OOD set `near` lies 4 to 8 sd from the nearest centre, and `far` beyond.
     """
-    random, centres = _generator(seed), 3.0 * np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]])
+    random = _generator(seed)
+    centres = 3.0 * np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]])
 
     def draw(size: int) -> tuple[np.ndarray, np.ndarray]:
         labels = np.arange(size) % 4
@@ -216,7 +221,8 @@ def _regression(
 ) -> Dataset:
     """Points fall in the intervals in turn. OOD points keep 0.3 away: in `gaps`, or `outside`."""
     require_positive("noise", noise, or_zero=True)
-    random, margin = _generator(seed), 0.3
+    random = _generator(seed)
+    margin = 0.3
 
     def draw(size: int) -> tuple[np.ndarray, np.ndarray]:
         limits = np.resize(intervals, (size, 2))
@@ -225,7 +231,7 @@ def _regression(
 
     ordered = sorted(map(tuple, intervals))
     hull = [(ordered[0][0] - margin, max(high for _, high in ordered) + margin)]
-    gaps = [(a[1] + margin, b[0] - margin) for a, b in pairwise(ordered) if b[0] - a[1] > 3 * margin]
+    gaps = [(end + margin, start - margin) for (_, end), (start, _) in pairwise(ordered) if start - end > 3 * margin]
     usual = {"gaps": lambda x: _within(x[:, 0], gaps)} if gaps else {}
     usual["outside"] = lambda x: ~_within(x[:, 0], hull)
     ood = _regions(regions, usual, lambda x: x[:, 0])

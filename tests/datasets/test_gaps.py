@@ -29,7 +29,8 @@ def split_of(frame, tmp_path, **options):
 
 def test_the_middle_third_is_left_out_with_its_targets_and_the_training_rows_set_the_scale(frame, tmp_path):
     split = split_of(frame, tmp_path, column="Dose")
-    gap, known = split.ood["gap"][:, 0], torch.cat([split.x_train, split.x_test])[:, 0]
+    gap = split.ood["gap"][:, 0]
+    known = torch.cat([split.x_train, split.x_test])[:, 0]
     assert (len(gap), int((known < gap.min()).sum()), int((known > gap.max()).sum())) == (40, 40, 40)
     torch.testing.assert_close(split.ood_targets["gap"], gap)
     assert split.x_train.mean(0).abs().max() < 1e-12 < split.x_test.mean(0).abs().max()
@@ -66,7 +67,8 @@ def test_a_uci_table_is_fetched_and_checked(tmp_path, monkeypatch, request):
     with pytest.raises(DataUnavailableError, match=r"power-plant\.txt is missing"):
         gaps.uci(tmp_path, "power")
     monkeypatch.setattr(gaps, "MIRROR", request.getfixturevalue("web")("").mirrors[0])
-    (file := tmp_path / "web/power-plant/data/data.txt").parent.mkdir(parents=True)
+    file = tmp_path / "web/power-plant/data/data.txt"
+    file.parent.mkdir(parents=True)
     np.savetxt(file, np.random.default_rng(0).normal(size=(60, 5)))
     with pytest.raises(DataUnavailableError, match="wrong checksum"):
         gaps.uci(tmp_path, "power")
@@ -79,4 +81,4 @@ def test_a_uci_table_is_fetched_and_checked(tmp_path, monkeypatch, request):
 
 def test_ood_targets_must_fit_their_set():
     with pytest.raises(bo.InputError, match="with 2 points"):
-        bo.Dataset("own", [0, 1], [0, 1], [0], [0], {"far": [5]}, ood_targets={"far": [1, 2]})
+        bo.Dataset("tiny", [0, 1], [0, 1], [0], [0], {"far": [5]}, ood_targets={"far": [1, 2]})

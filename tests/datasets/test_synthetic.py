@@ -16,7 +16,8 @@ def test_regions_are_apart_and_seeds_repeat(make):
 
 
 def test_section_f_settings():
-    mixture, rings = synthetic.gaussian_mixture(test_size=20_000), synthetic.two_rings()
+    mixture = synthetic.gaussian_mixture(test_size=20_000)
+    rings = synthetic.two_rings()
     upper = mixture.x_test[mixture.y_test > 0]
     torch.testing.assert_close(upper.T.cov(), 0.5 * torch.eye(2).double(), atol=0.03, rtol=0)
     assert upper.mean(0).tolist() == pytest.approx([2, 2], abs=0.03)
