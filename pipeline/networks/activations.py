@@ -29,7 +29,10 @@ from pipeline.networks.pooling import Pooling, find_poolings
 from pipeline.networks.weights import are_alike, saved_weights, with_weights
 from pipeline.support.errors import InputError
 
-_EXAMPLES, _PROBES = 7, 3
+# So many inputs show a network's structure, and so many are saved to recognise it by.
+_EXAMPLES = 7
+_PROBES = 3
+_CLASS_TOKEN_NAMES = {"cls_token", "class_embedding", "class_token"}
 _SAVED = ("head", "inputs", "shape", "pools", "form", "lengths", "padding", "has_class_token", "padded_to")
 _NO_BATCH_AXIS = "the inputs lack the batch axis; for a single input x, pass x[None]"
 Batches = Iterator[tuple[Inputs, Tensor | None]]
@@ -42,11 +45,18 @@ def _padding_token(network: nn.Module, x: Inputs) -> int | None:
     return next((module.padding_idx for module in network.modules() if isinstance(module, nn.Embedding)), None)
 
 
+def _has_class_token(network: nn.Module, x: Inputs) -> bool:
+    """Whether it takes pictures, and puts a learnt token before their patches."""
+    names = {name.rpartition(".")[2] for name, _ in network.named_parameters()}
+    return x.first.ndim == 4 and not names.isdisjoint(_CLASS_TOKEN_NAMES)
+
+
 def _as_taken(network: nn.Module, x: Inputs) -> Inputs:
     """A dict that names no argument goes in whole. If the network refuses it, its other columns are passed over."""
-    if x.style == "dict" and (main := x.main()) is not None:
+    main = x.main() if x.style == "dict" else None
+    if main is not None:
         try:
-            forward(network, x, [], lambda tap, value: None)
+            forward(network, x)
         except InputError:
             return main
     return x
@@ -54,12 +64,34 @@ def _as_taken(network: nn.Module, x: Inputs) -> Inputs:
 
 @dataclass(frozen=True)
 class TappedNetwork:
-    """A network, the name of its `head`, and the `form` of its ending.
+    """A network, with all that is needed to read its activations.
 
-    In training, a tuple held this many `inputs`, and each of the first had this `shape`. If it `pools`, activations
-    with a token axis are read as their mean over the real tokens. Without a mask, the input named `lengths` or the
-    `padding` token tells those. Where nothing does, all training inputs may have been `padded_to` one length.
-    Files of earlier releases have no `poolings`, and no `probe` to check a network by.
+    Parameters
+    ----------
+    network : nn.Module
+        The user's, which is never changed.
+    head : str
+        The name of its last layer.
+    inputs : int, optional
+        How many inputs a tuple held in training. None if they went by name.
+    shape : sequence of int, optional
+        That of one training input.
+    pools : bool
+        Whether activations with a token axis are read as their mean over the real tokens.
+    form : str
+        The form of its `Ending`.
+    lengths : str, optional
+        Without a mask, the input of this name tells the real tokens.
+    padding : int, optional
+        Without either, this token marks the padding.
+    has_class_token : bool
+        Whether the first token stands for a whole picture.
+    padded_to : int, optional
+        The one length of all training inputs, where nothing marks their padding.
+    poolings : dict
+        The `Pooling` of each tap. Files of earlier releases have none.
+    probe : Inputs, optional
+        A few inputs, by whose outputs a loaded network is checked. Files of earlier releases have none.
     """
 
     network: nn.Module
@@ -82,22 +114,21 @@ class TappedNetwork:
         """If it `is_linear`, any other ending is refused."""
         require_loaded(network)
         x = _as_taken(network, Inputs.of(example)[: _EXAMPLES + 1])
-        lengths, padding = x.name_of_lengths(), _padding_token(network, x)
-        x = replace(x, lengths=lengths, padding=padding)
+        x = replace(x, lengths=x.name_of_lengths(), padding=_padding_token(network, x))
         ending = find_ending(unwrapped(network), x, has_head)
         if is_linear:
             ending.require_linear()
-        names = [name.rpartition(".")[2] for name, _ in network.named_parameters()]
+        takes_named_tokens = x.style != "position" and not x.first.is_floating_point()
         return cls(
             network,
             ending.head,
             inputs=len(x.tensors) if x.style == "position" else None,
             shape=tuple(x.first.shape[1:]),
-            pools=x.kept_tokens is not None or (x.style != "position" and not x.first.is_floating_point()),
+            pools=x.kept_tokens is not None or takes_named_tokens,
             form=ending.form,
-            lengths=lengths,
-            padding=padding,
-            has_class_token=x.first.ndim == 4 and bool({"cls_token", "class_embedding", "class_token"} & set(names)),
+            lengths=x.lengths,
+            padding=x.padding,
+            has_class_token=_has_class_token(network, x),
             poolings=find_poolings(unwrapped(network), x),
             probe=x[:_PROBES].mapped(lambda tensor: tensor.detach().cpu().clone()),
         )
@@ -107,10 +138,11 @@ class TappedNetwork:
         """The network as its training data show it, some of their inputs, and all their batches."""
         if not isinstance(network, nn.Module):
             raise InputError(f"the network must be a torch.nn.Module, not {type(network).__name__}")
-        first = next(stream := input_batches(train, Signature.of(network)))
-        tapped = cls.of(network, first[0], **ending)
-        batches = ((tapped.marked(x), y) for x, y in chain([first], stream))
-        return tapped, tapped.marked(first[0][:_EXAMPLES]), batches
+        stream = input_batches(train, Signature.of(network))
+        first_x, first_y = next(stream)
+        tapped = cls.of(network, first_x, **ending)
+        batches = ((tapped.marked(x), y) for x, y in chain([(first_x, first_y)], stream))
+        return tapped, tapped.marked(first_x[:_EXAMPLES]), batches
 
     def marked(self, x: Inputs) -> Inputs:
         """As this network takes them, with what tells their real tokens."""
@@ -121,21 +153,33 @@ class TappedNetwork:
 
     def _require_same_padding(self, x: Inputs) -> None:
         """Padding that nothing marks counts as tokens, so more or less of it would look like another kind of input."""
-        length = self.padded_to or (self.shape[0] if self.shape else None)
-        has_other_length = self.padded_to is not None and x.first.shape[1:2] != (self.padded_to,)
-        if has_other_length or (length is not None and x.seems_padded_beyond(length)):
+        if self.padded_to is not None:
+            length = self.padded_to
+            differs = x.first.shape[1:2] != (length,)
+        elif self.shape:
+            length = self.shape[0]
+            differs = x.seems_padded_beyond(length)
+        else:
+            return
+        if differs:
             raise InputError(
                 f"these sequences seem padded to {x.first.shape[1]} tokens, and the training ones had {length}. "
                 "Nothing marks the padding, so it would count as tokens. Pad them as in training, or mark it: by a "
                 "mask, an argument of lengths, or the embedding's padding_idx"
             )
 
+    def _require_batch_axis(self, x: Inputs) -> None:
+        if self.shape is None or x.first.ndim != len(self.shape):
+            return
+        # The first axis of one input may vary, as a sequence's length does.
+        if x.first.shape[1:] == tuple(self.shape)[1:]:
+            raise InputError(_NO_BATCH_AXIS)
+
     def batches(self, data: Any) -> Batches:
+        """New data, checked against the training data."""
         for given, y in input_batches(data, Signature.of(self.network), self.inputs):
             x = self.marked(given)
-            is_one_input = self.shape is not None and x.first.ndim == len(self.shape)
-            if is_one_input and (x.first.ndim == 1 or x.first.shape[1:] == tuple(self.shape or ())[1:]):
-                raise InputError(_NO_BATCH_AXIS)
+            self._require_batch_axis(x)
             self._require_same_padding(x)
             yield x, y
 
@@ -144,15 +188,19 @@ class TappedNetwork:
         return next(self.network.parameters()).dtype
 
     def probed(self) -> list[Tensor]:
-        return [] if self.probe is None else [own for own in self.run(self.probe) if own.numel()]
+        """Its last features for the probe, and its outputs if it has any."""
+        if self.probe is None:
+            return []
+        return [tensor for tensor in self.run(self.probe) if tensor.numel()]
 
     def state(self) -> tuple[Tensors, dict[str, Any]]:
-        tensors, header = saved_weights(self.network), {name: getattr(self, name) for name in _SAVED}
+        tensors = saved_weights(self.network)
+        header = {name: getattr(self, name) for name in _SAVED}
         header |= {"dtype": str(self.dtype).removeprefix("torch."), "poolings": list(self.poolings.items())}
         if self.probe is not None:
             header["probe"] = {"names": list(self.probe.tensors), "style": self.probe.style}
             tensors |= prefixed("probe", self.probe.tensors)
-            tensors |= {f"probed/{place}": own for place, own in enumerate(self.probed())}
+            tensors |= {f"probed/{place}": tensor for place, tensor in enumerate(self.probed())}
         return tensors, header
 
     @classmethod
@@ -160,10 +208,11 @@ class TappedNetwork:
         """The saved weights go into a copy of the network, which must then compute what the saved one did."""
         saved = {name: header[name] for name in _SAVED if name in header}
         saved["poolings"] = {Tap(*tap): Pooling(*pooling) for tap, pooling in header.get("poolings", ())}
-        if probe := header.get("probe"):
+        probe = header.get("probe")
+        if probe:
             saved["probe"] = Inputs({name: tensors[f"probe/{name}"] for name in probe["names"]}, probe["style"])
         tapped = cls(with_weights(network, tensors, getattr(torch, header["dtype"])), **saved)
-        expected = [own for _, own in sorted(section("probed", tensors).items())]
+        expected = [tensor for _, tensor in sorted(section("probed", tensors).items())]
         if not are_alike(tapped.probed(), expected, tapped.dtype):
             raise InputError(
                 "this network is not of the saved architecture: its weights have the saved shapes, but it computes "
@@ -187,7 +236,7 @@ class TappedNetwork:
     @property
     def last(self) -> Tap:
         """Where its last features are."""
-        return Tap(self.head, True) if self.has_head else OUTPUT
+        return Tap(self.head, reads_input=True) if self.has_head else OUTPUT
 
     def over_space(self, tap: Tap, activations: Tensor, x: Inputs) -> Tensor:
         """Their mean over places or tokens, which leaves the channels, in float64 on the CPU."""
@@ -205,39 +254,53 @@ class TappedNetwork:
 
     def run(self, x: Tensor | Inputs, taps: Sequence[Tap] = (), visit: Visit | None = None) -> tuple[Tensor, Tensor]:
         """Its last features and its outputs, in float64 on the CPU. Without a row of outputs, those have no column."""
-        x, seen = self.marked(Inputs.of(x)), {}
-        own = [self.last, *([Tap(self.head, False)] if self.form in (SQUASHED, ONE_TOKEN) else [])]
+        x = self.marked(Inputs.of(x))
+        head_output = Tap(self.head, reads_input=False)
+        ending_taps = [self.last]
+        if self.form in (SQUASHED, ONE_TOKEN):
+            ending_taps.append(head_output)
+        seen: dict[Tap, Tensor] = {}
 
         def dispatch(tap: Tap, value: Tensor) -> None:
-            if tap in own:
-                seen[tap.reads_input] = value.clone()
+            if tap in ending_taps:
+                seen[tap] = value.clone()
             if visit and tap in taps:
                 visit(tap, self._over_tokens(tap, value, x))
 
-        outputs = main_output(forward(self.network, x, list(dict.fromkeys([*own, *taps])), dispatch))
-        features = seen[True] if self.has_head else outputs
+        all_taps = list(dict.fromkeys([*ending_taps, *taps]))
+        outputs = main_output(forward(self.network, x, all_taps, dispatch))
+        features = seen[self.last] if self.has_head else outputs
         if len(features) != len(x) or features.ndim < 2 or (self.form == LINEAR and features.ndim > 2):
             raise InputError(_NO_BATCH_AXIS)
         if not outputs.isfinite().all():
             raise InputError(f"the network's output overflows {outputs.dtype} or is NaN; try network.double()")
+
         if self.form == ONE_TOKEN:
-            features = features[chosen_tokens(seen[False], outputs)]
+            features = features[chosen_tokens(seen[head_output], outputs)]
         elif self.form == FEATURES and self.has_class_token and features.ndim == 3:
             features = features[:, 0]
-        outputs = (seen[False] if self.form == SQUASHED else outputs).reshape(len(x), -1)
-        has_row = self.form not in (EACH_PLACE, FEATURES)
-        return self.over_space(self.last, features, x), cpu_float64(outputs if has_row else outputs[:, :0])
+        if self.form == SQUASHED:
+            outputs = seen[head_output]
+        outputs = outputs.reshape(len(x), -1)
+        if self.form in (EACH_PLACE, FEATURES):
+            outputs = outputs[:, :0]
+        return self.over_space(self.last, features, x), cpu_float64(outputs)
 
     def _usable(self, taps: Sequence[Tap], x: Inputs) -> list[Tap]:
         """Those that are reached exactly once, with one row for each input, in the order of the forward pass."""
-        seen: list[tuple[Tap, bool]] = []
-        self.run(
-            x, taps, lambda tap, value: seen.append((tap, value.is_floating_point() and value.shape[:1] == (len(x),)))
-        )
-        counts = Counter(tap for tap, _ in seen)
-        return [tap for tap, fits in seen if fits and counts[tap] == 1]
+        calls: Counter[Tap] = Counter()
+        with_rows = []
+
+        def record(tap: Tap, value: Tensor) -> None:
+            calls[tap] += 1
+            if value.is_floating_point() and value.shape[:1] == (len(x),):
+                with_rows.append(tap)
+
+        self.run(x, taps, record)
+        return [tap for tap in with_rows if calls[tap] == 1]
 
     def hidden_taps(self, layers: str | Sequence[str], example: Tensor | Inputs) -> list[Tap]:
+        """Where to read the named `layers`, or for "auto" the network's blocks."""
         x = Inputs.of(example)[:_EXAMPLES]
         if layers == "auto":
             return self._automatic_taps(x)
@@ -246,18 +309,21 @@ class TappedNetwork:
 
     def _named_taps(self, names: Sequence[str], x: Inputs) -> list[Tap]:
         known = [name for name, _ in unwrapped(self.network).named_modules() if name]
-        if unknown := [name for name in names if own_name(self.network, name) not in known]:
-            raise InputError(f"the network has no layer {unknown[0]!r}; its layers are {', '.join(known[:40])}")
-        taps = list(dict.fromkeys(Tap(own_name(self.network, name), False) for name in names))
-        if unusable := set(taps) - set(self._usable(taps, x)):
-            raise InputError(
-                f"layer {unusable.pop()} does not run exactly once with one row for each input; name another"
-            )
+        for name in names:
+            if own_name(self.network, name) not in known:
+                raise InputError(f"the network has no layer {name!r}; its layers are {', '.join(known[:40])}")
+        taps = list(dict.fromkeys(Tap(own_name(self.network, name), reads_input=False) for name in names))
+        usable = self._usable(taps, x)
+        for tap in taps:
+            if tap not in usable:
+                raise InputError(f"layer {tap} does not run exactly once with one row for each input; name another")
         return taps
 
     def _automatic_taps(self, x: Inputs) -> list[Tap]:
         """What each block after the first receives: the activations of the block before, however they are applied."""
-        taps = list(dict.fromkeys([*(Tap(name, True) for name in block_names(unwrapped(self.network))), self.last]))
+        taps = [Tap(name, reads_input=True) for name in block_names(unwrapped(self.network))]
+        if self.last not in taps:
+            taps.append(self.last)
         usable = self._usable(taps, x)
         # The first block receives the input, which has a term of its own. Token indices were never usable.
         return usable[1:] if x.first.is_floating_point() else usable

@@ -1,9 +1,9 @@
 """What a network's `forward` takes, and which parts of a user's batch those are."""
 
-import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from inspect import Parameter, signature
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,10 @@ from pipeline.support.text import listed
 TARGET_KEYS = ("labels", "label", "y", "targets", "target")
 # Fewer equal tokens in a row may be chance.
 _FEWEST_PADDED = 4
+# So many inputs may go to a forward that takes *args.
+_MOST_INPUTS = 8
+# A lone argument of such a name takes a whole dict.
+_NAMES_OF_A_DICT = ("batch", "features", "inputs_dict")
 
 
 def unwrapped(network: nn.Module) -> nn.Module:
@@ -30,6 +34,15 @@ def _looks_like_mask(tensor: Tensor, first: Tensor) -> bool:
         and tensor.shape == first.shape[:2]
         and bool(((tensor == 0) | (tensor == 1)).all())
     )
+
+
+def _marks_padding(name: str, mask: Tensor) -> bool:
+    """Hugging Face's masks mark the real tokens, and those of torch's own layers mark the padding."""
+    has_full_row = mask.all(1).any()
+    if "attention" in name or has_full_row:
+        return False
+    has_empty_row = not mask.any(1).all()
+    return has_empty_row or not mask[:, 0].any()
 
 
 @dataclass(frozen=True)
@@ -71,30 +84,36 @@ class Inputs:
 
     def name_of_lengths(self) -> str | None:
         """Of the tensor that gives each sequence's length: its name says so, or all beyond it is padding."""
-        for name, own in list(self.tensors.items())[1:]:
-            if own.ndim != 1 or own.is_floating_point() or self.first.ndim not in (2, 3):
+        if self.first.ndim not in (2, 3):
+            return None
+        steps = self.first.shape[1]
+        for name, lengths in list(self.tensors.items())[1:]:
+            if lengths.ndim != 1 or lengths.is_floating_point():
                 continue
-            beyond = self.first[torch.arange(self.first.shape[1], device=own.device) >= own[:, None]]
-            is_padded = "len" in name.lower() or len(beyond.unique()) <= 1
-            if is_padded and 0 < own.min() <= own.max() <= self.first.shape[1]:
+            beyond = self.first[torch.arange(steps, device=lengths.device) >= lengths[:, None]]
+            is_plausible = "len" in name.lower() or len(beyond.unique()) <= 1
+            if is_plausible and 0 < lengths.min() <= lengths.max() <= steps:
                 return name
         return None
 
-    def _unmarked_padding(self) -> Iterator[Tensor]:
+    def _unmarked_padding(self) -> list[Tensor]:
         """For either end of the sequences, how many steps of each repeat the token, or the zeros, that most end in."""
-        first = self.first
-        is_sequence = first.ndim == (3 if first.is_floating_point() else 2)
+        has_vectors = self.first.is_floating_point()
+        is_sequence = self.first.ndim == (3 if has_vectors else 2)
         if not is_sequence or self.kept_tokens is not None:
-            return
-        for steps in (first, first.flip(1)):
-            is_filler = (steps == 0).all(2) if first.is_floating_point() else steps == steps[:, 0].cpu().mode().values
-            yield is_filler.long().cumprod(1).sum(1)
+            return []
+        run_lengths = []
+        for steps in (self.first, self.first.flip(1)):
+            is_filler = (steps == 0).all(2) if has_vectors else steps == steps[:, 0].cpu().mode().values
+            run_lengths.append(is_filler.long().cumprod(1).sum(1))
+        return run_lengths
 
     def seems_padded(self) -> bool:
         """Whether many of its sequences of tokens end in padding that nothing marks."""
         if self.first.is_floating_point():
             return False
-        return any(int((runs >= 2).sum()) >= max(_FEWEST_PADDED, len(self) / 2) for runs in self._unmarked_padding())
+        many = max(_FEWEST_PADDED, len(self) / 2)
+        return any(int((runs >= 2).sum()) >= many for runs in self._unmarked_padding())
 
     def seems_padded_beyond(self, length: int) -> bool:
         """Whether its sequences are longer than this, and all end in padding that nothing marks."""
@@ -109,22 +128,27 @@ class Inputs:
 
     @cached_property
     def _mask_name(self) -> str | None:
-        others = [name for name in list(self.tensors)[1:] if _looks_like_mask(self.tensors[name], self.first)]
-        is_token = not self.first.is_floating_point()
-        return next((name for name in others if "mask" in name), others[0] if others and is_token else None)
+        """The tensor that is named a mask and looks like one. Beside token indices, looking like one is enough."""
+        candidates = [name for name in list(self.tensors)[1:] if _looks_like_mask(self.tensors[name], self.first)]
+        for name in candidates:
+            if "mask" in name:
+                return name
+        if candidates and not self.first.is_floating_point():
+            return candidates[0]
+        return None
 
     @cached_property
     def kept_tokens(self) -> Tensor | None:
-        """Its mask, with True for a real token. Hugging Face marks those, and torch's own layers mark the padding."""
-        if self._mask_name is None or self._mask_name == "token_type_ids":
-            if self.lengths in self.tensors:
-                lengths = self.tensors[str(self.lengths)]
-                return torch.arange(self.first.shape[1], device=lengths.device) < lengths[:, None]
-            return None if self.padding is None else self.first != self.padding
-        mask = self.tensors[self._mask_name] != 0
-        if "attention" in self._mask_name or mask.all(1).any():
-            return mask
-        return ~mask if not mask.any(1).all() or not mask[:, 0].any() else mask
+        """True for each real token, and False for padding. None if nothing tells them apart."""
+        if self._mask_name is not None and self._mask_name != "token_type_ids":
+            mask = self.tensors[self._mask_name] != 0
+            return ~mask if _marks_padding(self._mask_name, mask) else mask
+        if self.lengths is not None and self.lengths in self.tensors:
+            lengths = self.tensors[self.lengths]
+            return torch.arange(self.first.shape[1], device=lengths.device) < lengths[:, None]
+        if self.padding is not None:
+            return self.first != self.padding
+        return None
 
     def pooled(self, values: Tensor) -> Tensor:
         """The mean over the real tokens, if the values have a token on their second axis."""
@@ -149,18 +173,24 @@ class Inputs:
     @property
     def numbers(self) -> Tensor | None:
         """The inputs that have a size to measure, which token indices and masks have not."""
-        own = [
+        floats = [
             tensor for name, tensor in self.tensors.items() if tensor.is_floating_point() and name != self._mask_name
         ]
-        own = own if self.kept_tokens is None else list(map(self.pooled, own))
-        if len(own) < 2:
-            return next(iter(own), None)
-        return torch.cat([tensor.reshape(len(self), -1) for tensor in own], 1)
+        if not floats:
+            return None
+        if self.kept_tokens is not None:
+            floats = [self.pooled(tensor) for tensor in floats]
+        if len(floats) == 1:
+            return floats[0]
+        return torch.cat([tensor.reshape(len(self), -1) for tensor in floats], 1)
 
 
 @dataclass(frozen=True)
 class Signature:
-    """The `names` of the leading arguments that may be tensors, of which the first `required` must be given."""
+    """The `names` of the leading arguments that may be tensors, of which the first `required` must be given.
+
+    `keywords` are all the arguments that have a name.
+    """
 
     names: tuple[str, ...] = ("x",)
     required: int = 1
@@ -170,33 +200,41 @@ class Signature:
     @classmethod
     def of(cls, network: nn.Module) -> "Signature":
         try:
-            given = list(inspect.signature(unwrapped(network).forward).parameters.values())
+            parameters = signature(unwrapped(network).forward).parameters.values()
         except ValueError:
             return cls()
-        named = [own for own in given if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)]
+        kinds = {parameter.kind for parameter in parameters}
+        variadic = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+        named = [parameter for parameter in parameters if parameter.kind not in variadic]
+        positional = [parameter for parameter in named if parameter.kind != Parameter.KEYWORD_ONLY]
         names: list[str] = []
-        for own in named:
+        for parameter in positional:
             # An option such as return_features=False takes no tensor.
-            if own.kind == own.KEYWORD_ONLY or not (own.default is None or own.default is own.empty):
+            if parameter.default is not None and parameter.default is not Parameter.empty:
                 break
-            names.append(own.name)
-        if any(own.kind == own.VAR_POSITIONAL for own in given):
-            names += [f"input {place}" for place in range(len(names), 8)]
-        required = sum(own.default is own.empty and own.kind != own.KEYWORD_ONLY for own in named)
-        is_open = any(own.kind == own.VAR_KEYWORD for own in given)
-        return cls(tuple(names) or ("x",), max(1, required), tuple(own.name for own in named), is_open)
+            names.append(parameter.name)
+        if Parameter.VAR_POSITIONAL in kinds:
+            names += [f"input {place}" for place in range(len(names), _MOST_INPUTS)]
+        return cls(
+            names=tuple(names) if names else ("x",),
+            required=max(1, sum(parameter.default is Parameter.empty for parameter in positional)),
+            keywords=tuple(parameter.name for parameter in named),
+            takes_any_keyword=Parameter.VAR_KEYWORD in kinds,
+        )
 
     def count_among(self, parts: Sequence[Tensor]) -> int:
         """How many of a tuple's leading parts are inputs. The next is the target."""
         ends_in_mask = len(parts) > 1 and _looks_like_mask(parts[-1], parts[0])
-        count = max(self.required, min(len(self.names), len(parts) - (not ends_in_mask)))
+        before_target = len(parts) if ends_in_mask else len(parts) - 1
+        count = max(self.required, min(len(self.names), before_target))
         if len(parts) > count + 1 and _looks_like_mask(parts[count], parts[0]):
             raise InputError(f"the batches hold a mask, but the network's forward takes only {listed(self.names)}")
         return count
 
     def by_position(self, parts: Sequence[Tensor], count: int) -> Inputs:
-        if not max(count, self.required) <= len(parts) <= len(self.names):
-            wanted = self.names[: max(count, self.required)]
+        fewest = max(count, self.required)
+        if not fewest <= len(parts) <= len(self.names):
+            wanted = self.names[:fewest]
             raise InputError(f"the network takes the inputs {listed(wanted)}, and a batch holds {len(parts)}")
         return Inputs(dict(zip(self.names, parts, strict=False)))
 
@@ -206,11 +244,12 @@ class Signature:
         if not known and self.takes_any_keyword and not self.keywords:
             return Inputs(dict(tensors), "name")
         if not known and self.required == 1 and tensors:
-            takes_dict = len(tensors) > 1 or self.names[0] in ("batch", "features", "inputs_dict")
+            takes_dict = len(tensors) > 1 or self.names[0] in _NAMES_OF_A_DICT
             return Inputs(dict(tensors), "dict" if takes_dict else "position")
         if self.takes_any_keyword:
             known |= {name: tensor for name, tensor in tensors.items() if "mask" in name}
-        lost = [name for name in tensors if "mask" in name and name not in known]
-        if lost or not known or any(name not in known for name in self.keywords[: self.required * (self.required > 1)]):
+        loses_mask = any("mask" in name and name not in known for name in tensors)
+        lacks_input = self.required > 1 and any(name not in known for name in self.keywords[: self.required])
+        if loses_mask or lacks_input or not known:
             raise InputError(f"the batches hold {listed(list(tensors))}, but the network takes {listed(self.keywords)}")
         return Inputs(known, "name")

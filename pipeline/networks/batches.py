@@ -20,7 +20,7 @@ BATCH_SIZE = 256
 _VALUES_AT_ONCE = 2**22
 
 
-def _tensor(name: str, values: Any) -> Tensor:
+def _checked_tensor(name: str, values: Any) -> Tensor:
     try:
         tensor = values if isinstance(values, Tensor) else torch.from_numpy(np.require(values, requirements=["C", "W"]))
     except (TypeError, ValueError) as error:
@@ -41,16 +41,22 @@ def _is_numbers(data: Any) -> bool:
     return isinstance(data, Tensor | int | float) or (_is_array(data) and np.asarray(data).dtype.kind in "biuf")
 
 
+def _is_tensor_as_list(values: list[Any], parts: list[Any]) -> bool:
+    """Whether a list holds numbers, or lists that have become `parts` of one shape."""
+    if all(isinstance(value, int | float) for value in values):
+        return True
+    are_lists = all(isinstance(value, list) for value in values)
+    return are_lists and all(isinstance(part, Tensor) for part in parts) and len({part.shape for part in parts}) == 1
+
+
 def _with_tensors(row: Any) -> Any:
     """A data set's row, with each list of numbers as one tensor."""
     if isinstance(row, Mapping):
-        return {key: _with_tensors(own) for key, own in row.items()}
+        return {key: _with_tensors(value) for key, value in row.items()}
     if not isinstance(row, list | tuple):
         return row
-    parts = list(map(_with_tensors, row))
-    are_numbers = all(isinstance(own, int | float) for own in row)
-    are_rows = all(isinstance(own, list) for own in row) and all(isinstance(own, Tensor) for own in parts)
-    if isinstance(row, list) and row and (are_numbers or (are_rows and len({own.shape for own in parts}) == 1)):
+    parts = [_with_tensors(value) for value in row]
+    if isinstance(row, list) and row and _is_tensor_as_list(row, parts):
         return torch.from_numpy(np.array(row))
     return parts
 
@@ -63,34 +69,53 @@ def _collated(rows: Any) -> Any:
         raise InputError(f"the data set's rows make no batch; pad them to one length: {error}") from error
 
 
-def _untransposed(values: Any, counts: set[int], is_loaded: bool) -> Any:
-    """For a batch that torch's collation may have made of lists. Its other parts hold so many inputs: `counts`."""
-    if not (isinstance(values, list) and values and all(isinstance(own, Tensor) and own.ndim == 1 for own in values)):
-        return values
-    if len({len(own) for own in values}) > 1:
-        return values
-    are_columns, are_rows = len(values[0]) in counts, len(values) in counts
-    if are_columns == are_rows and not is_loaded:
-        warnings.warn(
-            f"a list of {len(values)} tensors is read as {len(values)} inputs. If a DataLoader has made it from "
-            "Python lists, each tensor holds one token of all inputs: pass the DataLoader itself",
-            stacklevel=2,
-        )
-    return torch.stack(values, int(is_loaded if are_columns == are_rows else are_columns))
+def _are_vectors_of_one_length(values: Any) -> bool:
+    if not isinstance(values, list) or not all(isinstance(value, Tensor) and value.ndim == 1 for value in values):
+        return False
+    return len({len(vector) for vector in values}) == 1
 
 
-def _counts(parts: Iterable[Any]) -> set[int]:
+def _stacked(values: Any, batch_sizes: set[int], is_from_loader: bool) -> Any:
+    """A list of vectors as a matrix with a row for each input. Anything else stays as it is.
+
+    If torch's collation has made the list, its vectors are the columns. The `batch_sizes` of the batch's other
+    parts may tell.
+    """
+    if not _are_vectors_of_one_length(values):
+        return values
+    may_be_columns = len(values[0]) in batch_sizes
+    may_be_rows = len(values) in batch_sizes
+    if may_be_columns != may_be_rows:
+        return torch.stack(values, dim=1 if may_be_columns else 0)
+    if is_from_loader:
+        return torch.stack(values, dim=1)
+    warnings.warn(
+        f"a list of {len(values)} tensors is read as {len(values)} inputs. If a DataLoader has made it from "
+        "Python lists, each tensor holds one token of all inputs: pass the DataLoader itself",
+        stacklevel=2,
+    )
+    return torch.stack(values, dim=0)
+
+
+def _batch_sizes(parts: Iterable[Any]) -> set[int]:
     """The lengths of the parts that surely have an entry for each input: arrays, and lists of texts."""
-    arrays = [own for own in parts if _is_array(own) or (isinstance(own, list | tuple) and not _is_numbers(own))]
-    return {len(own) for own in arrays if getattr(own, "ndim", 1)}
+    sizes = set()
+    for part in parts:
+        is_texts = isinstance(part, list | tuple) and not _is_numbers(part)
+        if is_texts or (_is_array(part) and getattr(part, "ndim", 1) > 0):
+            sizes.add(len(part))
+    return sizes
 
 
 def _chunks(data: Any, inputs: int) -> Iterable[Any]:
+    """The data in the portions in which they come. The network takes so many `inputs`."""
     if isinstance(data, Dataset):
         return DataLoader(data, BATCH_SIZE, collate_fn=_collated)
     if isinstance(data, DataLoader) and data.collate_fn is default_collate:
         loader = copy.copy(data)
-        loader.collate_fn, loader._iterator = _collated, None
+        loader.collate_fn = _collated
+        # Persistent workers would keep the original's collation.
+        loader._iterator = None
         return loader
     if isinstance(data, tuple | Mapping | Inputs) or _is_array(data):
         return [data]
@@ -98,7 +123,7 @@ def _chunks(data: Any, inputs: int) -> Iterable[Any]:
         if _is_one_batch(data, inputs):
             return [tuple(data)]
         if not _holds_batches(data):
-            return [_tensor("x", data)]
+            return [_checked_tensor("x", data)]
     if not isinstance(data, Iterable) or isinstance(data, str):
         raise InputError(f"data must be an array, an (x, y) pair, a dict or a DataLoader, not {type(data).__name__}")
     return data
@@ -108,58 +133,78 @@ def _is_one_batch(data: list[Any], inputs: int) -> bool:
     """A DataLoader's own batch is a list, of parts that differ in more than their length."""
     if not all(map(_is_array, data[1:])) or len(data) == 1:
         return False
-    if isinstance(data[0], Mapping) or not _is_array(data[0]):
-        return isinstance(data[0], Mapping)
+    if isinstance(data[0], Mapping):
+        return True
+    if not _is_array(data[0]):
+        return False
     return inputs > 1 or len({np.shape(part)[1:] for part in data}) > 1
 
 
 def _holds_batches(data: list[Any]) -> bool:
     """As list(loader) does, where another list holds single inputs."""
-    if isinstance(first := data[0], list) and first:
+    first = data[0]
+    if isinstance(first, list) and first:
         return isinstance(first[0], Mapping) or (isinstance(first[0], Tensor) and first[0].ndim > 0)
     return isinstance(first, tuple | Mapping | Inputs)
 
 
-def _split(chunk: Any, signature: Signature, count: int | None, is_loaded: bool) -> tuple[Inputs, Any]:
-    """The inputs and the target. `count` is the number of inputs in a tuple, if it is known.
+def _split_dict(
+    columns: Mapping[Any, Any], rest: list[Any], signature: Signature, is_from_loader: bool
+) -> tuple[Inputs, Any]:
+    """The target is among the columns, or else the first of the `rest` of the batch."""
+    batch_sizes = _batch_sizes([*columns.values(), *rest])
+    tensors = {}
+    for key, values in columns.items():
+        if _is_numbers(values):
+            tensors[str(key)] = _checked_tensor(str(key), _stacked(values, batch_sizes, is_from_loader))
+    required = signature.names[: signature.required]
+    targets = [tensors.pop(key) for key in TARGET_KEYS if key in tensors and key not in required]
+    targets += rest
+    return signature.by_name(tensors), targets[0] if targets else None
 
-    A chunk `is_loaded` if it is one of a stream, which a DataLoader will have made.
-    """
+
+def _split(chunk: Any, signature: Signature, count: int | None, is_from_loader: bool) -> tuple[Inputs, Any]:
+    """The inputs and the target. `count` is the number of inputs in a tuple, if it is known."""
     first, *rest = chunk if isinstance(chunk, tuple | list) else [chunk]
     target = rest[0] if rest else None
     if isinstance(first, Inputs):
         return first, target
     if isinstance(first, Mapping):
-        counts = _counts([*first.values(), *rest])
-        numbers = {str(key): _untransposed(own, counts, is_loaded) for key, own in first.items() if _is_numbers(own)}
-        named = {key: _tensor(key, own) for key, own in numbers.items()}
-        targets = [
-            named.pop(key) for key in TARGET_KEYS if key in named and key not in signature.names[: signature.required]
-        ]
-        return signature.by_name(named), targets[0] if targets else target
-    if isinstance(first, tuple | list) and len(signature.names) > 1 and all(isinstance(own, Tensor) for own in first):
-        return signature.by_position([_tensor("x", part) for part in first], 1), target
-    first = _untransposed(first, _counts(rest), is_loaded)
-    parts = [_tensor("x", first), *(_tensor("y", part) for part in takewhile(_is_numbers, rest) if np.ndim(part))]
+        return _split_dict(first, rest, signature, is_from_loader)
+    is_nested = isinstance(first, tuple | list) and all(isinstance(part, Tensor) for part in first)
+    if is_nested and len(signature.names) > 1:
+        return signature.by_position([_checked_tensor("x", part) for part in first], 1), target
+
+    parts = [_checked_tensor("x", _stacked(first, _batch_sizes(rest), is_from_loader))]
+    parts += [_checked_tensor("y", part) for part in takewhile(_is_numbers, rest) if np.ndim(part)]
     count = count or signature.count_among(parts)
-    return signature.by_position(parts[:count], count), rest[count - 1] if len(rest) >= count else None
+    target = rest[count - 1] if len(rest) >= count else None
+    return signature.by_position(parts[:count], count), target
+
+
+def _require_equal_lengths(x: Inputs, y: Tensor | None) -> None:
+    for name, tensor in x.tensors.items():
+        if len(tensor) != len(x):
+            raise InputError(f"x has {len(x)} inputs, but {name} has {len(tensor)} rows")
+    if y is not None and len(y) != len(x):
+        raise InputError(f"x has {len(x)} inputs, but y has {len(y)} targets")
 
 
 def input_batches(data: Any, signature: Signature, count: int | None = None) -> Iterator[tuple[Inputs, Tensor | None]]:
-    """A network's inputs, and their targets where the data have any."""
+    """A network's inputs, and their targets where the data have any. A tuple holds `count` inputs, if that is known."""
+    # A stream of batches will have been made by a DataLoader.
+    is_from_loader = not isinstance(data, Mapping | tuple)
     is_empty = True
     for chunk in _chunks(data, count or signature.required):
-        x, y = _split(chunk, signature, count, not isinstance(data, Mapping | tuple))
-        y = None if y is None else _tensor("y", y)
-        for name, tensor in (x.tensors | ({} if y is None else {"y": y})).items():
-            if len(tensor) != len(x):
-                raise InputError(
-                    f"x has {len(x)} inputs, but {name} has {len(tensor)} {'targets' if name == 'y' else 'rows'}"
-                )
-        size = min(BATCH_SIZE, max(1, _VALUES_AT_ONCE // max(1, x.first[:1].numel())))
+        x, target = _split(chunk, signature, count, is_from_loader)
+        y = None if target is None else _checked_tensor("y", target)
+        _require_equal_lengths(x, y)
+        values_per_input = max(1, x.first[:1].numel())
+        size = min(BATCH_SIZE, max(1, _VALUES_AT_ONCE // values_per_input))
         for start in range(0, len(x), size):
             is_empty = False
-            yield x[start : start + size], None if y is None else y[start : start + size]
+            rows = slice(start, start + size)
+            yield x[rows], None if y is None else y[rows]
     if is_empty:
         raise InputError("the data are empty (a generator can be used only once)")
 

@@ -8,32 +8,32 @@ Block = tuple[str, nn.Module]
 
 def _weighted_children(name: str, module: nn.Module) -> list[Block]:
     """Children that hold a weight matrix. A list of modules is never called itself, so its members stand in."""
-    found = []
+    children = []
     for child_name, child in module.named_children():
         path = f"{name}.{child_name}".lstrip(".")
         if isinstance(child, nn.ModuleList | nn.ModuleDict):
-            found += _weighted_children(path, child)
-        elif _matrices(child):
-            found.append((path, child))
-    return found
+            children += _weighted_children(path, child)
+        elif _count_matrices(child):
+            children.append((path, child))
+    return children
 
 
-def _matrices(module: nn.Module) -> int:
+def _count_matrices(module: nn.Module) -> int:
     return sum(parameter.ndim > 1 for parameter in module.parameters())
 
 
 def block_names(network: nn.Module) -> list[str]:
     """Blocks are opened while they are too few, and so is one that holds most of the weight matrices."""
-    blocks, most = _weighted_children("", network), _matrices(network) / 2
+    blocks = _weighted_children("", network)
+    half_of_matrices = _count_matrices(network) / 2
     while True:
-        finer = [
-            part
-            for block in blocks
-            for part in (
-                _weighted_children(*block) if len(blocks) <= _ENOUGH_BLOCKS or _matrices(block[1]) > most else []
-            )
-            or [block]
-        ]
+        finer = []
+        for name, module in blocks:
+            children = _weighted_children(name, module)
+            if children and (len(blocks) <= _ENOUGH_BLOCKS or _count_matrices(module) > half_of_matrices):
+                finer += children
+            else:
+                finer.append((name, module))
         if finer == blocks:
             return [name for name, _ in blocks]
         blocks = finer

@@ -11,11 +11,16 @@ from pipeline.networks.arguments import Inputs
 from pipeline.networks.hooks import Tap, first_tensor, forward
 from pipeline.support.errors import InputError
 
-# It returns the head's output: as it is, over a temperature, through a softmax or sigmoid, or for one of the tokens.
-LINEAR, RESCALED, SQUASHED, ONE_TOKEN = "linear", "rescaled", "squashed", "one token"
-# It returns a row of outputs that no single layer gives; outputs for each token or pixel; or features.
-INDIRECT, EACH_PLACE, FEATURES = "indirect", "each place", "features"
-_HEADS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
+# The forms of an ending, by what the network returns. Saved files hold these words.
+LINEAR = "linear"  # the head's output
+RESCALED = "rescaled"  # that, over a temperature
+SQUASHED = "squashed"  # that, through a softmax or a sigmoid
+ONE_TOKEN = "one token"  # the head's output for one of the tokens
+INDIRECT = "indirect"  # a row of outputs that no single layer gives
+EACH_PLACE = "each place"  # outputs for each token or pixel
+FEATURES = "features"  # no logits
+
+_HEAD_LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _SQUASHES = {"softmax": lambda f: f.softmax(1), "log-softmax": lambda f: f.log_softmax(1), "sigmoid": torch.sigmoid}
 
 
@@ -43,58 +48,78 @@ def _field(returned: Any, name: str) -> Any:
 
 def main_output(returned: Any) -> Tensor:
     """The logits, if it names them, or else the first tensor."""
-    if (output := first_tensor([_field(returned, "logits"), first_tensor(returned)])) is None:
+    output = first_tensor([_field(returned, "logits"), first_tensor(returned)])
+    if output is None:
         raise InputError(f"the network returns a {type(returned).__name__}; it must return a tensor, or hold some")
     return output
 
 
-def chosen_tokens(each: Tensor, output: Tensor) -> tuple[Tensor, Tensor]:
-    """Indices of the token whose logits each input has returned, among those of `each`."""
-    return torch.arange(len(each), device=each.device), (each != output[:, None]).sum(2).argmin(1)
+def chosen_tokens(token_logits: Tensor, output: Tensor) -> tuple[Tensor, Tensor]:
+    """For each input, its index and that of the token whose logits the network has returned."""
+    rows = torch.arange(len(token_logits), device=token_logits.device)
+    mismatches = (token_logits != output[:, None]).sum(2)
+    return rows, mismatches.argmin(1)
 
 
-def _is_rescaled(value: Tensor, output: Tensor) -> bool:
-    own, theirs = (tensor - tensor.mean() for tensor in map(cpu_float64, (value, output)))
-    slope = (own * theirs).sum() / own.square().sum()
-    rounding = max(1e-5, 8 * torch.finfo(value.dtype).eps)
-    return value.numel() > 2 and bool(slope > 0 and (theirs - slope * own).norm() <= rounding * theirs.norm())
+def _centred(tensor: Tensor) -> Tensor:
+    tensor = cpu_float64(tensor)
+    return tensor - tensor.mean()
 
 
-def _ending_at(name: str, value: Tensor, output: Tensor) -> Ending | None:
-    """If the network's `output` is made from this layer's `value`."""
-    if value.ndim == 3 and output.shape == value.shape[::2]:
-        return Ending(name, ONE_TOKEN) if torch.equal(value[chosen_tokens(value, output)], output) else None
-    if value.ndim != 2 or value.numel() != output.numel():
+def _is_rescaled(logits: Tensor, output: Tensor) -> bool:
+    """Whether output = a · logits + b for some a > 0, by least squares. Any two numbers would pass."""
+    if logits.numel() <= 2:
+        return False
+    x, y = _centred(logits), _centred(output)
+    slope = (x * y).sum() / x.square().sum()
+    rounding = max(1e-5, 8 * torch.finfo(logits.dtype).eps)
+    return bool(slope > 0 and (y - slope * x).norm() <= rounding * y.norm())
+
+
+def _ending_at(name: str, logits: Tensor, output: Tensor) -> Ending | None:
+    """None unless the network's `output` is made from the `logits` of the layer of this name."""
+    if logits.ndim == 3 and output.shape == (logits.shape[0], logits.shape[2]):
+        is_of_one_token = torch.equal(logits[chosen_tokens(logits, output)], output)
+        return Ending(name, ONE_TOKEN) if is_of_one_token else None
+    if logits.ndim != 2 or logits.numel() != output.numel():
         return None
-    if torch.equal(value, flat := output.reshape(value.shape).to(value.dtype)):
+    output = output.reshape(logits.shape).to(logits.dtype)
+    if torch.equal(logits, output):
         return Ending(name, LINEAR)
     for squash, function in _SQUASHES.items():
-        if torch.allclose(function(value), flat, atol=1e-6):
+        if torch.allclose(function(logits), output, atol=1e-6):
             return Ending(name, SQUASHED, squash)
-    return Ending(name, RESCALED) if _is_rescaled(value, flat) else None
+    return Ending(name, RESCALED) if _is_rescaled(logits, output) else None
 
 
 def find_ending(network: nn.Module, x: Inputs, has_head: bool | None = None) -> Ending:
     """Unless it is known that it `has_head`, outputs that are neither named logits nor a layer's are features."""
-    layers = {name: module for name, module in network.named_modules() if isinstance(module, _HEADS)}
+    layers = {name: module for name, module in network.named_modules() if isinstance(module, _HEAD_LAYERS)}
     calls: list[tuple[str, Tensor]] = []
 
-    def keep(tap: Tap, value: Tensor) -> None:
+    def record(tap: Tap, value: Tensor) -> None:
         if value.shape[:1] == (len(x),):
             calls.append((tap.module, value.clone()))
 
-    returned = forward(network, x, [Tap(name, False) for name in layers], keep)
-    if not (output := main_output(returned)).isfinite().all():
+    returned = forward(network, x, [Tap(name, reads_input=False) for name in layers], record)
+    output = main_output(returned)
+    if not output.isfinite().all():
         raise InputError("the network's output holds NaN or infinite values")
     if output.shape[:1] != (len(x),) and output.numel() != len(x):
         raise InputError(f"the network returns the shape {tuple(output.shape)} for {len(x)} inputs, not a row for each")
-    is_named = _field(returned, "logits") is not None
-    if has_head is False or not calls or (not is_named and _field(returned, "last_hidden_state") is not None):
+
+    names_logits = _field(returned, "logits") is not None
+    names_only_features = not names_logits and _field(returned, "last_hidden_state") is not None
+    if has_head is False or not calls or names_only_features:
         return Ending("", FEATURES)
     for name, value in reversed(calls):
-        if isinstance(layers[name], nn.Linear) and (ending := _ending_at(name, value, output)):
-            return ending
-    last, value = calls[-1]
-    if output.ndim > 2:
-        return Ending(last, EACH_PLACE) if is_named or has_head or torch.equal(value, output) else Ending("", FEATURES)
-    return Ending(last, INDIRECT) if is_named or has_head else Ending("", FEATURES)
+        if isinstance(layers[name], nn.Linear):
+            ending = _ending_at(name, value, output)
+            if ending is not None:
+                return ending
+    last_layer, last_value = calls[-1]
+    if names_logits or has_head:
+        return Ending(last_layer, EACH_PLACE if output.ndim > 2 else INDIRECT)
+    if output.ndim > 2 and torch.equal(last_value, output):
+        return Ending(last_layer, EACH_PLACE)
+    return Ending("", FEATURES)

@@ -9,30 +9,40 @@ from torch import Tensor, nn
 
 from pipeline.networks.arguments import unwrapped
 
-CLASSIFICATION, MULTILABEL, REGRESSION, FEATURES = TASKS = ("classification", "multilabel", "regression", "features")
+CLASSIFICATION = "classification"
+MULTILABEL = "multilabel"
+REGRESSION = "regression"
+FEATURES = "features"
+TASKS = (CLASSIFICATION, MULTILABEL, REGRESSION, FEATURES)
+
 _PROBLEM_TYPES = {
     "single_label_classification": CLASSIFICATION,
     "multi_label_classification": MULTILABEL,
     "regression": REGRESSION,
 }
+# Fewer outputs may have one sign by chance.
 _FEWEST_FOR_A_SIGN = 20
 
 
 def declared_task(network: nn.Module) -> str | None:
     """That of a Hugging Face model's config, where one label means regression."""
     config = getattr(unwrapped(network), "config", None)
-    usual = REGRESSION if getattr(config, "num_labels", None) == 1 else None
-    return _PROBLEM_TYPES.get(getattr(config, "problem_type", None) or "", usual)
+    problem_type = getattr(config, "problem_type", None)
+    if problem_type in _PROBLEM_TYPES:
+        return _PROBLEM_TYPES[problem_type]
+    return REGRESSION if getattr(config, "num_labels", None) == 1 else None
 
 
-def _task_of_targets(y: Tensor, width: int) -> str | None:
+def _task_of_targets(y: Tensor, outputs: int) -> str | None:
+    """None unless there is a target for each output."""
     y = y.cpu().double().reshape(len(y), -1)
-    are_binary, are_shares = ((y == 0) | (y == 1)).all(), ((y >= 0) & (y <= 1)).all()
-    if y.shape[1] != width:
+    if y.shape[1] != outputs:
         return None
-    if width == 1:
+    are_binary = ((y == 0) | (y == 1)).all()
+    if outputs == 1:
         return CLASSIFICATION if are_binary or (y.abs() == 1).all() else REGRESSION
-    if are_shares and ((y.sum(1) - 1).abs() <= 1e-2).all():
+    are_probabilities = ((y >= 0) & (y <= 1)).all() and ((y.sum(1) - 1).abs() <= 1e-2).all()
+    if are_probabilities:
         return CLASSIFICATION
     return MULTILABEL if are_binary else REGRESSION
 
@@ -41,7 +51,10 @@ def task_of_network(network: nn.Module, outputs: Tensor, y: Tensor | None) -> st
     """By the targets y of some training inputs, or else by the network's config, or else by its `outputs` for them."""
     if not outputs.shape[1]:
         return FEATURES
-    if task := (None if y is None else _task_of_targets(y, outputs.shape[1])) or declared_task(network):
+    task = None if y is None else _task_of_targets(y, outputs.shape[1])
+    if task is None:
+        task = declared_task(network)
+    if task is not None:
         return task
     if outputs.shape[1] == 1 and len(outputs) >= _FEWEST_FOR_A_SIGN and len(outputs.sign().unique()) == 1:
         warnings.warn(
@@ -66,5 +79,7 @@ def predicted(outputs: Tensor, task: str) -> np.ndarray:
         return class_logits(outputs).argmax(1).numpy()
     if task == REGRESSION and outputs.shape[1] == 1:
         return outputs[:, 0].numpy()
-    lists = outputs.tolist() if task == REGRESSION else [own.nonzero()[:, 0].tolist() for own in outputs > 0]
-    return pd.Series(lists, dtype=object).to_numpy()
+    if task == REGRESSION:
+        return pd.Series(outputs.tolist(), dtype=object).to_numpy()
+    labels = [is_present.nonzero()[:, 0].tolist() for is_present in outputs > 0]
+    return pd.Series(labels, dtype=object).to_numpy()

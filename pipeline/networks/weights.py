@@ -10,8 +10,10 @@ from pipeline.core.storage import Tensors, load_parameters, prefixed, section
 from pipeline.networks.arguments import unwrapped
 from pipeline.networks.hooks import own_name, require_loaded
 
-# Shares of the outputs' spread over the probe's inputs, and of their size. Another device rounds differently.
-_OF_SPREAD, _OF_SIZE = 0.01, 1e-5
+# Another device rounds differently. Outputs may differ by shares of their spread over the inputs, and of their size.
+_SHARE_OF_SPREAD = 0.01
+_SHARE_OF_SIZE = 1e-5
+# In a low precision, the share of the size is this many of its rounding errors.
 _ROUNDINGS = 4
 
 
@@ -22,17 +24,20 @@ def saved_weights(network: nn.Module) -> Tensors:
     return prefixed("network", weights) | prefixed("buffers", others)
 
 
+def _saved_section(part: str, tensors: Tensors, network: nn.Module) -> Tensors:
+    """Under the names that they have within the network, whatever had wrapped the saved one."""
+    return {own_name(network, name): tensor for name, tensor in section(part, tensors).items()}
+
+
 def with_weights(network: nn.Module, tensors: Tensors, dtype: torch.dtype) -> nn.Module:
     """A copy, in which each tensor has its saved precision. `dtype` is that of the first weight."""
     require_loaded(network)
     network = copy.deepcopy(network)
     if next(network.parameters()).dtype != dtype:
         network.to(dtype)
-    weights, buffers = (
-        {own_name(network, name): own for name, own in section(part, tensors).items()}
-        for part in ("network", "buffers")
-    )
-    core, saved = unwrapped(network), weights | buffers
+    weights = _saved_section("network", tensors, network)
+    saved = weights | _saved_section("buffers", tensors, network)
+    core = unwrapped(network)
     for name, tensor in [*core.named_parameters(), *core.named_buffers()]:
         if name in saved and saved[name].shape == tensor.shape:
             tensor.data = saved[name].to(tensor.device)
@@ -45,11 +50,14 @@ def edits_of(network: nn.Module) -> int:
     return sum(tensor._version for tensor in (*network.parameters(), *network.buffers()) if not tensor.is_inference())
 
 
-def are_alike(found: Sequence[Tensor], expected: Sequence[Tensor], dtype: torch.dtype) -> bool:
+def are_alike(outputs: Sequence[Tensor], expected: Sequence[Tensor], dtype: torch.dtype) -> bool:
     """Whether two runs on a probe's inputs, in this precision, differ by no more than rounding."""
-    of_size = max(_OF_SIZE, _ROUNDINGS * torch.finfo(dtype).eps)
-    return len(found) == len(expected) and all(
-        own.shape == then.shape
-        and (own - then).norm() <= _OF_SPREAD * (then - then.mean(0)).norm() + of_size * then.norm()
-        for own, then in zip(found, expected, strict=True)
-    )
+    share_of_size = max(_SHARE_OF_SIZE, _ROUNDINGS * torch.finfo(dtype).eps)
+
+    def is_close(output: Tensor, reference: Tensor) -> bool:
+        if output.shape != reference.shape:
+            return False
+        spread = (reference - reference.mean(0)).norm()
+        return bool((output - reference).norm() <= _SHARE_OF_SPREAD * spread + share_of_size * reference.norm())
+
+    return len(outputs) == len(expected) and all(map(is_close, outputs, expected))
