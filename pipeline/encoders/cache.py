@@ -2,66 +2,74 @@
 
 import hashlib
 import logging
-import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from pipeline.support.files import atomic_write
 
 log = logging.getLogger(__name__)
 
-_SECONDS_TO_WAIT = 60
+
+def _checksum(path: Path, encoding: np.ndarray) -> np.ndarray:
+    """safetensors does not notice a changed byte."""
+    layout = f"{path.name}{encoding.dtype}{encoding.shape}".encode()
+    return np.frombuffer(hashlib.sha256(layout + encoding.tobytes()).digest(), np.uint8)
 
 
-def _checksum(digest: str, numbers: bytes) -> bytes:
-    """SQLite does not notice a changed byte."""
-    return hashlib.sha256(f"{digest}".encode() + numbers).digest()
+def _read(path: Path) -> np.ndarray:
+    """Not through `core.storage`, whose header and torch tensors make a hit several times as slow."""
+    entry = safetensors.numpy.load(path.read_bytes())
+    if not np.array_equal(entry["checksum"], _checksum(path, entry["encoding"])):
+        raise ValueError("its content does not match its checksum")
+    return entry["encoding"]
+
+
+def _write(path: Path, encoding: np.ndarray) -> None:
+    content = safetensors.numpy.save({"encoding": encoding, "checksum": _checksum(path, encoding)})
+    with atomic_write(path) as scratch:
+        scratch.write_bytes(content)
 
 
 @dataclass(frozen=True)
 class Encodings:
-    """One SQLite file in the `folder` for each `reader`, which names an encoder, its revision and its layers."""
+    """One safetensors file for each input and `reader`, which names an encoder, its revision and its layers.
+
+    A file is whole or absent, so processes share the `folder` without a lock. A damaged or unwritable cache costs
+    time, and never a run.
+    """
 
     folder: Path
     reader: str
 
-    @contextmanager
-    def _table(self) -> Iterator[sqlite3.Connection]:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        path = self.folder / f"{hashlib.sha256(self.reader.encode()).hexdigest()[:32]}.sqlite"
-        try:
-            with closing(sqlite3.connect(path, _SECONDS_TO_WAIT)) as connection, connection:
-                connection.execute(
-                    "CREATE TABLE IF NOT EXISTS inputs (digest TEXT PRIMARY KEY, numbers BLOB, checksum)"
-                )
-                yield connection
-        # A message that quotes a damaged schema may be no text.
-        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-            raise _UnusableError(f"the cache {path} cannot be used ({error}); delete it") from error
+    def _path(self, digest: str) -> Path:
+        key = hashlib.sha256(ascii((self.reader, digest)).encode()).hexdigest()[:32]
+        # Subfolders keep any one folder from holding very many files.
+        return self.folder / key[:2] / f"{key}.safetensors"
 
     def get(self, digests: Sequence[str]) -> dict[str, np.ndarray]:
-        """Those that it has whole."""
+        """The encodings that it has whole, by the digests of their inputs."""
+        encodings = {}
+        errors = []
+        for digest in digests:
+            path = self._path(digest)
+            try:
+                encodings[digest] = _read(path)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except (OSError, SafetensorError, KeyError, ValueError) as error:
+                errors.append(f"{path}: {error}")
+        if errors:
+            log.warning("Encoding %d input(s) anew, as their cache entries cannot be used: %s", len(errors), errors[0])
+        return encodings
+
+    def put(self, encodings: dict[str, np.ndarray]) -> None:
         try:
-            with self._table() as table:
-                query = "SELECT digest, CAST(numbers AS BLOB), checksum FROM inputs WHERE digest = ?"
-                found = [row for digest in digests for row in table.execute(query, [digest])]
-        except _UnusableError as error:
-            log.warning("Encoding anew, as %s.", error)
-            return {}
-        return {
-            digest: np.frombuffer(numbers, np.float32)
-            for digest, numbers, checksum in found
-            if numbers and checksum == _checksum(digest, numbers)
-        }
-
-    def put(self, rows: dict[str, np.ndarray]) -> None:
-        with suppress(_UnusableError), self._table() as table:
-            packed = {digest: row.astype(np.float32).tobytes() for digest, row in rows.items()}
-            entries = [(digest, numbers, _checksum(digest, numbers)) for digest, numbers in packed.items()]
-            table.executemany("INSERT OR REPLACE INTO inputs VALUES (?, ?, ?)", entries)
-
-
-class _UnusableError(Exception):
-    """A damaged cache costs time, and never a run."""
+            for digest, encoding in encodings.items():
+                _write(self._path(digest), np.ascontiguousarray(encoding, np.float32))
+        except OSError as error:
+            log.warning("The encoded inputs cannot be cached in %s: %s", self.folder, error)

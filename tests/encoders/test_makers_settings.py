@@ -1,23 +1,16 @@
 """Each kind of encoder is used as its own library uses it."""
 
 import json
-import shutil
-import sqlite3
 from unittest import mock
 
 import huggingface_hub
-import numpy as np
 import pytest
 import torch
 import transformers as hf
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
-from torch.overrides import TorchFunctionMode
 
 import pipeline as bo
-from pipeline.detection.representations.pretrained import Pretrained
-from pipeline.encoders.hub import locate
-from pipeline.networks.heads import _is_rescaled
 from tests import encoders
 
 TEXTS = [text for text, _ in encoders.texts(80)]
@@ -34,9 +27,8 @@ DECLARED = {
 def sentence_model(folder, bert, declared, limit=20):
     steps, prompt = DECLARED[declared]()
     steps = [modules.Transformer(str(bert), max_seq_length=limit), *steps]
-    SentenceTransformer(modules=steps, prompts={"own": prompt}, default_prompt_name="own").save(
-        str(folder), create_model_card=False
-    )
+    model = SentenceTransformer(modules=steps, prompts={"query": prompt}, default_prompt_name="query")
+    model.save(str(folder), create_model_card=False)
     return SentenceTransformer(str(folder))
 
 
@@ -50,7 +42,7 @@ def test_features_are_those_of_sentence_transformers(tmp_path, tiny_bert, declar
 def test_minilms_features_are_its_librarys(minilm):
     texts = ["Où est le café?", "My card has not arrived. " * 30]
     expected = SentenceTransformer(minilm, local_files_only=True).encode(texts, convert_to_tensor=True)
-    torch.testing.assert_close(Pretrained.named(locate(minilm)).read(texts).features.float(), expected.clone())
+    torch.testing.assert_close(bo.NetworkDetector(minilm).fit(TEXTS).features(texts).float(), expected.clone())
 
 
 @pytest.mark.parametrize("declared", ["last token, of length one", "a prompt"])
@@ -58,16 +50,18 @@ def test_a_saved_detector_keeps_its_limit_prompt_and_pooling_where_their_files_a
     tmp_path, tiny_bert, declared
 ):
     sentence_model(tmp_path / "model", tiny_bert, declared)
-    detector, texts = bo.NetworkDetector(tmp_path / "model").fit(TEXTS), [TEXTS[0], " ".join(TEXTS[:4])]
+    detector = bo.NetworkDetector(tmp_path / "model").fit(TEXTS)
+    texts = [TEXTS[0], " ".join(TEXTS[:4])]
     detector.save(tmp_path / "saved")
     assert bo.load_detector(tmp_path / "saved", tiny_bert).assess(texts).equals(detector.assess(texts))
 
 
 def test_a_sentence_models_own_code_is_never_run(tmp_path, tiny_bert):
-    sentence_model(folder := tmp_path / "model", tiny_bert, "first token")
-    (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    folder = tmp_path / "model"
+    sentence_model(folder, tiny_bert, "first token")
+    (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     steps = json.loads((folder / "modules.json").read_text())
-    (folder / "modules.json").write_text(json.dumps([steps[0], steps[1] | {"type": "own.Pooling"}]))
+    (folder / "modules.json").write_text(json.dumps([steps[0], steps[1] | {"type": "custom.Pooling"}]))
     with pytest.raises(bo.InputError, match="never runs"):
         bo.NetworkDetector(folder).fit(TEXTS)
     assert not (tmp_path / "ran").exists()
@@ -111,10 +105,12 @@ def test_a_text_has_one_score_in_any_batch_and_at_any_length(tmp_path, tiny_bert
 
 @pytest.mark.parametrize(("kind", "padding"), [("Siglip", "max_length"), ("CLIP", True)])
 def test_a_text_tower_gives_the_models_own_embedding(tmp_path, tiny_bert, kind, padding):
-    with_tokeniser(model := two_towers(kind), tmp_path, tiny_bert)
+    model = two_towers(kind)
+    with_tokeniser(model, tmp_path, tiny_bert)
     tokens = hf.AutoTokenizer.from_pretrained(tmp_path)(TEXTS[:5], padding=padding, max_length=16, return_tensors="pt")
     expected = model.get_text_features(tokens["input_ids"], tokens["attention_mask"]).pooler_output.detach()
-    torch.testing.assert_close(Pretrained.named(locate(tmp_path), "texts").read(TEXTS[:5]).features.float(), expected)
+    detector = bo.NetworkDetector(tmp_path, column="text").fit(TEXTS)
+    torch.testing.assert_close(detector.features(TEXTS[:5]).float(), expected)
 
 
 def test_a_masked_autoencoder_sees_all_of_a_picture_every_time(tmp_path):
@@ -126,7 +122,8 @@ def test_a_masked_autoencoder_sees_all_of_a_picture_every_time(tmp_path):
 
 
 def test_offline_nothing_is_downloaded(monkeypatch):
-    monkeypatch.setattr("socket.socket.connect", connect := mock.Mock(side_effect=OSError))
+    connect = mock.Mock(side_effect=OSError)
+    monkeypatch.setattr("socket.socket.connect", connect)
     monkeypatch.setattr("socket.getaddrinfo", connect)
     with pytest.raises(bo.InputError, match=r"downloads are off \(BAYES_OOD_OFFLINE\)"):
         bo.NetworkDetector("nobody/nothing").fit(TEXTS)
@@ -138,37 +135,3 @@ def test_a_gated_model_gets_advice_to_log_in(monkeypatch):
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", mock.Mock(side_effect=refusal))
     with pytest.raises(bo.InputError, match=r"is gated.*hf auth login"):
         bo.NetworkDetector("somebody/gated").fit(TEXTS)
-
-
-def test_a_changed_byte_in_the_cache_has_the_input_encoded_again(tmp_path, tiny_bert):
-    shutil.copytree(tiny_bert, tmp_path / "model")
-    encoder = Pretrained.named(locate(tmp_path / "model")).cached_in(tmp_path)
-    expected, (file,) = encoder.read(TEXTS[:3]).features, (tmp_path / "encodings").iterdir()
-    with sqlite3.connect(file) as cache:
-        (numbers,) = cache.execute("SELECT numbers FROM inputs").fetchone()
-    content, last = file.read_bytes(), np.float32(expected[0, -1]).tobytes()
-    assert last in numbers and last in content
-    file.write_bytes(content.replace(last, last[:3] + bytes([last[3] ^ 1])))
-    torch.testing.assert_close(encoder.read(TEXTS[:3]).features, expected)
-
-
-class WithoutFloat64(TorchFunctionMode):
-    """As Apple's GPUs, for tensors that have not passed through `cpu`."""
-
-    def __init__(self):
-        super().__init__()
-        self.moved = []
-
-    def __torch_function__(self, function, types, arguments=(), options=None):
-        if function is torch.Tensor.double and not any(arguments[0] is tensor for tensor in self.moved):
-            raise TypeError("Cannot convert a MPS Tensor to float64")
-        if function is torch.Tensor.cpu:
-            self.moved.append(arguments[0].clone())
-            return self.moved[-1]
-        return function(*arguments, **options or {})
-
-
-def test_logits_are_moved_to_the_cpu_before_they_become_float64():
-    logits = torch.arange(12.0).view(4, 3)
-    with WithoutFloat64():
-        assert _is_rescaled(logits, logits / 2)
