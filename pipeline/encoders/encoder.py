@@ -48,6 +48,8 @@ class Prepared(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoder(ABC):
+    """A pretrained network with its `processor`, which is a tokeniser or an image processor."""
+
     # The kind of inputs that it takes, and how many of their windows are held at a time.
     kind: ClassVar[str]
     held_at_once: ClassVar[int]
@@ -62,22 +64,24 @@ class Encoder(ABC):
         """Made-up inputs, which show the network's layers. Saved detectors hold their features, so they must stay."""
 
     @abstractmethod
-    def prepared(self, content: Any) -> Prepared: ...
+    def prepared(self, content: Any) -> Prepared:
+        """A picture or a text, as the network takes it."""
 
     @abstractmethod
     def batches(self, windows: Sequence[Window]) -> Iterator[tuple[np.ndarray, Inputs]]:
-        """Each with the places of its windows."""
+        """The windows in batches, each with the indices of those that it holds."""
 
     @abstractmethod
-    def example_batch(self) -> Inputs: ...
+    def example_batch(self) -> Inputs:
+        """The `examples` as one batch."""
 
     def suited_to(self, training: Sequence[Any]) -> Self:
         """Prepared for inputs like these."""
         return self
 
-    def adopted(self, item: Any) -> Item:
+    def adopted(self, picture_or_text: Any, /) -> Item:
         """The input as this encoder opens it."""
-        return item
+        return picture_or_text
 
     def illegible(self, training: Sequence[Any]) -> list[int]:
         """The places of the inputs that it cannot tell from others of their kind. Many of those are refused."""

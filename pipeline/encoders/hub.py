@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pipeline.support.errors import InputError
+from pipeline.support.files import file_hash
 from pipeline.support.offline import is_offline
 
-_OF_A_MODEL = {".json", ".txt", ".model", ".safetensors", ".bin"}
+_MODEL_SUFFIXES = {".json", ".txt", ".model", ".safetensors", ".bin"}
 
 
 class Located(NamedTuple):
@@ -35,14 +36,13 @@ class Located(NamedTuple):
 
     def is_known_to_lack(self, name: str) -> bool:
         """Of a file that `file` has not found. Offline, the hub may merely never have been asked for it."""
-        return (
-            self.is_folder
-            or library("huggingface_hub").try_to_load_from_cache(self.name, name, revision=self.revision) is not None
-        )
+        if self.is_folder:
+            return True
+        return library("huggingface_hub").try_to_load_from_cache(self.name, name, revision=self.revision) is not None
 
 
 def library(name: str) -> Any:
-    """One of those that only encoders need."""
+    """Import a module of the `encoders` extra, or say how to install that."""
     try:
         return import_module(name)
     except ImportError as error:
@@ -51,18 +51,21 @@ def library(name: str) -> Any:
         ) from error
 
 
-def _hash_of(folder: Path) -> str:
-    digest = hashlib.sha256()
+def _folder_revision(folder: Path) -> str:
+    """A hash of a model's files, as long as a commit's. Saved detectors hold it, so the rule must not change."""
     # sentence-transformers keeps its pooling in subfolders such as 1_Pooling.
-    for path in sorted(path for path in [*folder.iterdir(), *folder.glob("[0-9]*_*/*")] if path.suffix in _OF_A_MODEL):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:40]
+    paths = sorted([*folder.iterdir(), *folder.glob("[0-9]*_*/*")])
+    hashes = [bytes.fromhex(file_hash(path)) for path in paths if path.suffix in _MODEL_SUFFIXES]
+    return hashlib.sha256(b"".join(hashes)).hexdigest()[:40]
 
 
 def _is_gated(error: BaseException | None) -> bool:
-    gated = library("huggingface_hub.errors").GatedRepoError
-    return error is not None and (isinstance(error, gated) or _is_gated(error.__cause__))
+    """transformers raises an error of its own from the hub's."""
+    while error is not None:
+        if isinstance(error, library("huggingface_hub.errors").GatedRepoError):
+            return True
+        error = error.__cause__
+    return False
 
 
 def unavailable(name: str, revision: str | None, cause: Exception) -> InputError:
@@ -86,10 +89,11 @@ def unavailable(name: str, revision: str | None, cause: Exception) -> InputError
 def locate(name: str | Path, revision: str | None = None) -> Located:
     """Without a `revision`, the hub's latest. A commit that is in the cache needs no connection."""
     library("transformers")
-    if (folder := Path(name).expanduser()).is_dir():
+    folder = Path(name).expanduser()
+    if folder.is_dir():
         if not (folder / "config.json").is_file():
             raise InputError(f"{folder} is no model's folder: it lacks config.json. save_pretrained writes one")
-        return Located(str(folder.resolve()), _hash_of(folder))
+        return Located(str(folder.resolve()), _folder_revision(folder))
     if folder.is_absolute() or str(name).startswith("."):
         raise InputError(
             f"the encoder's folder {folder} does not exist. If a saved detector's has moved, name its new place: "
@@ -101,4 +105,5 @@ def locate(name: str | Path, revision: str | None = None) -> Located:
     # The hub's client raises the errors of whichever HTTP library it uses.
     except Exception as error:
         raise unavailable(str(name), revision, error) from error
+    # The cache keeps a commit's files in a folder of its name.
     return Located(str(name), Path(config).parent.name)

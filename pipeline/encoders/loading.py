@@ -22,11 +22,11 @@ log = logging.getLogger(__name__)
 
 # For a window, unless sentence-transformers sets the limit.
 _MOST_TOKENS = 512
-_HEADS = {
+_LOADER_OF_HEAD = {
     "ForSequenceClassification": "AutoModelForSequenceClassification",
     "ForImageClassification": "AutoModelForImageClassification",
 }
-_KINDS = {"pixel_values": "images", "input_ids": "texts"}
+_KIND_OF_INPUT = {"pixel_values": "images", "input_ids": "texts"}
 
 
 @contextmanager
@@ -55,16 +55,20 @@ def _loading(located: Located) -> Iterator[dict[str, Any]]:
             raise InputError(f"the encoder {located.name} cannot be loaded: {error}") from error
 
 
-def _tower(model: Any, kind: str | None, whole: bool) -> Any:
+def _one_tower(model: Any, kind: str | None, whole: bool) -> Any:
     """Of a model such as CLIP. It returns the embedding that the two towers share."""
     if kind == "texts":
-        tower, projection = model.text_model, getattr(model, "text_projection", nn.Identity())
+        tower = model.text_model
+        tower.main_input_name = "input_ids"
+        projection = getattr(model, "text_projection", nn.Identity())
     else:
-        tower, projection = model.vision_model, getattr(model, "visual_projection", nn.Identity())
-    tower.main_input_name = "input_ids" if kind == "texts" else "pixel_values"
+        tower = model.vision_model
+        tower.main_input_name = "pixel_values"
+        projection = getattr(model, "visual_projection", nn.Identity())
 
     def embed(module: nn.Module, inputs: Any, output: Any) -> Any:
-        if (pooled := output.get("pooler_output")) is None:
+        pooled = output.get("pooler_output")
+        if pooled is None:
             return output
         return {"last_hidden_state": projection.to(pooled.device, pooled.dtype)(pooled)}
 
@@ -78,24 +82,36 @@ def _unmask(network: Any) -> None:
     network.config.mask_ratio = 0.0
 
     def in_order(module: nn.Module, positional: Any, named: dict[str, Any]) -> Any:
-        pixels, patches = named["pixel_values"], network.embeddings.patch_embeddings.num_patches
+        pixels = named["pixel_values"]
+        patches = network.embeddings.patch_embeddings.num_patches
         return positional, named | {"noise": torch.arange(patches, device=pixels.device).expand(len(pixels), -1)}
 
     network.register_forward_pre_hook(in_order, with_kwargs=True)
 
 
-def _network(located: Located, loader: str, arguments: dict[str, Any]) -> Any:
-    auto = getattr(library("transformers"), loader)
-    network, report = auto.from_pretrained(located.name, output_loading_info=True, **arguments)
-    if missing := sorted(name for name in report["missing_keys"] if "pooler" not in name):
+def _head_loader(located: Located, arguments: dict[str, Any]) -> str | None:
+    """The name of transformers' class that loads a classifier with its head. None for any other model."""
+    config = library("transformers").AutoConfig.from_pretrained(located.name, **arguments)
+    architecture = config.architectures[0] if config.architectures else ""
+    for suffix, loader in _LOADER_OF_HEAD.items():
+        if architecture.endswith(suffix):
+            return loader
+    return None
+
+
+def _load_model(located: Located, loader: str, arguments: dict[str, Any]) -> Any:
+    auto_class = getattr(library("transformers"), loader)
+    model, report = auto_class.from_pretrained(located.name, output_loading_info=True, **arguments)
+    missing = sorted(name for name in report["missing_keys"] if "pooler" not in name)
+    if missing:
         raise InputError(f"the encoder {located.name} lacks the weights {missing[0]}, which would be random")
-    return network
+    return model
 
 
-def _reading_part(network: Any, kind: str | None, whole: bool) -> Any:
+def _encoding_part(network: Any, kind: str | None, whole: bool) -> Any:
     """Of a model with two towers or a decoder, the part that reads this `kind`."""
     if hasattr(network, "vision_model") and hasattr(network, "text_model"):
-        network = _tower(network, kind, whole)
+        network = _one_tower(network, kind, whole)
     elif network.config.is_encoder_decoder:
         network = network.base_model.get_encoder()
     if network.config.model_type == "vit_mae":
@@ -104,19 +120,32 @@ def _reading_part(network: Any, kind: str | None, whole: bool) -> Any:
     return network.float().eval()
 
 
-def _most_positions(network: Any) -> int | None:
-    """XLNet's −1 means no limit. RoBERTa's kind counts its positions from beyond its padding token's."""
-    positions = getattr(network.config, "max_position_embeddings", None) or -1
-    embedding = getattr(getattr(network.base_model, "embeddings", None), "position_embeddings", None)
-    padding = getattr(embedding, "padding_idx", None)
-    return None if positions < 0 else positions - (0 if padding is None else padding + 1)
+def _position_limit(network: Any) -> int | None:
+    """How many tokens its position embeddings allow, or None for any number."""
+    positions = getattr(network.config, "max_position_embeddings", None)
+    # XLNet gives −1.
+    if not positions or positions < 0:
+        return None
+    embeddings = getattr(network.base_model, "embeddings", None)
+    padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
+    # RoBERTa's kind counts its positions from beyond its padding token's.
+    return positions if padding is None else positions - padding - 1
 
 
-def _most_tokens(located: Located, network: Any, tokeniser: Any) -> int:
-    limits = [_MOST_TOKENS, tokeniser.model_max_length, _most_positions(network) or _MOST_TOKENS]
-    if file := located.file("sentence_bert_config.json"):
-        with suppress(KeyError, TypeError):
-            limits.append(int(json.loads(file.read_bytes())["max_seq_length"]))
+def _token_limit(located: Located, network: Any, tokeniser: Any, declared: int | None) -> int:
+    """The most tokens in a window. A `declared` limit overrules all others but that of the positions."""
+    # A tokeniser without a limit gives a number too large for an index.
+    if declared and declared < 2**31:
+        limits = [declared]
+    else:
+        limits = [_MOST_TOKENS, tokeniser.model_max_length]
+        settings = located.file("sentence_bert_config.json")
+        if settings:
+            with suppress(KeyError, TypeError):
+                limits.append(int(json.loads(settings.read_bytes())["max_seq_length"]))
+    positions = _position_limit(network)
+    if positions:
+        limits.append(positions)
     return min(limits)
 
 
@@ -127,35 +156,43 @@ def _text_encoder(located: Located, network: Any, tokeniser: Any, preparation: P
     tokeniser.pad_token = tokeniser.pad_token or tokeniser.eos_token
     if getattr(network.config, "pad_token_id", None) is None:
         network.config.pad_token_id = tokeniser.pad_token_id
-    # A tokeniser without a limit gives a number too large for an index.
-    declared = preparation.most_tokens if (preparation.most_tokens or 0) < 2**31 else None
-    most = declared or _most_tokens(located, network, tokeniser)
-    most = min(most, _most_positions(network) or most)
-    return TextEncoder(located, network, tokeniser, replace(preparation, most_tokens=most))
+    limit = _token_limit(located, network, tokeniser, preparation.most_tokens)
+    return TextEncoder(located, network, tokeniser, replace(preparation, most_tokens=limit))
+
+
+def _kind_taken(located: Located, network: Any, needed: str | None) -> str:
+    kind = _KIND_OF_INPUT.get(network.main_input_name)
+    if kind is None or needed not in (None, kind):
+        raise InputError(
+            f"the encoder {located.name} takes {kind or network.main_input_name}, not {needed or 'images or texts'}"
+        )
+    return kind
 
 
 def load_encoder(located: Located, kind: str | None = None, saved: Preparation | None = None) -> Encoder:
     """`kind` is images or texts, if the caller knows which it needs. A `saved` preparation overrules the files."""
-    transformers, preparation = library("transformers"), saved or Preparation()
+    transformers = library("transformers")
+    preparation = saved or Preparation()
     with _loading(located) as arguments:
-        architecture = (transformers.AutoConfig.from_pretrained(located.name, **arguments).architectures or [""])[0]
-        head = next((loader for ending, loader in _HEADS.items() if architecture.endswith(ending)), None)
-        may_pool = head is None and kind != "images" and (saved is None or saved.pooling is not None)
-        sentences = sentence_models.sentence_model(located, arguments) if may_pool else None
-        model = sentences[0].auto_model if sentences else _network(located, head or "AutoModel", arguments)
-        network = _reading_part(model, kind, preparation.whole)
-        takes = _KINDS.get(network.main_input_name)
-        if takes is None or kind not in (None, takes):
-            raise InputError(
-                f"the encoder {located.name} takes {takes or network.main_input_name}, not {kind or 'images or texts'}"
-            )
-        if takes == "images":
+        head_loader = _head_loader(located, arguments)
+        may_pool = head_loader is None and kind != "images" and (saved is None or saved.pooling is not None)
+        sentence_model = sentence_models.load(located, arguments) if may_pool else None
+        if sentence_model is None:
+            model = _load_model(located, head_loader or "AutoModel", arguments)
+        else:
+            model = sentence_model[0].auto_model
+        network = _encoding_part(model, kind, preparation.whole)
+
+        if _kind_taken(located, network, kind) == "images":
             processor = transformers.AutoImageProcessor.from_pretrained(located.name, **arguments)
             return PictureEncoder(located, network, processor, preparation)
+
         tokeniser = transformers.AutoTokenizer.from_pretrained(located.name, **arguments)
-        if may_pool and not (saved or sentences or located.is_known_to_lack("modules.json")):
+        if saved is None and sentence_model is not None:
+            preparation = sentence_models.declared_by(sentence_model)
+        elif saved is None and may_pool and not located.is_known_to_lack("modules.json"):
             log.warning("The cache does not say how %s pools, so the mean is taken. Load it once online.", located.name)
-        encoder = _text_encoder(located, network, tokeniser, saved or sentence_models.declared_by(sentences))
+        encoder = _text_encoder(located, network, tokeniser, preparation)
         if encoder.preparation.pooling:
-            sentence_models.add_pooling(encoder, sentences)
+            sentence_models.add_pooling(encoder, sentence_model)
         return encoder

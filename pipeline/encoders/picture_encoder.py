@@ -17,7 +17,7 @@ from pipeline.inputs.pictures.picture import Picture
 from pipeline.networks.arguments import Inputs
 from pipeline.support.errors import InputError
 
-_AT_ONCE = 8
+_BATCH_SIZE = 8
 # Added to each grey level, so that the noise in black pixels does not dominate their logarithms.
 _DARKEST = 5
 
@@ -31,7 +31,8 @@ def _thumbnail(picture: Image.Image) -> np.ndarray:
 
 
 class PictureEncoder(Encoder):
-    kind, held_at_once = "images", 64
+    kind = "images"
+    held_at_once = 64
 
     def examples(self) -> list[Any]:
         rows, columns = np.indices((96, 96))
@@ -39,20 +40,23 @@ class PictureEncoder(Encoder):
         return [Image.fromarray((np.dstack(channels) % 256).astype(np.uint8)) for channels in waves]
 
     def example_batch(self) -> Inputs:
-        ((_, batch),) = self.batches([self.prepared(picture).windows[0] for picture in self.examples()])
+        windows = [self.prepared(picture).windows[0] for picture in self.examples()]
+        [(_, batch)] = self.batches(windows)
         return batch
 
     def suited_to(self, training: Sequence[Picture]) -> Self:
-        spans = [span for picture in training if (span := picture.span())]
-        return replace(self, preparation=replace(self.preparation, scales=scales_for(spans)))
+        spans = [picture.span() for picture in training]
+        scales = scales_for([span for span in spans if span])
+        return replace(self, preparation=replace(self.preparation, scales=scales))
 
-    def adopted(self, item: Picture) -> Picture:
-        return replace(item, scales=self.preparation.scales, whole=self.preparation.whole)
+    def adopted(self, picture: Picture, /) -> Picture:
+        return replace(picture, scales=self.preparation.scales, whole=self.preparation.whole)
 
     def _processed(self, picture: Image.Image, **options: bool) -> Tensor:
         return self.processor(images=picture, return_tensors="pt", **options)["pixel_values"][0]
 
     def _sees_edges(self, size: tuple[int, int], **options: bool) -> bool:
+        """Whether the first and last columns of a picture of this size survive the processor."""
         black = Image.new("RGB", size)
         striped = ImageOps.expand(Image.new("RGB", (size[0] - 2, size[1])), (1, 0), "white")
         return not torch.equal(self._processed(black, **options), self._processed(striped, **options))
@@ -79,6 +83,6 @@ class PictureEncoder(Encoder):
         pictures: list[Tensor] = [window["pixel_values"] for window in windows]
         # A processor that keeps the aspect leaves pictures of several shapes.
         for shape in dict.fromkeys(picture.shape for picture in pictures):
-            alike = np.flatnonzero([picture.shape == shape for picture in pictures])
-            for places in np.split(alike, range(_AT_ONCE, len(alike), _AT_ONCE)):
+            of_shape = np.flatnonzero([picture.shape == shape for picture in pictures])
+            for places in np.split(of_shape, range(_BATCH_SIZE, len(of_shape), _BATCH_SIZE)):
                 yield places, Inputs({"pixel_values": torch.stack([pictures[place] for place in places])}, "name")

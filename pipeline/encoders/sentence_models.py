@@ -17,7 +17,7 @@ def _modules() -> Any:
     return library("sentence_transformers.sentence_transformer.modules")
 
 
-def sentence_model(located: Located, arguments: dict[str, Any]) -> Any:
+def load(located: Located, arguments: dict[str, Any]) -> Any:
     """None for an encoder that lacks that library's files."""
     if located.file("modules.json") is None:
         return None
@@ -29,8 +29,6 @@ def sentence_model(located: Located, arguments: dict[str, Any]) -> Any:
 
 def declared_by(model: Any) -> Preparation:
     """The prompt is the one that `encode` takes by default."""
-    if model is None:
-        return Preparation()
     return Preparation(
         most_tokens=model.max_seq_length,
         prompt=model.prompts.get(model.default_prompt_name) or "",
@@ -40,9 +38,10 @@ def declared_by(model: Any) -> Preparation:
     )
 
 
-def _end_in(steps: Sequence[nn.Module], encoder: TextEncoder) -> None:
+def _pool_by(steps: Sequence[nn.Module], encoder: TextEncoder) -> None:
     """Has the network return what the `steps` make of its tokens. A wrapper would change its layers' names."""
-    tokeniser, prompt = encoder.processor, encoder.preparation.prompt
+    tokeniser = encoder.processor
+    prompt = encoder.preparation.prompt
     prompt_tokens = tokeniser(prompt)["input_ids"] if prompt else []
     if prompt_tokens and prompt_tokens[-1] in tokeniser.all_special_ids:
         prompt_tokens.pop()
@@ -62,16 +61,18 @@ def add_pooling(encoder: TextEncoder, model: Any) -> None:
     """That of the library's `model`. For a copy of the encoder that lacks the library's files, the saved one."""
     preparation = encoder.preparation
     if model is None:
-        pooling = _modules().Pooling(**preparation.pooling or {})
-        _end_in([pooling, _modules().Normalize()] if preparation.unit_length else [pooling], encoder)
+        steps = [_modules().Pooling(**(preparation.pooling or {}))]
+        if preparation.unit_length:
+            steps.append(_modules().Normalize())
+        _pool_by(steps, encoder)
         return
     # The library would cut a text of several windows.
     texts = [text for text in ["a", *encoder.examples()] if len(encoder.prepared(text).windows) == 1]
     expected = model.encode(texts, prompt=preparation.prompt, convert_to_tensor=True, show_progress_bar=False)
-    _end_in(list(model)[1:], encoder)
+    _pool_by(list(model)[1:], encoder)
     # It also knows more ways to prepare a text than a prompt, such as a chat's template.
-    found = encoder.outputs([encoder.prepared(text).windows[0] for text in texts])
-    if not are_alike([found[:, : expected.shape[1]]], [expected], torch.float32):
+    outputs = encoder.outputs([encoder.prepared(text).windows[0] for text in texts])
+    if not are_alike([outputs[:, : expected.shape[1]]], [expected], torch.float32):
         raise InputError(
             f"sentence-transformers prepares texts for {encoder.located.name} in a way that bayes-ood cannot follow. "
             "Choose another encoder, or give OODDetector that library's embeddings"

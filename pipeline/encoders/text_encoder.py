@@ -18,12 +18,15 @@ from pipeline.networks.hooks import forward
 from pipeline.networks.weights import are_alike
 from pipeline.support.errors import InputError
 
-_TOKENS_AT_ONCE = 2048
+_TOKENS_A_BATCH = 2048
+# The least share of a window that the next one repeats.
 _OVERLAP = 0.25
 # No tokeniser makes a token of more letters than this, so the rest of a text that is cut need not be read.
 _LETTERS_A_TOKEN = 100
-# A text is illegible if the tokeniser lacks this share of its letters. That share of illegible texts is refused.
-_MOST_UNKNOWN, _MOST_ILLEGIBLE = 1 / 3, 0.02
+# A text is illegible if the tokeniser lacks more than this share of its letters.
+_MOST_UNKNOWN = 1 / 3
+# Training texts are refused if more than this share of them is illegible.
+_MOST_ILLEGIBLE = 0.02
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
@@ -40,7 +43,8 @@ def _count_letters(text: str) -> int:
 
 
 class TextEncoder(Encoder):
-    kind, held_at_once = "texts", 1024
+    kind = "texts"
+    held_at_once = 1024
 
     @property
     def most_tokens(self) -> int:
@@ -79,7 +83,8 @@ class TextEncoder(Encoder):
             )
         return places
 
-    def _cut(self, text: str) -> Prepared:
+    def _truncated(self, text: str) -> Prepared:
+        """As detectors of format 3 read a text: up to the limit."""
         start = text[: _LETTERS_A_TOKEN * self.most_tokens]
         tokens = self.processor(start, verbose=False)
         is_long = len(tokens["input_ids"]) > self.most_tokens
@@ -88,7 +93,7 @@ class TextEncoder(Encoder):
         return Prepared([dict(tokens)], np.zeros(SKETCH_SIZE), was_cut=is_long or len(start) < len(text))
 
     @cached_property
-    def _frame(self) -> tuple[int, int]:
+    def _tokens_around(self) -> tuple[int, int]:
         """How many tokens stand before a text and after it: the special ones, and the prompt's."""
         is_special = self.processor("a", return_special_tokens_mask=True)["special_tokens_mask"]
         prompt = self.processor(self.preparation.prompt.rstrip(), add_special_tokens=False)["input_ids"]
@@ -96,29 +101,33 @@ class TextEncoder(Encoder):
 
     def _windows(self, tokens: Window) -> list[Window]:
         """All are full, and lie evenly from the text's start to its end."""
-        before, after = self._frame
-        end, size = len(tokens["input_ids"]) - after, self.most_tokens - before - after
+        before, after = self._tokens_around
+        end = len(tokens["input_ids"]) - after
+        size = self.most_tokens - before - after
         if size < 1:
             raise InputError(f"has no room beside the prompt, within the encoder's {self.most_tokens} tokens")
         count = 1 + math.ceil((end - before - size) / ((1 - _OVERLAP) * size))
         starts = np.linspace(before, end - size, count).round().astype(int)
-        return [
-            {name: ids[:before] + ids[start : start + size] + ids[end:] for name, ids in tokens.items()}
-            for start in starts
-        ]
+        windows: list[Window] = []
+        for start in starts:
+            windows.append({name: ids[:before] + ids[start : start + size] + ids[end:] for name, ids in tokens.items()})
+        return windows
 
-    def _whole(self, text: str) -> Prepared:
+    def _windowed(self, text: str) -> Prepared:
         if len(text) > MOST_LETTERS:
             raise InputError(f"has {len(text):,} characters, and the limit is {MOST_LETTERS:,}; split it")
         text = self.preparation.prompt + text
-        tokens = dict(self.processor(text.lower() if self.preparation.lower_case else text, verbose=False))
-        windows = self._windows(tokens) if len(tokens["input_ids"]) > self.most_tokens else [tokens]
-        before, after = self._frame
-        sketch = _hashed_tokens(tokens["input_ids"][before : -after or None])
-        return Prepared(windows, sketch, len(windows) * len(windows[0]["input_ids"]) / self.most_tokens)
+        if self.preparation.lower_case:
+            text = text.lower()
+        tokens = dict(self.processor(text, verbose=False))
+        ids = tokens["input_ids"]
+        windows = self._windows(tokens) if len(ids) > self.most_tokens else [tokens]
+        before, after = self._tokens_around
+        sketch = _hashed_tokens(ids[before : len(ids) - after])
+        return Prepared(windows, sketch, length=len(windows) * len(windows[0]["input_ids"]) / self.most_tokens)
 
     def prepared(self, content: str) -> Prepared:
-        prepared = self._whole(content) if self.preparation.whole else self._cut(content)
+        prepared = self._windowed(content) if self.preparation.whole else self._truncated(content)
         if not prepared.windows[0]["input_ids"]:
             raise InputError("holds nothing that the tokeniser knows")
         return prepared
@@ -130,7 +139,8 @@ class TextEncoder(Encoder):
     @property
     def _pads_to_limit(self) -> bool:
         """SigLIP was trained so, and reads its last place."""
-        return self.preparation.whole and self.network.config.model_type.startswith("siglip")  # type: ignore[union-attr, operator]
+        config: Any = self.network.config
+        return self.preparation.whole and config.model_type.startswith("siglip")
 
     def _padded(self, windows: Sequence[Window]) -> Inputs:
         length = self.most_tokens if self._pads_to_limit else max(len(window["input_ids"]) for window in windows)
@@ -141,11 +151,12 @@ class TextEncoder(Encoder):
         return self._signature.by_name(tensors)
 
     def outputs(self, windows: Sequence[Window]) -> torch.Tensor:
+        """A row for each window: the network's output, or its mean over the tokens."""
         batch = self._padded(windows)
-        return batch.pooled(main_output(forward(self.network, batch, [], lambda tap, value: None))).cpu()
+        return batch.pooled(main_output(forward(self.network, batch))).cpu()
 
     @cached_property
-    def _minds_padding(self) -> bool:
+    def _is_changed_by_padding(self) -> bool:
         """Whether a text's outputs change beside a longer one, as where a head reads the last place."""
         if not self.preparation.whole:
             return False
@@ -159,8 +170,8 @@ class TextEncoder(Encoder):
         waiting = np.argsort(-lengths, kind="stable")
         while len(waiting):
             longest = lengths[waiting[0]]
-            count = max(1, _TOKENS_AT_ONCE // (self.most_tokens if self._pads_to_limit else longest))
-            if self._minds_padding:
+            count = max(1, _TOKENS_A_BATCH // (self.most_tokens if self._pads_to_limit else longest))
+            if self._is_changed_by_padding:
                 count = min(count, np.sum(lengths[waiting] == longest))
             places, waiting = np.split(waiting, [count])
             yield places, self._padded([windows[place] for place in places])

@@ -15,7 +15,8 @@ import pipeline as bo
 from tests import encoders
 from tests.helpers import ROOT
 
-KNOWN, NEW = ([text for text, _ in encoders.texts(300, seed)] for seed in range(2))
+KNOWN = [text for text, _ in encoders.texts(300, seed=0)]
+NEW = [text for text, _ in encoders.texts(300, seed=1)]
 STRANGE = [text for text, _ in encoders.texts(30, 2, {"": encoders.STRANGE})]
 
 
@@ -47,9 +48,10 @@ def test_copies_are_held_out_together(tiny_bert):
 
 
 def test_the_features_are_the_models_own_whatever_the_batch(on_texts, on_pictures, tiny_bert, tiny_vit):
-    tokeniser, model = hf.AutoTokenizer.from_pretrained(tiny_bert), hf.AutoModel.from_pretrained(tiny_bert)
-    each = [model(**tokeniser(text, return_tensors="pt")).last_hidden_state.mean(1) for text in NEW[:20]]
-    torch.testing.assert_close(on_texts.features(NEW[:20]).float(), torch.cat(each).detach())
+    tokeniser = hf.AutoTokenizer.from_pretrained(tiny_bert)
+    model = hf.AutoModel.from_pretrained(tiny_bert)
+    one_by_one = [model(**tokeniser(text, return_tensors="pt")).last_hidden_state.mean(1) for text in NEW[:20]]
+    torch.testing.assert_close(on_texts.features(NEW[:20]).float(), torch.cat(one_by_one).detach())
     images = [image for image, _ in encoders.pictures(11, 1)]
     pixels = hf.AutoImageProcessor.from_pretrained(tiny_vit)(images, return_tensors="pt")
     expected = hf.AutoModel.from_pretrained(tiny_vit)(**pixels).last_hidden_state[:, 0]
@@ -57,7 +59,8 @@ def test_the_features_are_the_models_own_whatever_the_batch(on_texts, on_picture
 
 
 def test_texts_may_come_in_any_collection(tmp_path, on_texts):
-    expected, frame = on_texts.assess(NEW[:9])["score"], pd.DataFrame({"text": NEW[:9]}, list("abcdefghi"))
+    expected = on_texts.assess(NEW[:9])["score"]
+    frame = pd.DataFrame({"text": NEW[:9]}, list("abcdefghi"))
     (tmp_path / "new.txt").write_text("\n".join(NEW[:9]))
     for given in (iter(NEW[:9]), np.array(NEW[:9]), frame, frame["text"], tmp_path / "new.txt", f"{tmp_path}/new.txt"):
         np.testing.assert_allclose(on_texts.assess(given)["score"], expected, rtol=1e-4)
@@ -68,14 +71,14 @@ def test_texts_may_come_in_any_collection(tmp_path, on_texts):
 
 def test_an_empty_or_an_overlong_text_is_named_and_shifts_no_row(on_texts):
     with pytest.warns(UserWarning) as caught:
-        found = on_texts.assess([NEW[0], " ", None, NEW[1], "milk " * 10**6, "cut \ud83d"], with_reasons=True)
-    assert [str(own.message) for own in caught] == [
+        assessed = on_texts.assess([NEW[0], " ", None, NEW[1], "milk " * 10**6, "cut \ud83d"], with_reasons=True)
+    assert [str(warning.message) for warning in caught] == [
         "3 input(s) cannot be encoded: row 1 is empty; row 2 is empty; "
         "row 4 has 4,999,999 characters, and the limit is 500,000; split it"
     ]
-    np.testing.assert_allclose(found["score"][[0, 3]], on_texts.assess(NEW[:2])["score"], rtol=1e-4)
-    assert found.loc[1, ["p_value", "flag", "reason"]].tolist() == [0, True, "row 1 is empty"]
-    assert found["prediction"].isna().tolist() == [False, True, True, False, True, False]
+    np.testing.assert_allclose(assessed["score"][[0, 3]], on_texts.assess(NEW[:2])["score"], rtol=1e-4)
+    assert assessed.loc[1, ["p_value", "flag", "reason"]].tolist() == [0, True, "row 1 is empty"]
+    assert assessed["prediction"].isna().tolist() == [False, True, True, False, True, False]
 
 
 def test_a_folder_is_scored_by_path_and_a_damaged_picture_keeps_its_row(tmp_path, on_pictures, tiny_vit):
@@ -88,11 +91,15 @@ def test_a_folder_is_scored_by_path_and_a_damaged_picture_keeps_its_row(tmp_path
         np.testing.assert_allclose(on_pictures.assess(given)["score"], clean["score"][: len(given)], rtol=1e-4)
     (folder / "green/004.png").write_bytes(b"not a picture")
     with pytest.warns(UserWarning, match="green/004.png is damaged"):
-        found = on_pictures.assess(folder)
-    assert found.loc["green/004.png", "p_value"] == 0
-    pd.testing.assert_frame_equal(found.drop("green/004.png"), clean.drop("green/004.png"), rtol=1e-4)
+        assessed = on_pictures.assess(folder)
+    assert assessed.loc["green/004.png", "p_value"] == 0
+    pd.testing.assert_frame_equal(assessed.drop("green/004.png"), clean.drop("green/004.png"), rtol=1e-4)
     with pytest.warns(UserWarning, match="green/004.png is damaged"):
-        assert len(bo.NetworkDetector(tiny_vit).fit(folder)._detector.calibration.scores) == 23
+        despite_damage = bo.NetworkDetector(tiny_vit).fit(folder)
+    (folder / "green/004.png").unlink()
+    pd.testing.assert_frame_equal(
+        despite_damage.assess(folder), bo.NetworkDetector(tiny_vit).fit(folder).assess(folder)
+    )
 
 
 def test_reasons_name_the_nearest_training_inputs(on_pictures, on_texts):
@@ -104,11 +111,14 @@ def test_reasons_name_the_nearest_training_inputs(on_pictures, on_texts):
 
 
 def test_a_saved_detector_names_its_encoder_and_refuses_another(tmp_path, tiny_bert):
-    shutil.copytree(tiny_bert, folder := tmp_path / "model")
-    (detector := bo.NetworkDetector(folder, layers=["encoder.layer.0"]).fit(KNOWN)).save(path := tmp_path / "saved")
+    folder = shutil.copytree(tiny_bert, tmp_path / "model")
+    path = tmp_path / "saved"
+    detector = bo.NetworkDetector(folder, layers=["encoder.layer.0"]).fit(KNOWN)
+    detector.save(path)
     weights = hf.AutoModel.from_pretrained(folder).embeddings.word_embeddings.weight[7]
     assert weights.detach().numpy().tobytes() not in path.read_bytes()
-    pd.testing.assert_frame_equal((loaded := bo.load_detector(path)).assess(NEW), detector.assess(NEW))
+    loaded = bo.load_detector(path)
+    pd.testing.assert_frame_equal(loaded.assess(NEW), detector.assess(NEW))
     pd.testing.assert_frame_equal(loaded.fit(KNOWN).assess(NEW), detector.assess(NEW))
     folder.rename(tmp_path / "moved")
     with pytest.raises(bo.InputError, match=r"load_detector\(path, FOLDER\)"):
@@ -121,23 +131,22 @@ def test_a_saved_detector_names_its_encoder_and_refuses_another(tmp_path, tiny_b
 def test_a_stored_detector_of_an_encoder_keeps_its_scores():
     folder = ROOT / "tests/fixtures/encoder-v3"
     expected = pd.read_csv(folder / "expected.csv", keep_default_na=False)
-    found = bo.load_detector(folder / "detector.safetensors", folder / "model").assess(expected.pop("text"))
-    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-3)
+    assessed = bo.load_detector(folder / "detector.safetensors", folder / "model").assess(expected.pop("text"))
+    pd.testing.assert_frame_equal(assessed, expected, check_dtype=False, rtol=1e-3)
 
 
 def test_a_classifier_predicts_by_its_own_labels(tmp_path):
     folder = encoders.text_encoder(tmp_path, "BertForSequenceClassification", id2label={0: "bad", 1: "good"})
-    found = bo.NetworkDetector(folder, "energy").fit(KNOWN[:20], NEW).assess(NEW[:30])
-    assert found["prediction"].tolist() == [
-        own["label"] for own in hf.pipeline("text-classification", str(folder))(NEW[:30])
-    ]
+    assessed = bo.NetworkDetector(folder, "energy").fit(KNOWN[:20], NEW).assess(NEW[:30])
+    answers = hf.pipeline("text-classification", str(folder))(NEW[:30])
+    assert assessed["prediction"].tolist() == [answer["label"] for answer in answers]
 
 
 def test_a_models_own_code_is_never_run(tmp_path, tiny_bert):
-    shutil.copytree(tiny_bert, folder := tmp_path / "model")
-    (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"}}
-    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | own))
+    folder = shutil.copytree(tiny_bert, tmp_path / "model")
+    (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    custom = {"model_type": "custom", "auto_map": {"AutoConfig": "custom.Config", "AutoModel": "custom.Model"}}
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | custom))
     with pytest.raises(bo.InputError, match="never runs"):
         bo.NetworkDetector(folder).fit(KNOWN)
     assert not (tmp_path / "ran").exists()
@@ -180,5 +189,5 @@ def test_the_real_minilm_tells_other_topics_from_banking(tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     detector = bo.load_detector(tmp_path / "saved")
     assert (detector.network, len(detector.revision)) == (encoders.MINILM, 40)
-    found = detector.assess([queries[0], "how do i bake rye bread", "i want to see the northern lights"])
-    assert found["flag"].tolist() == [False, True, True]
+    assessed = detector.assess([queries[0], "how do i bake rye bread", "i want to see the northern lights"])
+    assert assessed["flag"].tolist() == [False, True, True]

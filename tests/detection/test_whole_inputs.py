@@ -12,6 +12,8 @@ import torch
 from PIL import Image
 
 import pipeline as bo
+from pipeline.encoders.hub import locate
+from pipeline.encoders.loading import load_encoder
 from pipeline.inputs.pictures.picture import Picture
 from tests import encoders
 from tests.release.record_third import cropping_encoder
@@ -24,7 +26,8 @@ def flagged(detector, inputs):
 
 
 def saved(image, kind, **options):
-    image.save(file := BytesIO(), kind, **options)
+    file = BytesIO()
+    image.save(file, kind, **options)
     return file.getvalue()
 
 
@@ -65,24 +68,26 @@ def test_a_blot_at_the_edge_counts_in_any_depth_and_on_one_scale(depth, cropping
     def pictures(values):
         return list(map(DEPTHS[depth], values))
 
-    bo.NetworkDetector(cropping).fit(pictures(surfaces(120, 0))).save(tmp_path / "saved")
+    training = pictures(surfaces(120, 0))
+    bo.NetworkDetector(cropping).fit(training).save(tmp_path / "saved")
     detector = bo.load_detector(tmp_path / "saved")
     assert flagged(detector, pictures(surfaces(60, 1))) < 0.2
     for edge in (slice(0, 8), slice(56, 64)):
         assert flagged(detector, pictures(surfaces(10, 2, edge))) == 1
     # A scale for each picture would undo this.
     assert flagged(detector, pictures(0.7 * surfaces(10, 3))) == 1
-    seen = detector._detector.representation.encoder.adopted(Picture.of(pictures(surfaces(1, 4))[0], 0)).content()
+    encoder = load_encoder(locate(cropping)).suited_to([Picture.of(picture, 0) for picture in training])
+    seen = encoder.adopted(Picture.of(pictures(surfaces(1, 4))[0], 0)).content()
     assert np.corrcoef(np.asarray(seen)[..., 0].ravel(), surfaces(1, 4).ravel())[0, 1] > 0.999
     assert np.ptp(np.asarray(seen)) > 150
 
 
 @pytest.mark.parametrize("depth", ["12 bits", "12 bits in colour"])
 def test_twelve_bits_look_as_eight_do(depth, cropping):
-    detectors = {
-        name: bo.NetworkDetector(cropping).fit(list(map(DEPTHS[name], surfaces(40, 0)))) for name in ("8 bits", depth)
-    }
-    features = [detector.features(list(map(DEPTHS[name], surfaces(5, 1)))) for name, detector in detectors.items()]
+    features = []
+    for as_picture in (DEPTHS["8 bits"], DEPTHS[depth]):
+        detector = bo.NetworkDetector(cropping).fit(list(map(as_picture, surfaces(40, 0))))
+        features.append(detector.features(list(map(as_picture, surfaces(5, 1)))))
     # A few pixels round to the next grey.
     torch.testing.assert_close(*features, atol=1 / 255, rtol=0)
 
@@ -131,15 +136,17 @@ def films(count, seed):
 
 
 def test_exposures_of_one_object_are_held_out_together(tiny_vit, tmp_path):
-    for place, picture in enumerate(known := exposures(80, 0)):
+    known = exposures(80, 0)
+    for place, picture in enumerate(known):
         picture.save(tmp_path / f"exposure{place % 4}_object{place // 4}.png")
-    new, unaided = exposures(100, 1), bo.NetworkDetector(tiny_vit).fit(tmp_path)
+    new = exposures(100, 1)
+    unaided = bo.NetworkDetector(tiny_vit).fit(tmp_path)
     assert unaided.how_calibrated_.startswith("320 of 320 inputs lie in")
     for given in (tmp_path, sorted(tmp_path.iterdir())):
         assert flagged(bo.NetworkDetector(tiny_vit).fit(given, groups=r"object(\d+)"), new) < 0.08
-    assert (
-        flagged(unaided, new) < 0.12 < 0.15 < flagged(bo.NetworkDetector(tiny_vit).fit(known, groups=range(320)), new)
-    )
+    assert flagged(unaided, new) < 0.12
+    each_alone = bo.NetworkDetector(tiny_vit).fit(known, groups=range(320))
+    assert flagged(each_alone, new) > 0.15
     with pytest.raises(bo.InputError, match=r"finds nothing in exposure0_object0\.png"):
         bo.NetworkDetector(tiny_vit).fit(tmp_path, groups=r"tile(\d+)")
 
@@ -150,48 +157,19 @@ def test_frames_are_held_out_in_their_order(tiny_vit, tmp_path):
     detector = bo.NetworkDetector(tiny_vit).fit(tmp_path)
     assert detector.how_calibrated_.startswith("Neighbouring inputs")
     told = bo.NetworkDetector(tiny_vit).fit(tmp_path, time=r"\d+")
-    pd.testing.assert_frame_equal(detector.assess(new := films(10, 1)[::6]), told.assess(new))
+    new = films(10, 1)[::6]
+    pd.testing.assert_frame_equal(detector.assess(new), told.assess(new))
     assert flagged(bo.NetworkDetector(tiny_vit).fit(tmp_path, groups=r"\d+"), new) > 0.9 > flagged(detector, new)
 
 
 def questions(count, seed):
-    things = [
-        "card",
-        "loan",
-        "account",
-        "payment",
-        "transfer",
-        "refund",
-        "statement",
-        "deposit",
-        "mortgage",
-        "pension",
-        "cheque",
-        "invoice",
-        "fee",
-    ]
-    deeds = [
-        "cancel",
-        "renew",
-        "check",
-        "dispute",
-        "track",
-        "freeze",
-        "print",
-        "raise",
-        "lower",
-        "split",
-        "delay",
-        "confirm",
-        "move",
-    ]
-    people = ["sister", "landlord", "employer", "son", "lawyer", "bank", "dentist", "partner", "school", "neighbour"]
-    places = ["Spain", "Japan", "Canada", "Kenya", "Peru", "Norway", "India", "Egypt", "Chile", "Italy"]
+    things = "card loan account payment transfer refund statement deposit mortgage pension cheque invoice fee"
+    deeds = "cancel renew check dispute track freeze print raise lower split delay confirm move"
+    people = "sister landlord employer son lawyer bank dentist partner school neighbour"
+    places = "Spain Japan Canada Kenya Peru Norway India Egypt Chile Italy"
     random = np.random.default_rng(seed)
-    words = zip(
-        *(random.choice(choices, count) for choices in (deeds, things, people, deeds, things, places)), strict=True
-    )
-    return ["Can I {} the {} of my {}, and {} a {} in {}?".format(*chosen) for chosen in words]
+    blanks = [random.choice(words.split(), count) for words in (deeds, things, people, deeds, things, places)]
+    return ["Can I {} the {} of my {}, and {} a {} in {}?".format(*words) for words in zip(*blanks, strict=True)]
 
 
 def test_edited_copies_of_a_text_are_held_out_together(minilm):
@@ -206,23 +184,29 @@ def test_edited_copies_of_a_text_are_held_out_together(minilm):
 def test_a_column_gives_the_groups_or_the_time_of_texts(tiny_bert, tmp_path, option):
     frame = pd.DataFrame({"text": [text for text, _ in encoders.texts(200)], "Thread": np.arange(200) // 4})
     frame.to_csv(tmp_path / "texts.csv", index=False)
-    detector, found = bo.NetworkDetector(tiny_bert, column="text"), []
+    detector = bo.NetworkDetector(tiny_bert, column="text")
+    p_values = []
     for inputs, given in ((frame, frame["Thread"]), (frame, "thread"), (tmp_path / "texts.csv", "thread")):
-        found.append(detector.fit(inputs, **{option: given}).assess(frame)["p_value"].tolist())
+        p_values.append(detector.fit(inputs, **{option: given}).assess(frame)["p_value"].tolist())
         assert re.match("As (groups were|a time was) given", detector.how_calibrated_)
-    assert found[0] == found[1] == found[2]
+    assert p_values[0] == p_values[1] == p_values[2]
     with pytest.raises(bo.InputError, match="names no column"):
         detector.fit(frame["text"].tolist(), **{option: "thread"})
 
 
 def test_calibration_texts_that_also_train_are_scored_without_themselves(tiny_bert):
-    known, new = ([text for text, _ in encoders.texts(300, seed)] for seed in range(2))
+    known = [text for text, _ in encoders.texts(300, seed=0)]
+    new = [text for text, _ in encoders.texts(300, seed=1)]
     assert flagged(bo.NetworkDetector(tiny_bert, "nearest_cosine").fit(known, known[:150]), new) < 0.12
 
 
-def documents(count, words, seed, vocabulary=None):
-    random, vocabulary = np.random.default_rng(seed), (vocabulary or " ".join(encoders.TOPICS.values())).split()
-    return [" ".join(random.choice(vocabulary, random.integers(*words))) for _ in range(count)]
+FAMILIAR = " ".join(encoders.TOPICS.values())
+
+
+def documents(count, words, seed, vocabulary=FAMILIAR):
+    """The number of `words` in each is drawn from that range."""
+    random = np.random.default_rng(seed)
+    return [" ".join(random.choice(vocabulary.split(), random.integers(*words))) for _ in range(count)]
 
 
 @pytest.mark.parametrize("scorer", ["views", "nearest_cosine"])
@@ -230,7 +214,8 @@ def documents(count, words, seed, vocabulary=None):
 def test_all_of_a_long_text_counts_and_its_length_does_not(tiny_bert, tmp_path, scorer, words):
     """The encoder takes 32 tokens."""
     bo.NetworkDetector(tiny_bert, scorer).fit(documents(400, words, 0)).save(tmp_path / "saved")
-    detector, (strange,) = bo.load_detector(tmp_path / "saved"), documents(1, (60, 61), 0, encoders.STRANGE)
+    detector = bo.load_detector(tmp_path / "saved")
+    [strange] = documents(1, (60, 61), 0, encoders.STRANGE)
     for lengths in (words, (200, 300), (1500, 1600)):
         assert flagged(detector, documents(80, lengths, 1)) < 0.15
     for form in ("{0} {1}", "{1} {0}", "{0} {1} {0}"):
@@ -242,7 +227,8 @@ def test_all_of_a_long_text_counts_and_its_length_does_not(tiny_bert, tmp_path, 
 
 
 def test_a_script_that_the_tokeniser_lacks_is_refused_and_a_stray_text_in_it_is_left_out(tiny_bert):
-    known, thai = [text for text, _ in encoders.texts(200)], ["ฉันต้องการ ยกเลิกบัตร", "โอนเงิน ไปต่างประเทศ"]
+    known = [text for text, _ in encoders.texts(200)]
+    thai = ["ฉันต้องการ ยกเลิกบัตร", "โอนเงิน ไปต่างประเทศ"]
     with pytest.raises(bo.InputError, match=r"lacks the script of 40 of the 240 texts.*multilingual"):
         bo.NetworkDetector(tiny_bert).fit(known + thai * 20)
     with pytest.warns(UserWarning, match="left out 1 text"):

@@ -2,6 +2,7 @@
 
 import os
 import string
+from itertools import cycle, islice
 from unittest import mock
 
 import numpy as np
@@ -48,18 +49,20 @@ def picture_encoder(folder):
 
 def texts(count, seed=0, topics=TOPICS):
     """Each with its topic."""
-    random, names = np.random.default_rng(seed), [list(topics)[place % len(topics)] for place in range(count)]
+    random = np.random.default_rng(seed)
+    names = islice(cycle(topics), count)
     return [(" ".join(random.choice(topics[name].split(), random.integers(5, 9))), name) for name in names]
 
 
 def pictures(count, seed=0, colours=COLOURS):
     """Each with the name of its colour."""
-    random, found = np.random.default_rng(seed), []
-    for place in range(count):
-        name, size = list(colours)[place % len(colours)], random.integers(20, 40, 2)
+    random = np.random.default_rng(seed)
+    named_pictures = []
+    for name in islice(cycle(colours), count):
+        size = random.integers(20, 40, 2)
         pixels = colours[name] + random.normal(0, 8, 3) + random.normal(0, 5, (*size, 3))
-        found.append((Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), name))
-    return found
+        named_pictures.append((Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), name))
+    return named_pictures
 
 
 def picture_folder(folder, count, seed=0, colours=COLOURS):
