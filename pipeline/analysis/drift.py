@@ -59,8 +59,10 @@ class Drift:
     def effect(self, level: float = 0.05) -> float:
         """The largest effect among those findings that make the batch drift at this `level`, or else zero."""
         share = level / 2 if len(self.columns) else level
-        effects = self.columns["effect"][self.columns["p_value"] <= share]
-        return float(max([self.whole.effect * (self.whole.p_value <= share), *effects]))
+        effects = list(self.columns["effect"][self.columns["p_value"] <= share])
+        if self.whole.p_value <= share:
+            effects.append(self.whole.effect)
+        return float(max(effects, default=0))
 
 
 def _as_many(new: np.ndarray, old: np.ndarray, rows: int, old_rows: int) -> np.ndarray:
@@ -68,12 +70,15 @@ def _as_many(new: np.ndarray, old: np.ndarray, rows: int, old_rows: int) -> np.n
     return hypergeom.sf(new - 1, rows + old_rows, new + old, rows)
 
 
+def _quartiles(values: np.ndarray) -> str:
+    return ", ".join(f"{quartile:.4g}" for quartile in np.quantile(values, [0.25, 0.5, 0.75]))
+
+
 def compared_numbers(new: np.ndarray, old: np.ndarray, scale: float) -> Finding:
     """Kolmogorov and Smirnov's test. Values within `scale`/10,000 tie, as one side may have passed through float32."""
     method = "asymp" if min(len(new), len(old)) >= _FEWEST_FOR_ASYMPTOTICS else "exact"
     test = ks_2samp(*(np.round(part / scale + 1e-5 / np.pi, 4) for part in (new, old)), method=method)
-    quartiles = (", ".join(f"{q:.4g}" for q in np.quantile(part, [0.25, 0.5, 0.75])) for part in (new, old))
-    change = "quartiles {}, against {}".format(*quartiles)
+    change = f"quartiles {_quartiles(new)}, against {_quartiles(old)}"
     return Finding(float(np.nan_to_num(test.pvalue, nan=1)), change, float(test.statistic))
 
 

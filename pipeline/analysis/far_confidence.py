@@ -19,15 +19,17 @@ def probit_probabilities(fit: RGPR, input_variance: Tensor, x: Tensor) -> Tensor
         "rgpr_input": laplace.widened(kernels[:, 0] * input_variance),
         "rgpr": laplace.widened(kernels @ fit.variances),
     }
-    return {"map": laplace.mean.softmax(1)} | {
-        name: latent.probit_logits().softmax(1) for name, latent in latents.items()
-    }
+    probabilities = {name: latent.probit_logits().softmax(1) for name, latent in latents.items()}
+    return {"map": laplace.mean.softmax(1)} | probabilities
 
 
 def confidence_curves(fit: RGPR, input_variance: Tensor, x: Tensor, by_evidence: Any = None) -> Tensors:
     """The mean confidence of each method at each of the `SCALES`. `by_evidence` is a second Laplace posterior."""
-    by_scale = [probit_probabilities(fit, input_variance, float(scale) * x) for scale in SCALES]
-    if by_evidence is not None:
-        for scale, found in zip(SCALES, by_scale, strict=True):
-            found["laplace_evidence"] = by_evidence.probabilities(float(scale) * x)
-    return {name: torch.stack([found[name].amax(1).mean() for found in by_scale]) for name in by_scale[0]}
+    curves: dict[str, list[Tensor]] = {}
+    for scale in SCALES.tolist():
+        by_method = probit_probabilities(fit, input_variance, scale * x)
+        if by_evidence is not None:
+            by_method["laplace_evidence"] = by_evidence.probabilities(scale * x)
+        for method, probabilities in by_method.items():
+            curves.setdefault(method, []).append(probabilities.amax(1).mean())
+    return {method: torch.stack(confidences) for method, confidences in curves.items()}

@@ -34,7 +34,8 @@ def _as_scores(name: str, scores: Any) -> np.ndarray:
 
 def labelled_scores(in_scores: Any, out_scores: Any) -> tuple[np.ndarray, np.ndarray]:
     """Whether each input is OOD, and its score."""
-    inside, outside = _as_scores("in_scores", in_scores), _as_scores("out_scores", out_scores)
+    inside = _as_scores("in_scores", in_scores)
+    outside = _as_scores("out_scores", out_scores)
     return np.arange(len(inside) + len(outside)) >= len(inside), np.concatenate([inside, outside])
 
 
@@ -80,8 +81,11 @@ def auroc_error(in_scores: Any, out_scores: Any) -> float:
     if min(is_ood.sum(), (~is_ood).sum()) < 2:
         return float("nan")
     ranks = rankdata(scores)
-    shares = [(ranks[own] - rankdata(scores[own])) / (~own).sum() for own in (is_ood, ~is_ood)]
-    return float(sum(own.var(ddof=1) / len(own) for own in shares) ** 0.5)
+    variance = 0.0
+    for in_set in (is_ood, ~is_ood):
+        shares = (ranks[in_set] - rankdata(scores[in_set])) / (~in_set).sum()
+        variance += shares.var(ddof=1) / len(shares)
+    return float(variance**0.5)
 
 
 def bootstrap_intervals(
@@ -91,9 +95,13 @@ def bootstrap_intervals(
     is_ood, scores = labelled_scores(in_scores, out_scores)
     ranks = np.unique(-scores, return_inverse=True)[1]
     # Neighbouring scores of one set alone are one straight stretch of every ROC curve, and so one level.
-    kinds = (np.bincount(ranks, is_ood) > 0) + 2 * (np.bincount(ranks, ~is_ood) > 0)
-    ranks = np.cumsum(np.r_[False, (kinds[1:] != kinds[:-1]) | (kinds[1:] == 3)])[ranks]
-    random, curves = np.random.default_rng(seed), []
+    has_ood = np.bincount(ranks, is_ood) > 0
+    has_inlier = np.bincount(ranks, ~is_ood) > 0
+    is_shared = has_ood & has_inlier
+    starts_level = (has_ood[1:] != has_ood[:-1]) | is_shared[1:] | is_shared[:-1]
+    ranks = np.cumsum(np.r_[False, starts_level])[ranks]
+    random = np.random.default_rng(seed)
+    curves = []
     # A resample is a count of each distinct score, so all ROC curves come from two cumulative sums.
     for members in (ranks[~is_ood], ranks[is_ood]):
         shares = np.bincount(members + 1, minlength=ranks.max() + 2) / len(members)

@@ -26,7 +26,8 @@ def _pooled_kernel(first: Any, second: Any) -> tuple[Tensor, int, int]:
     """With a zero diagonal, and the sizes of the two sets."""
     x = as_inputs(first).detach()
     y = as_inputs(second, x.shape[1]).detach()
-    m, n, pooled = len(x), len(y), torch.cat([x, y])
+    m, n = len(x), len(y)
+    pooled = torch.cat([x, y])
     if min(m, n) < 2:
         raise InputError("the MMD test needs at least two points in each set")
     distances = squared_distances(pooled, pooled).fill_diagonal_(0)

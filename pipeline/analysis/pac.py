@@ -39,7 +39,8 @@ def bound_and_evidence(
     terms = as_posterior(posterior).pac_bayes_terms(temperatures, seed)
     widening = 1 + 2 * terms.variance
     losses = 1 - torch.exp(-(terms.mean - terms.y).square() / widening) / widening.sqrt()
-    (risk, risk_error), count = mean_and_error(losses.flatten(2).mean(-1)), len(terms.y)
+    risk, risk_error = mean_and_error(losses.flatten(2).mean(-1))
+    count = len(terms.y)
     bayes_risk = float((1 - torch.exp(-(terms.mean.mean((0, 1)) - terms.y).square())).mean())
     exponent = -beta * risk - (terms.kl - math.log(delta)) / count
     errors = dict(terms.errors)
@@ -79,9 +80,9 @@ def pac_bayes(
     --------
     >>> data = bo.periodic()
     >>> posterior = bo.exact_gp(bo.rbf_kernel(), data.x_train, data.y_train, bo.Gaussian(0.3))
-    >>> found = bo.pac_bayes(posterior)
-    >>> found.risk < found.bound < 1
+    >>> result = bo.pac_bayes(posterior)
+    >>> result.risk < result.bound < 1
     True
     """
-    found = bound_and_evidence(posterior, delta, beta, temperatures, seed)
-    return found if found.errors else PACBayes(found.risk, found.bayes_risk, found.kl, found.bound)
+    result = bound_and_evidence(posterior, delta, beta, temperatures, seed)
+    return result if result.errors else PACBayes(result.risk, result.bayes_risk, result.kl, result.bound)

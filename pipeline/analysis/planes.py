@@ -37,7 +37,8 @@ def _nearest_spanning_pair(gamma: Tensor, x_train: Tensor) -> Tensor:
     if len(order):
         direction = offsets[order[0]] / lengths[order[0]]
         across = (offsets - torch.outer(offsets @ direction, direction)).norm(dim=1)
-        if len(others := order[(across > 1e-8 * lengths)[order]]):
+        others = order[(across > 1e-8 * lengths)[order]]
+        if len(others):
             return x_train[torch.stack([order[0], others[0]])]
     raise InputError("the training inputs and γ lie on one line, and so span no plane")
 
@@ -99,7 +100,8 @@ def image_plane(
     positions = (corners - origin) @ basis
     low, high = positions.amin(0), positions.amax(0)
     reach = (0.5 + margin) * float((high - low).max())
-    across, up = (torch.linspace(c - reach, c + reach, grid, dtype=torch.float64) for c in ((low + high) / 2).tolist())
+    centre = ((low + high) / 2).tolist()
+    across, up = (torch.linspace(middle - reach, middle + reach, grid, dtype=torch.float64) for middle in centre)
     points = torch.cartesian_prod(up, across).flip(-1)
 
     def predict(places: Tensor) -> Predictive:

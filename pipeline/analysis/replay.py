@@ -65,10 +65,10 @@ def replay(
         x, y = as_training_data(*task)
         x_replayed, y_replayed = x[:0], y[:0]
         if steps:
-            last, count = steps[-1].posterior, per_task * index
-            x_replayed = rejection_sample(
-                last, bounds, count, energy=energy, temperature=temperature, seed=seed + index
-            ).x
+            last = steps[-1].posterior
+            count = per_task * index
+            samples = rejection_sample(last, bounds, count, energy=energy, temperature=temperature, seed=seed + index)
+            x_replayed = samples.x
             y_replayed = last.predict(x_replayed).mean
             if x.shape[1] != x_replayed.shape[1]:
                 raise InputError(f"task {index + 1} has {x.shape[1]} features, not {x_replayed.shape[1]}")

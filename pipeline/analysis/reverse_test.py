@@ -34,9 +34,11 @@ class ReverseTest:
 def _spread_over(x: Tensor, count: int) -> Tensor:
     """Rows at even ranks along the first principal axis. A small random pick could fail the test by chance."""
     centred = x - x.mean(0)
-    order = (centred @ torch.linalg.eigh(centred.T @ centred)[1][:, -1]).argsort(stable=True)
+    principal_axis = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]
+    order = (centred @ principal_axis).argsort(stable=True)
     count = min(count, len(x))
-    return x[order[((torch.arange(count) + 0.5) * len(x) / count).long()].sort().values]
+    ranks = ((torch.arange(count) + 0.5) * len(x) / count).long()
+    return x[order[ranks].sort().values]
 
 
 @with_gradients
@@ -84,13 +86,15 @@ def reverse_test(
         beside a large control means that the posterior is certain about inputs unlike the data.
     """
     require_count("count", count, 2)
-    x_train, generator = as_inputs(x_train), seeded(seed)
+    x_train = as_inputs(x_train)
+    generator = seeded(seed)
     held_out = as_inputs(held_out, x_train.shape[1])
     if len(held_out) < 4:
         raise InputError("the reverse test needs at least four held-out inputs")
     held_out = held_out[torch.randperm(len(held_out), generator=generator)[:_HELD_OUT_LIMIT]]
     moving = torch.arange(x_train.shape[1]) if free is None else torch.as_tensor(free)
-    energy, start = as_energy(posterior, "variance"), _spread_over(x_train, count)
+    energy = as_energy(posterior, "variance")
+    start = _spread_over(x_train, count)
     if temperature is None:
         reference, held_out = held_out.tensor_split([len(held_out) // 4])
         temperature = max(float(energy(reference).mean()), 1e-12) / len(moving)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -36,6 +36,15 @@ class Samples:
     x: Tensor
     energy: Tensor
     acceptance: float
+
+
+class _LangevinState(NamedTuple):
+    """Of each chain: its place u, the energy there, and the log density of u with its gradient."""
+
+    u: Tensor
+    energy: Tensor
+    log_density: Tensor
+    gradient: Tensor
 
 
 def as_energy(source: Predictor | Energy, energy: str) -> Energy:
@@ -108,8 +117,14 @@ def rejection_sample(
     require_count("count", count)
     require_count("max_proposals", max_proposals, count)
     require_positive("temperature", temperature)
-    function, (low, size), generator = as_energy(source, energy), _as_box(bounds), seeded(seed)
-    kept, energies, accepted, expected, proposed, least = [], [], 0, 0.0, 0, math.inf
+    function = as_energy(source, energy)
+    low, size = _as_box(bounds)
+    generator = seeded(seed)
+    kept, energies = [], []
+    accepted = proposed = 0
+    # The sum of the chances, which tells the acceptance rate before any proposal is accepted.
+    expected = 0.0
+    least = math.inf
     while accepted < count:
         is_hopeless = proposed >= _PROPOSALS_TO_JUDGE and expected / proposed * max_proposals < count
         if is_hopeless or proposed >= max_proposals:
@@ -129,7 +144,9 @@ def rejection_sample(
         keep = uniform(generator, len(x)) < chances
         kept.append(x[keep])
         energies.append(values[keep])
-        accepted, expected, proposed = accepted + int(keep.sum()), expected + float(chances.sum()), proposed + len(x)
+        accepted += int(keep.sum())
+        expected += float(chances.sum())
+        proposed += len(x)
     return Samples(torch.cat(kept)[:count], torch.cat(energies)[:count], accepted / proposed)
 
 
@@ -174,37 +191,41 @@ def langevin_sample(
     """
     require_count("steps", steps, 2)
     require_positive("temperature", temperature)
-    function, (low, size), generator = as_energy(source, energy), _as_box(bounds), seeded(seed)
+    function = as_energy(source, energy)
+    low, size = _as_box(bounds)
+    generator = seeded(seed)
     place = (as_inputs(start, None if len(low) == 1 else len(low)) - low) / size
     if len(place) == 0 or place.min() < 0 or place.max() > 1:
         raise InputError("start must hold at least one point, and all within the bounds")
 
     @torch.enable_grad()
-    def state(u: Tensor) -> tuple[Tensor, ...]:
+    def state(u: Tensor) -> _LangevinState:
         u = u.detach().requires_grad_()
         values = _evaluate(function, low + size * u.sigmoid())
         if not values.requires_grad:
             raise InputError("this energy has no gradient in the inputs; use rejection_sample")
         log_density = (logsigmoid(u) + logsigmoid(-u)).sum(1) - values / temperature
-        return u.detach(), values.detach(), log_density.detach(), torch.autograd.grad(log_density.sum(), u)[0]
+        (gradient,) = torch.autograd.grad(log_density.sum(), u)
+        return _LangevinState(u.detach(), values.detach(), log_density.detach(), gradient)
 
     current = state(place.logit(eps=0.01))
-    if not current[2].isfinite().all():
+    if not current.log_density.isfinite().all():
         raise InputError("the energy is infinite at a starting point")
-    step, warmup, moves = torch.full_like(place[:, :1], 1e-3), steps // 2, 0.0
+    step = torch.full_like(place[:, :1], 1e-3)
+    warmup = steps // 2
+    moves = 0.0
     for index in progress(range(steps), "Langevin"):
-        u, _, log_density, gradient = current
-        noise = normal(generator, *u.shape)
-        proposal = state(u + step * gradient + (2 * step).sqrt() * noise)
-        back = (u - proposal[0] - step * proposal[3]) / (2 * step).sqrt()
-        log_ratio = proposal[2] - log_density + (noise.square() - back.square()).sum(1) / 2
+        noise = normal(generator, *current.u.shape)
+        proposal = state(current.u + step * current.gradient + (2 * step).sqrt() * noise)
+        noise_back = (current.u - proposal.u - step * proposal.gradient) / (2 * step).sqrt()
+        log_ratio = proposal.log_density - current.log_density + (noise.square() - noise_back.square()).sum(1) / 2
         # Where the energy is infinite the ratio is NaN, and the move is refused.
         chances = log_ratio.clamp_max(0).exp().nan_to_num(0)
-        accept = uniform(generator, len(u)) < chances
+        accept = uniform(generator, len(chances)) < chances
         for old, new in zip(current, proposal, strict=True):
             old[accept] = new[accept]
         if index < warmup:
             step *= torch.exp((chances[:, None] - _TARGET_ACCEPTANCE) * 2 / math.sqrt(index + 1))
         else:
             moves += float(accept.double().mean())
-    return Samples(low + size * current[0].sigmoid(), current[1], moves / (steps - warmup))
+    return Samples(low + size * current.u.sigmoid(), current.energy, moves / (steps - warmup))

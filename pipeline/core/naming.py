@@ -54,6 +54,10 @@ def class_named(name: str, base: type) -> Any:
 
 def presets_of(*bases: type, attribute: str = "presets") -> dict[str, Callable[[], Any]]:
     """What users can ask for by name. A class lists its own `presets`, each a name with the arguments it stands for."""
-    kinds = [kind for base in bases for kind in known_classes(base) if kind.__module__.startswith("pipeline.")]
-    found = {name: partial(kind, **given) for kind in kinds for name, given in vars(kind).get(attribute, {}).items()}
-    return dict(sorted(found.items()))
+    presets: dict[str, Callable[[], Any]] = {}
+    for base in bases:
+        for kind in known_classes(base):
+            if kind.__module__.startswith("pipeline."):
+                for name, arguments in vars(kind).get(attribute, {}).items():
+                    presets[name] = partial(kind, **arguments)
+    return dict(sorted(presets.items()))

@@ -82,17 +82,16 @@ def load_versioned(path: str | Path, kind: str, newest: int) -> tuple[Tensors, A
         raise InputError(f"cannot read {path} as a saved {kind}: {error}") from error
     except SafetensorError as error:
         raise InputError(f"cannot read {path}, which is damaged or no saved {kind}: {error}") from error
-    if metadata.get("kind") != kind:
-        raise InputError(
-            f"{path} is not a saved {kind}" + (f", but a {metadata['kind']}" if "kind" in metadata else "")
-        )
+    if "kind" not in metadata:
+        raise InputError(f"{path} is not a saved {kind}")
+    if metadata["kind"] != kind:
+        raise InputError(f"{path} is not a saved {kind}, but a {metadata['kind']}")
     if metadata.get("version") not in [str(version) for version in range(1, newest + 1)]:
         raise InputError(f"{path} has format version {metadata.get('version')}; upgrade bayes-ood to open it")
-    layout, content = (
-        _layout_checksum(tensors, kind, metadata["version"]),
-        _checksum(tensors, metadata.get("header", "")),
-    )
-    if (metadata.get("layout", layout), metadata.get("checksum")) != (layout, content):
+    layout = _layout_checksum(tensors, kind, metadata["version"])
+    content = _checksum(tensors, metadata.get("header", ""))
+    # The oldest files have no checksum of their layout.
+    if metadata.get("layout", layout) != layout or metadata.get("checksum") != content:
         raise InputError(f"{path} is damaged: its content does not match its checksum")
     return _Loaded(tensors), json.loads(metadata["header"]), int(metadata["version"])
 
@@ -104,7 +103,9 @@ def prefixed(prefix: str, tensors: Tensors) -> Tensors:
 def section(prefix: str, tensors: Tensors) -> Tensors:
     """The inverse of `prefixed`."""
     start = f"{prefix}/"
-    return type(tensors)({name.removeprefix(start): own for name, own in tensors.items() if name.startswith(start)})
+    inside = {name.removeprefix(start): tensor for name, tensor in tensors.items() if name.startswith(start)}
+    # A section of a loaded file still reports a missing tensor as damage.
+    return type(tensors)(inside)
 
 
 def json_tensor(value: Any) -> Tensor:

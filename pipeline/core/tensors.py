@@ -32,7 +32,9 @@ def usable_device(device: str) -> str:
 def deterministic_kernels() -> Iterator[None]:
     """Without this, cuDNN picks algorithms whose results differ from run to run."""
     cudnn = torch.backends.cudnn
-    before, cudnn.deterministic, cudnn.benchmark = (cudnn.deterministic, cudnn.benchmark), True, False
+    before = cudnn.deterministic, cudnn.benchmark
+    cudnn.deterministic = True
+    cudnn.benchmark = False
     try:
         yield
     finally:
@@ -72,10 +74,12 @@ def as_inputs(x: Any, dimension: int | None = None) -> Tensor:
 
 def as_training_data(x: Any, y: Any, *, several_outputs: bool = False) -> tuple[Tensor, Tensor]:
     """Copies of x and y, so that a posterior does not change when the caller's arrays do."""
-    inputs, targets = as_inputs(x), as_float64("y", y)
+    inputs = as_inputs(x)
+    targets = as_float64("y", y)
     if targets.ndim == 2 and targets.shape[1] == 1:
         targets = targets[:, 0]
-    if targets.ndim not in ((1, 2) if several_outputs else (1,)) or len(targets) != len(inputs):
+    has_usable_shape = targets.ndim == 1 or (several_outputs and targets.ndim == 2)
+    if not has_usable_shape or len(targets) != len(inputs):
         raise InputError(f"x has {len(inputs)} points, but y has shape {tuple(targets.shape)}")
     if len(inputs) == 0:
         raise InputError("the training set is empty")

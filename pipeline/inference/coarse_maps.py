@@ -11,7 +11,8 @@ from pipeline.core.types import Predictive
 
 _LEAST_SIDE = 41
 # As shares of σ, whose Monte Carlo error from 1,000 independent draws is 0.02.
-TOLERANCE, SPLINE_TOLERANCE = 2e-3, 1e-2
+TOLERANCE = 2e-3
+SPLINE_TOLERANCE = 1e-2
 
 
 def agree(rough: Predictive, exact: Predictive, tolerance: float = TOLERANCE) -> Tensor:
@@ -47,7 +48,9 @@ def from_every_second_line(predict: Callable[[Tensor], Predictive], x: Tensor) -
     side = math.isqrt(len(x))
     known = predict(x.reshape(side, side, 2)[::2, ::2].flatten(0, 1))
     filled = _between(known, side, 5)
-    if (doubtful := ~agree(_between(known, side, 3), filled)).any():
-        own = predict(x[doubtful])
-        filled.mean[doubtful], filled.variance[doubtful] = own.mean, own.variance
+    doubtful = ~agree(_between(known, side, 3), filled)
+    if doubtful.any():
+        computed = predict(x[doubtful])
+        filled.mean[doubtful] = computed.mean
+        filled.variance[doubtful] = computed.variance
     return filled

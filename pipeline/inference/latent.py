@@ -28,9 +28,9 @@ class Latent:
 
     @staticmethod
     def join(parts: Sequence["Latent"]) -> "Latent":
-        return Latent(
-            torch.cat([part.mean for part in parts]), torch.cat([part.spread for part in parts]), parts[0].basis
-        )
+        mean = torch.cat([part.mean for part in parts])
+        spread = torch.cat([part.spread for part in parts])
+        return Latent(mean, spread, parts[0].basis)
 
     @property
     def variance(self) -> Tensor:
@@ -47,11 +47,14 @@ class Latent:
     def monte_carlo(self, draws: int, seed: int) -> Tensor:
         """The mean of softmax(f). All inputs share the normal draws, so none depends on its batch."""
         require_count("draws", draws)
-        noise, parts = normal(seeded(seed), self.mean.shape[1], draws), []
+        noise = normal(seeded(seed), self.mean.shape[1], draws)
+        parts = []
         rows = max(1, _LOGITS_AT_ONCE // noise.numel())
         for mean, spread in zip(self.mean.split(rows), self.spread.split(rows), strict=True):
             deviations = spread.sqrt()[:, :, None] * noise
-            logits = (deviations if self.basis is None else self.basis @ deviations).add_(mean[:, :, None])
+            if self.basis is not None:
+                deviations = self.basis @ deviations
+            logits = deviations.add_(mean[:, :, None])
             parts.append(as_logits(logits.mT).mT.softmax(1).mean(2))
         return torch.cat(parts)
 
@@ -63,11 +66,9 @@ class Latent:
         if y.numel() != self.mean.numel():
             raise InputError(f"y has shape {tuple(y.shape)}, but the outputs have shape {tuple(self.mean.shape)}")
         variance = self.variance + noise_variance
-        return (
-            (((y.view_as(self.mean) - self.mean).square() / variance + (2 * math.pi * variance).log()) / 2)
-            .sum(1)
-            .mean()
-        )
+        squared_errors = (y.view_as(self.mean) - self.mean).square()
+        losses = (squared_errors / variance + (2 * math.pi * variance).log()) / 2
+        return losses.sum(1).mean()
 
 
 def as_classes(y: Tensor, classes: int) -> Tensor:
@@ -84,7 +85,9 @@ def as_classes(y: Tensor, classes: int) -> Tensor:
 
 def require_one_class(y: Tensor | None, classes: int) -> None:
     """Rows of class probabilities, one-hot or soft, will do."""
-    if y is not None and y.ndim == 2 and y.shape[1] == classes > 1 and ((y.double().sum(1) - 1).abs() > 1e-2).any():
+    if y is None or y.ndim != 2 or y.shape[1] != classes or classes < 2:
+        return
+    if ((y.double().sum(1) - 1).abs() > 1e-2).any():
         raise InputError(
             "the targets are multi-label, and a softmax would make the labels compete. To detect, use NetworkDetector "
             "with its default scorer; for regression, give last_layer_laplace likelihood=Gaussian(…)"

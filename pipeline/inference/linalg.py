@@ -45,7 +45,8 @@ def predict_in_chunks(predict: Callable[[Tensor], Predictive], x: Tensor, size: 
     for start in range(0, max(len(x), 1), size):
         chunk = predict(x[start : start + size])
         parts = (chunk.mean, chunk.variance, chunk.score)
-        outputs = outputs or [part.new_empty(len(x), *part.shape[1:]) for part in parts]
+        if not outputs:
+            outputs = [part.new_empty(len(x), *part.shape[1:]) for part in parts]
         for output, part in zip(outputs, parts, strict=True):
             output[start : start + size] = part
     return Predictive(*outputs)

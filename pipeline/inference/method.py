@@ -3,7 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, ClassVar
 
@@ -70,6 +70,15 @@ class InferenceMethod(StablyNamed, ABC):
     def title(self, model: Model) -> str:
         return ", ".join(filter(None, [model.size_label, self.label]))
 
+    def saved_settings(self) -> dict[str, Any]:
+        """What a saved detector keeps of it, to fit again."""
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.init}  # type: ignore[arg-type]
+
+    @classmethod
+    def from_saved_settings(cls, settings: dict[str, Any]) -> Any:
+        """The method in the form in which a user gives it."""
+        return cls(**settings)
+
 
 @dataclass(frozen=True)
 class FunctionMethod(InferenceMethod):
@@ -99,12 +108,22 @@ class FunctionMethod(InferenceMethod):
         options = self.options | self.run_options(seed, probes)
         return as_posterior(self.function(model.as_given(), x, y, likelihood, **options))
 
+    def saved_settings(self) -> dict[str, Any]:
+        if self.stands_for is None:
+            raise TypeError("a saved file holds no code, and so no function of the user's")
+        return self.options
+
+    @classmethod
+    def from_saved_settings(cls, settings: dict[str, Any]) -> Any:
+        return partial(cls.stands_for, **settings) if settings else cls.stands_for
+
 
 def method_of(function: Any) -> Callable[[type[FunctionMethod]], type[FunctionMethod]]:
     """Declare the class that stands for one of our plain functions, wherever a config or a detector names it."""
 
     def declare(kind: type[FunctionMethod]) -> type[FunctionMethod]:
-        function.method, kind.stands_for = kind, staticmethod(function)
+        function.method = kind
+        kind.stands_for = staticmethod(function)
         return kind
 
     return declare
@@ -114,7 +133,10 @@ def as_method(given: Any) -> InferenceMethod:
     """A method, its class or a plain function. A `partial` of the last two brings their settings."""
     if isinstance(given, InferenceMethod):
         return given
-    function, options = (given.func, given.keywords) if isinstance(given, partial) and not given.args else (given, {})
+    function = given
+    options = {}
+    if isinstance(given, partial) and not given.args:
+        function, options = given.func, given.keywords
     if inspect.isclass(function) and issubclass(function, InferenceMethod):
         return function(**options)
     if not callable(function):

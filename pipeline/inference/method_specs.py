@@ -1,8 +1,7 @@
 """Inference methods as plain values, so that a saved detector can be fitted again and its file names no code to run."""
 
 import json
-from dataclasses import asdict, dataclass, fields
-from functools import partial
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from pipeline.core.naming import class_named
@@ -15,7 +14,8 @@ from pipeline.support.errors import InputError
 class UnsavedMethod(InferenceMethod):
     """Stands for a method that a file could not hold. Scoring needs none, and fitting must not take another."""
 
-    stable_name, label = "unsaved", "unsaved method"
+    stable_name = "unsaved"
+    label = "unsaved method"
 
     def check(self, *arguments: Any, **options: Any) -> Any:
         raise InputError("the saved file does not hold this detector's inference method; set inference to fit again")
@@ -23,20 +23,22 @@ class UnsavedMethod(InferenceMethod):
     fit = check
 
 
-def _plain(value: Any) -> Any:
+def _to_plain(value: Any) -> Any:
+    """For what JSON lacks: a recipe, or one of NumPy's numbers."""
     return {"Recipe": asdict(value)} if isinstance(value, Recipe) else value.item()
 
 
-def method_spec(method: Any) -> dict[str, Any]:
+def _from_plain(value: Any) -> Any:
+    return Recipe(**value["Recipe"]) if isinstance(value, dict) and "Recipe" in value else value
+
+
+def method_spec(method: InferenceMethod) -> dict[str, Any]:
     """One of our functions with its options, or a dataclass of the user's with its fields."""
     try:
-        if getattr(method, "stands_for", None):
-            settings = method.options
-        else:
-            settings = {own.name: getattr(method, own.name) for own in fields(method) if own.init}
-        return {"name": method.stable_name, "settings": json.loads(json.dumps(settings, default=_plain))}
+        settings = json.loads(json.dumps(method.saved_settings(), default=_to_plain))
     except (TypeError, AttributeError, ValueError, RuntimeError):
         return method_spec(UnsavedMethod())
+    return {"name": method.stable_name, "settings": settings}
 
 
 def method_from_spec(spec: dict[str, Any]) -> Any:
@@ -45,8 +47,5 @@ def method_from_spec(spec: dict[str, Any]) -> Any:
         kind = class_named(spec["name"], InferenceMethod)
     except InputError:
         return UnsavedMethod()
-    is_recipe = {name: isinstance(own, dict) and "Recipe" in own for name, own in spec["settings"].items()}
-    settings = {name: Recipe(**own["Recipe"]) if is_recipe[name] else own for name, own in spec["settings"].items()}
-    if function := getattr(kind, "stands_for", None):
-        return partial(function, **settings) if settings else function
-    return kind(**settings)
+    settings = {name: _from_plain(value) for name, value in spec["settings"].items()}
+    return kind.from_saved_settings(settings)

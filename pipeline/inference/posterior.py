@@ -145,7 +145,8 @@ def packed(posterior: Posterior, features: int) -> Tensors:
 
 
 def packed_state(kind: type[Posterior], state: State, features: int) -> Tensors:
-    return state[0] | {"header": json_tensor(state[1] | {"posterior": kind.stable_name, "features": features})}
+    tensors, header = state
+    return tensors | {"header": json_tensor(header | {"posterior": kind.stable_name, "features": features})}
 
 
 def unpacked(tensors: Tensors, model: Model) -> Posterior:

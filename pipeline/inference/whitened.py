@@ -88,10 +88,12 @@ class WhitenedPosterior(Posterior):
 
     def sample(self, x: Any, draws: int, seed: int = 0) -> Tensor:
         """Joint draws of shape (draws, points)."""
-        x, features = as_inputs(x), self.whitening.features(x)
+        features = self.whitening.features(x)
+        x = as_inputs(x)
         features[:, -1] = 0
         rest = gram(self.whitening.kernel, x, x) - features @ features.T
-        if (known := self.inner.sample(features, draws, seed)).ndim > 2:
+        known = self.inner.sample(features, draws, seed)
+        if known.ndim > 2:
             raise InputError("joint samples need a single output")
         return known + sample_normal(rest, draws, seeded(seed + 1))
 
@@ -105,15 +107,15 @@ class WhitenedPosterior(Posterior):
         return replace(self, inner=self.inner.without_data())
 
     def state(self) -> State:
-        own, inner = self.whitening, packed(self.inner, self.whitening.model.width + 1)
-        return prefixed("kernel", own.kernel.state_dict()) | prefixed("inner", inner) | {
-            "x": own.x,
-            "root": own.root,
-        }, {}
+        whitening = self.whitening
+        tensors = prefixed("kernel", whitening.kernel.state_dict())
+        tensors |= prefixed("inner", packed(self.inner, whitening.model.width + 1))
+        return tensors | {"x": whitening.x, "root": whitening.root}, {}
 
     @classmethod
     def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> Posterior:
-        load_parameters(kernel := as_kernel(model), section("kernel", tensors), "this is not the fitted model")
+        kernel = as_kernel(model)
+        load_parameters(kernel, section("kernel", tensors), "this is not the fitted model")
         whitening = Whitening(kernel, tensors["x"], tensors["root"])
         return cls(whitening, unpacked(section("inner", tensors), whitening.model))
 

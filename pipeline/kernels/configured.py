@@ -15,10 +15,16 @@ def _is_settable(kind: type[Kernel], name: str) -> bool:
 
 def configured_kernel(kind: type[Kernel], *arguments: Any, **options: Any) -> Kernel:
     """A value such as `lengthscale` is set after the constructor, and a key that nothing takes is refused."""
-    taken = {name for base in kind.__mro__ for name in inspect.signature(base.__init__).parameters}  # type: ignore[misc]
-    values = {name: options.pop(name) for name in list(options) if name not in taken and _is_settable(kind, name)}
+    accepted: set[str] = set()
+    for base in kind.__mro__:
+        accepted.update(inspect.signature(base.__init__).parameters)  # type: ignore[misc]
+    values = {}
+    for name in list(options):
+        if name not in accepted and _is_settable(kind, name):
+            values[name] = options.pop(name)
+    unknown = sorted(set(options) - accepted)
     # A kernel of the user's own may read its keywords by hand.
-    if (unknown := sorted(set(options) - taken)) and kind.__module__.startswith("gpytorch."):
+    if unknown and kind.__module__.startswith("gpytorch."):
         raise InputError(f"{kind.__name__} has no setting {unknown[0]!r}, and would ignore it")
     try:
         return with_values(kind(*arguments, **options), **values)

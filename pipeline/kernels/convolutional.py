@@ -54,7 +54,9 @@ class ConvolutionalKernel(LayeredKernel):
         precision: torch.dtype = torch.float64,
     ) -> None:
         super().__init__(weight_variance, bias_variance)
-        self.filter_size, self.strides, self.channels = filter_size, list(strides), channels
+        self.filter_size = filter_size
+        self.strides = list(strides)
+        self.channels = channels
         self.precision = precision
 
     def _patches(self, x: Tensor) -> Tensor:
@@ -101,16 +103,16 @@ class ConvolutionalKernel(LayeredKernel):
             return torch.stack([self.forward(a, b, diag) for a, b in zip(x1, x2, strict=True)])
         size = max(1, math.isqrt(_ENTRIES_AT_ONCE * self.strides[0] ** 2 * self.channels // x1.shape[-1]))
         if diag:
-            return torch.cat(
-                [self._diagonal(a, b) for a, b in zip(x1.split(4 * size), x2.split(4 * size), strict=True)]
-            )
+            pairs = zip(x1.split(4 * size), x2.split(4 * size), strict=True)
+            return torch.cat([self._diagonal(a, b) for a, b in pairs])
         if len(x1) < len(x2):
             return self.forward(x2, x1).mT
         # A gradient would otherwise keep every place of every pair.
         has_gradient = torch.is_grad_enabled() and any(part.requires_grad for part in (x1, x2, *self.parameters()))
         block = partial(checkpoint, self._block, use_reentrant=False) if has_gradient else self._block
-        columns, matrix = list(map(self._layers, x2.split(size))), x1.new_empty(len(x1), len(x2))
+        column_blocks = [self._layers(images) for images in x2.split(size)]
+        matrix = x1.new_empty(len(x1), len(x2))
         for start in range(0, len(x1), size):
             rows = self._layers(x1[start : start + size])
-            matrix[start : start + size] = torch.cat([block(rows, own) for own in columns], 1)
+            matrix[start : start + size] = torch.cat([block(rows, columns) for columns in column_blocks], 1)
         return matrix

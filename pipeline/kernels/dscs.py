@@ -41,6 +41,5 @@ class DSCSKernel(Kernel):
         if diag:
             return _spline(x1, x2).mean(-1)
         rows = max(1, _ENTRIES_AT_ONCE // max(1, x2.numel()))
-        return torch.cat(
-            [_spline(block[..., :, None, :], x2[..., None, :, :]).mean(-1) for block in x1.split(rows, -2)], -2
-        )
+        blocks = [_spline(block[..., :, None, :], x2[..., None, :, :]).mean(-1) for block in x1.split(rows, -2)]
+        return torch.cat(blocks, -2)

@@ -20,7 +20,8 @@ class EuclideanPeriodicKernel(Kernel):
         super().__init__()
         require_positive("scale", scale)
         require_positive("period", period)
-        self.scale, self.period = scale, period
+        self.scale = scale
+        self.period = period
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         distances = (x1 - x2).norm(dim=-1) if diag else torch.cdist(x1, x2, compute_mode="donot_use_mm_for_euclid_dist")

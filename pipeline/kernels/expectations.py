@@ -82,9 +82,13 @@ def _tanh_as_erfs() -> list[tuple[float, float]]:
 
 
 def _over_erfs(of_erf: Expectation, power: int, p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """Σᵢⱼ cᵢ cⱼ (aᵢaⱼ)^power · of_erf at (aᵢu, aⱼv). The power is 1 for slopes, by the chain rule."""
     terms = _tanh_as_erfs()
-    products = (c * d * (a * b) ** power * of_erf(a * a * p, b * b * q, a * b * g) for c, a in terms for d, b in terms)
-    return sum(products, torch.zeros_like(g))
+    total = torch.zeros_like(g)
+    for c, a in terms:
+        for d, b in terms:
+            total = total + c * d * (a * b) ** power * of_erf(a * a * p, b * b * q, a * b * g)
+    return total
 
 
 def tanh(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
@@ -121,7 +125,7 @@ def sigmoid_slopes(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
 
 
 def slope_of(function: Function, z: Tensor) -> Tensor:
-    return torch.func.grad(lambda own: function(own).sum())(z)
+    return torch.func.grad(lambda inputs: function(inputs).sum())(z)
 
 
 def entry_by_entry(integrate: Expectation, nodes: int, p: Tensor, q: Tensor, g: Tensor) -> Tensor:
@@ -143,7 +147,8 @@ def by_monte_carlo(function: Function, draws: int, seed: int, p: Tensor, q: Tens
 
     def integrate(root_p: Tensor, root_q: Tensor, angle: Tensor) -> Tensor:
         # Placing u and v either side of the first axis makes the estimate of k(x, x′) nearly symmetric.
-        along, across = (angle / 2).cos() * first, (angle / 2).sin() * second
+        along = (angle / 2).cos() * first
+        across = (angle / 2).sin() * second
         return (function(root_p * (along + across)) * function(root_q * (along - across))).mean(-1)
 
     return entry_by_entry(integrate, draws, p, q, g)

@@ -17,7 +17,8 @@ def rbf_lengthscale(kernel: Kernel) -> Tensor | None:
 
 def log_correlation(kernel: Kernel, x1: Tensor, x2: Tensor) -> Tensor | None:
     """log(k(x, x′) / k(x, x)) of an RBF kernel. None for any other."""
-    if (lengthscale := rbf_lengthscale(kernel)) is None:
+    lengthscale = rbf_lengthscale(kernel)
+    if lengthscale is None:
         return None
     if lengthscale.numel() == 1:
         return squared_distances(x1, x2).mul_(-0.5 / float(lengthscale) ** 2)

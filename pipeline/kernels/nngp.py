@@ -48,11 +48,15 @@ class NNGPKernel(LayeredKernel):
     def input_layer(self, x1: Tensor, x2: Tensor, diag: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         """k⁰(x, x), k⁰(x′, x′) and k⁰(x, x′), shaped to broadcast."""
         if diag:
-            p, q, g = squared_norms(x1), squared_norms(x2), (x1 * x2).sum(-1)
+            p = squared_norms(x1)
+            q = squared_norms(x2)
+            g = (x1 * x2).sum(-1)
             if x1 is x2:
                 p = q = g
         else:
-            p, q, g = squared_norms(x1)[..., :, None], squared_norms(x2)[..., None, :], x1 @ x2.mT
+            p = squared_norms(x1)[..., :, None]
+            q = squared_norms(x2)[..., None, :]
+            g = x1 @ x2.mT
         dimension = x1.shape[-1]
         return (
             self._linear_layer(p / dimension),
@@ -71,7 +75,8 @@ class NNGPKernel(LayeredKernel):
         """That of its quadrature at these inputs, as a share of its size. None if it has a closed form."""
         if not isinstance(self.expectation, Quadrature):
             return None
-        variances, error = self.input_layer(x, x, diag=True)[0], 0.0
+        variances = self.input_layer(x, x, diag=True)[0]
+        error = 0.0
         for _ in range(self.depth):
             error += self.expectation.error(variances)
             variances = self._linear_layer(self.expectation(variances, variances, variances))

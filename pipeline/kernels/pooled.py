@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,8 +14,23 @@ from pipeline.kernels.convolutional import as_images
 from pipeline.kernels.nngp import LayeredKernel
 
 _IMAGES_AT_ONCE = 64
-# A GP asks for its training images again with every chunk of test images. Entries are filters, images and features.
-_RECENT: deque[tuple[list[Any], Tensor, Tensor]] = deque(maxlen=3)
+
+
+class _Remembered(NamedTuple):
+    """The `features` of some `images`, and the filters and other `settings` that gave them."""
+
+    settings: list[Tensor]
+    images: Tensor
+    features: Tensor
+
+    def matches(self, settings: list[Tensor], images: Tensor) -> bool:
+        if len(settings) != len(self.settings) or not torch.equal(images, self.images):
+            return False
+        return all(map(torch.equal, settings, self.settings))
+
+
+# A GP asks for its training images again with every chunk of test images.
+_RECENT: deque[_Remembered] = deque(maxlen=3)
 
 
 class PooledKernel(LayeredKernel):
@@ -36,8 +51,11 @@ class PooledKernel(LayeredKernel):
     ) -> None:
         """Each layer is a number of filters, their size and their stride. The convolutions are in this `precision`."""
         super().__init__(weight_variance, bias_variance)
-        self.strides, self.cells, self.channels = [stride for *_, stride in layers], cells, channels
-        self.precision, generator = precision, seeded(seed)
+        self.strides = [stride for *_, stride in layers]
+        self.cells = cells
+        self.channels = channels
+        self.precision = precision
+        generator = seeded(seed)
         for index, (count, size, _) in enumerate(layers):
             filters = normal(generator, count, channels, size, size) * math.sqrt(2 / (channels * size**2))
             self.register_buffer(f"filters_{index}", filters)
@@ -47,25 +65,31 @@ class PooledKernel(LayeredKernel):
     def _filters(self) -> list[Tensor]:
         return [self.get_buffer(f"filters_{index}") for index in range(len(self.strides))]
 
-    def _computed(self, x: Tensor) -> Tensor:
+    def _pooled(self, x: Tensor) -> Tensor:
         units = as_images(x, self.channels).to(self.precision, memory_format=torch.channels_last)
         for filters, stride in zip(self._filters, self.strides, strict=True):
             units = conv2d(units, filters.to(units), stride=stride, padding=filters.shape[-1] // 2).relu_()
         return adaptive_avg_pool2d(units, self.cells).flatten(1).to(x)
 
+    def _computed(self, x: Tensor) -> Tensor:
+        parts = [self._pooled(rows) for rows in x.flatten(0, -2).split(_IMAGES_AT_ONCE)]
+        return torch.cat(parts).view(*x.shape[:-1], -1)
+
     def features(self, x: Tensor) -> Tensor:
-        own = [*self._filters, torch.tensor([self.cells, self.precision.itemsize, *self.strides])]
-        for entry in () if x.requires_grad else list(_RECENT):
-            if torch.equal(entry[1], x) and len(own) == len(entry[0]) and all(map(torch.equal, own, entry[0])):
-                if entry is not _RECENT[-1]:
-                    _RECENT.append(entry)
-                return entry[2]
-        parts = [self._computed(rows) for rows in x.flatten(0, -2).split(_IMAGES_AT_ONCE)]
-        features = torch.cat(parts).view(*x.shape[:-1], -1)
-        if not x.requires_grad:
-            _RECENT.append(([part.clone() for part in own], x.clone(), features))
+        """φ(x). Those of recent images are remembered, unless a gradient is wanted."""
+        if x.requires_grad:
+            return self._computed(x)
+        settings = [*self._filters, torch.tensor([self.cells, self.precision.itemsize, *self.strides])]
+        for remembered in list(_RECENT):
+            if remembered.matches(settings, x):
+                if remembered is not _RECENT[-1]:
+                    _RECENT.append(remembered)
+                return remembered.features
+        features = self._computed(x)
+        _RECENT.append(_Remembered([setting.clone() for setting in settings], x.clone(), features))
         return features
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         a, b = self.features(x1), self.features(x2)
-        return self._linear_layer(((a * b).sum(-1) if diag else a @ b.mT) / a.shape[-1])
+        products = (a * b).sum(-1) if diag else a @ b.mT
+        return self._linear_layer(products / a.shape[-1])

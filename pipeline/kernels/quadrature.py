@@ -19,7 +19,8 @@ TOLERANCE_OF_SLOPES = 1e-2
 # Along each axis. The last serves only to check the one before it.
 _NODES = (28, 40, 56, 80, 112, 160, 224)
 _LARGEST_RADIUS = 8
-_PROBED_RATIOS, _PROBED_CORRELATIONS = (1.0, 0.5, 0.03), (1.0, 0.9, 0.2, -0.7)
+_PROBED_RATIOS = (1.0, 0.5, 0.03)
+_PROBED_CORRELATIONS = (1.0, 0.9, 0.2, -0.7)
 
 
 @cache
@@ -64,7 +65,8 @@ class Quadrature:
         """The fewest nodes that suffice, and their error: how far some hard entries move under the next finer rule."""
         variance = 2.0**octave
         probes = torch.cartesian_prod(*map(torch.DoubleTensor, (_PROBED_RATIOS, _PROBED_CORRELATIONS)))
-        p, q = torch.tensor(variance, dtype=torch.float64), variance * probes[:, 0]
+        p = torch.tensor(variance, dtype=torch.float64)
+        q = variance * probes[:, 0]
         g = probes[:, 1] * (p * q).sqrt()
         with torch.no_grad():
             values = by_quadrature(self.function, p, q, g, _NODES[0])
@@ -86,7 +88,8 @@ class Quadrature:
 
     def __call__(self, p: Tensor, q: Tensor, g: Tensor) -> Tensor:
         p, q, g = torch.broadcast_tensors(p, q, g)
-        octaves, values = _octaves(torch.maximum(p, q)), torch.zeros_like(g)
+        octaves = _octaves(torch.maximum(p, q))
+        values = torch.zeros_like(g)
         # The hardest come first, so that a refusal is quick.
         for octave in reversed(octaves.unique().tolist()):
             chosen = octaves == octave

@@ -26,7 +26,9 @@ class RBFNetworkKernel(Kernel):
         self.bias_variance = bias_variance
 
     def without_bias(self, x1: Tensor, x2: Tensor, diag: bool = False) -> Tensor:
-        unit, centre, dimension = self.unit_variance, self.centre_variance, x1.shape[-1]
+        unit = self.unit_variance
+        centre = self.centre_variance
+        dimension = x1.shape[-1]
         log_amplitude = math.log(self.weight_variance) - dimension / 2 * math.log1p(2 * centre / unit)
         if log_amplitude < math.log(1e-12):
             raise MismatchError(
@@ -35,7 +37,8 @@ class RBFNetworkKernel(Kernel):
                 "raise unit_variance, lower centre_variance, or use model=rbf"
             )
         if diag:
-            norms, distances = squared_norms(x1) + squared_norms(x2), squared_norms(x1 - x2)
+            norms = squared_norms(x1) + squared_norms(x2)
+            distances = squared_norms(x1 - x2)
         else:
             norms = squared_norms(x1)[..., :, None] + squared_norms(x2)[..., None, :]
             distances = squared_distances(x1, x2)

@@ -25,6 +25,8 @@ class TangentKernel(NNGPKernel):
         tangent = g
         for _ in range(self.depth):
             slopes = self.of_slopes(p, q, g)
-            g, p, q = (self._linear_layer(self.expectation(*moments)) for moments in ((p, q, g), (p, p, p), (q, q, q)))
+            g = self._linear_layer(self.expectation(p, q, g))
+            p = self._linear_layer(self.expectation(p, p, p))
+            q = self._linear_layer(self.expectation(q, q, q))
             tangent = g + self.weight_variance * slopes * tangent
         return tangent

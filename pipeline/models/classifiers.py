@@ -34,7 +34,8 @@ class _Classifier(Model):
 class Dense(nn.Module):
     def __init__(self, inputs: int, outputs: int, activation: Function) -> None:
         super().__init__()
-        self.linear, self.activation = nn.Linear(inputs, outputs), activation
+        self.linear = nn.Linear(inputs, outputs)
+        self.activation = activation
 
     def forward(self, x: Tensor) -> Tensor:
         return self.activation(self.linear(x.flatten(1)))
@@ -58,12 +59,15 @@ class ConvNet(_Classifier):
             require_count("a layer's size", size)
 
     def build(self, shape: Sequence[int], outputs: int) -> nn.Module:
-        (depth, height, width), blocks = shape, []
+        depth, height, width = shape
+        blocks = []
         for channels in self.channels:
             convolution = nn.Conv2d(depth, channels, 5, padding=2)
             # Pooling commutes with ReLU, and leaves it a quarter of the work.
             blocks.append(nn.Sequential(convolution, nn.BatchNorm2d(channels), nn.MaxPool2d(2), nn.ReLU()))
-            depth, height, width = channels, height // 2, width // 2
+            depth = channels
+            height = height // 2
+            width = width // 2
         activation = nn.Sequential(nn.BatchNorm1d(self.hidden), nn.ReLU()) if self.dense_norm else torch.relu
         dense = Dense(depth * height * width, self.hidden, activation)
         return nn.Sequential(*blocks, dense, nn.Linear(self.hidden, outputs))
@@ -88,7 +92,8 @@ class _Residual(nn.Module):
 class ResNet18(_Classifier):
     """The form for small images: a 3 × 3 stem, and four stages of `width` × 1, 2, 4 and 8 channels."""
 
-    stable_name, label = "ResNet18", "ResNet-18"
+    stable_name = "ResNet18"
+    label = "ResNet-18"
     rgpr_layers = ("1", "2", "3", "4")
 
     width: int = 64
@@ -97,12 +102,12 @@ class ResNet18(_Classifier):
         require_count("width", self.width)
 
     def build(self, shape: Sequence[int], outputs: int) -> nn.Module:
-        depth, stages = self.width, []
+        depth = self.width
+        stages = []
         for stride in (1, 2, 2, 2):
-            stages.append(
-                nn.Sequential(_Residual(depth, depth * stride, stride), _Residual(depth * stride, depth * stride, 1))
-            )
-            depth *= stride
+            channels = depth * stride
+            stages.append(nn.Sequential(_Residual(depth, channels, stride), _Residual(channels, channels, 1)))
+            depth = channels
         stem = _normalised_convolution(shape[0], self.width, 3).append(nn.ReLU())
         return nn.Sequential(stem, *stages, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(depth, outputs))
 
@@ -111,7 +116,8 @@ class ResNet18(_Classifier):
 class SixConvolutions(_Classifier):
     """For colour images on a CPU: three blocks of two 3 × 3 convolutions, of `width` × 2, 6 and 10 channels."""
 
-    stable_name, label = "SixConvolutions", "six convolutions"
+    stable_name = "SixConvolutions"
+    label = "six convolutions"
     rgpr_layers = ("0", "1", "2")
 
     width: int = 16
@@ -120,10 +126,12 @@ class SixConvolutions(_Classifier):
         require_count("width", self.width)
 
     def build(self, shape: Sequence[int], outputs: int) -> nn.Module:
-        depth, blocks = shape[0], []
+        depth = shape[0]
+        blocks = []
         for channels in (2 * self.width, 6 * self.width, 10 * self.width):
-            first, second = _normalised_convolution(depth, channels, 3), _normalised_convolution(channels, channels, 3)
+            convolution, norm = _normalised_convolution(depth, channels, 3)
+            second = _normalised_convolution(channels, channels, 3)
             # Pooling at once leaves batch norm and all that follows a quarter of the work.
-            blocks.append(nn.Sequential(first[0], nn.MaxPool2d(2), first[1], nn.ReLU(True), *second, nn.ReLU(True)))
+            blocks.append(nn.Sequential(convolution, nn.MaxPool2d(2), norm, nn.ReLU(True), *second, nn.ReLU(True)))
             depth = channels
         return nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(depth, outputs))

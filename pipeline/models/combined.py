@@ -30,13 +30,14 @@ class _Combined(Model):
 
     def started(self, kernel: Kernel, lengthscale: float, dimension: int) -> Kernel:
         pairs = zip(self.parts.values(), kernel.kernels, strict=True)
-        return self.joins(*(part.started(own, lengthscale, dimension) for part, own in pairs))
+        return self.joins(*(part.started(part_kernel, lengthscale, dimension) for part, part_kernel in pairs))
 
     def hyperparameters(self, kernel: Kernel) -> dict[str, float]:
-        pairs = zip(self.parts.items(), kernel.kernels, strict=True)
-        return {
-            f"{name}.{key}": value for (name, part), own in pairs for key, value in part.hyperparameters(own).items()
-        }
+        values = {}
+        for (name, part), part_kernel in zip(self.parts.items(), kernel.kernels, strict=True):
+            for key, value in part.hyperparameters(part_kernel).items():
+                values[f"{name}.{key}"] = value
+        return values
 
     def arguments(self) -> dict[str, Any] | None:
         specs = {name: model_spec(part) for name, part in self.parts.items()}
@@ -61,7 +62,9 @@ class Sum(_Combined):
     '(linear kernel) + (RBF kernel, l = 1)'
     """
 
-    stable_name, joins, sign = "sum", AdditiveKernel, "+"
+    stable_name = "sum"
+    joins = AdditiveKernel
+    sign = "+"
 
 
 class Product(_Combined):
@@ -73,4 +76,6 @@ class Product(_Combined):
         At least two, each under a name of your choice.
     """
 
-    stable_name, joins, sign = "product", ProductKernel, "×"
+    stable_name = "product"
+    joins = ProductKernel
+    sign = "×"

@@ -70,7 +70,8 @@ class Convolutional(_ImagePrior):
         Compute the kernel to six digits, in under half the time.
     """
 
-    stable_name, limit_label = "conv", "infinite width"
+    stable_name = "conv"
+    limit_label = "infinite width"
     presets = {"conv": {}}
 
     depth: int = 3
@@ -86,7 +87,9 @@ class Convolutional(_ImagePrior):
     def strides(self) -> Sequence[int]:
         if isinstance(self.stride, Sequence):
             return self.stride
-        return [self.stride] * max(1, self.depth - 1) + [1] * (self.depth > 1)
+        if self.depth == 1:
+            return [self.stride]
+        return [self.stride] * (self.depth - 1) + [1]
 
     @property
     def label(self) -> str:
@@ -122,7 +125,8 @@ class PooledConvolutional(_ImagePrior):
         For the filters.
     """
 
-    stable_name, limit_label = "conv_pooled", "random features"
+    stable_name = "conv_pooled"
+    limit_label = "random features"
     presets = {"conv_pooled": {}}
     label = "pooled convolutional (approximate)"
 

@@ -49,7 +49,8 @@ class KernelModel(Model):
 
 
 class _RBF(KernelModel):
-    stable_name, wraps = "rbf", RBFKernel
+    stable_name = "rbf"
+    wraps = RBFKernel
     presets = {"rbf": {"given": rbf_kernel()}}
 
     @property
@@ -63,7 +64,8 @@ class _RBF(KernelModel):
 
 
 class _Matern(_RBF):
-    stable_name, wraps = "matern", MaternKernel
+    stable_name = "matern"
+    wraps = MaternKernel
     presets = {"matern": {"given": matern_kernel()}}
 
     @property
@@ -71,11 +73,13 @@ class _Matern(_RBF):
         return super().label.replace("RBF", f"Matérn {2 * self.given.nu:g}/2")
 
     def arguments(self) -> dict[str, Any] | None:
-        return None if (arguments := super().arguments()) is None else arguments | {"nu": self.given.nu}
+        arguments = super().arguments()
+        return None if arguments is None else arguments | {"nu": self.given.nu}
 
 
 class _Periodic(KernelModel):
-    stable_name, wraps = "periodic", PeriodicKernel
+    stable_name = "periodic"
+    wraps = PeriodicKernel
 
     @property
     def label(self) -> str:
@@ -88,7 +92,8 @@ class _Periodic(KernelModel):
 
 
 class _EuclideanPeriodic(KernelModel):
-    stable_name, wraps = "periodic_euclidean", EuclideanPeriodicKernel
+    stable_name = "periodic_euclidean"
+    wraps = EuclideanPeriodicKernel
 
     @property
     def label(self) -> str:
@@ -99,11 +104,14 @@ class _EuclideanPeriodic(KernelModel):
 
 
 class _Linear(KernelModel):
-    stable_name, wraps, label = "linear", LinearKernel, "linear kernel"
+    stable_name = "linear"
+    wraps = LinearKernel
+    label = "linear kernel"
 
 
 class _Spline(KernelModel):
-    stable_name, wraps = "dscs", DSCSKernel
+    stable_name = "dscs"
+    wraps = DSCSKernel
 
 
 def as_model(given: Model | Kernel) -> Model:
@@ -111,7 +119,10 @@ def as_model(given: Model | Kernel) -> Model:
         return given
     if not isinstance(given, Kernel):
         raise InputError(f"a model must be an MLP, an RBFNetwork or a GPyTorch kernel, not {type(given).__name__}")
-    return next((kind for kind in subclasses(KernelModel) if kind.wraps is type(given)), KernelModel)(given)
+    for wrapper in subclasses(KernelModel):
+        if wrapper.wraps is type(given):
+            return wrapper(given)
+    return KernelModel(given)
 
 
 def as_kernel(model: Model | Kernel) -> Kernel:

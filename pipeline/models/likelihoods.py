@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pipeline.core.naming import StablyNamed
-from pipeline.support.errors import MismatchError, require_positive
+from pipeline.support.errors import InputError, MismatchError, require_positive
 
 
 @dataclass(frozen=True)
@@ -134,3 +134,8 @@ class Softmax(StablyNamed):
 
 
 Likelihood = Gaussian | Bernoulli | Softmax
+
+
+def require_likelihood(likelihood: object) -> None:
+    if not isinstance(likelihood, Likelihood):
+        raise InputError(f"the likelihood must be Gaussian(…), Bernoulli() or Softmax(), not {likelihood!r}")

@@ -14,7 +14,8 @@ from pipeline.models.model import Network, Pullback
 class LinearModel(Network):
     """f(x) = xᵀv with v ~ N(0, I), on `width` + 1 features."""
 
-    stable_name, label = "linear model", "GP"
+    stable_name = "linear model"
+    label = "GP"
 
     width: int
 

@@ -118,14 +118,22 @@ class MLP(Network):
         return torch.tensor(scales, dtype=torch.float64)
 
     def sending_units(self, dimension: int) -> Tensor:
-        none, units = torch.full((self.width,), -1), torch.arange(self.depth * self.width).view(self.depth, -1)
-        hidden = [part for own in units[:-1] for part in (own.repeat_interleave(self.width), none)]
-        return torch.cat([none.repeat(dimension + 1), *hidden, units[-1], none[:1]])
+        no_sender = torch.full((self.width,), -1)
+        units = torch.arange(self.depth * self.width).view(self.depth, -1)
+        # No hidden unit sends to the first layer, nor to any bias.
+        senders = [no_sender.repeat(dimension + 1)]
+        for layer in units[:-1]:
+            senders += [layer.repeat_interleave(self.width), no_sender]
+        return torch.cat([*senders, units[-1], no_sender[:1]])
 
     def _layers(self, hidden: Tensor, x: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
         """Each hidden layer's inputs, whitened weights, sums and activations."""
-        function, fan_ins = as_activation(self.activation).function, self._fan_ins(x.shape[-1])
-        blocks = hidden.split([size for fan_in in fan_ins for size in (fan_in * self.width, self.width)], -1)
+        function = as_activation(self.activation).function
+        fan_ins = self._fan_ins(x.shape[-1])
+        sizes = []
+        for fan_in in fan_ins:
+            sizes += [fan_in * self.width, self.width]
+        blocks = hidden.split(sizes, -1)
         units = x.expand(len(hidden), -1, -1)
         for fan_in, weights, bias in zip(fan_ins, blocks[::2], blocks[1::2], strict=True):
             matrix = weights.unflatten(-1, (fan_in, self.width))
@@ -133,28 +141,34 @@ class MLP(Network):
             sums = torch.baddbmm(
                 bias[:, None], units, matrix, beta=self.bias_variance**0.5, alpha=self._weight_scale(fan_in)
             )
-            yield units, matrix, sums, (units := function(sums))
+            activations = function(sums)
+            yield units, matrix, sums, activations
+            units = activations
 
     def _as_features(self, units: Tensor) -> Tensor:
         # The bias's entry is divided first, so that one pass scales all.
         scale = self._weight_scale(self.width)
-        return torch.cat([units, units.new_full((*units.shape[:-1], 1), self.bias_variance**0.5 / scale)], -1).mul_(
-            scale
-        )
+        bias = units.new_full((*units.shape[:-1], 1), self.bias_variance**0.5 / scale)
+        return torch.cat([units, bias], -1).mul_(scale)
 
     def features(self, hidden: Tensor, x: Tensor) -> Tensor:
-        return self._as_features(deque(self._layers(hidden, x), maxlen=1)[0][-1])
+        # Each layer is let go as the next arrives.
+        *_, activations = deque(self._layers(hidden, x), maxlen=1).pop()
+        return self._as_features(activations)
 
     def features_and_pullback(self, hidden: Tensor, x: Tensor) -> tuple[Tensor, Pullback]:
-        if (through := as_activation(self.activation).pullback) is None:
+        through_activation = as_activation(self.activation).pullback
+        if through_activation is None:
             return super().features_and_pullback(hidden, x)
         layers = list(self._layers(hidden, x))
 
         def pullback(gradient: Tensor) -> Tensor:
             # The weights' scales are carried along as one number, which spares passes over the units.
-            gradient, scale, parts = gradient[..., :-1], self._weight_scale(self.width), []
+            gradient = gradient[..., :-1]
+            scale = self._weight_scale(self.width)
+            parts = []
             for depth, (inputs, matrix, sums, units) in reversed(list(enumerate(layers))):
-                gradient = through(gradient, sums, units)
+                gradient = through_activation(gradient, sums, units)
                 parts.append(gradient.sum(1).mul_(scale * self.bias_variance**0.5))
                 scale *= self._weight_scale(inputs.shape[-1])
                 parts.append(torch.baddbmm(matrix, inputs.mT, gradient, beta=0, alpha=scale).flatten(1))
@@ -177,6 +191,7 @@ class TrainedMLP(StablyNamed):
     model: MLP
 
     def build(self, shape: Sequence[int], outputs: int) -> nn.Module:
-        function, width = as_activation(self.model.activation).function, self.model.width
+        function = as_activation(self.model.activation).function
+        width = self.model.width
         layers = [Dense(fan_in, width, function) for fan_in in self.model._fan_ins(math.prod(shape))]
         return nn.Sequential(*layers, nn.Linear(width, outputs))

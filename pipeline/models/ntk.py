@@ -31,7 +31,8 @@ class NTK(Model):
         σb², the prior variance of each bias.
     """
 
-    stable_name, limit_label = "ntk", "infinite width"
+    stable_name = "ntk"
+    limit_label = "infinite width"
     presets = {"ntk": {}}
 
     activation: str | Function = "relu"
@@ -50,8 +51,9 @@ class NTK(Model):
         return f"NTK of {self._network().label}"
 
     def kernel(self) -> Kernel:
-        own = as_activation(self.activation)
-        return TangentKernel(own.expectation, own.of_slopes, self.depth, self.weight_variance, self.bias_variance)
+        activation = as_activation(self.activation)
+        variances = self.weight_variance, self.bias_variance
+        return TangentKernel(activation.expectation, activation.of_slopes, self.depth, *variances)
 
     def hyperparameters(self, kernel: Kernel) -> dict[str, float]:
         return kernel.variances()

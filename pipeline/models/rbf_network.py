@@ -62,10 +62,8 @@ class RBFNetwork(Network):
         return dimension * self.width
 
     def weight_scales(self, dimension: int) -> Tensor:
-        centres, outputs = (
-            [self.centre_variance] * self.hidden_size(dimension),
-            [self.weight_variance / self.width] * self.width,
-        )
+        centres = [self.centre_variance] * self.hidden_size(dimension)
+        outputs = [self.weight_variance / self.width] * self.width
         return torch.tensor([*centres, *outputs, self.bias_variance], dtype=torch.float64).sqrt()
 
     def features(self, hidden: Tensor, x: Tensor) -> Tensor:
@@ -78,15 +76,15 @@ class RBFNetwork(Network):
         bias = centres.new_zeros(len(centres), x.shape[-1] + 2, 1)
         bias[:, -2] = math.log(self.bias_variance) / 2 if self.bias_variance else _FLOORS[x.dtype]
         left = torch.cat([x, torch.ones_like(x[..., :1]), -x.square().sum(-1, keepdim=True) / 2], -1)
-        exponents = torch.bmm(
-            left.expand(len(centres), -1, -1), torch.cat([torch.cat([centres, offsets, ones], -2), bias], -1)
-        )
+        right = torch.cat([torch.cat([centres, offsets, ones], -2), bias], -1)
+        exponents = torch.bmm(left.expand(len(centres), -1, -1), right)
         exponents.detach().clamp_min_(_FLOORS[x.dtype])
         return exponents.exp_()
 
     def features_and_pullback(self, hidden: Tensor, x: Tensor) -> tuple[Tensor, Pullback]:
         """∂φⱼ/∂μⱼ = φⱼ (x − μⱼ)/σg², and μ = σμ z."""
-        features, spread = self.features(hidden, x), self.centre_variance**0.5
+        features = self.features(hidden, x)
+        spread = self.centre_variance**0.5
 
         def pullback(gradient: Tensor) -> Tensor:
             extended = torch.nn.functional.pad(x, (0, 1), value=1.0).mT.expand(len(hidden), -1, -1)

@@ -51,10 +51,8 @@ class RidgeletPrior(StablyNamed):
         scale = math.sqrt(2 * math.pi) * self.weight_std * self.bias_std / self.width * 2 * self.reach / self.nodes
         functions = x.new_empty(draws, len(x))
         for index, values in enumerate(sample_normal(gram(target, nodes, nodes), draws, generator)):
-            weights, biases = (
-                self.weight_std * normal(generator, self.width),
-                self.bias_std * normal(generator, self.width),
-            )
+            weights = self.weight_std * normal(generator, self.width)
+            biases = self.bias_std * normal(generator, self.width)
             # The rounding of float32 is far below the noise of a finite width.
             sums = torch.addr(biases.float()[:, None], weights.float(), nodes.float())
             output = scale * (psi(sums.clamp_(-_PSI_REACH, _PSI_REACH)) @ values.float()).double()

@@ -24,7 +24,8 @@ def draw_field(ax: Axes, values: Tensor, extent: tuple[float, ...], label: str, 
     """A heat map of values on a square grid, whose outermost points lie on the edges of `extent`."""
     size = round(len(values) ** 0.5)
     left, right, bottom, top = extent
-    half_x, half_y = (right - left) / (size - 1) / 2, (top - bottom) / (size - 1) / 2
+    half_x = (right - left) / (size - 1) / 2
+    half_y = (top - bottom) / (size - 1) / 2
     edges = (left - half_x, right + half_x, bottom - half_y, top + half_y)
     image = ax.imshow(
         values.reshape(size, size).numpy(), origin="lower", extent=edges, interpolation="bilinear", **style
@@ -47,8 +48,8 @@ def draw_training_points(ax: Axes, dataset: Dataset) -> None:
     if dataset.has_labels:
         ax.scatter(*x[y < 0].T.numpy(), color="white", marker="o", label="training point, y = −1", **style)
         ax.scatter(*x[y > 0].T.numpy(), color="#ff9d5c", marker="^", label="training point, y = +1", **style)
-    elif len(classes := y.unique()) <= 6:
-        for value, marker in zip(classes, MARKERS, strict=False):
+    elif len(y.unique()) <= 6:
+        for value, marker in zip(y.unique(), MARKERS, strict=False):
             ax.scatter(*x[y == value].T.numpy(), color="white", marker=marker, label=f"class {float(value):g}", **style)
     else:
         ax.scatter(*x.T.numpy(), color="white", label="training point", **style)
@@ -56,7 +57,9 @@ def draw_training_points(ax: Axes, dataset: Dataset) -> None:
 
 def draw_bands(ax: Axes, x: Tensor, predictive: Predictive, label: str = "posterior mean") -> None:
     """The mean and its first three standard deviations."""
-    inputs, mean, std = x[:, 0].numpy(), predictive.mean.numpy(), predictive.std.numpy()
+    inputs = x[:, 0].numpy()
+    mean = predictive.mean.numpy()
+    std = predictive.std.numpy()
     for multiple in (3, 2, 1):
         low, high = mean - multiple * std, mean + multiple * std
         ax.fill_between(inputs, low, high, color=BLUE, alpha=0.17, linewidth=0, label="± 1, 2 and 3 σ")

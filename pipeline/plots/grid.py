@@ -54,16 +54,23 @@ def panel_grid(
     if not are_drawn():
         nothing: Any = Undrawn
         return nothing(), [nothing() for _ in range(sum(row_lengths))]
-    width, natural = rcParams["figure.figsize"][0], scaled(size[0])
-    most = max(1, int(width / (_NARROWEST_SHARE * natural)))
-    rows = [part for length in row_lengths for part in wrapped(length, math.ceil(length / math.ceil(length / most)))]
+    width = rcParams["figure.figsize"][0]
+    natural = scaled(size[0])
+    most_columns = max(1, int(width / (_NARROWEST_SHARE * natural)))
+    rows = []
+    for length in row_lengths:
+        lines = math.ceil(length / most_columns)
+        rows += wrapped(length, math.ceil(length / lines))
     columns = max(rows)
     width = min(width, natural) if columns == 1 else width
     # Titles and labels keep their height in a narrow panel.
     height = width / columns * size[1] / size[0] + 0.2 * max(0, natural - width / columns)
     figure = kind(figsize=(width, height * len(rows)), layout="constrained")
     cells = figure.add_gridspec(len(rows), columns, wspace=0.03, hspace=0.05)
-    return figure, [figure.add_subplot(cells[row, column]) for row, n in enumerate(rows) for column in range(n)]
+    axes = []
+    for row, length in enumerate(rows):
+        axes += [figure.add_subplot(cells[row, column]) for column in range(length)]
+    return figure, axes
 
 
 def wrapped(count: int, columns: int) -> list[int]:
@@ -90,13 +97,13 @@ def set_titles(axes: Sequence[Axes], titles: Sequence[str]) -> None:
         return
     _label_outer(axes)
     for index, (ax, title) in enumerate(zip(axes, titles, strict=True)):
-        own = ascii_lowercase[index] if 1 < len(axes) <= len(ascii_lowercase) else ""
-        ax.set_label(own)
+        letter = ascii_lowercase[index] if 1 < len(axes) <= len(ascii_lowercase) else ""
+        ax.set_label(letter)
         inches = ax.figure.get_figwidth() / ax.get_gridspec().ncols  # type: ignore[union-attr]
         # A letter is about 0.57 of the type's size wide, and the axis labels take their share.
-        letters = max(12, int((inches * 72 / rcParams["font.size"] - 2) / 0.57))
-        lines = f"({own}) {title}".removeprefix("() ").split("\n")
-        ax.set_title(plain("\n".join(textwrap.fill(line, letters) for line in lines)))
+        line_length = max(12, int((inches * 72 / rcParams["font.size"] - 2) / 0.57))
+        heading = f"({letter}) {title}" if letter else str(title)
+        ax.set_title(plain("\n".join(textwrap.fill(line, line_length) for line in heading.split("\n"))))
 
 
 def shared_legend(figure: Figure, columns: int = 5) -> None:
@@ -122,7 +129,8 @@ def settle_layout(figure: Figure) -> None:
         figure.set_dpi(rcParams["savefig.dpi"])
     for _ in range(_LAYOUT_ROUNDS):
         figure.draw_without_rendering()
-        if (inked := figure.get_tightbbox()).x0 > _MARGIN and inked.x1 < figure.get_figwidth() - _MARGIN:
+        inked = figure.get_tightbbox()
+        if inked.x0 > _MARGIN and inked.x1 < figure.get_figwidth() - _MARGIN:
             break
     figure.set_layout_engine(None)
 
@@ -133,12 +141,14 @@ def mark_unconverged(ax: Axes) -> None:
 
 
 def draw_line(
-    ax: Axes, index: int, x: object, y: object, label: str, spread: object = None, markers: bool = True, **own: Any
+    ax: Axes, index: int, x: object, y: object, label: str, spread: object = None, markers: bool = True, **options: Any
 ) -> None:
     """Series differ in marker or dashes too, so that colour is never the only cue."""
-    x, y, colour = np.asarray(x), np.asarray(y), PALETTE[index % len(PALETTE)]
+    x = np.asarray(x)
+    y = np.asarray(y)
+    colour = PALETTE[index % len(PALETTE)]
     style = {"marker": marker(index)} if markers else {"linestyle": _DASHES[index % len(_DASHES)]}
-    ax.plot(x, y, color=colour, label=plain(label), **(style | own))  # type: ignore[arg-type]
+    ax.plot(x, y, color=colour, label=plain(label), **(style | options))  # type: ignore[arg-type]
     if spread is not None:
         ax.fill_between(x, y - np.asarray(spread), y + np.asarray(spread), color=colour, alpha=0.15, linewidth=0)
     ax.grid(alpha=0.25)

@@ -34,8 +34,8 @@ def draw_scores(
 
 def draw_threshold(ax: Axes, inside: np.ndarray, outside: np.ndarray, threshold: float, bins: int = 24) -> None:
     """The range is that around the threshold, which far scores would squeeze into one bin. No bin straddles it."""
-    low, mark = min(inside.min(), np.quantile(outside, 0.02)), threshold if np.isfinite(threshold) else inside.max()
-    low = min(low, mark)
+    mark = threshold if np.isfinite(threshold) else inside.max()
+    low = min(inside.min(), np.quantile(outside, 0.02), mark)
     high = min(mark + 2 * (mark - low), max(inside.max(), outside.max(), mark))
     step = max((high - low) / bins, 1e-6 * abs(mark)) or 1.0
     edges = mark + step * np.arange(-np.ceil((mark - low) / step) - 1, np.ceil((high - mark) / step) + 2)

@@ -2,9 +2,8 @@
 
 import io
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import torch
 from matplotlib.axes import Axes
@@ -74,8 +73,17 @@ class _ShownFigure(Figure):
     """A notebook shows a plain figure only once pyplot has been used."""
 
     def _repr_png_(self) -> bytes:
-        self.savefig(picture := io.BytesIO(), format="png", dpi=110)
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=110)
         return picture.getvalue()
+
+
+def _draw_map(ax: Axes, posterior: Any, data: Dataset, points: Tensor, predictive: Predictive, quantity: str) -> None:
+    draw_panel(ax, data, points, predictive, quantity)
+    # A user's object may have `predict` alone.
+    diagnostics = getattr(posterior, "diagnostics", None)
+    if not getattr(diagnostics, "converged", True):
+        mark_unconverged(ax)
 
 
 def plot_map(
@@ -112,15 +120,17 @@ def plot_map(
         raise InputError("a map needs a Dataset whose inputs have one or two dimensions")
     if data.bounds is None:
         low, high = float(data.x_train.min()), float(data.x_train.max())
-        data = replace(data, bounds=(low - (margin := (high - low) / 2 or 1), high + margin))
-    points, transform = map_grid(data, grid), torch.sigmoid if "probability" in quantity else None
+        margin = (high - low) / 2 or 1
+        data = replace(data, bounds=(low - margin, high + margin))
+    points = map_grid(data, grid)
+    transform = torch.sigmoid if "probability" in quantity else None
     predictive = posterior.sketch(points, transform) if hasattr(posterior, "sketch") else posterior.predict(points)
-    with Style(font_size=10).applied() if ax is None else nullcontext():
-        axes = ax or panel_grid([1], (5.0, 4.1) if data.dimension == 2 else (6.0, 3.8), _ShownFigure)[1][0]
-        draw_panel(axes, data, points, predictive, quantity)
-        if not getattr(getattr(posterior, "diagnostics", None), "converged", True):
-            mark_unconverged(axes)
-        figure: Any = axes.figure
-        if ax is None:
-            shared_legend(figure)
+    if ax is not None:
+        _draw_map(ax, posterior, data, points, predictive, quantity)
+        return cast(Figure, ax.figure)
+    with Style(font_size=10).applied():
+        size = (5.0, 4.1) if data.dimension == 2 else (6.0, 3.8)
+        figure, (ax,) = panel_grid([1], size, _ShownFigure)
+        _draw_map(ax, posterior, data, points, predictive, quantity)
+        shared_legend(figure)
     return figure

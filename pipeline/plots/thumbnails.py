@@ -42,9 +42,12 @@ def picture_rows(
 ) -> Figure:
     """Each cell is a picture's pixels and its name."""
     figure, axes = panel_grid([len(row) for row in rows], (2.2, 1.5))
-    for index, (ax, (pixels, name)) in enumerate(zip(axes, (cell for row in rows for cell in row), strict=True)):
+    cells = [cell for row in rows for cell in row]
+    for index, (ax, (pixels, name)) in enumerate(zip(axes, cells, strict=True)):
         ax.imshow(pixels)
         ax.set(xticks=[], yticks=[], title=headings[index] if index < len(headings) else "")
-        ax.set_xlabel(plain(name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"), fontsize="small")
+        if len(name) > _LONGEST_NAME:
+            name = f"…{name[1 - _LONGEST_NAME :]}"
+        ax.set_xlabel(plain(name), fontsize="small")
         ax.spines[:].set(visible=frames_first and index % len(headings) == 0, color=RED, linewidth=2)
     return figure

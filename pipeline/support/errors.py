@@ -51,6 +51,6 @@ def require_choice(name: str, value: object, choices: Collection[object]) -> Non
 
 
 def warn_of_no_effect(options: Iterable[str], circumstance: str, stacklevel: int) -> None:
-    """A warning and no error, since a program that gave such an option has always run."""
+    """Tell the user of options that the rest of their settings leave unused."""
     for name in options:
         warnings.warn(f"{name} has no effect {circumstance}", stacklevel=stacklevel + 1)

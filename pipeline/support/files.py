@@ -32,7 +32,8 @@ def atomic_write(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex}.part")
     try:
-        if existed := path.exists():
+        existed = path.exists()
+        if existed:
             scratch.touch(0o600)
         yield scratch
         if existed and path.stat().st_nlink > 1:

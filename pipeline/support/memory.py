@@ -13,11 +13,12 @@ from pipeline.support.errors import InputError
 
 def available_bytes() -> float:
     """The machine's free memory, or what a container's or a batch job's limit leaves of it."""
-    limits, root = [psutil.virtual_memory().available], Path("/sys/fs/cgroup")
+    limits = [psutil.virtual_memory().available]
+    root = Path("/sys/fs/cgroup")
     files = [root / "memory/memory.limit_in_bytes"]
     with suppress(OSError):
-        own = Path(Path("/proc/self/cgroup").read_text().split()[-1].partition("::/")[2])
-        files += [root / group / "memory.max" for group in (own, *own.parents)]
+        cgroup = Path(Path("/proc/self/cgroup").read_text().split()[-1].partition("::/")[2])
+        files += [root / group / "memory.max" for group in (cgroup, *cgroup.parents)]
     for file in files:
         with suppress(OSError, ValueError):
             limits.append(int(file.read_text()) - psutil.Process().memory_info().rss)
@@ -26,14 +27,19 @@ def available_bytes() -> float:
 
 def require_memory(size: float, work: str, way_out: str) -> None:
     # Small jobs are many, and not worth a look at the system.
-    if size > 2**26 and size > (available := available_bytes()):
+    if size <= 2**26:
+        return
+    available = available_bytes()
+    if size > available:
         raise InputError(f"{work} needs about {size / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB are free. {way_out}")
 
 
 def keep_freed_memory() -> None:
     """Have glibc reuse blocks of up to 32 MB. Handing them back costs a third of a training step in page faults."""
-    mmap_threshold, trim_threshold = -3, -1
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    mmap_threshold = -3
+    trim_threshold = -1
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt:
         mallopt(mmap_threshold, 2**25)
         mallopt(trim_threshold, 2**29)
 
@@ -52,5 +58,6 @@ def lasting_objects() -> Iterator[None]:
 def release_memory() -> None:
     """Between experiments, hand back what the last one has freed."""
     gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    if trim:
         trim(0)

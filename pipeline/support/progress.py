@@ -17,7 +17,9 @@ _SECONDS_WORTH_A_WORD = 120
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     """Shown on a terminal alone."""
-    return tqdm(items, desc=description, total=total, delay=2, leave=False, disable=_ARE_HIDDEN.get() or None)
+    # None leaves it to tqdm, which asks whether it writes to a terminal.
+    disable = True if _ARE_HIDDEN.get() else None
+    return tqdm(items, desc=description, total=total, delay=2, leave=False, disable=disable)
 
 
 @contextmanager

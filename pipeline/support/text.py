@@ -10,9 +10,10 @@ from typing import Any
 import pandas as pd
 
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "--", "–", "—", "."}
-FLAGS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai"], 1) | dict.fromkeys(
-    ["false", "f", "no", "n", "falsch", "faux"], 0
-)
+FLAGS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai"], 1),
+    **dict.fromkeys(["false", "f", "no", "n", "falsch", "faux"], 0),
+}
 _FORMULA = re.compile(r"[=@\t\r\n]|[+-](?![\d.]+$)")
 
 
@@ -47,7 +48,10 @@ def name_key(name: object) -> str:
 def value_key(value: object, mark: str = ".") -> str:
     """What stays of a name or a label in any format: 001, 1 and 1.0000 have one key, as have a day and its midnight."""
     key = name_key(value).removesuffix(" 00:00:00").removesuffix("t00:00:00")
-    digits = key.replace(",."[mark == ","], "").replace(mark, ".") if re.search(r"\d[.,]\d{3}(\D|$)", key) else key
+    digits = key
+    if re.search(r"\d[.,]\d{3}(\D|$)", key):
+        thousands_mark = "." if mark == "," else ","
+        digits = key.replace(thousands_mark, "").replace(mark, ".")
     if not re.fullmatch(r"[+-]?\d+([.,]\d*)?(e[+-]?\d\d?)?", digits) or len(digits) > 60:
         return key
     number = Decimal(digits.replace(",", "."))
@@ -57,11 +61,14 @@ def value_key(value: object, mark: str = ".") -> str:
 
 def find_names(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     """The place of each wanted name: its exact match, or else the only other one with its key."""
-    exact, taken = {name: place for place, name in enumerate(names)}, set(wanted)
+    exact = {name: place for place, name in enumerate(names)}
+    taken = set(wanted)
     loose: dict[str, int | None] = {}
     for place, name in enumerate(names):
         if name not in taken:
-            loose[value_key(name)] = None if value_key(name) in loose else place
+            key = value_key(name)
+            # A key that two names share matches neither.
+            loose[key] = None if key in loose else place
     return [exact[name] if name in exact else loose.get(value_key(name)) for name in wanted]
 
 
@@ -81,4 +88,7 @@ def flattened(config: Any, prefix: str = "") -> dict[str, str]:
     """Each value as text, under its dotted key."""
     if not isinstance(config, dict):
         return {prefix.rstrip("."): str(config)}
-    return {name: text for key, value in config.items() for name, text in flattened(value, f"{prefix}{key}.").items()}
+    texts: dict[str, str] = {}
+    for key, value in config.items():
+        texts |= flattened(value, f"{prefix}{key}.")
+    return texts

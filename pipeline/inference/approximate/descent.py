@@ -17,10 +17,15 @@ from pipeline.support.errors import InputError, require_count, require_positive
 from pipeline.support.progress import progress
 
 # In nats, and as a share of the objective. A descent that still gains more than both has not settled.
-_LEAST_GAIN, _LEAST_SHARE = 1.0, 0.02
-# The nudge is long enough to average over a ReLU's kinks, at which a mode often lies.
-_POWER_ITERATIONS, _NUDGE = 20, 0.05
-_MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8
+_LEAST_GAIN = 1.0
+_LEAST_SHARE = 0.02
+_POWER_ITERATIONS = 20
+# Long enough to average over a ReLU's kinks, at which a mode often lies.
+_NUDGE = 0.05
+# Adam's β₁, β₂ and ε.
+_MEAN_DECAY = 0.9
+_SQUARE_DECAY = 0.999
+_EPSILON = 1e-8
 
 
 class DivergenceError(InputError):
@@ -43,7 +48,8 @@ def settled(losses: list[float]) -> Diagnostics:
     if not math.isfinite(sum(losses)):
         raise DivergenceError("the descent diverged; lower the learning rate, or scale the data")
     before, after = torch.tensor(losses).tensor_split(6)[2:4]
-    gain, noise = float(before.mean() - after.mean()), float((before.diff().square().mean() / len(before)).sqrt())
+    gain = float(before.mean() - after.mean())
+    noise = float((before.diff().square().mean() / len(before)).sqrt())
     if gain <= max(_LEAST_GAIN, _LEAST_SHARE * abs(float(after.mean()))) + 3 * noise:
         return CLOSED_FORM
     return Diagnostics(converged=False, warning=f"has not converged: it still gained {gain:.1f} nats. Raise steps")
@@ -54,13 +60,16 @@ def descend(
     weights: Tensor, loss_and_gradient: Callable[[Tensor], tuple[float, Tensor]], steps: int, learning_rate: float
 ) -> Diagnostics:
     """Adam, which changes `weights` in place. On networks this small, torch's optimiser adds half to a step's time."""
-    mean, square, losses = torch.zeros_like(weights), torch.zeros_like(weights), []
+    mean = torch.zeros_like(weights)
+    square = torch.zeros_like(weights)
+    losses = []
     for step in progress(range(steps), "descent"):
         loss, gradient = loss_and_gradient(weights)
         mean.lerp_(gradient, 1 - _MEAN_DECAY)
         square.lerp_(gradient.square(), 1 - _SQUARE_DECAY)
         # Both averages start at zero, and so are too small by these factors.
-        mean_bias, root_bias = 1 - _MEAN_DECAY ** (step + 1), math.sqrt(1 - _SQUARE_DECAY ** (step + 1))
+        mean_bias = 1 - _MEAN_DECAY ** (step + 1)
+        root_bias = math.sqrt(1 - _SQUARE_DECAY ** (step + 1))
         rate = rate_at(step, steps, learning_rate) * root_bias / mean_bias
         weights.addcdiv_(mean, square.sqrt().add_(_EPSILON * root_bias), value=-rate)
         losses.append(loss)
@@ -75,7 +84,8 @@ def towards_modes(density: Density, weights: Tensor) -> tuple[float, Tensor]:
 
 def largest_curvature(density: Density, weights: Tensor, generator: torch.Generator) -> float:
     """The largest eigenvalue of −∇² log p(z | y) at any row z, by power iteration on differences of gradients."""
-    direction, slope = normal(generator, *weights.shape), density.gradient(weights)
+    direction = normal(generator, *weights.shape)
+    slope = density.gradient(weights)
     for _ in range(_POWER_ITERATIONS):
         direction = direction / direction.norm(dim=1, keepdim=True)
         direction = direction + (slope - density.gradient(weights + _NUDGE * direction)) / _NUDGE
@@ -91,7 +101,10 @@ class Approximation(FunctionMethod):
     is_cached = True
 
     def check(self, model: Model, likelihood: Likelihood) -> None:
-        model.network() if model.has_weights else model.kernel()
+        if model.has_weights:
+            model.network()
+        else:
+            model.kernel()
 
     def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
         return {"seed": seed}

@@ -62,17 +62,22 @@ def monte_carlo_dropout(
     require_fraction("rate", rate)
     require_count("draws", draws, 2)
     check_descent(steps, learning_rate, seed)
-    density, generator = Density.of(model, x, y, likelihood, integrate_output=False), seeded(seed)
+    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    generator = seeded(seed)
     density.require_room(draws)
-    senders, weights = density.model.sending_units(density.features), normal(generator, 1, density.size).float()
-    units, rough = int(senders.max()) + 1, density.in_float32()
+    senders = density.model.sending_units(density.features)
+    weights = normal(generator, 1, density.size).float()
+    units = int(senders.max()) + 1
+    float32_density = density.in_float32()
 
     def masks(count: int) -> Tensor:
-        return (uniform(generator, count, units) >= rate).index_select(1, senders.clamp_min(0)) | (senders < 0)
+        """Which weights are kept: those whose sending unit is, and those that have none."""
+        kept_units = uniform(generator, count, units) >= rate
+        return kept_units.index_select(1, senders.clamp_min(0)) | (senders < 0)
 
     def loss_and_gradient(weights: Tensor) -> tuple[float, Tensor]:
         kept = masks(_MASKS_A_STEP)
-        loss, gradient = towards_modes(rough, kept * weights)
+        loss, gradient = towards_modes(float32_density, kept * weights)
         return loss, (kept * gradient).mean(0, keepdim=True)
 
     diagnostics = descend(weights, loss_and_gradient, steps, learning_rate)

@@ -24,7 +24,8 @@ def trained_members(
     """Each row of the weights minimises ‖z − a‖²/2 − log p(y | z), or under no prior the second term alone."""
     weights = normal(generator, members, density.size)
     anchors = weights.clone() if prior == "anchored" else 0.0
-    if prior == "anchored" and (noise := density.likelihood.noise_variance):
+    noise = density.likelihood.noise_variance
+    if prior == "anchored" and noise:
         density = replace(density, y=density.y + noise**0.5 * normal(generator, members, len(density.y)))
 
     def loss_and_gradient(weights: Tensor) -> tuple[float, Tensor]:
@@ -92,7 +93,8 @@ def deep_ensemble(
 
 @method_of(deep_ensemble)
 class EnsembleMethod(NetworkApproximation):
-    stable_name, label_follows_options = "ensemble", True
+    stable_name = "ensemble"
+    label_follows_options = True
 
     @property
     def label(self) -> str:  # type: ignore[override]

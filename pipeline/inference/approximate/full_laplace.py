@@ -32,7 +32,8 @@ _PARTS = ("mode", "directions", "curvatures")
 
 def linearised(model: Network, weights: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
     """f and its gradient in the weights, at each input. Each input gets a copy of the weights, as a draw would."""
-    copies, gradients = weights.expand(len(x), -1), []
+    copies = weights.expand(len(x), -1)
+    gradients = []
     for direction in torch.eye(math.prod(model.output_shape), dtype=x.dtype):
         values, pullback = model.function_and_pullback(copies, x[:, None])
         gradients.append(pullback(direction.view(model.output_shape).expand_as(values)))
@@ -58,8 +59,8 @@ class FullLaplace(Posterior):
 
     def _predict(self, x: Tensor) -> Predictive:
         mean, gradients = linearised(self.model, self.mode, x)
-        seen = (gradients @ self.directions.T).square() @ (self.curvatures / (1 + self.curvatures))
-        variance = (squared_norms(gradients) - seen).clamp_min(0)
+        explained = (gradients @ self.directions.T).square() @ (self.curvatures / (1 + self.curvatures))
+        variance = (squared_norms(gradients) - explained).clamp_min(0)
         return Predictive(mean, variance, variance.view(len(x), -1).mean(1))
 
     def _in_chunks(self, predict: Callable[[Tensor], Predictive], x: Any) -> Predictive:
@@ -84,10 +85,13 @@ class FullLaplace(Posterior):
     def moments_of(self, transform: Transform, x: Any) -> Predictive:
         if self.model.output_shape:
             return self._by_draws(transform, x)
-        found, (nodes, weights) = self.predict(x), map(torch.from_numpy, np.polynomial.hermite_e.hermegauss(100))
-        values = transform(found.mean[:, None] + found.std[:, None] * nodes)
-        mean = values @ (weights := weights / weights.sum())
-        return Predictive(mean, variance := (values - mean[:, None]).square() @ weights, variance)
+        predictive = self.predict(x)
+        nodes, weights = map(torch.from_numpy, np.polynomial.hermite_e.hermegauss(100))
+        weights = weights / weights.sum()
+        values = transform(predictive.mean[:, None] + predictive.std[:, None] * nodes)
+        mean = values @ weights
+        variance = (values - mean[:, None]).square() @ weights
+        return Predictive(mean, variance, variance)
 
     def state(self) -> State:
         header = {"noise_variance": self.noise_variance, "diagnostics": asdict(self.diagnostics)}
@@ -96,8 +100,9 @@ class FullLaplace(Posterior):
     @classmethod
     def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "FullLaplace":
         mode, directions, curvatures = (tensors[name] for name in _PARTS)
-        about = header["noise_variance"], Diagnostics(**header["diagnostics"])
-        return cls(network_and_likelihood(header, model)[0], header["features"], mode, directions, curvatures, *about)
+        network, _ = network_and_likelihood(header, model)
+        diagnostics = Diagnostics(**header["diagnostics"])
+        return cls(network, header["features"], mode, directions, curvatures, header["noise_variance"], diagnostics)
 
 
 def _polished(density: Density, weights: Tensor) -> Tensor:
@@ -148,15 +153,19 @@ def full_laplace(
     density.require_room(2 * density.y.numel())
     weights = normal(seeded(seed), 1, density.size)
     diagnostics = descend(weights, partial(towards_modes, density), steps, learning_rate)
-    values, gradients = linearised(density.model, mode := _polished(density, weights[0]), density.x)
-    gradients = gradients.view(len(values), outputs := values[0].numel(), -1)
+    mode = _polished(density, weights[0])
+    values, gradients = linearised(density.model, mode, density.x)
+    outputs = values[0].numel()
+    gradients = gradients.view(len(values), outputs, -1)
+    # The singular values of Λ^½ J are the roots of the eigenvalues of JᵀΛJ.
     curvatures, axes = torch.linalg.eigh(likelihood.curvature(values).view(-1, outputs, outputs))
     weighted = curvatures.clamp_min(0).sqrt()[..., None] * axes.mT @ gradients
-    _, roots, directions = torch.linalg.svd(weighted.flatten(0, 1), False)
+    _, roots, directions = torch.linalg.svd(weighted.flatten(0, 1), full_matrices=False)
     noise = likelihood.noise_variance
     return FullLaplace(density.model, density.features, mode, directions.contiguous(), roots**2, noise, diagnostics)
 
 
 @method_of(full_laplace)
 class FullLaplaceMethod(Approximation):
-    stable_name, label = "full_laplace", "full Laplace"
+    stable_name = "full_laplace"
+    label = "full Laplace"

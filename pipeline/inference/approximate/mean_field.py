@@ -62,17 +62,18 @@ def mean_field(
     """
     require_count("draws", draws, 2)
     check_descent(steps, learning_rate, seed)
-    density, generator = Density.of(model, x, y, likelihood, integrate_output=False), seeded(seed)
+    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    generator = seeded(seed)
     density.require_room(draws)
-    start, rough = normal(generator, density.size).float(), density.in_float32()
+    start = normal(generator, density.size).float()
+    float32_density = density.in_float32()
 
     def loss_and_gradient(parameters: Tensor) -> tuple[float, Tensor]:
         """Of −ELBO in μ and log s, through z = μ + sε. The KL is Σ (μ² + s² − 1)/2 − log s."""
         mean, log_scale = parameters
-        offsets = torch.randn(_PARTICLES, len(mean), generator=generator, dtype=mean.dtype).mul_(
-            scale := log_scale.exp()
-        )
-        fit, slopes = rough.value_and_gradient(mean + offsets)
+        scale = log_scale.exp()
+        offsets = torch.randn(_PARTICLES, len(mean), generator=generator, dtype=mean.dtype).mul_(scale)
+        fit, slopes = float32_density.value_and_gradient(mean + offsets)
         excess = scale.square() - 1
         loss = ((mean.square() + excess) / 2 - log_scale).sum() - fit.mean()
         return float(loss), torch.stack([mean - slopes.mean(0), excess - slopes.mul_(offsets).mean(0)])
@@ -85,4 +86,5 @@ def mean_field(
 
 @method_of(mean_field)
 class MeanFieldMethod(Approximation):
-    stable_name, label = "vi", "mean-field VI"
+    stable_name = "vi"
+    label = "mean-field VI"

@@ -14,7 +14,8 @@ from pipeline.inference.method import method_of
 from pipeline.models.likelihoods import Likelihood
 from pipeline.support.errors import InputError, require_count
 
-_PLACES, _PRIOR_DRAWS = 500, 100
+_PLACES = 500
+_PRIOR_DRAWS = 100
 # As a share of the prior variance. It bounds the prior's pull between two places that nearly coincide.
 _JITTER = 1e-3
 
@@ -29,7 +30,8 @@ def repulsion(values: Tensor) -> Tensor:
 
 def _places_and_prior(density: Density, generator: torch.Generator) -> tuple[Tensor, Tensor]:
     """Training inputs blurred by their own sd, and the prior covariance E[φφᵀ] of f there."""
-    x, model = density.x, density.model
+    x = density.x
+    model = density.model
     places = x[torch.randint(len(x), (_PLACES,), generator=generator)]
     places = places + x.std(0, correction=0) * normal(generator, *places.shape)
     covariance = x.new_zeros(_PLACES, _PLACES)
@@ -89,19 +91,21 @@ def repulsive_ensemble(
     if points > _PLACES:
         raise InputError(f"points must be at most {_PLACES}, not {points}")
     check_descent(steps, learning_rate, seed)
-    density, generator = Density.of(model, x, y, likelihood, integrate_output=False), seeded(seed)
+    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    generator = seeded(seed)
     density.require_room(2 * members)
-    weights, rough = normal(generator, members, density.size).float(), density.in_float32()
+    weights = normal(generator, members, density.size).float()
+    x_train, y_train = density.x.float(), density.y.float()
     places, covariance = _places_and_prior(density, generator)
 
     def loss_and_gradient(weights: Tensor) -> tuple[float, Tensor]:
         chosen = torch.randperm(_PLACES, generator=generator)[:points]
-        f, pullback = rough.model.function_and_pullback(weights, torch.cat([rough.x, places[chosen]]))
-        at_data, around = f.split([len(rough.x), points], 1)
+        f, pullback = density.model.function_and_pullback(weights, torch.cat([x_train, places[chosen]]))
+        at_data, around = f.split([len(x_train), points], 1)
         pull = torch.linalg.inv(covariance[chosen[:, None], chosen]) @ around.reshape(members, points, -1)
         force = repulsion(around.flatten(1)).view_as(around) - pull.view_as(around)
-        loss = -likelihood.log_density(at_data, rough.y).sum(1).mean()
-        return float(loss), pullback(-torch.cat([likelihood.slope(at_data, rough.y), force], 1))
+        loss = -likelihood.log_density(at_data, y_train).sum(1).mean()
+        return float(loss), pullback(-torch.cat([likelihood.slope(at_data, y_train), force], 1))
 
     diagnostics = descend(weights, loss_and_gradient, steps, learning_rate)
     return Members.of(density, weights.double(), diagnostics)
@@ -109,4 +113,5 @@ def repulsive_ensemble(
 
 @method_of(repulsive_ensemble)
 class RepulsiveMethod(NetworkApproximation):
-    stable_name, label = "repulsive_ensemble", "repulsive ensemble"
+    stable_name = "repulsive_ensemble"
+    label = "repulsive ensemble"

@@ -92,23 +92,24 @@ def sghmc(
     check_descent(steps, learning_rate, seed)
     if draws > steps:
         raise InputError(f"a chain of {steps} steps cannot keep {draws} draws; raise steps")
-    density, generator = Density.of(model, x, y, likelihood, integrate_output=False), seeded(seed)
+    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    generator = seeded(seed)
     density.require_room(chains * draws)
     start, _ = trained_members(density, chains, "anchored", steps // 2, learning_rate, generator)
 
-    rate, rough, weights = (
-        step_share / largest_curvature(density, start, generator),
-        density.in_float32(),
-        start.float(),
-    )
-    velocity, noise = torch.zeros_like(weights), torch.empty_like(weights)
+    rate = step_share / largest_curvature(density, start, generator)
+    float32_density = density.in_float32()
+    weights = start.float()
+    velocity = torch.zeros_like(weights)
+    noise = torch.empty_like(weights)
     kept = start.new_empty(chains, draws, density.size)
     with torch.inference_mode():
         for draw in progress(range(draws), "SGHMC"):
             for _ in range(steps // draws):
-                force = rough.batch_gradient(weights, batch_size, generator).sub_(weights)
+                force = float32_density.batch_gradient(weights, batch_size, generator).sub_(weights)
                 noise.normal_(std=(2 * friction * rate) ** 0.5, generator=generator)
-                weights += velocity.mul_(1 - friction).add_(force, alpha=rate).add_(noise)
+                velocity.mul_(1 - friction).add_(force, alpha=rate).add_(noise)
+                weights += velocity
             require_finite(weights, "SGHMC")
             kept[:, draw] = weights
     return Members.of(density, kept.flatten(0, 1), _mixing(density, kept))
@@ -116,4 +117,5 @@ def sghmc(
 
 @method_of(sghmc)
 class SGHMCMethod(NetworkApproximation):
-    stable_name, label = "sghmc", "SGHMC"
+    stable_name = "sghmc"
+    label = "SGHMC"

@@ -79,21 +79,25 @@ def swag(
     require_count("rank", rank, 2)
     require_count("draws", draws, 2)
     check_descent(steps, learning_rate, seed)
-    density, generator = Density.of(model, x, y, likelihood, integrate_output=False), seeded(seed)
+    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    generator = seeded(seed)
     if batch_size >= len(density.x):
         raise InputError(f"SWAG needs noisy gradients: lower batch_size below the {len(density.x)} training points")
     density.require_room(draws + 2 * _SNAPSHOTS)
     weights, diagnostics = trained_members(density, 1, "shared", steps, learning_rate, generator)
 
-    rate, velocity = step_share / largest_curvature(density, weights, generator), torch.zeros_like(weights)
+    rate = step_share / largest_curvature(density, weights, generator)
+    velocity = torch.zeros_like(weights)
     snapshots = []
     with torch.inference_mode():
         for step in progress(range(1, steps + 1), "SGD"):
             force = density.batch_gradient(weights, batch_size, generator).sub_(weights)
-            weights = weights + velocity.mul_(MOMENTUM).add_(force, alpha=rate)
+            velocity.mul_(MOMENTUM).add_(force, alpha=rate)
+            weights = weights + velocity
             if step % max(1, steps // _SNAPSHOTS) == 0:
                 snapshots.append(weights)
-    require_finite(path := torch.cat(snapshots), "SWAG")
+    path = torch.cat(snapshots)
+    require_finite(path, "SWAG")
 
     mean = path.mean(0)
     latest = path[-rank:] - mean
@@ -104,4 +108,5 @@ def swag(
 
 @method_of(swag)
 class SWAGMethod(NetworkApproximation):
-    stable_name, label = "swag", "SWAG"
+    stable_name = "swag"
+    label = "SWAG"

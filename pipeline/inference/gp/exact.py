@@ -55,15 +55,14 @@ class ExactPosterior(Posterior):
 
     def predict(self, x: Any) -> Predictive:
         """The mean and variance at each input. Gradients flow to inputs that ask for them."""
-        found = predict_in_chunks(self._predict, x := as_inputs(x, self.x.shape[1]), rows_at_once(self.x))
-        return over_prior(found, self.kernel, x) if self.relative else found
+        x = as_inputs(x, self.x.shape[1])
+        predictive = predict_in_chunks(self._predict, x, rows_at_once(self.x))
+        return over_prior(predictive, self.kernel, x) if self.relative else predictive
 
     @cached_property
     def diagnostics(self) -> Diagnostics:  # type: ignore[override]
-        warning, error = (
-            f"needed jitter {self.jitter:.1e}" if self.jitter else "",
-            integration_error(self.kernel, self.x),
-        )
+        warning = f"needed jitter {self.jitter:.1e}" if self.jitter else ""
+        error = integration_error(self.kernel, self.x)
         measures = self.fitted if error is None else self.fitted | {"kernel_error": error}
         return Diagnostics(converged=True, warning=warning, measures=measures)
 
@@ -76,17 +75,23 @@ class ExactPosterior(Posterior):
 
     @classmethod
     def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "ExactPosterior":
-        fitted, likelihood = header.get("fitted", {}), Gaussian(header["noise_variance"])
-        kernel = fitted_kernel(as_model(ScaleKernel(as_kernel(model))) if fitted else model, tensors)
+        fitted = header.get("fitted", {})
+        if fitted:
+            # The evidence has given the kernel an amplitude.
+            model = as_model(ScaleKernel(as_kernel(model)))
+        kernel = fitted_kernel(model, tensors)
+        likelihood = Gaussian(header["noise_variance"])
         posterior = exact_gp(kernel, tensors["x"], tensors["y"], likelihood, relative=header.get("relative", False))
         return replace(posterior, fitted=fitted)
 
     def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
         """At the training inputs the mean is y − σ²α, and the variance σ² − σ⁴A⁻¹ᵢᵢ."""
-        noise, warning = self.noise_variance, _FITTED_PRIOR if self.fitted else ""
+        noise = self.noise_variance
+        warning = _FITTED_PRIOR if self.fitted else ""
         variance = (noise - noise**2 * torch.cholesky_inverse(self.factor).diagonal()).clamp_min(0)
-        moments = (self.y - noise * self.alpha)[None, None], variance.view(-1, *[1] * (self.y.ndim - 1))
-        return BoundTerms(self.y, *moments, self.kl_from_prior, self.log_evidence, warning=warning)
+        variance = variance.view(-1, *[1] * (self.y.ndim - 1))
+        mean = (self.y - noise * self.alpha)[None, None]
+        return BoundTerms(self.y, mean, variance, self.kl_from_prior, self.log_evidence, warning=warning)
 
     def expansion(self) -> tuple[Tensor, Tensor]:
         """Points p and weights w, with which the mean is Σᵢ wᵢ k(x, pᵢ)."""
@@ -98,25 +103,32 @@ class ExactPosterior(Posterior):
 
     def _predict(self, x: Tensor) -> Predictive:
         prior = self.kernel(x, diag=True)
-        if (log_cross := log_correlation(self.kernel, x, self.x)) is not None:
-            # Rows scaled to a peak of one cannot underflow. The score is −log(k*ᵀA⁻¹k* / k**).
-            peak = log_cross.detach().amax(-1)
-            scaled = (log_cross - peak[:, None]).clamp_min_(-200).exp_()
-            score = -2 * peak - (prior * squared_norms(self._whiten(scaled))).log()
-            mean = torch.einsum("i,i...->i...", prior * peak.exp(), scaled @ self.alpha)
-            return Predictive(mean, (-prior * torch.expm1(-score)).clamp_min(0), score)
-        if (parts := decaying_part(self.kernel, x, self.x)) is not None:
-            # The score is the variance less its far-field limit, so no constant swallows its digits.
-            constant, decaying, excess = parts
-            varying = self._whiten(flush(decaying))
-            fixed = self._whiten(torch.full_like(self.x[:, 0], constant)[None])[0]
-            pull = torch.linalg.solve_triangular(self.factor.mT, fixed[:, None], upper=True)[:, 0]
-            score = excess - 2 * (decaying @ pull) - squared_norms(varying)
-            variance = prior - squared_norms(varying + fixed)
-            return Predictive((decaying + constant) @ self.alpha, variance.clamp_min(0), score)
+        log_cross = log_correlation(self.kernel, x, self.x)
+        if log_cross is not None:
+            return self._from_log_correlation(prior, log_cross)
+        parts = decaying_part(self.kernel, x, self.x)
+        if parts is not None:
+            return self._from_decaying_part(prior, *parts)
         cross = flush(cross_gram(self.kernel, x, self.x))
         variance = prior - squared_norms(self._whiten(cross))
         return Predictive(cross @ self.alpha, variance.clamp_min(0), variance)
+
+    def _from_log_correlation(self, prior: Tensor, log_cross: Tensor) -> Predictive:
+        """The score is −log(k*ᵀA⁻¹k* / k**). Rows scaled to a peak of one cannot underflow."""
+        peak = log_cross.detach().amax(-1)
+        scaled = (log_cross - peak[:, None]).clamp_min_(-200).exp_()
+        score = -2 * peak - (prior * squared_norms(self._whiten(scaled))).log()
+        mean = torch.einsum("i,i...->i...", prior * peak.exp(), scaled @ self.alpha)
+        return Predictive(mean, (-prior * torch.expm1(-score)).clamp_min(0), score)
+
+    def _from_decaying_part(self, prior: Tensor, constant: float, decaying: Tensor, excess: Tensor) -> Predictive:
+        """The score is the variance less its far-field limit, so no constant swallows its digits."""
+        varying = self._whiten(flush(decaying))
+        fixed = self._whiten(torch.full_like(self.x[:, 0], constant)[None])[0]
+        pull = torch.linalg.solve_triangular(self.factor.mT, fixed[:, None], upper=True)[:, 0]
+        score = excess - 2 * (decaying @ pull) - squared_norms(varying)
+        variance = prior - squared_norms(varying + fixed)
+        return Predictive((decaying + constant) @ self.alpha, variance.clamp_min(0), score)
 
     def sample(self, x: Any, draws: int, seed: int = 0) -> Tensor:
         """Joint draws of shape (draws, points)."""
@@ -146,17 +158,18 @@ class ExactPosterior(Posterior):
     @property
     def kl_from_prior(self) -> float:
         """½ (log|A| − N log σ² − tr(KA⁻¹) + αᵀKα). K = A − σ²I removes K, which may be singular."""
-        count, noise = len(self.y), self.noise_variance
+        count = len(self.y)
+        noise = self.noise_variance
         trace = count - noise * float(torch.cholesky_inverse(self.factor).trace())
         fit = float((self.alpha * (self.y - noise * self.alpha)).sum())
         return (self._outputs * (self._log_determinant - count * math.log(noise) - trace) + fit) / 2
 
 
-def over_prior(found: Predictive, kernel: Kernel, x: Tensor) -> Predictive:
+def over_prior(predictive: Predictive, kernel: Kernel, x: Tensor) -> Predictive:
     """With the score Var f(x) / k(x, x). Under a constant prior variance, its own score has that order already."""
     if kernel.is_stationary:
-        return found
-    return replace(found, score=found.variance / kernel(x, diag=True).clamp_min(1e-300))
+        return predictive
+    return replace(predictive, score=predictive.variance / kernel(x, diag=True).clamp_min(1e-300))
 
 
 def exact_state(kernel: Kernel, x: Tensor, y: Tensor, noise_variance: float) -> State:
@@ -224,7 +237,8 @@ def exact_gp(
     [1.0]
     """
     require_choice("hyperparameters", hyperparameters, ["fixed", "fit"])
-    noise, kernel = require_gaussian(likelihood).variance, as_kernel(model)
+    noise = require_gaussian(likelihood).variance
+    kernel = as_kernel(model)
     x, y = as_training_data(x, y, several_outputs=True)
     require_room(len(x), 2, "Use fewer rows, or OODDetector, which turns to inducing points.")
     fitted: dict[str, float] = {}
@@ -261,4 +275,6 @@ class ExactMethod(ClosedFormMethod):
         return points**2 * (points / 3 + 2 * features + 300) / FLOPS
 
     def title(self, model: Model) -> str:
-        return model.limit_label + ", refitted by evidence" * (self.options.get("hyperparameters") == "fit")
+        if self.options.get("hyperparameters") == "fit":
+            return f"{model.limit_label}, refitted by evidence"
+        return model.limit_label

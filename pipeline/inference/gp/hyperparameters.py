@@ -17,7 +17,8 @@ from pipeline.models.kernel_models import as_kernel
 from pipeline.models.model import Model
 from pipeline.support.errors import InputError
 
-ROWS_FOR_LENGTHSCALE, ROWS_FOR_EVIDENCE = 1000, 600
+ROWS_FOR_LENGTHSCALE = 1000
+ROWS_FOR_EVIDENCE = 600
 _NOISE_LIMITS = (1e-5, 1e2)
 _RAW_LIMIT = 8.0
 _ITERATIONS = 30
@@ -30,16 +31,19 @@ HOW_CHOSEN = {
 
 def neighbour_distance(x: Tensor) -> float | None:
     """The median distance to the √n-th nearest of the n distinct inputs. None if all are equal."""
-    if len(x := distinct_rows(x.detach().double())[0]) < 2:
+    x = distinct_rows(x.detach().double())[0]
+    if len(x) < 2:
         return None
+    rank = math.isqrt(len(x))
     # NumPy selects several times as fast as torch.
-    distances = np.partition(torch.cdist(x, x).numpy(), rank := math.isqrt(len(x)))[:, rank]
+    distances = np.partition(torch.cdist(x, x).numpy(), rank)[:, rank]
     return float(torch.from_numpy(distances).median())
 
 
 def started_kernel(model: Model, x: Tensor) -> Kernel:
     """The model's kernel at its start values, for a length scale of the `neighbour_distance`."""
-    kernel, lengthscale = as_kernel(model), neighbour_distance(x)
+    kernel = as_kernel(model)
+    lengthscale = neighbour_distance(x)
     return kernel if lengthscale is None else model.started(kernel, lengthscale, x.shape[1])
 
 
@@ -77,7 +81,8 @@ def maximise_evidence(kernel: Kernel, x: Tensor, y: Tensor) -> tuple[Kernel, flo
 
     # GPyTorch stores a large length scale nearly as it is, so its upper limit must follow the start.
     ceiling = getattr(kernel, "largest_parameter", 100 * max(1.0, *start))
-    limits = [tuple(map(math.log, _NOISE_LIMITS))] + [(min(-_RAW_LIMIT, raw), max(ceiling, raw)) for raw in start[1:]]
+    limits = [tuple(map(math.log, _NOISE_LIMITS))]
+    limits += [(min(-_RAW_LIMIT, raw), max(ceiling, raw)) for raw in start[1:]]
     options = {"maxiter": _ITERATIONS, "ftol": 1e-6}
     best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=limits, options=options)
     vector_to_parameters(torch.tensor(best.x), parameters)
@@ -90,10 +95,11 @@ def by_evidence(
 ) -> tuple[Kernel, float, dict[str, float]]:
     """The kernel with its amplitude, the noise, and their values by name. Large data are thinned for the search."""
     rows = random_rows(len(x), most_rows, 0).sort().values
-    if not (y := y[rows]).any():
+    x, y = x[rows], y[rows]
+    if not y.any():
         raise InputError("the evidence cannot choose hyperparameters where all targets are zero")
-    kernel, noise = maximise_evidence(started_kernel(model, x[rows]), x[rows], y)
-    matrix = gram(kernel, x[rows], x[rows]) + noise * torch.eye(len(y), dtype=y.dtype)
+    kernel, noise = maximise_evidence(started_kernel(model, x), x, y)
+    matrix = gram(kernel, x, x) + noise * torch.eye(len(y), dtype=y.dtype)
     amplitude = float((torch.linalg.solve(matrix, y) * y).mean())
     values = model.hyperparameters(kernel) | {"amplitude": amplitude, "noise_variance": amplitude * noise}
     return with_values(ScaleKernel(kernel), outputscale=amplitude).requires_grad_(False), amplitude * noise, values
@@ -103,7 +109,8 @@ def chosen_kernel(
     model: Model, x: Tensor, y: Tensor, noise_variance: float, seed: int, *, is_fixed: bool
 ) -> tuple[Kernel, float, str]:
     """A detector's kernel and noise, and their key in `HOW_CHOSEN`. Equal targets leave the evidence nothing to fit."""
-    kernel, rows = as_kernel(model), random_rows(len(x), ROWS_FOR_LENGTHSCALE, seed)
+    kernel = as_kernel(model)
+    rows = random_rows(len(x), ROWS_FOR_LENGTHSCALE, seed)
     try:
         kernel(x[:2]).to_dense()
     except (RuntimeError, IndexError) as error:

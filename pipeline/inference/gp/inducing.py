@@ -29,7 +29,8 @@ class _Features:
     """φ(x) with φ(x)ᵀφ(x′) = k(x, Z) k(Z, Z)⁻¹ k(Z, x′)."""
 
     def __init__(self, kernel: Kernel, points: Tensor) -> None:
-        self.kernel, self.points = kernel, points
+        self.kernel = kernel
+        self.points = points
         factor = psd_safe_cholesky(gram(kernel, points, points), upper=True)
         self.root = torch.linalg.solve_triangular(factor, torch.eye(len(points), dtype=points.dtype), upper=True)
 
@@ -44,7 +45,8 @@ class InducingPosterior(Posterior):
     `weights` is B⁻¹Φᵀy, and `factor` is the Cholesky factor of B/σ².
     """
 
-    stable_name, diagnostics = "inducing", CLOSED_FORM
+    stable_name = "inducing"
+    diagnostics = CLOSED_FORM
 
     kernel: Kernel
     points: Tensor
@@ -74,8 +76,8 @@ class InducingPosterior(Posterior):
 
     def _predict(self, x: Tensor) -> Predictive:
         features = self._features(x)
-        left = squared_norms(torch.linalg.solve_triangular(self.factor, features.mT, upper=False).mT)
-        change = left - squared_norms(features)
+        remaining = squared_norms(torch.linalg.solve_triangular(self.factor, features.mT, upper=False).mT)
+        change = remaining - squared_norms(features)
         variance = self.kernel(x, diag=True) + change
         # Where the prior variance is a constant, it would only swallow the score's digits.
         score = change if self.kernel.is_stationary else variance
@@ -88,10 +90,13 @@ def inducing_gp(
     """Takes up to `count` points from a random subset: each time, the one that the others explain least."""
     candidates = x[random_rows(len(x), _CANDIDATES_PER_POINT * count, seed)]
     matrix = gram(kernel, candidates, candidates).detach().numpy()
+    # LAPACK's pivoted Cholesky factorisation, whose pivots count from one.
     _, order, rank, _ = dpstrf(matrix, _UNEXPLAINED * matrix.diagonal().max())
     points = candidates[order[: min(count, max(rank, 1))] - 1]
-    features_of, size = _Features(kernel, points), rows_at_once(points)
-    precision, pull = torch.eye(len(points), dtype=x.dtype), x.new_zeros(len(points), y.shape[1])
+    features_of = _Features(kernel, points)
+    size = rows_at_once(points)
+    precision = torch.eye(len(points), dtype=x.dtype)
+    pull = x.new_zeros(len(points), y.shape[1])
     for rows, targets in zip(x.split(size), y.split(size), strict=True):
         features = features_of(rows)
         precision.addmm_(features.T, features, alpha=1 / noise_variance)

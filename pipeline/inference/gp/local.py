@@ -33,7 +33,8 @@ class LocalPosterior(Posterior):
     An input that training held `counts` times is one neighbour, with the mean of its targets.
     """
 
-    stable_name, diagnostics = "local", CLOSED_FORM
+    stable_name = "local"
+    diagnostics = CLOSED_FORM
 
     kernel: Kernel
     x: Tensor
@@ -63,25 +64,33 @@ class LocalPosterior(Posterior):
         return predict_in_chunks(self._searched, x, _SEARCHED_AT_ONCE)
 
     def _searched(self, x: Tensor) -> Predictive:
-        nearest, size = self._neighbourhoods.nearest(x), self._neighbourhoods.inputs_at_once
+        nearest = self._neighbourhoods.nearest(x)
+        size = self._neighbourhoods.inputs_at_once
         return predict_in_chunks(partial(self._conditioned, x, nearest), torch.arange(len(x)), size)
 
     def _conditioned(self, x: Tensor, nearest: Tensor, rows: Tensor) -> Predictive:
-        x, nearest = x[rows, None], nearest[rows]
-        near, prior = self._neighbourhoods.at(nearest), self.kernel(x[:, 0], diag=True)
-        if (lengthscale := rbf_lengthscale(self.kernel)) is None:
-            matrix, cross, peak = flush(gram(self.kernel, near, near)), gram(self.kernel, near, x), None
+        x = x[rows, None]
+        nearest = nearest[rows]
+        near = self._neighbourhoods.at(nearest)
+        prior = self.kernel(x[:, 0], diag=True)
+        lengthscale = rbf_lengthscale(self.kernel)
+        if lengthscale is None:
+            matrix = flush(gram(self.kernel, near, near))
+            cross = gram(self.kernel, near, x)
+            peak = None
         else:
             matrix, cross, peak = rbf_correlations(x, near, lengthscale)
             matrix.mul_(prior.detach()[0])
-        both = torch.cat([cross, self.y[nearest].reshape(*nearest.shape, -1)], 2)
-        whitened = whitened_by(matrix, self.noise_variance / self.counts[nearest], both)
-        mean, explained = (whitened[..., :1] * whitened[..., 1:]).sum(1), squared_norms(whitened[..., 0])
+        cross_and_targets = torch.cat([cross, self.y[nearest].reshape(*nearest.shape, -1)], 2)
+        whitened = whitened_by(matrix, self.noise_variance / self.counts[nearest], cross_and_targets)
+        mean = (whitened[..., :1] * whitened[..., 1:]).sum(1)
+        explained = squared_norms(whitened[..., 0])
         if peak is None:
             variance = score = prior - explained
         else:
             score = -2 * peak - (prior * explained).log()
-            mean, variance = mean * (prior * peak.exp())[:, None], -prior * torch.expm1(-score)
+            mean = mean * (prior * peak.exp())[:, None]
+            variance = -prior * torch.expm1(-score)
         return Predictive(mean.reshape(len(x), *self.y.shape[1:]), variance.clamp_min(0), score)
 
 
@@ -108,7 +117,8 @@ def local_gp(model: Model | Kernel, x: Any, y: Any, likelihood: Likelihood, neig
         With `predict(x)`.
     """
     require_count("neighbours", neighbours)
-    noise, kernel = require_gaussian(likelihood).variance, as_kernel(model)
+    noise = require_gaussian(likelihood).variance
+    kernel = as_kernel(model)
     x, y = as_training_data(x, y, several_outputs=True)
     x, places, counts = distinct_rows(x)
     means = y.new_zeros(len(x), *y.shape[1:]).index_add_(0, places, y) / counts.view(-1, *[1] * (y.ndim - 1))
@@ -117,7 +127,8 @@ def local_gp(model: Model | Kernel, x: Any, y: Any, likelihood: Likelihood, neig
 
 @method_of(local_gp)
 class LocalMethod(ClosedFormMethod):
-    stable_name, label = "local", "local GP"
+    stable_name = "local"
+    label = "local GP"
 
     def title(self, model: Model) -> str:
         return self.label

@@ -5,7 +5,8 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 _MOST_TREE_DIMENSIONS = 15
-_QUERIES_AT_ONCE, _ROWS_AT_ONCE = 128, 16384
+_QUERIES_AT_ONCE = 128
+_ROWS_AT_ONCE = 16384
 
 
 class NeighbourSearch:
@@ -15,7 +16,8 @@ class NeighbourSearch:
     """
 
     def __init__(self, x: Tensor) -> None:
-        self._x, self._offsets = x, -x.square().sum(1) / 2
+        self._x = x
+        self._offsets = -x.square().sum(1) / 2
         # A tree pays once the rows far outnumber the corners of their space.
         has_tree = x.shape[1] <= _MOST_TREE_DIMENSIONS and len(x) > min(8 * 2 ** x.shape[1], _ROWS_AT_ONCE)
         self._tree = KDTree(x.numpy(), leafsize=32, balanced_tree=False) if has_tree else None
@@ -36,7 +38,7 @@ class NeighbourSearch:
         """The places of each query's `count` neighbours, the nearest first."""
         if self._tree is not None:
             return torch.from_numpy(self._tree.query(queries.numpy(), count)[1]).view(len(queries), count)
-        found = torch.empty(len(queries), count, dtype=torch.long)
-        for rows, own in zip(queries.split(_QUERIES_AT_ONCE), found.split(_QUERIES_AT_ONCE), strict=True):
-            own.copy_(self._by_products(rows, count))
-        return found
+        places = torch.empty(len(queries), count, dtype=torch.long)
+        for rows, block in zip(queries.split(_QUERIES_AT_ONCE), places.split(_QUERIES_AT_ONCE), strict=True):
+            block.copy_(self._by_products(rows, count))
+        return places

@@ -13,16 +13,19 @@ from pipeline.kernels.standard import squared_norms
 from pipeline.support.errors import InputError
 
 _ENTRIES_AT_ONCE = 2**19
-# As shares of the inputs' spread. The first is what float32 or a printed number may lose.
-_SAME, _NUDGE = 1e-5, 1e-8
+# Inputs this close are the same, as a share of their spread. Float32 or a printed number may lose as much.
+_SAME = 1e-5
+# What breaks ties among neighbours, as a share of the spread too.
+_NUDGE = 1e-8
 
 
 def distinct_rows(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The distinct rows, each row's place among them, and their counts."""
     # Adding zero turns −0 into 0, so that equal rows have equal bytes.
-    rows = (x := x + 0.0).contiguous().numpy().view(f"V{8 * x.shape[1]}")[:, 0]
-    first, places, counts = map(torch.from_numpy, np.unique(rows, True, True, True)[1:])
-    return x[first], places, counts.double()
+    x = x + 0.0
+    rows = x.contiguous().numpy().view(f"V{8 * x.shape[1]}")[:, 0]
+    _, first, places, counts = np.unique(rows, return_index=True, return_inverse=True, return_counts=True)
+    return x[torch.from_numpy(first)], torch.from_numpy(places), torch.from_numpy(counts).double()
 
 
 def rbf_correlations(x: Tensor, near: Tensor, lengthscale: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -31,13 +34,19 @@ def rbf_correlations(x: Tensor, near: Tensor, lengthscale: Tensor) -> tuple[Tens
     As in the exact GP, rows scaled to a peak of one cannot underflow. Overwrites `near`, the largest tensor.
     """
     if lengthscale.numel() > 1:
-        x, near, lengthscale = x / lengthscale, near.div_(lengthscale), lengthscale.new_ones(())
+        x = x / lengthscale
+        near = near.div_(lengthscale)
+        lengthscale = lengthscale.new_ones(())
     # Centred on a neighbour, so that neither an offset nor a far input costs them their digits.
     origin = near[:, :1].clone()
-    x, products = x - origin, near.sub_(origin) @ near.mT
-    halves, scale = products.diagonal(0, 1, 2)[..., None] / 2, float(lengthscale) ** -2
+    x = x - origin
+    near.sub_(origin)
+    products = near @ near.mT
+    halves = products.diagonal(0, 1, 2)[..., None] / 2
+    scale = float(lengthscale) ** -2
     log_cross = scale * (near @ x.mT - halves - squared_norms(x)[..., None] / 2).clamp_max(0)
-    matrix, peak = products.sub_(halves).sub_(halves.mT).mul_(scale), log_cross.detach().amax((1, 2))
+    matrix = products.sub_(halves).sub_(halves.mT).mul_(scale)
+    peak = log_cross.detach().amax((1, 2))
     return matrix.clamp_min_(-200).exp_(), (log_cross - peak[:, None, None]).clamp_min(-200).exp(), peak
 
 
@@ -60,9 +69,9 @@ class Neighbourhoods:
 
     @cached_property
     def _centre_and_spread(self) -> tuple[Tensor, float]:
-        some = self.x[:: max(1, len(self.x) // 1000)]
-        centre = some.median(0).values
-        return centre, float((some - centre).norm(dim=1).median())
+        sample = self.x[:: max(1, len(self.x) // 1000)]
+        centre = sample.median(0).values
+        return centre, float((sample - centre).norm(dim=1).median())
 
     @cached_property
     def _search(self) -> NeighbourSearch:
@@ -77,13 +86,14 @@ class Neighbourhoods:
 
     def nearest(self, x: Tensor, *, as_new: bool = False) -> Tensor:
         """The places of each input's neighbours. Taken `as_new`, a lone training input is not its own neighbour."""
-        (centre, spread), x = self._centre_and_spread, x.detach()
-        count = min(self.neighbours + as_new, len(self.x))
-        found = self._search.nearest(x - centre, count)
+        centre, spread = self._centre_and_spread
+        x = x.detach()
+        count = min(self.neighbours + 1 if as_new else self.neighbours, len(self.x))
+        places = self._search.nearest(x - centre, count)
         if not as_new or count == 1:
-            return found
-        is_itself = ((x - self.x[found[:, 0]]).norm(dim=1) <= _SAME * spread) & (self.counts[found[:, 0]] == 1)
-        return torch.where(is_itself[:, None], found[:, 1:], found[:, :-1])
+            return places
+        is_itself = ((x - self.x[places[:, 0]]).norm(dim=1) <= _SAME * spread) & (self.counts[places[:, 0]] == 1)
+        return torch.where(is_itself[:, None], places[:, 1:], places[:, :-1])
 
     def at(self, nearest: Tensor) -> Tensor:
         """The training inputs at these places, in the shape (inputs, neighbours, features)."""

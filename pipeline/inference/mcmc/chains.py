@@ -25,10 +25,14 @@ class Chains:
     def __init__(
         self, density: Density, start: Tensor, generator: torch.Generator, step_size: float, max_steps: int
     ) -> None:
-        self.density, self.generator, self.step_size, self.max_steps = density, generator, step_size, max_steps
+        self.density = density
+        self.generator = generator
+        self.step_size = step_size
+        self.max_steps = max_steps
         self.position = start
         self.log_likelihood = density.log_likelihood(self.position)
-        self.precision, self.gradient = DOUBLE, density.gradient(self.position)
+        self.precision = DOUBLE
+        self.gradient = density.gradient(self.position)
 
     def choose_precision(self) -> None:
         """The cheapest whose kicks are close to those of float64.
@@ -37,8 +41,9 @@ class Chains:
         float64. So rounding can cost acceptance, and never exactness.
         """
         exact = self.density.gradient(self.position)
-        for self.precision in PRECISIONS:
-            self.gradient = self.density.gradient(self.position, self.precision)
+        for precision in PRECISIONS:
+            self.precision = precision
+            self.gradient = self.density.gradient(self.position, precision)
             if ((self.gradient - exact).norm(dim=1) <= _FORCE_TOLERANCE * exact.norm(dim=1)).all():
                 break
 
@@ -49,24 +54,27 @@ class Chains:
         # Each chain varies its step too, so that none stays stuck where the curvature is high.
         size = self.step_size * (0.5 + uniform(self.generator, len(momentum), 1))
         # The rotation is three shears: p −= z tan(ε/2), z += p sin ε, p −= z tan(ε/2). Those of p join the kicks.
-        sin, shear = size.sin(), (size / 2).tan()
+        sin = size.sin()
+        shear = (size / 2).tan()
         position, gradient = self.position.clone(), self.gradient
         momentum = momentum.addcmul(gradient, size, value=self.power / 2).addcmul_(position, shear, value=-1)
         for step in range(1, steps + 1):
-            gradient = self.density.gradient(position.addcmul_(momentum, sin), self.precision)
-            share = 1 if step == steps else 2
-            momentum.addcmul_(gradient, size, value=self.power * share / 2).addcmul_(position, shear, value=-share)
+            position.addcmul_(momentum, sin)
+            gradient = self.density.gradient(position, self.precision)
+            # The half kick that ends a step joins the one that starts the next.
+            halves = 1 if step == steps else 2
+            momentum.addcmul_(gradient, size, value=self.power * halves / 2).addcmul_(position, shear, value=-halves)
         return position, momentum, gradient
 
     @torch.inference_mode()
     def advance(self) -> tuple[float, int]:
         """One Metropolis-corrected move of each chain. Returns the mean acceptance and the divergences."""
         momentum = normal(self.generator, *self.position.shape)
-        before = (self.position.square() + momentum.square()).sum(-1) / 2 - self.power * self.log_likelihood
+        energy_before = (self.position.square() + momentum.square()).sum(-1) / 2 - self.power * self.log_likelihood
         position, momentum, gradient = self._trajectory(momentum)
         log_likelihood = self.density.log_likelihood(position)
-        after = (position.square() + momentum.square()).sum(-1) / 2 - self.power * log_likelihood
-        error = (after - before).nan_to_num(math.inf)
+        energy_after = (position.square() + momentum.square()).sum(-1) / 2 - self.power * log_likelihood
+        error = (energy_after - energy_before).nan_to_num(math.inf)
         acceptance = torch.exp(-error).clamp_max(1)
         accepted = uniform(self.generator, len(error)) < acceptance
         self.position = torch.where(accepted[:, None], position, self.position)

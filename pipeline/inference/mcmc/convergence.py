@@ -60,7 +60,8 @@ def _rank_normalised(values: Tensor) -> Tensor:
 def ess(values: Tensor) -> Tensor:
     """Of values shaped (chains, draws, quantities). Antithetic chains are capped at N log₁₀ N, as in Stan."""
     total = torch.tensor(values.shape[0] * values.shape[1], dtype=values.dtype)
-    sizes, cap = effective_sample_size(values), total * total.log10()
+    sizes = effective_sample_size(values)
+    cap = total * total.log10()
     return torch.where(sizes <= 0, cap, sizes.minimum(cap))
 
 

@@ -11,10 +11,9 @@ from pipeline.core.tensors import as_training_data
 from pipeline.inference.mcmc.output_layer import LogMarginal, OutputLayer, marginal_gradient
 from pipeline.inference.mcmc.span import Span, placed
 from pipeline.models.kernel_models import as_model
-from pipeline.models.likelihoods import Likelihood
+from pipeline.models.likelihoods import Likelihood, require_likelihood
 from pipeline.models.logits import with_outputs
 from pipeline.models.model import Network
-from pipeline.support.errors import InputError
 from pipeline.support.memory import require_memory
 
 
@@ -49,14 +48,11 @@ class Density:
         cls, model: Any, x: Any, y: Any, likelihood: Likelihood, integrate_output: bool, in_span: bool = False
     ) -> "Density":
         model = as_model(model).network()
-        if not isinstance(likelihood, Likelihood):
-            raise InputError(f"the likelihood must be Gaussian(…), Bernoulli() or Softmax(), not {likelihood!r}")
+        require_likelihood(likelihood)
         x, y = as_training_data(x, y)
         y = likelihood.targets(y)
-        span, collapsed = (
-            Span.of(model, x) if in_span else None,
-            integrate_output and likelihood.noise_variance is not None and model.hidden_size(x.shape[1]) > 0,
-        )
+        span = Span.of(model, x) if in_span else None
+        collapsed = integrate_output and likelihood.noise_variance is not None and model.hidden_size(x.shape[1]) > 0
         return cls(with_outputs(model, y.shape[1:]), placed(x, span), y, likelihood, collapsed, span)
 
     @property
@@ -66,7 +62,9 @@ class Density:
 
     @property
     def size(self) -> int:
-        return (self.model.hidden_size if self.collapsed else self.model.weight_count)(self.x.shape[1])
+        """The length of a position."""
+        dimension = self.x.shape[1]
+        return self.model.hidden_size(dimension) if self.collapsed else self.model.weight_count(dimension)
 
     @property
     def _noise(self) -> float:
@@ -91,7 +89,8 @@ class Density:
 
     def gradient(self, positions: Tensor, precision: Precision = DOUBLE) -> Tensor:
         """The gradient of the log likelihood, without the cost of its value."""
-        (x, y), positions = self._data[precision.network], positions.to(precision.network)
+        x, y = self._data[precision.network]
+        positions = positions.to(precision.network)
         if self.collapsed:
             features, pullback = self.model.features_and_pullback(positions, x)
             pull = marginal_gradient(features.to(precision.solve), self._data[precision.solve][1], self._noise)

@@ -1,6 +1,7 @@
 """A finite network's log evidence, by annealed importance sampling in both directions."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -18,7 +19,8 @@ _WARM_UP = 15
 _ACCEPTANCE = 0.7
 _FIRST_TEMPERATURES = 25
 # In nats. For normal log weights, the gap between the two directions is their variance.
-_WANTED_GAP, _WIDEST_GAP = 2.0, 5.0
+_WANTED_GAP = 2.0
+_WIDEST_GAP = 5.0
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,23 @@ class Evidence:
 
 def bridged(forward: Tensor, reverse: Tensor) -> Evidence:
     """Bennett's bridge between the two directions' log weights: the c with Σ s(w_f − c) = Σ s(c − w_r)."""
-    pooled, ends = torch.cat([forward, reverse]), (float(forward.mean()), float(reverse.mean()))
-    gap = abs(ends[1] - ends[0])
+    forward_mean, reverse_mean = float(forward.mean()), float(reverse.mean())
+    gap = abs(reverse_mean - forward_mean)
+    # A gap that is NaN counts as too wide.
     if not gap <= _WIDEST_GAP:
-        return Evidence(sum(ends) / 2, gap / 2, *ends)
+        return Evidence((forward_mean + reverse_mean) / 2, gap / 2, forward_mean, reverse_mean)
 
-    def terms(value: float) -> tuple[Tensor, Tensor]:
+    def sides(value: float) -> tuple[Tensor, Tensor]:
         return torch.sigmoid(forward - value), torch.sigmoid(value - reverse)
 
-    value = brentq(lambda c: float(torch.sub(*terms(c)).sum()), float(pooled.min()) - 1, float(pooled.max()) + 1)
-    variance = sum(float(own.var() / own.mean() ** 2) / len(own) for own in terms(value))
-    return Evidence(value, math.sqrt(variance), *ends)
+    def imbalance(value: float) -> float:
+        left, right = sides(value)
+        return float((left - right).sum())
+
+    pooled = torch.cat([forward, reverse])
+    value = brentq(imbalance, float(pooled.min()) - 1, float(pooled.max()) + 1)
+    variance = sum(float(terms.var() / terms.mean() ** 2) / len(terms) for terms in sides(value))
+    return Evidence(value, math.sqrt(variance), forward_mean, reverse_mean)
 
 
 def _adapting_move(chains: Chains, gain: float) -> None:
@@ -66,24 +74,29 @@ def _adapting_move(chains: Chains, gain: float) -> None:
 
 def _anneal(chains: Chains, start: Tensor, powers: list[float]) -> Evidence:
     """From the posterior at `start` to the prior, which finds each power's step size, and then back from new draws."""
-    density, levels, steps = chains.density, range(len(powers) - 1, 0, -1), {}
+    density = chains.density
+    levels = range(len(powers) - 1, 0, -1)
+    step_sizes = {}
     down = Chains(density, start, chains.generator, chains.step_size, _MOST_STEPS)
-    reverse, forward = torch.zeros_like(down.log_likelihood), torch.zeros_like(down.log_likelihood)
+    reverse = torch.zeros_like(down.log_likelihood)
+    forward = torch.zeros_like(down.log_likelihood)
     down.choose_precision()
     for level in progress(levels, "evidence, from the posterior"):
         reverse += (powers[level] - powers[level - 1]) * down.log_likelihood
         if level > 1:
             # The likelihood's curvature is in proportion to its power.
             longer = down.step_size * math.sqrt(powers[level] / powers[level - 1])
-            down.power, down.step_size = powers[level - 1], min(longer, LONGEST_STEP)
-            steps[level - 1] = down.step_size
+            down.power = powers[level - 1]
+            down.step_size = min(longer, LONGEST_STEP)
+            step_sizes[level - 1] = down.step_size
             _adapting_move(down, 0.7)
     up = Chains(density, normal(chains.generator, *start.shape), chains.generator, LONGEST_STEP, _MOST_STEPS)
     up.choose_precision()
     for level in progress(levels[::-1], "evidence, from the prior"):
         forward += (powers[level] - powers[level - 1]) * up.log_likelihood
-        if level in steps:
-            up.power, up.step_size = powers[level], steps[level]
+        if level in step_sizes:
+            up.power = powers[level]
+            up.step_size = step_sizes[level]
             up.advance()
     return bridged(forward, reverse)
 
@@ -97,26 +110,31 @@ def estimate_evidence(density: Density, positions: Tensor, temperatures: int, se
     """
     generator = seeded(seed)
 
-    def some(count: int) -> Tensor:
-        return positions[torch.randperm(len(positions), generator=generator).repeat(count)[:count]]
+    def from_prior() -> Tensor:
+        return normal(generator, CHAINS, density.size)
 
-    prior, posterior = (
-        torch.cat([density.log_likelihood(draw(CHAINS)) for _ in range(4)]).std()
-        for draw in (lambda count: normal(generator, count, density.size), some)
-    )
+    def from_posterior() -> Tensor:
+        # With fewer draws than chains, some are taken twice.
+        return positions[torch.randperm(len(positions), generator=generator).repeat(CHAINS)[:CHAINS]]
+
+    def log_likelihood_sd(draw: Callable[[], Tensor]) -> Tensor:
+        return torch.cat([density.log_likelihood(draw()) for _ in range(4)]).std()
+
+    prior_sd = log_likelihood_sd(from_prior)
+    posterior_sd = log_likelihood_sd(from_posterior)
     # Where the sd of the log likelihood falls as 1/(1 + (r − 1)β), these powers give each step the same variance.
-    ratio = float((prior / posterior).nan_to_num(1).clamp(2, 1e12))
+    ratio = float((prior_sd / posterior_sd).nan_to_num(1).clamp(2, 1e12))
 
     def powers(count: int) -> list[float]:
         return [(ratio ** (level / count) - 1) / (ratio - 1) for level in range(count + 1)]
 
-    chains = Chains(density, some(CHAINS), generator, 0.05, _MOST_STEPS)
+    chains = Chains(density, from_posterior(), generator, 0.05, _MOST_STEPS)
     chains.choose_precision()
     for _ in range(min(_WARM_UP, temperatures)):
         _adapting_move(chains, 1.0)
     count = min(_FIRST_TEMPERATURES, temperatures)
-    found = _anneal(chains, some(CHAINS), powers(count))
-    if found.gap > _WANTED_GAP and count < temperatures:
-        needed = math.ceil(min(2 * count * found.gap / _WANTED_GAP, temperatures))
-        found = _anneal(chains, some(CHAINS), powers(needed))
-    return found
+    evidence = _anneal(chains, from_posterior(), powers(count))
+    if evidence.gap > _WANTED_GAP and count < temperatures:
+        needed = math.ceil(min(2 * count * evidence.gap / _WANTED_GAP, temperatures))
+        evidence = _anneal(chains, from_posterior(), powers(needed))
+    return evidence

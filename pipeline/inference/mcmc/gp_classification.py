@@ -36,7 +36,9 @@ def gp_hmc(model: Any, x: Any, y: Any, likelihood: Likelihood, **options: Any) -
 
 @method_of(gp_hmc)
 class GPHMCMethod(HMCMethod):
-    stable_name, label, works_on = "gp_hmc", "GP by HMC", "kernel"
+    stable_name = "gp_hmc"
+    label = "GP by HMC"
+    works_on = "kernel"
 
     def check(self, model: Model, likelihood: Likelihood) -> None:
         model.kernel()

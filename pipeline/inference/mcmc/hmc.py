@@ -25,7 +25,9 @@ from pipeline.models.model import Model, Network
 from pipeline.support.errors import require_choice, require_count, require_fraction, require_positive
 from pipeline.support.progress import progress
 
+# The factor on the step size after too many divergences.
 _CAUTION = 0.6
+_PUBLISHED_STEPS = 50
 
 
 def _warm_up(chains: Chains, iterations: int, target_acceptance: float | None) -> None:
@@ -126,7 +128,9 @@ def hmc(
         require_positive("step_size", step_size)
     is_adaptive = protocol == "adaptive"
     density = Density.of(model, x, y, likelihood, integrate_output and is_adaptive, in_span=is_adaptive)
-    probes, generator, limits = probe_points(density, probes), seeded(seed), Limits(max_r_hat, min_ess, max_divergences)
+    probes = probe_points(density, probes)
+    generator = seeded(seed)
+    limits = Limits(max_r_hat, min_ess, max_divergences)
     density.require_room(chains * draws)
     adapts = is_adaptive and step_size is None
 
@@ -135,7 +139,8 @@ def hmc(
         if is_adaptive:
             state = Chains(density, start, generator, step_size or 0.05, max_steps)
         else:
-            state = PublishedChains(density, start, generator, step_size or (1e-3 if model.width <= 5 else 1e-4), 50)
+            published_step = 1e-3 if model.width <= 5 else 1e-4
+            state = PublishedChains(density, start, generator, step_size or published_step, _PUBLISHED_STEPS)
         _warm_up(state, warmup, target_acceptance if adapts else None)
 
         weights = density.x.new_empty(chains, draws, density.model.weight_count(density.x.shape[1]))
@@ -144,9 +149,13 @@ def hmc(
         for _ in range(max_doublings + 1):
             if adapts and sum(divergences for _, divergences in moves) > max_divergences:
                 # A longer run would keep its divergences, so this one starts again with shorter steps.
-                state.step_size, moves, kept = state.step_size * _CAUTION, [], 0
+                state.step_size = state.step_size * _CAUTION
+                moves = []
+                kept = 0
             elif moves:
-                kept, thin = draws // 2, 2 * thin
+                # Every second draw stays, and the other half is drawn twice as far apart.
+                kept = draws // 2
+                thin = 2 * thin
                 weights[:, :kept] = weights[:, draws % 2 + 1 :: 2].clone()
             for draw in progress(range(kept, draws), "HMC"):
                 moves += [state.advance() for _ in range(thin)]
@@ -160,10 +169,12 @@ def hmc(
 
 @method_of(hmc)
 class HMCMethod(Sampler):
-    stable_name, label = "hmc", "HMC"
+    stable_name = "hmc"
+    label = "HMC"
 
     def seconds(self, model: Model, points: int, features: int) -> float:
-        steps = (
-            50 if self.option("protocol") == "published" else min(self.option("max_steps"), self.typical_steps(points))
-        )
+        if self.option("protocol") == "published":
+            steps: float = _PUBLISHED_STEPS
+        else:
+            steps = min(self.option("max_steps"), self.typical_steps(points))
         return self.moves * steps * (2e-4 + self.option("chains") * self.gradient_seconds(model, points, features))

@@ -53,7 +53,8 @@ def _run_chain(
         torch.default_generator.manual_seed(seed)
         # Whitening already sets the scales, and a short warm-up would estimate them worse.
         kernel = NUTS(potential_fn=potential, step_size=0.1, adapt_mass_matrix=False, **options)
-        sites = kernel.initial_params = {"weights": torch.randn(density.size, dtype=torch.float64)}
+        sites = {"weights": torch.randn(density.size, dtype=torch.float64)}
+        kernel.initial_params = sites
         kernel.setup(warmup)
         weights = []
         for iteration in progress(range(1 - warmup, draws * thin + 1), "NUTS"):
@@ -129,7 +130,8 @@ def nuts(
     require_fraction("target_acceptance", target_acceptance)
     density = Density.of(model, x, y, likelihood, integrate_output, in_span=True)
     density.require_room(chains * draws)
-    probes, limits = probe_points(density, probes), Limits(max_r_hat, min_ess, max_divergences)
+    probes = probe_points(density, probes)
+    limits = Limits(max_r_hat, min_ess, max_divergences)
     options = {"target_accept_prob": target_acceptance, "max_tree_depth": max_tree_depth}
     seeds = torch.randint(2**31, (chains,), generator=seeded(seed)).tolist()
     # Unlike Pyro's own chain processes, loky's can be started from inside a sweep's worker.
@@ -137,14 +139,14 @@ def nuts(
         delayed(_run_chain)(density, chain_seed, warmup, draws, thin, options) for chain_seed in seeds
     )
     weights, acceptances, divergences = zip(*runs, strict=True)
-    return warn_unless_converged(
-        diagnose(density, torch.stack(weights), probes, sum(acceptances) / chains, sum(divergences), limits)
-    )
+    posterior = diagnose(density, torch.stack(weights), probes, sum(acceptances) / chains, sum(divergences), limits)
+    return warn_unless_converged(posterior)
 
 
 @method_of(nuts)
 class NUTSMethod(Sampler):
-    stable_name, label = "nuts", "NUTS"
+    stable_name = "nuts"
+    label = "NUTS"
 
     def seconds(self, model: Model, points: int, features: int) -> float:
         steps = min(2 ** self.option("max_tree_depth"), 4 * self.typical_steps(points))

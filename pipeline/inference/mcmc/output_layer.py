@@ -17,7 +17,9 @@ class OutputLayer:
     """
 
     def __init__(self, features: Tensor, y: Tensor, noise_variance: float) -> None:
-        self.features, self.y, self.noise = features, y, noise_variance
+        self.features = features
+        self.y = y
+        self.noise = noise_variance
         self.is_wide = features.shape[-1] > features.shape[-2]
         matrix = features @ features.mT if self.is_wide else features.mT @ features
         matrix.diagonal(dim1=-2, dim2=-1).add_(noise_variance)
@@ -35,7 +37,8 @@ class OutputLayer:
 
     def log_marginal(self) -> Tensor:
         """log N(y | 0, A), or −∞ where the weights are too extreme to factor it."""
-        points, size = len(self.y), self.factor.shape[-1]
+        points = len(self.y)
+        size = self.factor.shape[-1]
         constant = points * math.log(2 * math.pi) + (points - size) * math.log(self.noise)
         half_log_determinant = self.factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)
         value = -(self.alpha @ self.y + constant) / 2 - half_log_determinant
@@ -53,7 +56,8 @@ class OutputLayer:
     def moments(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and variance of φᵀv at new features, in their precision."""
         products = features @ self._readout.to(features.dtype).mT
-        mean, squares = products[..., 0], torch.linalg.vector_norm(products[..., 1:], dim=-1).square()
+        mean = products[..., 0]
+        squares = torch.linalg.vector_norm(products[..., 1:], dim=-1).square()
         if not self.is_wide:
             return mean, self.noise * squares
         return mean, (torch.linalg.vector_norm(features, dim=-1).square() - squares).clamp_min(0)
@@ -71,9 +75,8 @@ def marginal_gradient(features: Tensor, y: Tensor, noise_variance: float) -> Ten
         return OutputLayer(features, y, noise_variance).gradient()
     matrix = torch.bmm(features, features.mT)
     matrix.diagonal(dim1=-2, dim2=-1).add_(noise_variance)
-    root = torch.linalg.solve_triangular(
-        torch.linalg.cholesky_ex(matrix)[0], torch.eye(len(y), dtype=y.dtype), upper=False
-    )
+    factor, _ = torch.linalg.cholesky_ex(matrix)
+    root = torch.linalg.solve_triangular(factor, torch.eye(len(y), dtype=y.dtype), upper=False)
     inverse = torch.bmm(root.mT, root)
     alpha = (inverse @ y)[..., None]
     return torch.bmm(inverse.baddbmm_(alpha, alpha.mT, beta=-1), features)

@@ -56,9 +56,11 @@ def function_values(model: Network, weights: Tensor, x: Tensor) -> Tensor:
 
 def network_and_likelihood(header: dict[str, Any], model: Model) -> tuple[Network, Likelihood]:
     """Those that a stored posterior was fitted with."""
-    shape, noise = header.get("output_shape", []), header["noise_variance"]
-    of_classes = Softmax() if shape else Bernoulli()
-    return with_outputs(model.network(), shape), of_classes if noise is None else Gaussian(noise)
+    shape = header.get("output_shape", [])
+    network = with_outputs(model.network(), shape)
+    if header["noise_variance"] is not None:
+        return network, Gaussian(header["noise_variance"])
+    return network, Softmax() if shape else Bernoulli()
 
 
 @dataclass(frozen=True)
@@ -106,38 +108,54 @@ class SampledPosterior(Posterior):
         def in_float32(points: Tensor) -> Predictive:
             return self._moments(points.float(), transform)
 
-        for is_thinned in (True, False) if can_be_thinned(x) else (False,):
-            rough = from_every_second_line(in_float32, x) if is_thinned else in_float32(x)
+        def is_close(rough: Predictive, tolerance: float) -> bool:
             # Digits are lost where the variance is least.
             checked = torch.cat([rough.variance.argsort()[:10], random_rows(len(x), _POINTS_CHECKED, 0)])
             there = Predictive(rough.mean[checked], rough.variance[checked], rough.score[checked])
-            if agree(there, self._moments(x[checked], transform), SPLINE_TOLERANCE if is_thinned else TOLERANCE).all():
-                return rough
-        return self._moments(x, transform)
+            return bool(agree(there, self._moments(x[checked], transform), tolerance).all())
+
+        if can_be_thinned(x):
+            interpolated = from_every_second_line(in_float32, x)
+            if is_close(interpolated, SPLINE_TOLERANCE):
+                return interpolated
+        rough = in_float32(x)
+        return rough if is_close(rough, TOLERANCE) else self._moments(x, transform)
 
     def _moments(self, x: Tensor, transform: Transform | None) -> Predictive:
         """Features are in the precision of x, and sums in float64."""
-        first, second = (torch.zeros(len(x), *self.model.output_shape, dtype=torch.float64) for _ in range(2))
-        if self.density is None or not self.density.collapsed or transform is not None:
-            weights = self.draws.to(x.dtype)
-            for points in _blocks(len(x), 2048):
-                values = function_values(self.model, weights, x[points]).flatten(0, 1).double()
-                second[points], first[points] = torch.var_mean(transform(values) if transform else values, dim=0)
-            return Predictive(first, second, second.view(len(x), -1).mean(1))
-        hidden = self.draws.flatten(0, 1)[:, : self.density.size]
+        if self.density is not None and self.density.collapsed and transform is None:
+            return self._moments_given_hidden_weights(self.density, x)
+        return self._moments_of_draws(x, transform)
+
+    def _moments_of_draws(self, x: Tensor, transform: Transform | None) -> Predictive:
+        mean = torch.zeros(len(x), *self.model.output_shape, dtype=torch.float64)
+        variance = torch.zeros_like(mean)
+        weights = self.draws.to(x.dtype)
+        for points in _blocks(len(x), 2048):
+            values = function_values(self.model, weights, x[points]).flatten(0, 1).double()
+            variance[points], mean[points] = torch.var_mean(transform(values) if transform else values, dim=0)
+        return Predictive(mean, variance, variance.view(len(x), -1).mean(1))
+
+    def _moments_given_hidden_weights(self, density: Density, x: Tensor) -> Predictive:
+        first_moment = torch.zeros(len(x), dtype=torch.float64)
+        second_moment = torch.zeros_like(first_moment)
+        hidden = self.draws.flatten(0, 1)[:, : density.size]
         for draws in hidden.split(_DRAWS_AT_ONCE):
-            layer, draws = self.density.output_layer(draws), draws.to(x.dtype)
+            layer = density.output_layer(draws)
+            draws = draws.to(x.dtype)
             for points in _point_blocks(self.model, x):
                 mean, variance = (part.double() for part in layer.moments(self.model.features(draws, x[points])))
-                first[points] += mean.sum(0) / len(hidden)
-                second[points] += (variance + mean.square()).sum(0) / len(hidden)
-        variance = (second - first.square()).clamp_min(0)
-        return Predictive(first, variance, variance)
+                first_moment[points] += mean.sum(0) / len(hidden)
+                second_moment[points] += (variance + mean.square()).sum(0) / len(hidden)
+        variance = (second_moment - first_moment.square()).clamp_min(0)
+        return Predictive(first_moment, variance, variance)
 
     def sample(self, x: Any, draws: int, seed: int = 0) -> Tensor:
         """f under stored draws taken at random. None repeats until all are used."""
         require_count("draws", draws)
-        x, stored, generator = as_inputs(x, self.dimension), self.draws.flatten(0, 1), seeded(seed)
+        x = as_inputs(x, self.dimension)
+        stored = self.draws.flatten(0, 1)
+        generator = seeded(seed)
         order = torch.randperm(len(stored), generator=generator)[torch.arange(draws) % len(stored)]
         blocks = (self._completed(stored[block], generator) for block in order.split(_DRAWS_AT_ONCE))
         return torch.cat([function_values(self.model, weights, x) for weights in blocks])
@@ -160,14 +178,17 @@ class SampledPosterior(Posterior):
     def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
         if self.model.output_shape:
             raise MismatchError("the PAC-Bayes bound's loss needs one output, and the softmax likelihood has several")
-        if (density := self.density) is None:
+        density = self.density
+        if density is None:
             raise InputError("the PAC-Bayes bound needs the training data, which this posterior no longer holds")
         f = function_values(self.model, self.draws, density.x)
         fit, fit_error = mean_and_error(self.likelihood.log_density(f, density.y).sum(-1))
         evidence = estimate_evidence(density, self.draws.flatten(0, 1)[:, : density.size], temperatures, seed)
         errors = {"log_evidence": evidence.error, "kl": math.hypot(evidence.error, fit_error)}
-        outputs = self.likelihood.mean(f), f.new_zeros(())
-        return BoundTerms(density.y, *outputs, fit - evidence.value, evidence.value, errors, evidence.warning)
+        kl = fit - evidence.value
+        # A draw is a normal without variance.
+        variance = f.new_zeros(())
+        return BoundTerms(density.y, self.likelihood.mean(f), variance, kl, evidence.value, errors, evidence.warning)
 
     def is_slow_on(self, x: Tensor) -> bool:
         return True
@@ -178,9 +199,12 @@ class SampledPosterior(Posterior):
         if self.model.output_shape:
             header["output_shape"] = list(self.model.output_shape)
         if self.density:
-            tensors["x"], tensors["y"], header["collapsed"] = self.density.x, self.density.y, self.density.collapsed
+            tensors["x"] = self.density.x
+            tensors["y"] = self.density.y
+            header["collapsed"] = self.density.collapsed
         if self.span:
-            tensors["basis"], header["scale"] = self.span.basis, self.span.scale
+            tensors["basis"] = self.span.basis
+            header["scale"] = self.span.scale
         return tensors, header
 
     @classmethod
@@ -217,7 +241,8 @@ def diagnose(
 
 
 def warn_unless_converged(posterior: SampledPosterior) -> SampledPosterior:
-    if warning := posterior.diagnostics.warning:
+    warning = posterior.diagnostics.warning
+    if warning:
         model = posterior.model
         # Past the sampler and its three decorators, to the caller's line.
         warnings.warn(f"{model.label}, {model.size_label}, {warning}.", ConvergenceWarning, stacklevel=6)

@@ -16,7 +16,10 @@ class Sampler(FunctionMethod):
 
     def check(self, model: Model, likelihood: Likelihood) -> None:
         """A kernel under Gaussian noise has its posterior in closed form, and so is not sampled."""
-        model.kernel() if likelihood.noise_variance is None and not model.has_weights else model.network()
+        if likelihood.noise_variance is None and not model.has_weights:
+            model.kernel()
+        else:
+            model.network()
 
     def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
         return {"seed": seed} if probes is None else {"seed": seed, "probes": probes}
@@ -37,6 +40,7 @@ class Sampler(FunctionMethod):
     def gradient_seconds(model: Model, points: int, features: int) -> float:
         """For one chain, in float32."""
         network = model.network() if model.has_weights else LinearModel(points)
-        weights, smaller = network.weight_count(min(points, features)), min(points, network.width)
+        weights = network.weight_count(min(points, features))
+        smaller = min(points, network.width)
         operations = points * (6 * weights + network.width * (4 * smaller + 100)) + 20 * smaller**3 + 80 * weights
         return operations / (2 * FLOPS)

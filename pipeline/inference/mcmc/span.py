@@ -23,7 +23,10 @@ class Span:
     @classmethod
     def of(cls, model: Network, x: Tensor) -> "Span | None":
         points, features = x.shape
-        if points + 1 >= features or (scale := model.input_scale(features)) is None:
+        if points + 1 >= features:
+            return None
+        scale = model.input_scale(features)
+        if scale is None:
             return None
         return cls(torch.linalg.qr(x.T)[0].contiguous(), scale / (model.input_scale(points + 1) or 1))
 
@@ -34,10 +37,8 @@ class Span:
     def completed(self, draws: Tensor, width: int, generator: torch.Generator) -> Tensor:
         """The weights of the whole network, with those off the span from the prior."""
         features, rank = self.basis.shape
-        inside, prior = (
-            draws[:, : rank * width].unflatten(1, (rank, width)),
-            normal(generator, len(draws), features, width),
-        )
+        inside = draws[:, : rank * width].unflatten(1, (rank, width))
+        prior = normal(generator, len(draws), features, width)
         first = prior + self.basis @ (inside - self.basis.T @ prior)
         return torch.cat([first.flatten(1), draws[:, (rank + 1) * width :]], -1)
 

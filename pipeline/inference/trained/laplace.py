@@ -16,7 +16,7 @@ from pipeline.inference.latent import Latent, as_logits, joined_targets, require
 from pipeline.inference.posterior import CLOSED_FORM, State
 from pipeline.inference.trained.latent_posterior import LatentPosterior
 from pipeline.inference.trained.training import build_network
-from pipeline.models.likelihoods import Likelihood
+from pipeline.models.likelihoods import Likelihood, require_likelihood
 from pipeline.models.model import Model
 from pipeline.networks.activations import Batches, TappedNetwork
 from pipeline.networks.hooks import Tap, Visit
@@ -39,7 +39,8 @@ class LastLayerLaplace(LatentPosterior):
     sⱼ = Σᵢ (Vᵀφ)ᵢ² / (aᵢgⱼ + τ). No matrix larger than A or G is formed.
     """
 
-    stable_name, diagnostics = "laplace", CLOSED_FORM
+    stable_name = "laplace"
+    diagnostics = CLOSED_FORM
 
     tapped: TappedNetwork
     feature_values: Tensor
@@ -75,13 +76,16 @@ class LastLayerLaplace(LatentPosterior):
 
     def tuned(self, validation: Any) -> "LastLayerLaplace":
         """With the prior precision, on a logarithmic grid, that has the least validation NLL."""
-        parts = [(*self._project(x), y) for x, y in self.batches(validation)]
-        outputs, projections = torch.cat([part[0] for part in parts]), torch.cat([part[1] for part in parts])
-        y = joined_targets([part[2] for part in parts])
-        return min(
-            (replace(self, prior_precision=precision) for precision in _PRECISIONS),
-            key=lambda fit: float(fit._latent(outputs, projections).negative_log_likelihood(y, self.noise_variance)),
-        )
+        batches = [(*self._project(x), y) for x, y in self.batches(validation)]
+        batch_outputs, batch_projections, batch_targets = zip(*batches, strict=True)
+        outputs = torch.cat(batch_outputs)
+        projections = torch.cat(batch_projections)
+        y = joined_targets(batch_targets)
+
+        def loss(fit: LastLayerLaplace) -> float:
+            return float(fit._latent(outputs, projections).negative_log_likelihood(y, self.noise_variance))
+
+        return min((replace(self, prior_precision=precision) for precision in _PRECISIONS), key=loss)
 
     def by_evidence(self) -> "LastLayerLaplace":
         """With the prior precision τ that maximises the marginal likelihood, which needs no held-out data.
@@ -89,11 +93,12 @@ class LastLayerLaplace(LatentPosterior):
         Its logarithm is, but for a constant, −τ‖w‖²/2 − Σᵢⱼ log(1 + aᵢgⱼ/τ)/2, with w the head's weights.
         """
         head = self.tapped.head_layer
-        size = sum(float(cpu_float64(weights.detach()).square().sum()) for weights in head.parameters())
+        squared_norm = sum(float(cpu_float64(weights.detach()).square().sum()) for weights in head.parameters())
         curvatures = torch.outer(self.feature_values, self.output_values)
 
         def loss(log_precision: float) -> float:
-            return math.exp(log_precision) * size + float((curvatures / math.exp(log_precision)).log1p().sum())
+            precision = math.exp(log_precision)
+            return precision * squared_norm + float((curvatures / precision).log1p().sum())
 
         limits = math.log(_PRECISIONS[0]), math.log(_PRECISIONS[-1])
         return replace(self, prior_precision=math.exp(minimize_scalar(loss, bounds=limits, method="bounded").x))
@@ -113,9 +118,8 @@ class LastLayerLaplace(LatentPosterior):
 
     @classmethod
     def around(cls, network: nn.Module, tensors: Tensors, header: dict[str, Any]) -> "LastLayerLaplace":
-        values: dict[str, Any] = {name: tensors[name] for name in _FACTORS} | {
-            key: header[key] for key in ("prior_precision", "noise_variance")
-        }
+        values: dict[str, Any] = {name: tensors[name] for name in _FACTORS}
+        values |= {key: header[key] for key in ("prior_precision", "noise_variance")}
         return cls(TappedNetwork.around(network, tensors, header), **values)
 
     def save(self, path: str | Path) -> None:
@@ -154,14 +158,21 @@ def last_layer_laplace(
     """
     if prior_precision is not None:
         require_positive("prior_precision", prior_precision)
-    noise = getattr(likelihood, "noise_variance", None)
+    noise = None
+    if likelihood is not None:
+        require_likelihood(likelihood)
+        noise = likelihood.noise_variance
     tapped, example, stream = TappedNetwork.with_batches(network, train)
     features, outputs = tapped.run(example)
-    size, classes, count = features.shape[1] + tapped.has_bias, outputs.shape[1], 0
-    feature_factor, output_factor = features.new_zeros(size, size), features.new_zeros(classes, classes)
+    size = features.shape[1] + 1 if tapped.has_bias else features.shape[1]
+    classes = outputs.shape[1]
+    count = 0
+    feature_factor = features.new_zeros(size, size)
+    output_factor = features.new_zeros(classes, classes)
     for x, y in stream:
         features, outputs = tapped.run(x)
-        features, count = _with_bias(tapped, features), count + len(x)
+        features = _with_bias(tapped, features)
+        count += len(x)
         feature_factor.addmm_(features.T, features)
         if noise is None:
             require_one_class(y, classes)
@@ -170,10 +181,8 @@ def last_layer_laplace(
             output_factor.addmm_(probabilities.T, probabilities, alpha=-1).diagonal().add_(probabilities.sum(0))
         else:
             output_factor.diagonal().add_(len(x) / noise)
-    (a, feature_basis), (g, output_basis) = (
-        torch.linalg.eigh(feature_factor),
-        torch.linalg.eigh(output_factor.div_(count)),
-    )
+    a, feature_basis = torch.linalg.eigh(feature_factor)
+    g, output_basis = torch.linalg.eigh(output_factor.div_(count))
     # One layout, as after loading, gives the same rounding.
     factors = (a.clamp_min(0), feature_basis.contiguous(), g.clamp_min(0), output_basis.contiguous())
     fit = LastLayerLaplace(tapped, *factors, float(prior_precision or 1), noise)

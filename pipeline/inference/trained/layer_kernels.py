@@ -21,7 +21,9 @@ Statistics = dict[Tap, tuple[Tensor, Tensor]]
 
 def measured_input(x: Tensor | Inputs) -> Tensor:
     inputs = Inputs.of(x)
-    numbers = inputs.first if (own := inputs.numbers) is None else own
+    numbers = inputs.numbers
+    if numbers is None:
+        numbers = inputs.first
     return numbers[:, None] if numbers.ndim == 1 else numbers
 
 
@@ -42,7 +44,8 @@ def visited(base: Layered, x: Any, taps: Sequence[Tap], visit: Visit) -> Latent:
 def kernel_values(activations: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
     """k(z, z) of the standardised activations z. In float32 for speed, except where that overflows."""
     if activations.shape[1:] != mean.shape and activations.ndim - 1 == mean.ndim > 1:
-        mean, scale = (_stretched(own, activations.shape[1:]) for own in (mean, scale))
+        mean = _stretched(mean, activations.shape[1:])
+        scale = _stretched(scale, activations.shape[1:])
     if activations.shape[1:] != mean.shape:
         raise InputError(
             f"inputs give activations of shape {tuple(activations.shape[1:])}, not {tuple(mean.shape)} as in training"
@@ -55,7 +58,8 @@ def kernel_values(activations: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
         return cpu_float64(dscs_diagonal(z.reshape(len(z), -1), overwrite=not z.requires_grad))
 
     values = diagonal(activations if activations.dtype == torch.float64 else activations.float())
-    if (overflows := ~values.isfinite()).any():
+    overflows = ~values.isfinite()
+    if overflows.any():
         values[overflows] = diagonal(activations.cpu()[overflows].double())
         if not values.isfinite().all():
             raise InputError("the inputs are so large that their cubes overflow float64")

@@ -42,7 +42,8 @@ class _WithoutLayers:
         return batches(data)
 
     def hidden_taps(self, layers: str | Sequence[str], example: Any) -> list[Tap]:
-        if list([layers] if isinstance(layers, str) else layers) not in (["auto"], ["input"], []):
+        names = [layers] if isinstance(layers, str) else list(layers)
+        if names not in (["auto"], ["input"], []):
             raise InputError("a sampled or exact posterior has no single hidden layer to name; RGPR uses its input")
         return []
 

@@ -48,16 +48,28 @@ def tuned_variances(
 ) -> Tensor:
     """The σₗ² that minimise the NLL of y, plus `weight` times the cross-entropy to uniform `outside`."""
 
-    def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = torch.tensor(values, requires_grad=True)
-        loss = inside[0].widened(inside[1] @ logs.exp()).negative_log_likelihood(y, noise_variance)
-        if outside is not None:
-            loss = loss - weight * outside[0].widened(outside[1] @ logs.exp()).probit_logits().log_softmax(1).mean()
-        return float(loss.detach()), torch.autograd.grad(loss, logs)[0].numpy()
+    def widened(parts: Parts, log_variances: Tensor) -> Latent:
+        latent, kernels = parts
+        return latent.widened(kernels @ log_variances.exp())
 
-    limits = [tuple(map(math.log, _VARIANCE_LIMITS))] * inside[1].shape[1]
+    def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
+        log_variances = torch.tensor(values, requires_grad=True)
+        loss = widened(inside, log_variances).negative_log_likelihood(y, noise_variance)
+        if outside is not None:
+            loss = loss - weight * widened(outside, log_variances).probit_logits().log_softmax(1).mean()
+        return float(loss.detach()), torch.autograd.grad(loss, log_variances)[0].numpy()
+
+    layer_count = inside[1].shape[1]
+    limits = [tuple(map(math.log, _VARIANCE_LIMITS))] * layer_count
     best = minimize(objective, np.zeros(len(limits)), jac=True, method="L-BFGS-B", bounds=limits)
     return torch.from_numpy(best.x).exp()
+
+
+def _as_smooth_noise(batches: list[Any]) -> list[tuple[Any]]:
+    """The same batches, without targets, and with noise in place of their images."""
+    images = torch.cat([Inputs.of(x).first for x in batches])
+    noises = smooth_noise(images).split([len(x) for x in batches])
+    return [(Inputs.of(x).with_first(noise),) for x, noise in zip(batches, noises, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,33 +138,28 @@ class RGPR(LatentPosterior):
         variance = base.variance + self.variances * kernel_values(x, *self.statistics[INPUT])
         return Predictive(base.mean, variance, variance)
 
-    def on_input_alone(self) -> "RGPR":
-        return replace(self, statistics={INPUT: self.statistics[INPUT]}, variances=self.variances[:1])
-
     @with_gradients
     def tuned(self, validation: Any, outliers: Any = None) -> "RGPR":
         """With the σₗ² that minimise validation NLL, plus the cross-entropy to uniform on `outliers`."""
         held_out = list(self.batches(validation))
-        y, inside = joined_targets([y for _, y in held_out]), self.parts(held_out)
+        y = joined_targets([y for _, y in held_out])
+        inside = self.parts(held_out)
         if outliers is not None and self.noise_variance is not None:
             raise InputError("tuning on outliers needs a classifier")
         if isinstance(outliers, str):
             require_choice("kind of outliers", outliers, ["smooth_noise"])
-            noise = smooth_noise(torch.cat([Inputs.of(x).first for x, _ in held_out])).split(
-                [len(x) for x, _ in held_out]
-            )
-            outliers = [(Inputs.of(x).with_first(own),) for (x, _), own in zip(held_out, noise, strict=True)]
+            outliers = _as_smooth_noise([x for x, _ in held_out])
         outside = None if outliers is None else self.parts(outliers)
         return replace(self, variances=tuned_variances(inside, y, self.noise_variance, outside))
 
-    def _beside(self, tensors: Tensors, header: dict[str, Any]) -> State:
+    def _with_residual(self, tensors: Tensors, header: dict[str, Any]) -> State:
         for index, (mean, scale) in enumerate(self.statistics.values()):
             tensors |= {f"mean/{index}": mean, f"scale/{index}": scale}
         return tensors | {"variances": self.variances}, header | {"taps": list(self.statistics)}
 
     def state(self) -> State:
         tensors, header = self.base.state()
-        return self._beside(tensors, header | {"base": self.base.stable_name})
+        return self._with_residual(tensors, header | {"base": self.base.stable_name})
 
     @classmethod
     def around(cls, base: Posterior, tensors: Tensors, header: dict[str, Any]) -> "RGPR":
@@ -165,7 +172,7 @@ class RGPR(LatentPosterior):
 
     def save(self, path: str | Path) -> None:
         """One safetensors file, with the network's weights. `load_posterior` reads it."""
-        save_tensors(path, KIND, *self._beside(*self._layered.state_with_network()))
+        save_tensors(path, KIND, *self._with_residual(*self._layered.state_with_network()))
 
 
 def _statistics(base: Layered, stream: Any, taps: list[Tap], floor: float) -> Statistics:
@@ -230,9 +237,11 @@ def rgpr(
     layered = as_layered(posterior)
     stream = layered.batches(train)
     first = next(stream)
-    hidden = layered.hidden_taps(layers, first[0][:7])
+    example, _ = first
+    hidden = layered.hidden_taps(layers, example[:7])
     # Token indices have no size to measure.
-    taps = [INPUT, *hidden] if Inputs.of(first[0]).numbers is not None or not hidden else hidden
+    has_numbers = Inputs.of(example).numbers is not None
+    taps = [INPUT, *hidden] if has_numbers or not hidden else hidden
     given = as_float64("variances", 1.0 if variances is None else variances).flatten()
     if len(given) not in (1, len(taps)) or (given < 0).any():
         raise InputError(f"variances must be one number or {len(taps)}, one for each layer, and not negative")

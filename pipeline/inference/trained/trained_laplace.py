@@ -30,15 +30,18 @@ def trained_laplace(
     """The prior precision is the one that the weight decay implies. `residual_variance` adds RGPR with that σₗ²."""
     noise = likelihood.noise_variance
     x, y = as_training_data(x, y, several_outputs=noise is not None)
-    architecture, outputs = as_model(model).architecture(), y[0].numel()
+    architecture = as_model(model).architecture()
+    outputs = y[0].numel()
     precision = max(recipe.weight_decay, 1e-8) * len(x)
     if noise is not None:
         # The loss is the mean squared error, which is the NLL times 2σ² over the number of targets.
         precision *= outputs / (2 * noise)
     else:
         labels = likelihood.targets(y)
-        y, outputs = labels.argmax(1) if labels.ndim > 1 else (labels > 0).long(), labels[0].numel()
-    network = trained_network(architecture, x.shape[1:], outputs, train(architecture, x, y, outputs, recipe, seed))
+        y = labels.argmax(1) if labels.ndim > 1 else (labels > 0).long()
+        outputs = labels[0].numel()
+    trained = train(architecture, x, y, outputs, recipe, seed)
+    network = trained_network(architecture, x.shape[1:], outputs, trained)
     # In float64, a row's result does not depend on its batch even by rounding that a ranking could see.
     laplace = last_layer_laplace(network.double(), x, prior_precision=precision, likelihood=likelihood)
     return laplace if residual_variance is None else rgpr(laplace, x, variances=residual_variance)
@@ -62,5 +65,6 @@ class LaplaceMethod(FunctionMethod):
         return {"seed": seed}
 
     def seconds(self, model: Model, points: int, features: int) -> float:
-        recipe, weights = self.options["recipe"], model.network().weight_count(features)
+        recipe = self.options["recipe"]
+        weights = model.network().weight_count(features)
         return recipe.epochs * (1e-3 * math.ceil(points / recipe.batch_size) + 6 * points * weights / FLOPS)

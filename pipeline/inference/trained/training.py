@@ -78,12 +78,10 @@ def _augment(x: Tensor, recipe: Recipe, generator: torch.Generator) -> Tensor:
         height, width = x.shape[-2:]
         corners = torch.randint(2 * recipe.padding + 1, (len(x), 2), generator=generator).tolist()
         padded = functional.pad(x, [recipe.padding] * 4, recipe.padding_mode)
-        x = torch.stack(
-            [
-                image[:, top : top + height, left : left + width]
-                for image, (top, left) in zip(padded, corners, strict=True)
-            ]
-        )
+        crops = []
+        for image, (top, left) in zip(padded, corners, strict=True):
+            crops.append(image[:, top : top + height, left : left + width])
+        x = torch.stack(crops)
     if recipe.augmented < 1 and x is not original:
         x = torch.where(torch.rand(len(x), 1, 1, 1, generator=generator) < recipe.augmented, x, original)
     return x
@@ -104,11 +102,25 @@ def build_network(
         torch.default_generator.manual_seed(int(seed))
         network = architecture.build(shape, outputs).to(device)
     # Channels-last is faster, but torch 2.13 then crashes in the gradient of a narrow, strided 1 × 1 convolution.
-    if any(
-        isinstance(part, nn.Conv2d) and part.stride != (1, 1) and part.in_channels < 16 for part in network.modules()
-    ):
+    convolutions = [module for module in network.modules() if isinstance(module, nn.Conv2d)]
+    if any(convolution.stride != (1, 1) and convolution.in_channels < 16 for convolution in convolutions):
         return network
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _optimizer(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+    rate, decay = recipe.learning_rate, recipe.weight_decay
+    if recipe.optimizer == "adam":
+        return torch.optim.Adam(network.parameters(), rate, weight_decay=decay, fused=True)
+    nesterov = recipe.optimizer == "nesterov"
+    return torch.optim.SGD(network.parameters(), rate, momentum=0.9, weight_decay=decay, nesterov=nesterov)
+
+
+def _save(checkpoint: Path, network: nn.Module, optimizer: torch.optim.Optimizer, losses: list[float]) -> None:
+    tensors = prefixed("weights", network.state_dict())
+    for index, state in optimizer.state_dict()["state"].items():
+        tensors |= prefixed(f"optimizer/{index}", state)
+    save_tensors(checkpoint, "checkpoint", tensors, losses)
 
 
 def _resume(checkpoint: Path | None, network: nn.Module, optimizer: torch.optim.Optimizer) -> list[float]:
@@ -149,17 +161,13 @@ def train(
     Integer targets are classes; others get the squared error. A resumed run equals an unbroken one.
     """
     network = build_network(architecture, x.shape[1:], outputs, device, seed)
-    parameters, rate, decay = network.parameters(), recipe.learning_rate, recipe.weight_decay
-    if recipe.optimizer == "adam":
-        optimizer: torch.optim.Optimizer = torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
-    else:
-        optimizer = torch.optim.SGD(
-            parameters, rate, momentum=0.9, weight_decay=decay, nesterov=recipe.optimizer == "nesterov"
-        )
+    optimizer = _optimizer(network, recipe)
     losses = _resume(checkpoint, network, optimizer)
-    first, began = len(losses), time.monotonic()
-    for epoch in range(first, recipe.epochs):
-        generator, total = seeded(seed + epoch), torch.zeros((), device=device)
+    first_epoch = len(losses)
+    began = time.monotonic()
+    for epoch in range(first_epoch, recipe.epochs):
+        generator = seeded(seed + epoch)
+        total = torch.zeros((), device=device)
         # Batches of nearly equal size: batch norm cannot take a last batch of one.
         batches = torch.randperm(len(x), generator=generator).tensor_split(math.ceil(len(x) / recipe.batch_size))
         for step, batch in enumerate(progress(batches, f"epoch {epoch + 1}/{recipe.epochs}")):
@@ -172,19 +180,15 @@ def train(
             loss.backward()
             optimizer.step()
             total += loss.detach()
-            if (epoch, step) == (first, min(_STEPS_TIMED, len(batches)) - 1) and len(batches) > 2:
-                steps = (recipe.epochs - first) * len(batches)
+            is_timed = epoch == first_epoch and step + 1 == min(_STEPS_TIMED, len(batches))
+            if is_timed and len(batches) > 2:
+                steps = (recipe.epochs - first_epoch) * len(batches)
                 announce_time("Training this network", (time.monotonic() - began) / (step + 1) * steps)
         losses.append(float(total) / len(batches))
         if not math.isfinite(losses[-1]):
             raise InputError(f"training diverged in epoch {epoch + 1}; lower the learning rate, or scale the inputs")
         if checkpoint is not None:
-            state = {
-                f"optimizer/{i}/{name}": tensor
-                for i, entry in optimizer.state_dict()["state"].items()
-                for name, tensor in entry.items()
-            }
-            save_tensors(checkpoint, "checkpoint", prefixed("weights", network.state_dict()) | state, losses)
+            _save(checkpoint, network, optimizer, losses)
     weights = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
     return prefixed("weights", weights) | {"loss": torch.tensor(losses)}
 
