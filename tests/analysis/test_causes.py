@@ -21,13 +21,17 @@ def test_two_points_give_a_negative_weight():
 
 
 def test_the_released_periodic_kernel_is_scikit_learns_and_gives_negative_variances():
-    data, kernel, peer = bo.gaussian_mixture(), euclidean_periodic_kernel(0.5, 15), ExpSineSquared(0.5, 15)
-    x, far = data.x_train, data.ood["far"]
-    np.testing.assert_allclose(gram(as_kernel(kernel), far, x), cross := peer(far, x), atol=1e-12)
+    data = bo.gaussian_mixture()
+    kernel = euclidean_periodic_kernel(0.5, 15)
+    peer = ExpSineSquared(0.5, 15)
+    x = data.x_train
+    far = data.ood["far"]
+    cross = peer(far, x)
+    np.testing.assert_allclose(gram(as_kernel(kernel), far, x), cross, atol=1e-12)
     variance = 1 - (cross * np.linalg.solve(peer(x) + 0.02 * np.eye(len(x)), cross.T).T).sum(1)
-    found = bo.exact_gp(kernel, x, data.y_train, bo.Gaussian(0.02)).predict(far)
-    assert found.was_negative.any()
-    np.testing.assert_array_equal(found.was_negative, variance < 0)
+    predictive = bo.exact_gp(kernel, x, data.y_train, bo.Gaussian(0.02)).predict(far)
+    assert predictive.was_negative.any()
+    np.testing.assert_array_equal(predictive.was_negative, variance < 0)
 
 
 def test_relu_is_fairly_certain_in_the_rings_centre_and_more_so_on_the_rings():
@@ -41,6 +45,9 @@ def test_relu_is_fairly_certain_in_the_rings_centre_and_more_so_on_the_rings():
 def test_a_wide_residual_changes_predictions_by_the_noise_of_few_draws_alone():
     mean = 3 * normal(seeded(0), 500, 10)
     latent = Latent(mean, torch.zeros_like(mean)).widened(torch.full((500,), 50.0))
-    few, many = (float((latent.monte_carlo(n, 0).argmax(1) != mean.argmax(1)).double().mean()) for n in (100, 10_000))
+
+    def share_changed(draws):
+        return float((latent.monte_carlo(draws, 0).argmax(1) != mean.argmax(1)).double().mean())
+
     assert torch.equal(latent.probit_logits().argmax(1), mean.argmax(1))
-    assert 3 * many < few
+    assert 3 * share_changed(10_000) < share_changed(100)

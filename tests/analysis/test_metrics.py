@@ -24,7 +24,8 @@ def test_worked_example():
 
 @given(SCORES, SCORES)
 def test_metrics_follow_their_definitions_under_ties(inside, outside):
-    inside, outside = np.sort(inside), np.sort(outside)
+    inside = np.sort(inside)
+    outside = np.sort(outside)
     metrics = bo.ood_metrics(inside, outside)
     assert metrics.auroc == pytest.approx((np.sign(outside[:, None] - inside).mean() + 1) / 2)
     assert metrics.fpr95_id_positive == pytest.approx((outside <= inside[math.ceil(0.95 * len(inside)) - 1]).mean())
@@ -40,7 +41,8 @@ def test_bad_scores_are_refused(scores):
 def test_pac_bayes_risk_matches_sampling_and_the_bound_its_formula():
     data = periodic()
     posterior = bo.exact_gp(bo.rbf_kernel(), data.x_train, data.y_train, bo.Gaussian(0.3))
-    result, draws = bo.pac_bayes(posterior), posterior.sample(data.x_train, 50_000)
+    result = bo.pac_bayes(posterior)
+    draws = posterior.sample(data.x_train, 50_000)
 
     def loss(f):
         return float((1 - torch.exp(-((f - data.y_train) ** 2))).mean())

@@ -27,7 +27,8 @@ def draw(sampler, temperature):
 
 @pytest.mark.parametrize("sampler", ["rejection", "langevin"])
 def test_samples_follow_a_known_density(sampler):
-    right, wrong = draw(sampler, 0.5), draw(sampler, 0.7)
+    right = draw(sampler, 0.5)
+    wrong = draw(sampler, 0.7)
     for axis, known in enumerate(KNOWN):
         assert stats.kstest(right.x[:, axis], known.cdf).pvalue > 0.01
         assert stats.kstest(wrong.x[:, axis], known.cdf).pvalue < 0.01
@@ -44,7 +45,8 @@ def test_acceptance_is_the_mass_under_the_envelope():
     [("std", lambda v: np.exp(-np.sqrt(v))), ("variance", lambda v: np.exp(-v)), ("log_density", lambda v: 1 - v)],
 )
 def test_each_energy_of_a_posterior(name, density):
-    posterior, axis = bo.exact_gp(bo.rbf_kernel(), [0.0], [1.0], bo.Gaussian(0.1)), np.linspace(-3, 3, 4001)
+    posterior = bo.exact_gp(bo.rbf_kernel(), [0.0], [1.0], bo.Gaussian(0.1))
+    axis = np.linspace(-3, 3, 4001)
     cumulative = density(1 - np.exp(-(axis**2)) / 1.1).cumsum()
     exact = bo.rejection_sample(posterior, (-3, 3), 2000, energy=name, temperature=1)
     chains = bo.langevin_sample(posterior, (-3, 3), np.zeros(2000), energy=name, temperature=1, steps=150)
@@ -68,7 +70,8 @@ def test_rejection_refuses_with_a_cause(source, bounds, message):
 
 
 def test_mmd_is_the_textbook_sum():
-    x, y = normal(seeded(0), 7, 3).numpy(), normal(seeded(1), 11, 3).numpy() + 1
+    x = normal(seeded(0), 7, 3).numpy()
+    y = normal(seeded(1), 11, 3).numpy() + 1
     median = np.median(pdist(np.vstack([x, y]), "sqeuclidean"))
 
     def mean_kernel(distances):
@@ -104,9 +107,7 @@ def test_reverse_test_prefers_a_local_prior_on_the_rings():
 
 def short_hmc(x, y):
     with pytest.warns(bo.ConvergenceWarning):
-        return bo.hmc(
-            bo.MLP("cosine", width=30), x, y, bo.Gaussian(0.2), chains=2, warmup=30, draws=40, max_doublings=0
-        )
+        return bo.hmc(bo.MLP("cosine", width=30), x, y, bo.Gaussian(0.2), chains=2, warmup=30, draws=40)
 
 
 @pytest.mark.parametrize("fit", [lambda x, y: bo.exact_gp(bo.MLP("cosine"), x, y, bo.Gaussian(0.2)), short_hmc])
@@ -119,13 +120,15 @@ def test_replay_remembers_the_first_of_three_tasks(fit):
 
     assert [len(step.x_replayed) for step in steps] == [0, 20, 40]
     assert error(steps[-1].posterior) < error(fit(tasks[-1].x_train, tasks[-1].y_train)) / 5
-    assert getattr(steps[-1].posterior, "target", None) is None
+    # A sampled posterior holds its training data in its density.
+    assert getattr(steps[-1].posterior, "density", None) is None
     assert 0.2 < bo.langevin_sample(steps[-1].posterior, (0, 8), tasks[0].x_train, steps=60).acceptance < 0.95
 
 
 @pytest.mark.parametrize("fit", [lambda x, y: bo.exact_gp(bo.rbf_kernel(), x, y, bo.Gaussian(0.01)), short_hmc])
 def test_image_plane_holds_its_images_at_their_true_distances(fit):
-    x, candidates = uniform(seeded(0), 15, 9).repeat(2, 1), uniform(seeded(1), 20, 9)
+    x = uniform(seeded(0), 15, 9).repeat(2, 1)
+    candidates = uniform(seeded(1), 20, 9)
     posterior = fit(x, x[:, 0])
     plane = bo.image_plane(posterior, x, candidates, grid=21)
     gamma = candidates[posterior.predict(candidates).variance.argmax()]
@@ -143,7 +146,8 @@ def test_image_plane_holds_its_images_at_their_true_distances(fit):
 
 
 def test_an_interpolated_plane_is_the_computed_one_from_fewer_predictions():
-    x, candidates = uniform(seeded(0), 15, 9), uniform(seeded(1), 20, 9)
+    x = uniform(seeded(0), 15, 9)
+    candidates = uniform(seeded(1), 20, 9)
     posterior = bo.exact_gp(bo.rbf_kernel(), x, x[:, 0], bo.Gaussian(0.01))
     asked = []
 

@@ -12,7 +12,8 @@ from pipeline.inference.gp.inducing import inducing_gp
 from pipeline.models.kernel_models import as_kernel
 
 random = np.random.default_rng(0)
-X, NEW = random.uniform(-3, 3, (300, 2)), random.uniform(-5, 5, (50, 2))
+X = random.uniform(-3, 3, (300, 2))
+NEW = random.uniform(-5, 5, (50, 2))
 Y = 3 * np.sin(X[:, :1]) * np.cos(X[:, 1:]) + 0.3 * random.normal(size=(300, 1))
 
 
@@ -25,8 +26,10 @@ def test_the_evidence_peaks_where_scikit_learn_finds_it():
 
 def test_inducing_posterior_is_titsias_formula():
     fit = inducing_gp(as_kernel(bo.rbf_kernel()), torch.tensor(X), torch.tensor(Y), 0.1, 25, seed=0)
-    k, z = RBF(), fit.points.numpy()
-    inner, cross = np.linalg.inv(k(z) + k(z, X) @ k(X, z) / 0.1), k(NEW, z)
+    k = RBF()
+    z = fit.points.numpy()
+    inner = np.linalg.inv(k(z) + k(z, X) @ k(X, z) / 0.1)
+    cross = k(NEW, z)
     variance = 1 + np.einsum("ij,jk,ik->i", cross, inner - np.linalg.inv(k(z)), cross)
     assert len(z) == 25
     np.testing.assert_allclose(fit.predict(NEW).mean, cross @ inner @ k(z, X) @ Y / 0.1, atol=1e-8)

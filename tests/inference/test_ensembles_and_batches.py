@@ -13,15 +13,17 @@ from pipeline.inference.approximate.repulsive import repulsion
 from pipeline.inference.approximate.weight_averaging import MOMENTUM
 from pipeline.models.linear import LinearModel
 
-X, NEW = normal(seeded(0), 12, 3), 2 * normal(seeded(1), 5, 3)
-Y, NOISE = X[:, 0] + 0.7 * normal(seeded(2), 12), bo.Gaussian(0.5)
+X = normal(seeded(0), 12, 3)
+NEW = 2 * normal(seeded(1), 5, 3)
+Y = X[:, 0] + 0.7 * normal(seeded(2), 12)
+NOISE = bo.Gaussian(0.5)
 PRECISION = torch.eye(3) + X.T @ X / 0.5
 MEAN = torch.linalg.solve(PRECISION, X.T @ Y / 0.5)
 
 
-def assert_near(found, truth, share):
-    torch.testing.assert_close(found.mean / truth.std, truth.mean / truth.std, atol=share, rtol=0)
-    torch.testing.assert_close(found.std, truth.std, rtol=share, atol=0)
+def assert_near(approximate, truth, share):
+    torch.testing.assert_close(approximate.mean / truth.std, truth.mean / truth.std, atol=share, rtol=0)
+    torch.testing.assert_close(approximate.std, truth.std, rtol=share, atol=0)
 
 
 @pytest.mark.parametrize("points", [2, 12])
@@ -46,8 +48,10 @@ def test_the_repulsion_is_the_slope_of_the_members_log_density():
 
 
 def test_repelled_members_fit_the_data_and_keep_apart_beside_them():
-    x, model = torch.tensor([[-1.0], [-0.9], [0.9], [1.0]]), bo.MLP("tanh", width=20)
-    data, beside = (x, x[:, 0], bo.Gaussian(0.01)), [[-2.0], [2.0]]
+    x = torch.tensor([[-1.0], [-0.9], [0.9], [1.0]])
+    model = bo.MLP("tanh", width=20)
+    data = (x, x[:, 0], bo.Gaussian(0.01))
+    beside = [[-2.0], [2.0]]
     repelled, modes = (fit(model, *data, steps=500) for fit in (bo.repulsive_ensemble, bo.deep_ensemble))
     torch.testing.assert_close(repelled.predict(x).mean, x[:, 0].double(), atol=0.1, rtol=0)
     truth = bo.exact_gp(model, *data).predict(beside).std
@@ -70,9 +74,10 @@ def test_sghmc_matches_hmc_on_a_small_network_from_a_poor_start():
     """A rate of nearly zero leaves the chains' start at the prior, so that they must find the posterior themselves."""
     data = bo.MLP("tanh", width=3), X, Y, NOISE
     options = {"step_share": 0.05, "batch_size": 6, "chains": 32, "draws": 100, "learning_rate": 1e-9}
-    found, truth = bo.sghmc(*data, steps=5000, **options), bo.hmc(*data, chains=16, warmup=60)
-    assert found.diagnostics.converged
-    assert_near(found.predict(NEW), truth.predict(NEW), 0.12)
+    approximate = bo.sghmc(*data, steps=5000, **options)
+    truth = bo.hmc(*data, chains=16, warmup=60)
+    assert approximate.diagnostics.converged
+    assert_near(approximate.predict(NEW), truth.predict(NEW), 0.12)
 
 
 def test_chains_that_have_not_mixed_and_steps_that_diverge_say_so():
@@ -89,6 +94,7 @@ def test_the_descent_takes_the_steps_of_torchs_adam():
     descend(ours, lambda weights: (0.0, weights**3 - 1), 30, 0.1)
     peer = torch.optim.Adam([theirs])
     for step in range(30):
-        peer.param_groups[0]["lr"], theirs.grad = rate_at(step, 30, 0.1), theirs**3 - 1
+        peer.param_groups[0]["lr"] = rate_at(step, 30, 0.1)
+        theirs.grad = theirs**3 - 1
         peer.step()
     torch.testing.assert_close(ours, theirs)

@@ -99,7 +99,8 @@ def test_jitter_is_reported_and_bounded(caplog):
 
 
 def test_posterior_is_independent_of_the_callers_objects():
-    x, kernel = normal(seeded(0), 10, 2), bo.rbf_kernel()
+    x = normal(seeded(0), 10, 2)
+    kernel = bo.rbf_kernel()
     posterior = bo.exact_gp(kernel, x, x[:, 0], bo.Gaussian())
     before = posterior.predict([[0.0, 1.0]]).mean
     x += 1

@@ -17,7 +17,8 @@ from pipeline.models.mlp import TrainedMLP
 from tests.helpers import ROOT
 
 DATA = blobs()
-TRAIN, VALIDATION = (DATA.x_train, DATA.y_train.long()), (DATA.x_test, DATA.y_test.long())
+TRAIN = (DATA.x_train, DATA.y_train.long())
+VALIDATION = (DATA.x_test, DATA.y_test.long())
 IMAGES = uniform(seeded(0), 60, 1, 12, 12).float(), torch.arange(60) % 3
 ARCHITECTURE = TrainedMLP(bo.MLP("relu", 2, 16))
 
@@ -34,7 +35,8 @@ class Functional(nn.Module):
         super().__init__()
         self.head = nn.Linear(8, 3)
         self.layers = nn.ModuleList([nn.Conv2d(1, 4, 3), nn.Conv2d(4, 8, 3)])
-        self.norm, self.drop = nn.BatchNorm2d(8), nn.Dropout(0.5)
+        self.norm = nn.BatchNorm2d(8)
+        self.drop = nn.Dropout(0.5)
 
     def forward(self, x):
         for layer in self.layers:
@@ -62,7 +64,8 @@ def test_moments_match_an_explicit_kronecker_product(network):
 
 
 def test_regression_laplace_is_bayesian_linear_regression():
-    x, new = normal(seeded(0), 30, 3), normal(seeded(1), 5, 3)
+    x = normal(seeded(0), 30, 3)
+    new = normal(seeded(1), 5, 3)
     laplace = bo.last_layer_laplace(
         nn.Linear(3, 1, bias=False).double(), x, likelihood=bo.Gaussian(0.2), prior_precision=4
     )
@@ -71,13 +74,18 @@ def test_regression_laplace_is_bayesian_linear_regression():
 
 
 def test_the_precision_by_evidence_is_that_of_bayesian_linear_regression():
-    x, head = normal(seeded(0), 200, 6), nn.Linear(6, 1, bias=False).double()
+    x = normal(seeded(0), 200, 6)
+    head = nn.Linear(6, 1, bias=False).double()
     y = x @ (0.5 * normal(seeded(1), 6)) + 0.2**0.5 * normal(seeded(2), 200)
     precisions = torch.logspace(-1, 2, 200).tolist()
-    best = max(precisions, key=lambda own: bo.exact_gp(bo.linear_kernel(1 / own), x, y, bo.Gaussian(0.2)).log_evidence)
+
+    def log_evidence(precision):
+        return bo.exact_gp(bo.linear_kernel(1 / precision), x, y, bo.Gaussian(0.2)).log_evidence
+
+    best = max(precisions, key=log_evidence)
     head.weight.data[0] = torch.linalg.solve(x.T @ x + 0.2 * best * torch.eye(6), x.T @ y)
-    found = bo.last_layer_laplace(head, x, likelihood=bo.Gaussian(0.2)).by_evidence()
-    assert found.prior_precision == pytest.approx(best, rel=0.03)
+    laplace = bo.last_layer_laplace(head, x, likelihood=bo.Gaussian(0.2)).by_evidence()
+    assert laplace.prior_precision == pytest.approx(best, rel=0.03)
 
 
 def test_monte_carlo_and_probit_match_quadrature_for_one_logit():
@@ -89,7 +97,8 @@ def test_monte_carlo_and_probit_match_quadrature_for_one_logit():
 
 
 def test_monte_carlo_respects_correlations():
-    basis, spread = torch.linalg.qr(normal(seeded(0), 3, 3))[0], torch.tensor([[9.0, 0.1, 2.0]]).double()
+    basis = torch.linalg.qr(normal(seeded(0), 3, 3))[0]
+    spread = torch.tensor([[9.0, 0.1, 2.0]]).double()
     mean = torch.tensor([[1.0, 0.0, -1.0]]).double()
     draws = mean + normal(seeded(1), 200_000, 3) @ torch.linalg.cholesky(basis @ spread[0].diag() @ basis.T).T
     torch.testing.assert_close(
@@ -99,7 +108,8 @@ def test_monte_carlo_respects_correlations():
 
 def test_variance_grows_as_the_cube_and_confidence_reaches_uniform(network):
     laplace = bo.last_layer_laplace(network, TRAIN, validation=VALIDATION)
-    fit, x = bo.rgpr(laplace, TRAIN, validation=VALIDATION), DATA.x_test[:20]
+    fit = bo.rgpr(laplace, TRAIN, validation=VALIDATION)
+    x = DATA.x_test[:20]
     for model, power in ((laplace, 2), (fit, 3)):
         growth = (model.predict(1e10 * x).variance / model.predict(1e9 * x).variance).log10()
         assert growth.flatten().tolist() == pytest.approx([power] * 80, abs=0.01)
@@ -111,13 +121,13 @@ def test_variance_grows_as_the_cube_and_confidence_reaches_uniform(network):
 
 def test_added_variance_follows_its_formula(network):
     laplace = bo.last_layer_laplace(network, TRAIN)
-    fit, x = bo.rgpr(laplace, TRAIN, layers=["0"], variances=[2, 5], floor=0.2), DATA.ood["far"]
+    fit = bo.rgpr(laplace, TRAIN, layers=["0"], variances=[2, 5], floor=0.2)
+    x = DATA.ood["far"]
     expected = 0
     for weight, layer in ((2, lambda x: x), (5, lambda x: network[0](x.float()).detach().double())):
         std = layer(TRAIN[0]).std(0, correction=0)
-        expected += (
-            weight * ((layer(x) - layer(TRAIN[0]).mean(0)) / std.clamp_min(0.2 * std.mean())).abs().pow(3).mean(1) / 3
-        )
+        standardised = (layer(x) - layer(TRAIN[0]).mean(0)) / std.clamp_min(0.2 * std.mean())
+        expected += weight * standardised.abs().pow(3).mean(1) / 3
     torch.testing.assert_close(fit.predict(x).score - laplace.predict(x).score, expected, rtol=1e-4, atol=0)
 
 
@@ -144,7 +154,8 @@ def test_tuning_lowers_what_it_minimises(network):
 )
 def test_users_network_is_left_alone_and_results_ignore_the_batch(make, layers, tmp_path):
     torch.manual_seed(0)
-    network, x = make().train(), IMAGES[0].clone()
+    network = make().train()
+    x = IMAGES[0].clone()
     next(network.children()).eval()
     network.register_forward_hook(lambda *_: None)
 
@@ -152,7 +163,8 @@ def test_users_network_is_left_alone_and_results_ignore_the_batch(make, layers, 
         modules = [(m.training, len(m._forward_hooks), len(m._forward_pre_hooks)) for m in network.modules()]
         return modules, [t.tolist() for t in network.state_dict().values()], [p.grad for p in network.parameters()]
 
-    before, loader = state(), DataLoader(TensorDataset(x, IMAGES[1]), 7)
+    before = state()
+    loader = DataLoader(TensorDataset(x, IMAGES[1]), 7)
     fit = bo.rgpr(
         bo.last_layer_laplace(network, loader, validation=loader), loader, validation=loader, outliers="smooth_noise"
     )
@@ -182,10 +194,8 @@ def test_users_network_is_left_alone_and_results_ignore_the_batch(make, layers, 
 
 def test_single_logit_heads_and_token_inputs():
     torch.manual_seed(0)
-    network, tokens = (
-        nn.Sequential(nn.Embedding(9, 4), nn.Flatten(), nn.Linear(12, 1), nn.Flatten(0)),
-        torch.randint(9, (40, 3)),
-    )
+    network = nn.Sequential(nn.Embedding(9, 4), nn.Flatten(), nn.Linear(12, 1), nn.Flatten(0))
+    tokens = torch.randint(9, (40, 3))
     data = (tokens, tokens[:, 0] % 2)
     fit = bo.rgpr(bo.last_layer_laplace(network, data, validation=data), data, validation=data)
     assert fit.layers == ["input of 2"]
@@ -196,7 +206,8 @@ def test_single_logit_heads_and_token_inputs():
 def test_rgpr_wraps_a_sampled_network_for_regression():
     data = regression_1d()
     sampled = bo.hmc(bo.MLP(width=5), data.x_train, data.y_train, bo.Gaussian(0.04), warmup=10, draws=10, max_steps=4)
-    fit, x = bo.rgpr(sampled, data.x_train, validation=(data.x_test, data.y_test)), torch.tensor([1e9, 1e10]).double()
+    fit = bo.rgpr(sampled, data.x_train, validation=(data.x_test, data.y_test))
+    x = torch.tensor([1e9, 1e10]).double()
     assert torch.equal(fit.predict(x).mean, sampled.predict(x).mean)
     assert float(fit.predict(x).variance.log10().diff()) == pytest.approx(3, abs=0.01)
 
@@ -219,6 +230,7 @@ def test_file_of_format_version_1_still_opens():
         (lambda net: bo.last_layer_laplace(net, TRAIN).probabilities([[math.nan, 1]]), "NaN"),
         (lambda net: bo.last_layer_laplace(net, TRAIN).probabilities(1e300 * TRAIN[0]), "overflows"),
         (lambda net: bo.last_layer_laplace(net, iter([])), "empty"),
+        (lambda net: bo.last_layer_laplace(net, TRAIN, likelihood="regression"), "must be Gaussian"),
         (lambda net: bo.rgpr(bo.last_layer_laplace(net, TRAIN), TRAIN, layers=["nope"]), "no layer 'nope'"),
         (lambda net: bo.rgpr(net, TRAIN), "fitted posterior"),
         (lambda net: bo.load_posterior(ROOT / "tests/fixtures/rgpr-v1.safetensors", nn.Linear(2, 4)), "architecture"),

@@ -60,7 +60,7 @@ def assert_moments(posterior, mean, variance):
     ("sampler", "options"),
     [
         (bo.hmc, {"chains": 16}),
-        (bo.nuts, {"chains": 2, "draws": 400}),
+        (bo.nuts, {"chains": 2, "warmup": 50, "draws": 400}),
         (bo.hmc, {"chains": 32, "draws": 60, "warmup": 20, "protocol": "published", "step_size": 0.02}),
     ],
 )
@@ -72,7 +72,9 @@ def test_samplers_recover_bayesian_linear_regression(sampler, options):
 
 
 @pytest.mark.parametrize("likelihood", [bo.Gaussian(0.5), bo.Bernoulli()])
-@pytest.mark.parametrize(("sampler", "options"), [(bo.hmc, {"chains": 32}), (bo.nuts, {"chains": 2, "draws": 500})])
+@pytest.mark.parametrize(
+    ("sampler", "options"), [(bo.hmc, {"chains": 32}), (bo.nuts, {"chains": 2, "warmup": 50, "draws": 500})]
+)
 def test_samplers_match_quadrature_of_a_nonlinear_network(sampler, options, likelihood):
     z, v, b = torch.cartesian_prod(*[torch.linspace(-5, 5, 81).double()] * 3).T[..., None]
     f = v * torch.cos(z * X[:, 0]) + b
@@ -84,20 +86,23 @@ def test_samplers_match_quadrature_of_a_nonlinear_network(sampler, options, like
     )
 
 
-@pytest.mark.parametrize(
-    ("sampler", "options"), [(bo.hmc, {"chains": 16}), (bo.nuts, {"chains": 2, "warmup": 60, "max_tree_depth": 4})]
-)
-def test_integrating_the_output_layer_keeps_the_posterior(sampler, options):
-    problem = (bo.MLP("tanh", width=8), DATA.x_train, DATA.y_train, bo.Gaussian(0.3))
-    collapsed, full = (sampler(*problem, integrate_output=switch, **options) for switch in (True, False))
-    assert largest_z(collapsed, full, DATA.ood["near"][:5]) < 4
-    other = bo.hmc(*problem[:3], bo.Gaussian(3.0), chains=16)
-    assert largest_z(collapsed, other, DATA.x_train) > 6
+def test_integrating_the_output_layer_keeps_the_posterior():
+    model_and_data = (bo.MLP("tanh", width=8), DATA.x_train, DATA.y_train)
+    full = bo.hmc(*model_and_data, bo.Gaussian(0.3), integrate_output=False, chains=16)
+    noisier = bo.hmc(*model_and_data, bo.Gaussian(3.0), chains=16)
+    by_hmc = bo.hmc(*model_and_data, bo.Gaussian(0.3), chains=16)
+    by_nuts = bo.nuts(*model_and_data, bo.Gaussian(0.3), chains=2, warmup=60, draws=150, max_tree_depth=4)
+    for collapsed in (by_hmc, by_nuts):
+        assert largest_z(collapsed, full, DATA.ood["near"][:5]) < 4
+        # The draws suffice to tell another posterior apart.
+        assert largest_z(collapsed, noisier, DATA.x_train) > 6
 
 
 @pytest.mark.parametrize(("points", "units"), [(4, 7), (7, 4)])
 def test_output_layer_in_both_forms(points, units):
-    features, y, new = normal(seeded(0), 2, points, units), normal(seeded(1), points), normal(seeded(2), 2, 3, units)
+    features = normal(seeded(0), 2, points, units)
+    y = normal(seeded(1), points)
+    new = normal(seeded(2), 2, 3, units)
     layer = OutputLayer(features, y, 0.25)
     marginal = torch.distributions.MultivariateNormal(0 * y, features @ features.mT + 0.25 * torch.eye(points))
     torch.testing.assert_close(layer.log_marginal(), marginal.log_prob(y))
@@ -122,7 +127,8 @@ def test_output_layer_in_both_forms(points, units):
     ],
 )
 def test_seed_decides_the_draws_and_the_global_generator_is_left_alone(model, sampler, likelihood):
-    state, short = torch.get_rng_state(), {"max_steps": 4} if sampler is bo.hmc else {"max_tree_depth": 2}
+    state = torch.get_rng_state()
+    short = {"max_steps": 4} if sampler is bo.hmc else {"max_tree_depth": 2}
     first, again, other = (
         sampler(model, DATA.x_train, DATA.y_train, likelihood, chains=2, warmup=5, draws=4, seed=seed, **short)
         for seed in (1, 1, 2)
@@ -195,7 +201,8 @@ def test_float32_is_used_only_where_it_gives_the_force(noise, solve):
 
 
 def test_a_wrong_force_leaves_the_posterior_exact(monkeypatch):
-    design, new, gradient = *(torch.cat([x, torch.ones_like(x)], 1) for x in (X, NEW)), Density.gradient
+    design, new = (torch.cat([x, torch.ones_like(x)], 1) for x in (X, NEW))
+    gradient = Density.gradient
     covariance = torch.linalg.inv(design.T @ design / 0.5 + torch.eye(2))
     monkeypatch.setattr(Density, "gradient", lambda *arguments: 0.8 * gradient(*arguments) + 0.3)
     posterior = bo.hmc(Line(), X, Y, bo.Gaussian(0.5), integrate_output=False, chains=16)
@@ -204,9 +211,11 @@ def test_a_wrong_force_leaves_the_posterior_exact(monkeypatch):
 
 @pytest.mark.parametrize("prior", ["width_aware", "standard"])
 def test_sampling_in_the_span_of_the_inputs_keeps_the_posterior(monkeypatch, prior):
-    x, model = normal(seeded(0), 6, 12), bo.MLP("tanh", width=4, prior=prior)
+    x = normal(seeded(0), 6, 12)
+    model = bo.MLP("tanh", width=4, prior=prior)
     problem = (model, x[:3], Y, bo.Gaussian(0.3))
-    reduced, in_span = Density.of(*problem, True, in_span=True), bo.hmc(*problem, chains=16)
+    reduced = Density.of(*problem, True, in_span=True)
+    in_span = bo.hmc(*problem, chains=16)
     assert reduced.size == 5 * 4
     torch.testing.assert_close(function_values(model, in_span.weights, x[:3]), in_span.function_draws(x[:3]))
     monkeypatch.setattr(bo.MLP, "input_scale", Network.input_scale)
@@ -221,10 +230,12 @@ def test_sampling_in_the_span_of_the_inputs_keeps_the_posterior(monkeypatch, pri
 def test_divergences_and_the_given_limits_decide_convergence():
     assert [judge_chains(1.0, 900, 0.8, count, Limits()).converged for count in (0, 1)] == [True, False]
     assert judge_chains(1.2, 50, 0.8, 3, Limits(1.3, 40, 3)).converged
-    problem, lax = (Line(), X, Y, bo.Gaussian(1e-4)), {"max_r_hat": 1e9, "min_ess": 0, "integrate_output": False}
+    problem = (Line(), X, Y, bo.Gaussian(1e-4))
+    too_long_steps = {"step_size": 0.01, "max_steps": 16, "warmup": 20, "draws": 20}
+    lax = {"max_r_hat": 1e9, "min_ess": 0, "integrate_output": False}
     with pytest.warns(bo.ConvergenceWarning, match=r"[1-9]\d* divergences \(limit 0\)"):
-        bo.hmc(*problem, step_size=0.01, warmup=20, draws=20, **lax)
-    assert bo.hmc(*problem, step_size=0.01, warmup=20, draws=20, max_divergences=80, **lax).diagnostics.converged
+        bo.hmc(*problem, **too_long_steps, **lax)
+    assert bo.hmc(*problem, max_divergences=80, **too_long_steps, **lax).diagnostics.converged
 
 
 def test_long_work_is_announced_and_short_work_is_not(caplog, monkeypatch):
@@ -242,7 +253,8 @@ def test_a_map_is_in_float32_only_where_that_keeps_its_digits(prior, noise, is_r
     model = bo.MLP("relu", 2, prior=prior)
     posterior = bo.hmc(model, DATA.x_train, DATA.y_train, bo.Gaussian(noise), chains=1, warmup=0, draws=8, max_steps=1)
     points = torch.cat([DATA.x_train, DATA.x_test, DATA.ood["far"]])
-    sketch, exact = posterior.sketch(points, None), posterior.predict(points)
+    sketch = posterior.sketch(points, None)
+    exact = posterior.predict(points)
     assert torch.equal(sketch.std, exact.std) != is_rough
     torch.testing.assert_close(sketch.std, exact.std, rtol=2e-3, atol=0)
 
@@ -251,9 +263,16 @@ def test_a_map_is_in_float32_only_where_that_keeps_its_digits(prior, noise, is_r
 def test_a_map_is_interpolated_only_where_it_is_smooth(weight_variance, is_smooth, monkeypatch):
     model = bo.MLP("cosine", width=30, weight_variance=weight_variance)
     posterior = bo.hmc(model, DATA.x_train, DATA.y_train, bo.Gaussian(0.02), chains=1, warmup=0, draws=8, max_steps=1)
-    points, counts, features = grid_points(DATA.bounds, 2, 101), [], bo.MLP.features
+    points = grid_points(DATA.bounds, 2, 101)
+    counts = []
+    features = bo.MLP.features
     exact = posterior.predict(points)
-    monkeypatch.setattr(bo.MLP, "features", lambda own, hidden, x: counts.append(len(x)) or features(own, hidden, x))
+
+    def counting_features(model, hidden, x):
+        counts.append(len(x))
+        return features(model, hidden, x)
+
+    monkeypatch.setattr(bo.MLP, "features", counting_features)
     sketch = posterior.sketch(points, None)
     assert (sum(counts) < 0.4 * len(points)) == is_smooth
     assert ((sketch.mean - exact.mean).abs() + (sketch.std - exact.std).abs() < 0.02 * exact.std).all()

@@ -14,7 +14,8 @@ def test_known_values():
 
 
 def test_kernel_is_the_limit_of_evenly_placed_relu_features():
-    x, step = normal(seeded(0), 6, 3), 1e-3
+    x = normal(seeded(0), 6, 3)
+    step = 1e-3
     knots = torch.arange(step / 2, 5, step).double()
     features = torch.cat([(x[..., None] - knots).relu(), (-x[..., None] - knots).relu()], -1).flatten(1)
     expected = features @ features.T * step / 3

@@ -25,8 +25,11 @@ def images(count, channels=1, side=6):
 
 @pytest.mark.parametrize(("size", "strides", "channels"), [(3, [2, 2, 1], 1), (5, [1, 2], 3), (1, [3], 2)])
 def test_the_convolutional_kernel_is_that_of_sampled_wide_networks(size, strides, channels):
-    x, generator, total = images(4, channels, 7), seeded(0), 0
-    for _ in range(draws := 150):
+    x = images(4, channels, 7)
+    generator = seeded(0)
+    total = 0
+    draws = 150
+    for _ in range(draws):
         units = x
         for stride in strides:
             weights = normal(generator, 96, units.shape[1], size, size) * math.sqrt(1.5 / units.shape[1]) / size
@@ -39,17 +42,20 @@ def test_the_convolutional_kernel_is_that_of_sampled_wide_networks(size, strides
 
 
 def test_blocks_and_gradients_of_the_convolutional_kernel():
-    x, kernel = images(150, side=8).flatten(1), Convolutional(stride=1).kernel()
+    x = images(150, side=8).flatten(1)
+    kernel = Convolutional(stride=1).kernel()
     with torch.no_grad():
         torch.testing.assert_close(gram(kernel, x[:60], x)[50:, 140:], gram(kernel, x[50:60], x[140:]))
-    assert torch.autograd.gradcheck(lambda own: gram(kernel, own, x[2:4]), x[:2].clone().requires_grad_())
+    assert torch.autograd.gradcheck(lambda rows: gram(kernel, rows, x[2:4]), x[:2].clone().requires_grad_())
     with pytest.raises(bo.InputError, match="square images"):
         gram(kernel, X, X)
 
 
 def test_pooled_features_are_averages_and_mind_a_shift_less():
-    x, model = images(3, side=8), PooledConvolutional(filters=(5,), filter_sizes=(3,), strides=(1,), cells=2)
-    features = avg_pool2d(conv2d(x, (kernel := as_kernel(model)).filters_0, padding=1).relu(), 4).flatten(1)
+    x = images(3, side=8)
+    model = PooledConvolutional(filters=(5,), filter_sizes=(3,), strides=(1,), cells=2)
+    kernel = as_kernel(model)
+    features = avg_pool2d(conv2d(x, kernel.filters_0, padding=1).relu(), 4).flatten(1)
     torch.testing.assert_close(gram(kernel, x.flatten(1), x.flatten(1)), 0.01 + 100 * features @ features.T / 20)
     other = as_kernel(replace(model, seed=1))
     assert not torch.allclose(other.features(x.flatten(1)), features)
@@ -62,10 +68,12 @@ def test_pooled_features_are_averages_and_mind_a_shift_less():
 
 @pytest.mark.parametrize("activation", ["relu", "erf", "cosine", "tanh", "sigmoid", torch.nn.functional.silu])
 def test_the_tangent_kernel_matches_autograd_on_a_wide_network(activation):
-    network, total = bo.MLP(activation, 2, 500, 1.5, 0.3), 0
-    for seed in range(draws := 20):
+    network = bo.MLP(activation, 2, 500, 1.5, 0.3)
+    total = 0
+    draws = 20
+    for seed in range(draws):
         weights = normal(seeded(seed), 1, network.weight_count(3))
-        jacobian = torch.autograd.functional.jacobian(lambda own: network.function(own, X[:3])[0], weights)[:, 0]
+        jacobian = torch.autograd.functional.jacobian(lambda w: network.function(w, X[:3])[0], weights)[:, 0]
         total += jacobian @ jacobian.T
     torch.testing.assert_close(
         gram(as_kernel(NTK(activation, 2, 1.5, 0.3)), X[:3], X[:3]), total / draws, rtol=0.04, atol=0.03

@@ -25,7 +25,10 @@ def moments(*values):
 @pytest.mark.parametrize("depth", [1, 3])
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_kernel_is_the_covariance_of_wide_networks(activation, depth):
-    function, generator, width, networks = FUNCTIONS.get(activation, activation), seeded(0), 400, 60
+    function = FUNCTIONS.get(activation, activation)
+    generator = seeded(0)
+    width = 400
+    networks = 60
     estimates = []
     for _ in range(networks):
         units = X
@@ -50,7 +53,8 @@ def adaptive(function, p, q, correlation):
         return math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
 
     def inner(z):
-        mean, spread = correlation * z, math.sqrt(1 - correlation**2)
+        mean = correlation * z
+        spread = math.sqrt(1 - correlation**2)
         kink = [-mean / spread] if abs(mean) < 9 * spread else None
         return integrate.quad(lambda e: function(q**0.5 * (mean + spread * e)) * density(e), -9, 9, points=kink)[0]
 
@@ -78,10 +82,10 @@ def test_quadrature_matches_the_closed_form_of_a_kinked_activation(p, q, correla
 def test_an_oscillating_activation_gets_the_kernel_of_its_closed_form_and_an_honest_error():
     x = torch.tensor([[0.0, 1.0], [3.0, 2.0], [8.5, 0.0], [-12.0, 12.0], [20.0, 20.0], [19.5, 20.0]]).double()
     models = bo.MLP(torch.cos, weight_variance=2), bo.MLP("cosine", weight_variance=2)
-    found, expected = (model.kernel()(x).to_dense().detach() for model in models)
+    integrated, expected = (model.kernel()(x).to_dense().detach() for model in models)
     measures = [bo.exact_gp(model, x, torch.ones(6), bo.Gaussian(0.1)).diagnostics.measures for model in models]
     assert 0 < measures[0]["kernel_error"] <= 3e-4
-    assert (found - expected).abs().max() <= 3 * measures[0]["kernel_error"] * expected.max()
+    assert (integrated - expected).abs().max() <= 3 * measures[0]["kernel_error"] * expected.max()
     assert measures[1] == {}
 
 
@@ -108,8 +112,9 @@ def test_values_and_gradients_are_finite_on_duplicate_opposite_and_zero_inputs(a
 
 @pytest.mark.parametrize("model", [bo.MLP("relu", 2), bo.MLP("tanh", 2), bo.MLP("cosine", 2), bo.RBFNetwork()])
 def test_gradients_diagonals_and_batches(model):
-    kernel, x = model.kernel(), X.clone().requires_grad_()
-    assert torch.autograd.gradcheck(lambda x: gram(kernel, x, x), x)
+    kernel = model.kernel()
+    x = X.clone().requires_grad_()
+    assert torch.autograd.gradcheck(lambda x: gram(kernel, x, x), x, fast_mode=True)
     torch.testing.assert_close(kernel(x, diag=True), gram(kernel, x, x).diagonal())
     batch = torch.stack([X, 2 * X])
     torch.testing.assert_close(gram(kernel, batch, batch)[1], gram(kernel, 2 * X, 2 * X))

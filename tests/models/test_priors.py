@@ -11,7 +11,8 @@ from pipeline.models.ridgelet import RidgeletPrior, psi
 @pytest.mark.parametrize(("prior", "first", "second"), [("width_aware", 1.0, 2 / 3), ("standard", 2.0, 2.0)])
 def test_mlp_is_an_ordinary_network_of_its_raw_weights(prior, first, second):
     model = bo.MLP("tanh", 1, 3, weight_variance=2.0, bias_variance=0.5, prior=prior)
-    weights, x = normal(seeded(0), 1, 13), normal(seeded(1), 5, 2)
+    weights = normal(seeded(0), 1, 13)
+    x = normal(seeded(1), 5, 2)
     assert model.weight_scales(2).square().tolist() == pytest.approx([first] * 6 + [0.5] * 3 + [second] * 3 + [0.5])
     w1, b1, w2, b2 = (weights[0] * model.weight_scales(2)).split([6, 3, 3, 1])
     torch.testing.assert_close(model.function(weights, x)[0], torch.tanh(x @ w1.view(2, 3) + b1) @ w2 + b2)
@@ -19,7 +20,8 @@ def test_mlp_is_an_ordinary_network_of_its_raw_weights(prior, first, second):
 
 def test_rbf_network_is_a_sum_of_bumps():
     model = bo.RBFNetwork(width=3, unit_variance=2.0, centre_variance=4.0, bias_variance=0.3)
-    weights, x = normal(seeded(0), 1, 10).requires_grad_(), normal(seeded(1), 5, 2)
+    weights = normal(seeded(0), 1, 10).requires_grad_()
+    x = normal(seeded(1), 5, 2)
     centres, output, bias = (weights[0] * model.weight_scales(2)).split([6, 3, 1])
     expected = torch.exp(-torch.cdist(x, centres.view(2, 3).T).square() / 4) @ output + bias
     torch.testing.assert_close(model.function(weights, x)[0], expected)
