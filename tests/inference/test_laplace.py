@@ -11,6 +11,7 @@ from pipeline.core.tensors import normal, seeded, uniform
 from pipeline.datasets.synthetic import blobs, regression_1d
 from pipeline.inference.latent import Latent
 from pipeline.inference.trained.smooth_noise import smooth_noise
+from pipeline.inference.trained.trained_laplace import trained_laplace
 from pipeline.inference.trained.training import Recipe, build_network, train, trained_network
 from pipeline.models.classifiers import ConvNet, ResNet18
 from pipeline.models.mlp import TrainedMLP
@@ -88,6 +89,19 @@ def test_the_precision_by_evidence_is_that_of_bayesian_linear_regression():
     assert laplace.prior_precision == pytest.approx(best, rel=0.03)
 
 
+@pytest.mark.parametrize("likelihood", [bo.Gaussian(0.2), bo.Bernoulli()])
+def test_the_trained_weights_are_the_mode_under_the_precision_that_weight_decay_implies(likelihood):
+    """At a mode, the gradient of the log likelihood in the head's weights w is τw."""
+    x = normal(seeded(0), 20, 2)
+    y = x.sin() if likelihood.noise_variance else x[:, 0].sign()
+    recipe = Recipe(300, learning_rate=0.05, weight_decay=0.05)
+    laplace = trained_laplace(bo.MLP("tanh", width=4), x, y, likelihood, recipe=recipe)
+    network = laplace.tapped.network
+    weights = network[-1].weight
+    (gradient,) = torch.autograd.grad(likelihood.log_density(network(x).view_as(y), y).sum(), weights)
+    assert (gradient - laplace.prior_precision * weights).norm() < 0.05 * gradient.norm()
+
+
 def test_monte_carlo_and_probit_match_quadrature_for_one_logit():
     latent = Latent(torch.tensor([[1.5]]).double(), torch.tensor([[4.0]]).double())
     z = torch.linspace(-8, 8, 2001)
@@ -129,6 +143,13 @@ def test_added_variance_follows_its_formula(network):
         standardised = (layer(x) - layer(TRAIN[0]).mean(0)) / std.clamp_min(0.2 * std.mean())
         expected += weight * standardised.abs().pow(3).mean(1) / 3
     torch.testing.assert_close(fit.predict(x).score - laplace.predict(x).score, expected, rtol=1e-4, atol=0)
+
+
+def test_widening_a_bases_moments_gives_what_predicting_afresh_does():
+    x = normal(seeded(0), 10, 2)
+    base = bo.exact_gp(bo.MLP(), x, x[:, 0], bo.Gaussian())
+    fit = bo.rgpr(base, x, variances=3)
+    torch.testing.assert_close(vars(fit.widened(base.predict(5 * x), 5 * x)), vars(fit.predict(5 * x)))
 
 
 def test_tuning_lowers_what_it_minimises(network):
