@@ -8,13 +8,14 @@ from pathlib import Path, PurePath
 from pipeline.support.errors import InputError
 from pipeline.support.text import listed
 
+# Takes a sentence for the user, on what was assumed or passed over.
 Note = Callable[[str], None]
 # What operating systems and archives leave behind.
 _LITTER = {"__macosx", "@eadir", "thumbs.db", "desktop.ini"}
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
-def _is_shown(name: str) -> bool:
+def is_shown(name: str) -> bool:
     return not name.startswith(".") and name.lower() not in _LITTER
 
 
@@ -29,27 +30,29 @@ def printable(path: str | PurePath) -> str:
 
 def all_files_in(folder: Path) -> list[PurePath]:
     """Sorted, and relative to the folder."""
-    found, seen = [], set()
+    files: list[PurePath] = []
+    visited = set()
     for root, subfolders, names in os.walk(folder, onerror=_refuse, followlinks=True):
         # A link may lead back to a folder that has been read.
-        if (real := os.path.realpath(root)) in seen:
+        real_root = os.path.realpath(root)
+        if real_root in visited:
             subfolders.clear()
             continue
-        seen.add(real)
-        subfolders[:] = sorted(filter(_is_shown, subfolders))
-        found += [PurePath(root, name).relative_to(folder) for name in filter(_is_shown, names)]
-    return sorted(found)
+        visited.add(real_root)
+        subfolders[:] = sorted(filter(is_shown, subfolders))
+        files += [PurePath(root, name).relative_to(folder) for name in names if is_shown(name)]
+    return sorted(files)
 
 
 def files_in(folder: Path, suffixes: Collection[str], kind: str, note: Note) -> list[PurePath]:
     """Those with other suffixes are named in a `note`."""
-    found = all_files_in(folder)
-    stray = [printable(path) for path in found if path.suffix.lower() not in suffixes]
-    if len(stray) == len(found):
+    files = all_files_in(folder)
+    stray = [printable(path) for path in files if path.suffix.lower() not in suffixes]
+    if len(stray) == len(files):
         raise InputError(f"{folder} holds no {kind}" + (f", only {listed(stray, 3)}" if stray else ""))
     if stray:
         note(f"{folder}: passed over {len(stray):,} file(s) that are no {kind}: {listed(stray)}")
-    return [path for path in found if path.suffix.lower() in suffixes]
+    return [path for path in files if path.suffix.lower() in suffixes]
 
 
 def class_of(relative: PurePath) -> str:
@@ -62,9 +65,11 @@ def found_in_path(option: str, pattern: str | None, path: str) -> str | None:
     if pattern is None:
         return None
     try:
-        match = re.search(pattern, path)
+        expression = re.compile(pattern)
     except re.error as error:
         raise InputError(f"for a folder, {option} is a regular expression, and {pattern} is none: {error}") from error
-    if match is None or not match[min(1, match.re.groups)]:
+    match = expression.search(path)
+    group = 1 if expression.groups else 0
+    if match is None or not match[group]:
         raise InputError(f"for a folder, {option} is a regular expression, and {pattern} finds nothing in {path}")
-    return match[min(1, match.re.groups)]
+    return match[group]

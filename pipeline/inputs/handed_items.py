@@ -11,7 +11,8 @@ from torch import Tensor
 from pipeline.inputs.folders import Note
 from pipeline.inputs.item import Columns, Item
 from pipeline.inputs.pictures.picture import Picture
-from pipeline.inputs.texts.text import Text, column_of_texts
+from pipeline.inputs.texts.files import column_of_texts
+from pipeline.inputs.texts.text import Text
 from pipeline.support.errors import InputError
 from pipeline.support.text import find_names, listed
 
@@ -19,7 +20,8 @@ KINDS: dict[str, type[Item]] = {kind.kind: kind for kind in (Picture, Text)}
 
 
 def items_at(kind: type[Item], path: str | Path, columns: Columns, note: Note) -> Iterator[Item]:
-    if not (path := Path(path).expanduser()).exists():
+    path = Path(path).expanduser()
+    if not path.exists():
         raise InputError(f"{path} does not exist")
     return kind.at(path, columns, note)
 
@@ -30,31 +32,48 @@ def one_column(given: Any, wanted: str | None) -> Any:
         wrapped = nw.from_native(given, pass_through=True, allow_series=True)
         if isinstance(wrapped, nw.Series):
             return wrapped.to_list()
-        given = wrapped.to_dict(as_series=False) if isinstance(wrapped, nw.DataFrame) else given
+        if isinstance(wrapped, nw.DataFrame):
+            given = wrapped.to_dict(as_series=False)
     if not isinstance(given, pd.DataFrame | Mapping):
         return given
-    if not (names := list(map(str, given))):
+    keys = list(given)
+    names = list(map(str, keys))
+    if not names:
         return []
+    # An only column will do under any name.
     name = column_of_texts(names, wanted if len(names) > 1 else None, "the table")
-    if (place := find_names([name], names)[0]) is None:
+    (place,) = find_names([name], names)
+    if place is None:
         raise InputError(f"the table has no column {name!r}; it has {listed(names)}")
-    return given[list(given)[place]]
+    return given[keys[place]]
+
+
+def _by_place(inputs: list[Item]) -> pd.Series:
+    places = [one_input.place for one_input in inputs]
+    are_rows = not places or isinstance(places[0], int)
+    return pd.Series(inputs, pd.Index(places, name="row" if are_rows else "path"), object)
+
+
+def _stream(kind: type[Item], given: Iterable[Any]) -> Iterator[Item]:
+    for place, value in enumerate(given):
+        yield value if isinstance(value, Item) else kind.of(value, place)
 
 
 def given_items(kind: type[Item], given: Any, columns: Columns, note: Note) -> Iterable[Item]:
     """A Series where the inputs have names: a folder's paths, a file's rows, or a frame's index. Else a stream."""
     if kind.is_path(given):
-        items = list(items_at(kind, given, columns, note))
-        is_of_rows = not items or isinstance(items[0].place, int)
-        return pd.Series(items, pd.Index([own.place for own in items], name="row" if is_of_rows else "path"), object)
-    given = [given] if kind.is_one(given) else one_column(given, columns.texts)
-    given = [given] if kind.is_one(given) else given
+        return _by_place(list(items_at(kind, given, columns, note)))
+    if not kind.is_one(given):
+        given = one_column(given, columns.texts)
+    # The column of a dict may be a single input too.
+    if kind.is_one(given):
+        given = [given]
     if isinstance(given, Tensor) or not isinstance(given, Iterable):
         raise InputError(
             f"this encoder takes {kind.kind} and prepares them itself, but has got a {type(given).__name__}. "
             "For tensors, give NetworkDetector the network and not its name"
         )
-    stream = (own if isinstance(own, Item) else kind.of(own, place) for place, own in enumerate(given))
+    stream = _stream(kind, given)
     if isinstance(given, pd.Series):
         return pd.Series(list(stream), given.index, object)
     return list(stream) if isinstance(given, list | tuple) else stream

@@ -66,7 +66,8 @@ class Item(ABC):
         """One for each file."""
         for relative in files_in(folder, cls.suffixes, cls.plural, note):
             name = printable(relative)
-            group, time = found_in_path("groups", columns.groups, name), found_in_path("time", columns.time, name)
+            group = found_in_path("groups", columns.groups, name)
+            time = found_in_path("time", columns.time, name)
             yield cls(folder / relative, name, class_of(relative), group=group, time=time)
 
     @classmethod

@@ -3,26 +3,29 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pipeline.core.types import Provenance
 from pipeline.inputs.handed_items import items_at
 from pipeline.inputs.item import Columns
-from pipeline.inputs.tables import roles
 from pipeline.inputs.tables.columns import Wishes, names_in, read_columns
 from pipeline.inputs.tables.declared_bounds import Bounds, checked_bounds, sound_rows
+from pipeline.inputs.tables.readers.arrays import load_arrays, pick_array
 from pipeline.inputs.tables.readers.opening import open_rows
 from pipeline.inputs.tables.readers.source import ReadOptions, RowSource
-from pipeline.inputs.tables.readers.typed import FrameRows, load_arrays, pick_array
+from pipeline.inputs.tables.readers.typed import FrameRows
 from pipeline.inputs.tables.schema import FAULT, Schema, are_positions
+from pipeline.inputs.tables.survey import require_room
 from pipeline.inputs.tables.times import as_times
 from pipeline.inputs.texts.text import Text
 from pipeline.support.errors import InputError, require_choice
+from pipeline.support.files import file_hash
 from pipeline.support.text import as_label, find_names, listed, name_key
 
 log = logging.getLogger(__name__)
@@ -57,59 +60,95 @@ class UserData:
 
     def keep_rows(self, is_kept: Any) -> None:
         for name in ("x", "y", "groups", "time", "unused"):
-            if (own := getattr(self, name)) is not None:
-                setattr(self, name, own[is_kept])
+            values = getattr(self, name)
+            if values is not None:
+                setattr(self, name, values[is_kept])
+
+
+def _as_path(given: str | Path) -> Path:
+    """A config may give a name such as 2024 as a number."""
+    return Path(str(given)).expanduser()
 
 
 def _hash_of(path: Path) -> str:
     """Of a file, or of the names and contents of a folder's files."""
-    if path.is_dir():
-        members = [f"{own.name} {_hash_of(own)}" for own in sorted(path.iterdir())]
-        return hashlib.sha256("\n".join(members).encode()).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    if not path.is_dir():
+        return file_hash(path)
+    members = [f"{member.name} {_hash_of(member)}" for member in sorted(path.iterdir())]
+    return hashlib.sha256("\n".join(members).encode()).hexdigest()
 
 
-def _record(data: UserData, role: str, path: Path, source: RowSource) -> None:
+def _record_provenance(data: UserData, role: str, path: Path, source: RowSource) -> None:
     data.provenance.hashes[f"{role}: {path.name}"] = _hash_of(path)
-    data.provenance.notes += [source.note] * bool(source.remarks)
+    if source.remarks:
+        data.provenance.notes.append(source.note)
 
 
-def _add_outliers(data: UserData, given: str | Path | None, options: ReadOptions) -> None:
-    if given is not None:
-        path = Path(str(given)).expanduser()
-        with open_rows(path, options, data.schema.names, not are_positions(data.schema.names)) as source:
-            source.flags_bad_cells = data.bad_cells == "flag"
-            data.ood[path.name], data.needs_shifts = source.read(data.schema), False
-        _record(data, "OOD", path, source)
+def _add_ood_file(data: UserData, ood_path: str | Path | None, options: ReadOptions) -> None:
+    if ood_path is None:
+        return
+    path = _as_path(ood_path)
+    with open_rows(path, options, data.schema.names, as_table=not are_positions(data.schema.names)) as source:
+        source.flags_bad_cells = data.bad_cells == "flag"
+        data.ood[path.name] = source.read(data.schema)
+    data.needs_shifts = False
+    _record_provenance(data, "OOD", path, source)
 
 
-def _letters(label: str) -> str:
-    return name_key(label).rstrip(".")
+def _alike_labels(classes: list[str]) -> list[str]:
+    """Those that differ from another only in case, spacing or a final full stop."""
+    keys = {label: name_key(label).rstrip(".") for label in classes}
+    counts = Counter(keys.values())
+    return [label for label, key in keys.items() if key and counts[key] > 1]
 
 
-def _settle_rows(data: UserData, held_out: Any) -> UserData:
+def _apply_target(data: UserData, held_out: Any) -> None:
     """Leave out the rows without a target, and move the `held_out` classes to the OOD sets."""
     if data.y is None:
         if names_in(held_out):
             raise InputError("dataset.held_out names classes, and so needs dataset.target")
-        return data
-    given = data.y.map(as_label)
-    keep, classes = given != "", sorted(set(given) - {""})
-    if not keep.all():
-        rows = listed(given.index[~keep].tolist())
-        data.provenance.notes.append(f"Left out {(~keep).sum()} row(s) without a target: {rows}. {_KEEP_MISSING}")
-    spellings = Counter(map(_letters, classes))
-    if alike := [name for name in classes if _letters(name) and spellings[_letters(name)] > 1]:
+        return
+    labels = data.y.map(as_label)
+    classes = sorted(set(labels) - {""})
+    if len(labels) and not classes:
+        raise InputError(f"dataset.target is missing in every row. {_KEEP_MISSING}")
+    is_kept = labels != ""
+    if not is_kept.all():
+        rows = labels.index[~is_kept].tolist()
+        data.provenance.notes.append(f"Left out {len(rows)} row(s) without a target: {listed(rows)}. {_KEEP_MISSING}")
+    alike = _alike_labels(classes)
+    if alike:
         data.provenance.notes.append(f"These labels look alike, but count as separate classes: {listed(alike)}.")
+
     wanted = [as_label(name) for name in names_in(held_out)]
     for name, place in zip(wanted, find_names(wanted, classes), strict=True):
         if place is None:
             raise InputError(f"dataset.held_out: the target has no class {name!r}; it has {listed(classes)}")
-        data.ood[f"class {classes[place]}"] = data.x[given == classes[place]]
-        keep &= given != classes[place]
-    data.keep_rows(keep)
-    return data
+        is_in_class = labels == classes[place]
+        data.ood[f"class {classes[place]}"] = data.x[is_in_class]
+        is_kept &= ~is_in_class
+    data.keep_rows(is_kept)
+
+
+def _sorted_schema(schema: Schema, mark: str | None) -> Schema:
+    """So that the order of a file's columns changes nothing."""
+    names = schema.names
+    if not are_positions(names):
+        names = sorted(names, key=lambda name: (name_key(name), name))
+    return replace(schema, names=names, mark=mark, was_sorted=names != schema.names, file_order=schema.names)
+
+
+def _column(frame: pd.DataFrame, source: RowSource, name: str) -> pd.Series:
+    (place,) = source.locate([str(name)])
+    return frame[source.names[place]]
+
+
+def _drop_faulty_rows(data: UserData) -> None:
+    is_sound, note = sound_rows(data.x, data.bounds)
+    data.keep_rows(is_sound)
+    data.x = data.x.drop(columns=FAULT, errors="ignore")
+    if note:
+        data.provenance.notes.append(note)
 
 
 def table(
@@ -130,38 +169,44 @@ def table(
     bad_cells: str = "error",
     **options: Any,
 ) -> UserData:
-    """`ignore`, `keep`, `categorical` and `not_missing` overrule the policy. `options` are `ReadOptions`."""
+    """A file of rows. `conf/dataset/table.yaml` explains each argument, and `options` are `ReadOptions`."""
     require_choice("dataset.bad_cells", bad_cells, ["error", "flag"])
-    file, read_options, aside = Path(str(path)).expanduser(), ReadOptions(**options), names_in(groups) + names_in(time)
-    wishes = Wishes(target, ignore, keep, categorical, aside, names_in(not_missing), task, "dataset.")
+    file = _as_path(path)
+    read_options = ReadOptions(**options)
+    aside = names_in(groups) + names_in(time)
+    wishes = Wishes(target, ignore, keep, categorical, aside, names_in(not_missing), task, prefix="dataset.")
     with open_rows(file, read_options, names_in(target)) as source:
         source.flags_bad_cells = bad_cells == "flag"
         columns = read_columns(source, wishes)
-    frame, features = columns.frame, columns.schema.names
-    used = frame.drop(columns=columns.unused().columns)
-    frame = columns.frame = frame[(used.notna() & (used != "")).any(axis=1)]
-    # Sorted, so that the order of a file's columns changes nothing.
-    names = features if are_positions(features) else sorted(features, key=lambda name: (name_key(name), name))
-    marks = set(source.marks.values())
-    mark = source.given_mark or (marks.pop() if len(marks) == 1 else None)
-    schema = replace(columns.schema, names=names, mark=mark, was_sorted=names != features, file_order=features)
-    y = frame[columns.target] if columns.target else None
-    data = UserData(columns.features(schema), y, schema, task=task, scaling=scaling, unused=columns.unused())
-    data.kept = names_in(keep) + names_in(categorical)
-    data.bounds, data.bad_cells = checked_bounds(bounds, schema), bad_cells
+
+    used = columns.frame.drop(columns=columns.unused().columns)
+    has_cell = (used.notna() & (used != "")).any(axis=1)
+    columns.frame = columns.frame[has_cell]
+    schema = _sorted_schema(columns.schema, source.decimal_mark)
+    data = UserData(
+        x=columns.features(schema),
+        y=columns.frame[columns.target] if columns.target else None,
+        schema=schema,
+        task=task,
+        scaling=scaling,
+        unused=columns.unused(),
+        kept=names_in(keep) + names_in(categorical),
+        bounds=checked_bounds(bounds, schema),
+        bad_cells=bad_cells,
+    )
     if groups is not None:
-        data.groups = frame[source.names[source.locate([str(groups)])[0]]]
+        data.groups = _column(columns.frame, source, groups)
     if time is not None:
-        spelled = frame[source.names[source.locate([str(time)])[0]]]
-        data.time = pd.Series(as_times(spelled, f"the column {spelled.name!r}"), frame.index, name=spelled.name)
-    _record(data, "data", file, source)
-    is_sound, note = sound_rows(data.x, data.bounds)
-    data.keep_rows(is_sound)
-    data.x = data.x.drop(columns=FAULT, errors="ignore")
-    data.provenance.notes += columns.notes + [note] * bool(note)
+        spelled = _column(columns.frame, source, time)
+        data.time = pd.Series(as_times(spelled, f"the column {spelled.name!r}"), spelled.index, name=spelled.name)
+
+    _record_provenance(data, "data", file, source)
+    data.provenance.notes += columns.notes
+    _drop_faulty_rows(data)
     # The header's row and the sheet belong to one file.
-    _add_outliers(data, ood_path, read_options._replace(sheet=None, header_row=None))
-    return _settle_rows(data, held_out)
+    _add_ood_file(data, ood_path, read_options._replace(sheet=None, header_row=None))
+    _apply_target(data, held_out)
+    return data
 
 
 def _tie_rows(data: UserData, groups: Any, time: Any) -> None:
@@ -176,8 +221,8 @@ def _tie_rows(data: UserData, groups: Any, time: Any) -> None:
         data.time = pd.Series(as_times(time, "dataset.time"), index)
 
 
-def _lines_of(given: str | Path | None) -> list[str] | None:
-    return None if given is None else [line.source for line in items_at(Text, str(given), Columns(), log.info)]
+def _flat_array(file: Path, stored: Mapping[str, np.ndarray], name: str | None) -> np.ndarray | None:
+    return None if name is None else pick_array(file, stored, str(name)).ravel()
 
 
 def arrays(
@@ -192,27 +237,42 @@ def arrays(
     time: str | None = None,
 ) -> UserData:
     """`features`, `target`, `groups` and `time` name arrays of an NPZ file. The first two are x and y by default."""
-    file, y = Path(str(path)).expanduser(), None
-    with open_rows(file, ReadOptions(array=features), (), as_table=False) as source:
+    file = _as_path(path)
+    options = ReadOptions(array=features)
+    with open_rows(file, options, (), as_table=False) as source:
         if not isinstance(source, FrameRows):
             raise InputError(f"{file} is no NPZ or NPY file; for a table, use dataset=table")
-        roles.require_room(source, len(source.frame))
-        found = load_arrays(file)
-        if target not in (None, "auto") or (target and find_names(["y"], list(found)) != [None]):
-            values = pick_array(file, found, target := "y" if target == "auto" else target)
-            y = pd.Series(values.ravel().astype(str) if values.dtype.kind == "S" else values.ravel())
-        x = source.read(schema := Schema(source.names, dict.fromkeys(source.names, "")))
-    if y is not None and len(y) != len(x):
-        raise InputError(f"{file} has {len(x)} inputs, but {len(y)} targets in {target!r}")
-    if len(found) > 1 + sum(given is not None for given in (y, groups, time)):
-        source.remarks["arrays"] = (
-            f"of {listed(list(found))}, {features or 'x'} alone gave features (see dataset=table)"
-        )
-    data = UserData(x, y, schema, task=task, scaling=scaling)
-    _tie_rows(data, *(None if name is None else pick_array(file, found, str(name)).ravel() for name in (groups, time)))
-    _record(data, "data", file, source)
-    _add_outliers(data, ood_path, ReadOptions(array=features))
-    return _settle_rows(data, held_out)
+        require_room(source, len(source.frame))
+        stored = load_arrays(file)
+        if target == "auto":
+            target = None if find_names(["y"], list(stored)) == [None] else "y"
+        targets = _flat_array(file, stored, target)
+        group_values = _flat_array(file, stored, groups)
+        time_values = _flat_array(file, stored, time)
+        schema = Schema(source.names, units=dict.fromkeys(source.names, ""))
+        x = source.read(schema)
+
+    data = UserData(x, None, schema, task=task, scaling=scaling)
+    if targets is not None:
+        if len(targets) != len(x):
+            raise InputError(f"{file} has {len(x)} inputs, but {len(targets)} targets in {target!r}")
+        data.y = pd.Series(targets.astype(str) if targets.dtype.kind == "S" else targets)
+    _tie_rows(data, group_values, time_values)
+
+    arrays_used = 1 + sum(name is not None for name in (target, groups, time))
+    if len(stored) > arrays_used:
+        remark = f"of {listed(list(stored))}, {features or 'x'} alone gave features (see dataset=table)"
+        source.remarks["arrays"] = remark
+    _record_provenance(data, "data", file, source)
+    _add_ood_file(data, ood_path, options)
+    _apply_target(data, held_out)
+    return data
+
+
+def _lines_of(path: str | Path | None) -> list[str] | None:
+    if path is None:
+        return None
+    return [line.source for line in items_at(Text, _as_path(path), Columns(), log.info)]
 
 
 def inputs(
@@ -224,12 +284,18 @@ def inputs(
     """
     if not hasattr(representation, "read"):
         raise InputError(f"dataset.representation must be a Representation, not a {type(representation).__name__}")
-    files = {role: Path(str(own)).expanduser() for role, own in {"data": path, "OOD": ood_path}.items()}
-    if absent := [file for file in files.values() if not file.exists()]:
-        raise InputError(f"{absent[0]} does not exist")
-    x, outside = map(representation.load, files.values())
-    provenance = Provenance({f"{role}: {file.name}": _hash_of(file) for role, file in files.items()})
-    ood = {files["OOD"].name: outside}
-    data = UserData(x, None, Schema([]), ood, needs_shifts=False, provenance=provenance, representation=representation)
+    files = {"data": _as_path(path), "OOD": _as_path(ood_path)}
+    for file in files.values():
+        if not file.exists():
+            raise InputError(f"{file} does not exist")
+    data = UserData(
+        x=representation.load(files["data"]),
+        y=None,
+        schema=Schema([]),
+        ood={files["OOD"].name: representation.load(files["OOD"])},
+        needs_shifts=False,
+        provenance=Provenance({f"{role}: {file.name}": _hash_of(file) for role, file in files.items()}),
+        representation=representation,
+    )
     _tie_rows(data, _lines_of(groups), _lines_of(time))
     return data

@@ -1,17 +1,18 @@
 """Folders of pictures and files of texts, as people have them."""
 
+import gzip
 import json
 from io import BytesIO
 
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 import pipeline as bo
 from pipeline.inputs.handed_items import items_at
 from pipeline.inputs.item import Columns
-from pipeline.inputs.pictures import picture as pictures
+from pipeline.inputs.pictures import opening
 from pipeline.inputs.pictures.picture import Picture
 from pipeline.inputs.texts.text import Text
 
@@ -21,12 +22,14 @@ TEXTS = ["où est le café, s'il vous plaît?", 'she said "no"; twice', "=1+1", 
 
 
 def saved(image, kind="PNG", **options):
-    image.save(file := BytesIO(), kind, **options)
+    file = BytesIO()
+    image.save(file, kind, **options)
     return file.getvalue()
 
 
 def turned():
-    (exif := Image.Exif())[0x0112] = 6
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
     return saved(UPRIGHT.rotate(90, expand=True), exif=exif)
 
 
@@ -48,7 +51,8 @@ def with_alpha():
     ],
 )
 def test_a_picture_is_read_as_a_viewer_shows_it(tmp_path, content):
-    (path := tmp_path / "named.JPG").write_bytes(content())
+    path = tmp_path / "named.JPG"
+    path.write_bytes(content())
     for given in (path, content(), Image.open(BytesIO(content()))):
         np.testing.assert_allclose(Picture.of(given, 0).content(), np.asarray(UPRIGHT), atol=1)
 
@@ -64,7 +68,7 @@ def test_a_picture_is_read_as_a_viewer_shows_it(tmp_path, content):
     ],
 )
 def test_what_is_wrong_with_a_picture_is_said(monkeypatch, content, fault):
-    monkeypatch.setattr(pictures, "MOST_PIXELS", 1_000_000)
+    monkeypatch.setattr(opening, "MOST_PIXELS", 1_000_000)
     with pytest.raises(bo.InputError, match=fault):
         Picture.of(content(), 0).content()
 
@@ -75,8 +79,10 @@ def test_a_folder_gives_its_pictures_in_order_with_their_classes(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(saved(UPRIGHT))
     (tmp_path / "train/loop").symlink_to(tmp_path)
-    found = list(items_at(Picture, tmp_path, Columns(), (notes := []).append))
-    assert [(own.name, own.label) for own in found] == list(zip(shown, ["", "dogs", "cats", "cats"], strict=True))
+    notes = []
+    pictures = list(items_at(Picture, tmp_path, Columns(), notes.append))
+    assert [picture.name for picture in pictures] == shown
+    assert [picture.label for picture in pictures] == ["", "dogs", "cats", "cats"]
     assert notes == [f"{tmp_path}: passed over 1 file(s) that are no pictures: 'train/notes.txt'"]
     with pytest.raises(bo.InputError, match="holds no texts, only"):
         list(items_at(Text, tmp_path / "test", Columns(), print))
@@ -91,6 +97,11 @@ WRITERS = {
     "typed.csv": lambda path: path.write_text("\n".join(["text", *TEXTS]), "utf-8"),
     "table.parquet": lambda path: FRAME.to_parquet(path),
     "lines.jsonl": lambda path: path.write_text("\n".join(map(json.dumps, FRAME.to_dict("records")))),
+    "lines.jsonl.gz": lambda path: FRAME.to_json(path, orient="records", lines=True),
+    "records.json": lambda path: FRAME.to_json(path, orient="records"),
+    "indented.json.xz": lambda path: FRAME.to_json(path, orient="records", indent=2, force_ascii=False),
+    "strings.json": lambda path: path.write_text(json.dumps(TEXTS)),
+    "lines.txt.gz": lambda path: path.write_bytes(gzip.compress("\n".join(TEXTS).encode())),
     "lines.txt": lambda path: path.write_bytes("\r\n".join([*TEXTS, ""]).encode("utf-8-sig")),
     "unicode.txt": lambda path: path.write_text("\n".join(TEXTS), "utf-16"),
     "windows.txt": lambda path: path.write_text("\n".join(TEXTS), "cp1252"),
@@ -100,17 +111,24 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_texts_are_the_same_however_they_are_saved(tmp_path, name):
     WRITERS[name](tmp_path / name)
-    assert [own.content() for own in items_at(Text, tmp_path / name, Columns("text"), print)] == TEXTS
+    assert [text.content() for text in items_at(Text, tmp_path / name, Columns("text"), print)] == TEXTS
 
 
-def test_a_single_column_is_not_split_at_its_commas(tmp_path):
+@pytest.mark.parametrize("top", ["Message", "# Source: a survey\nMessage", "sep=,\nMessage"])
+def test_a_single_column_is_not_split_at_its_commas(tmp_path, top):
     texts = [f"hello, number {count}" for count in range(30)]
-    (tmp_path / "typed.csv").write_text("\n".join(["Message", *texts]))
-    assert [own.content() for own in items_at(Text, tmp_path / "typed.csv", Columns(), print)] == texts
+    (tmp_path / "typed.csv").write_text("\n".join([top, *texts]))
+    assert [text.content() for text in items_at(Text, tmp_path / "typed.csv", Columns(), print)] == texts
+
+
+def test_a_column_without_a_name_holds_no_texts(tmp_path):
+    FRAME[["Text"]].to_csv(tmp_path / "indexed.csv")
+    assert [text.content() for text in items_at(Text, tmp_path / "indexed.csv", Columns(), print)] == TEXTS
 
 
 def test_a_table_of_several_columns_needs_the_name_of_one(tmp_path):
-    FRAME.to_csv(path := tmp_path / "texts.csv", index=False)
+    path = tmp_path / "texts.csv"
+    FRAME.to_csv(path, index=False)
     for column, message in {None: "name the one with the texts", "body": "has no column 'body'"}.items():
         with pytest.raises(bo.InputError, match=message):
             list(items_at(Text, path, Columns(column), print))
@@ -123,7 +141,7 @@ def test_each_shift_changes_what_it_says():
     assert Text.of("где", 0).shifts()["other script"].content().isascii()
     assert list(Text.of("hello", 0).shifts()) == ["other script"]
     pixels = np.random.default_rng(0).integers(100, 156, (100, 100, 3), np.uint8)
-    found = {name: np.asarray(own.content()) for name, own in Picture.of(pixels, 0).shifts().items()}
-    assert found["blur"].std() < pixels.std() / 3
-    assert (found["noise"].astype(float) - pixels).std() == pytest.approx(25, abs=1)
-    assert found["darkness"].mean() == pytest.approx(0.15 * pixels.mean(), abs=1)
+    shifted = {name: np.asarray(picture.content()) for name, picture in Picture.of(pixels, 0).shifts().items()}
+    assert shifted["blur"].std() < pixels.std() / 3
+    assert (shifted["noise"].astype(float) - pixels).std() == pytest.approx(25, abs=1)
+    assert shifted["darkness"].mean() == pytest.approx(0.15 * pixels.mean(), abs=1)

@@ -1,6 +1,7 @@
 """One table, saved as people save it, means the same to the audit and to `score`."""
 
 import gzip
+import lzma
 import zipfile
 from decimal import Decimal
 
@@ -11,6 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import pipeline as bo
+from pipeline.inputs import compression
+from pipeline.inputs.tables.readers.opening import open_rows
+from pipeline.inputs.tables.readers.source import ReadOptions
 from pipeline.inputs.user_data import arrays, table
 from pipeline.run.score import score_file
 from tests.helpers import knn_detector
@@ -114,7 +118,8 @@ def test_the_audit_reads_the_same_values(files, name):
 
 @pytest.mark.parametrize("name", ["german.tsv", "german.csv"])
 def test_a_row_alone_is_read_by_the_training_files_decimal_mark(files, tmp_path, name):
-    detector, row = detector_of(files / name), CLEAN[:1].assign(depth=2)
+    detector = detector_of(files / name)
+    row = CLEAN[:1].assign(depth=2)
     WAYS[name](row, tmp_path / name)
     WAYS["clean.csv"](row, tmp_path / "clean.csv")
     pd.testing.assert_frame_equal(scored(detector, tmp_path / name), scored(detector, tmp_path / "clean.csv"))
@@ -124,9 +129,13 @@ def test_a_row_alone_is_read_by_the_training_files_decimal_mark(files, tmp_path,
 
 
 def test_a_decimal_mark_that_shows_late_holds_for_the_early_rows(files, tmp_path):
-    rows = pd.concat([CLEAN[:1].assign(depth="1,250")] * 20_000 + [CLEAN[:1].assign(depth="1,25")])
+    # More rows than one chunk has.
+    rows = CLEAN.iloc[[0] * 20_001].assign(depth=["1,250"] * 20_000 + ["1,25"])
     rows.to_csv(tmp_path / "late.tsv", sep="\t", index=False)
-    assert scored(detector_of(files / "clean.csv"), tmp_path / "late.tsv")["score"].round(9).nunique() == 1
+    schema = table(files / "clean.csv", "y").schema
+    with open_rows(tmp_path / "late.tsv", ReadOptions(), schema.names) as source:
+        assert source.rows_at_once < 20_000
+        assert (source.read(schema)["depth"] == 1.25).all()
 
 
 def test_an_empty_parquet_row_keeps_its_place(tmp_path):
@@ -134,9 +143,10 @@ def test_an_empty_parquet_row_keeps_its_place(tmp_path):
     rows.to_csv(tmp_path / "t.csv", index=False)
     rows.reindex([0, -1, 1]).to_parquet(tmp_path / "gap.parquet", index=False)
     detector = detector_of(tmp_path / "t.csv")
-    found, whole = scored(detector, tmp_path / "gap.parquet"), scored(detector, tmp_path / "t.csv")
-    assert found["flag"][1]
-    np.testing.assert_allclose(found["score"][[0, 2]], whole["score"][:2])
+    with_gap = scored(detector, tmp_path / "gap.parquet")
+    whole = scored(detector, tmp_path / "t.csv")
+    assert with_gap["flag"][1]
+    np.testing.assert_allclose(with_gap["score"][[0, 2]], whole["score"][:2])
 
 
 @pytest.mark.parametrize("values", [["depth", "price"], ["depth"]])
@@ -146,12 +156,15 @@ def test_a_header_may_lack_the_names_of_an_index(tmp_path, values):
 
 
 def test_unused_columns_do_no_harm(files, tmp_path):
-    detector, far = detector_of(files / "clean.csv"), np.full(ROWS, "10000-01-01", "datetime64[s]")
+    detector = detector_of(files / "clean.csv")
+    far = np.full(ROWS, "10000-01-01", "datetime64[s]")
     odd = pa.Table.from_pandas(CLEAN).append_column("when", pa.array(far))
     odd = odd.append_column("day", pa.array(far.astype("datetime64[D]")))
     odd = odd.append_column("extra", pa.array([{"a": row, "b": [b"\xff"]} for row in range(ROWS)]))
     pq.write_table(odd, tmp_path / "far.parquet")
-    CLEAN.assign(note=["long " * 28_000 + str(row) for row in range(ROWS)]).to_csv(tmp_path / "long.csv", index=False)
+    # The first is beyond the default limit of Python's CSV reader.
+    notes = ["long " * 28_000] + [f"note {row}" for row in range(1, ROWS)]
+    CLEAN.assign(note=notes).to_csv(tmp_path / "long.csv", index=False)
     for name in ("far.parquet", "long.csv"):
         pd.testing.assert_frame_equal(scored(detector, tmp_path / name), scored(detector, files / "clean.csv"))
         assert list(table(tmp_path / name, "y").x) == list(CLEAN)[:-1]
@@ -219,17 +232,10 @@ def test_cells_split_by_decimal_commas_are_refused(tmp_path, header, row, target
         table(tmp_path / "t.csv", target)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32", "cp1252"])
-@pytest.mark.parametrize("before", [0, 40_000])
-def test_an_accent_is_read_wherever_it_first_stands(tmp_path, encoding, before):
-    (tmp_path / "t.csv").write_text("a,b\n" + f"1.5,{'xy' * 16}\n" * before + "2,é ° €\n", encoding)
-    assert table(tmp_path / "t.csv").x["b"].iloc[-1] == "é ° €"
-
-
 def zeros_in_zip(name):
     def write(path):
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(name, bytes(2**28 + 1))
+            archive.writestr(name, bytes(2**21))
 
     return write
 
@@ -237,14 +243,16 @@ def zeros_in_zip(name):
 @pytest.mark.parametrize(
     ("write", "message"),
     [
-        (lambda path: path.write_bytes(gzip.compress(b"a,b\n1,2\n" + b"1," * 10**7)), "limit of 8,388,608 characters"),
+        (lambda path: path.write_text("a,b\n1,2\n" + "1," * 2**22 + "1"), "limit of 8,388,608 characters"),
         (lambda path: path.write_text("a,b\n" + "1," * 300_000), "the limit is 250,000"),
-        (lambda path: path.write_bytes(gzip.compress(b"1,2\n" * 2**24) * 5), "unpacks to more than its limit"),
+        (lambda path: path.write_bytes(gzip.compress(b"1,2\n" * 2**19)), "unpacks to more than its limit"),
         (zeros_in_zip("xl/sheet.xml"), "unpacks to more than its limit"),
+        (lambda path: path.write_bytes(lzma.compress(b"1,2\n" * 2**19)), "unpacks to more than its limit"),
         (zeros_in_zip("x.npy"), "unpacks to more than its limit"),
     ],
 )
-def test_files_past_a_limit_are_refused(tmp_path, write, message):
+def test_files_past_a_limit_are_refused(tmp_path, monkeypatch, write, message):
+    monkeypatch.setattr(compression, "_ALWAYS_ALLOWED_BYTES", 2**20)
     write(tmp_path / "large")
     with pytest.raises(bo.InputError, match=message):
         table(tmp_path / "large")

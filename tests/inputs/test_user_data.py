@@ -1,5 +1,8 @@
+"""Tables and arrays, as an audit reads them."""
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,6 +36,12 @@ SAVED = {
     "reordered.csv": lambda path: CLEAN.iloc[:, ::-1].to_csv(path),
     "grouped.csv": lambda path: CLEAN.assign(mass=CLEAN["mass"].map("{:,.2f}".format)).to_csv(path, index=False),
     "packed.csv.gz": lambda path: CLEAN.to_csv(path, index=False),
+    "packed.csv.bz2": lambda path: CLEAN.to_csv(path, index=False),
+    "packed.csv.xz": lambda path: CLEAN.to_csv(path, index=False),
+    "packed.csv.zip": lambda path: CLEAN.to_csv(path, index=False),
+    "packed.csv.zst": lambda path: path.write_bytes(pa.compress(TEXT.encode(), "zstd", asbytes=True)),
+    "lines.jsonl.gz": lambda path: CLEAN.to_json(path, orient="records", lines=True),
+    "records": lambda path: CLEAN.to_json(path, orient="records"),
     "table.parquet": lambda path: CLEAN.assign(date=pd.to_datetime(CLEAN["date"])).to_parquet(path),
     "book.xlsx": workbook_with_title,
 }
@@ -74,12 +83,42 @@ def test_the_decimal_option_settles_a_doubt(tmp_path, decimal, expected):
     assert table(tmp_path / "t.csv", "label", decimal=decimal).x["a"].tolist() == expected
 
 
-@given(st.integers(-(10**9), 10**9), st.sampled_from(["point", "comma"]), st.sampled_from(["", ",", " ", "'"]))
+@given(st.integers(-(10**9), 10**9), st.sampled_from(".,"), st.sampled_from(["", ",", " ", "'"]))
 def test_numbers_survive_their_spelling(cents, mark, group):
     text = f"{cents / 100:,.2f}".replace(",", group)
-    text = text.translate(str.maketrans(".,", ",.")) if mark == "comma" else text
-    values = read_numbers(np.array([text, "−１２", "n/a"], object)).values[".,"[mark == "comma"]]
+    if mark == ",":
+        text = text.translate(str.maketrans(".,", ",."))
+    values = read_numbers(np.array([text, "−１２", "n/a"], object)).values[mark]
     np.testing.assert_array_equal(values, [cents / 100, -12, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("12.5%", 0.125),
+        ("(12.5)", -12.5),
+        ("12.5-", -12.5),
+        ("-$12.5", -12.5),
+        ('="12.5"', 12.5),
+        ("1,23,456.5", 123456.5),
+    ],
+)
+def test_a_spreadsheets_spelling_gives_its_value(cell, value):
+    assert read_numbers(np.array([cell], object)).values["."].tolist() == [value]
+
+
+def test_a_hidden_sheet_is_passed_over(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx", engine="openpyxl") as writer:
+        CLEAN.to_excel(writer, sheet_name="Data", index=False)
+        CLEAN[:5].to_excel(writer, sheet_name="Draft", index=False)
+        writer.sheets["Draft"].sheet_state = "hidden"
+    assert len(table(tmp_path / "t.xlsx", "label").x) == len(CLEAN)
+
+
+def test_a_target_that_is_empty_throughout_is_refused(tmp_path):
+    (tmp_path / "t.csv").write_text("a,label\n1.5,\n2.5,\n")
+    with pytest.raises(InputError, match="target is missing in every row"):
+        table(tmp_path / "t.csv", "label")
 
 
 def test_no_row_or_label_changes_silently(tmp_path):

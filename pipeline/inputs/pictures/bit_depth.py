@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -17,11 +17,21 @@ _USUAL_WHITES = {"integers": (255, 1023, 4095, 16383, 65535), "floats": (1, 255,
 _LEAST_FILLED = 0.25
 _MARGIN = 0.1
 # Neither a few dead pixels nor a few odd pictures set a scale.
-_ODD_PIXELS, _ODD_PICTURES = 0.001, 0.02
+_ODD_PIXELS = 0.001
+_ODD_PICTURES = 0.02
 _OTHER_BYTE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 
+class Span(NamedTuple):
+    """Whether a picture holds integers or floats, and the lowest and highest of most of its values."""
+
+    kind: str
+    low: float
+    high: float
+
+
 def _raw_mode(tile: Any) -> str:
+    """How the file stores its pixels, as in RGB;16B."""
     arguments = tile[3]
     return str(arguments[0] if isinstance(arguments, tuple) and arguments else arguments)
 
@@ -41,34 +51,34 @@ def read_low_bytes(image: Any) -> None:
     for place, tile in enumerate(image.tile):
         mode = _raw_mode(tile)
         swapped = mode[:-1] + _OTHER_BYTE_ORDER[mode[-1]]
-        image.tile[place] = tile._replace(args=swapped if isinstance(tile.args, str) else (swapped, *tile.args[1:]))
+        arguments = swapped if isinstance(tile.args, str) else (swapped, *tile.args[1:])
+        image.tile[place] = tile._replace(args=arguments)
 
 
 def _kind_of(values: np.ndarray) -> str:
     return "floats" if values.dtype.kind == "f" else "integers"
 
 
-def span_of(values: np.ndarray) -> tuple[str, float, float]:
-    """The kind of one picture's values, and the lowest and highest of most of them."""
+def span_of(values: np.ndarray) -> Span:
     finite = values[np.isfinite(values)]
     low, high = np.quantile(finite, [_ODD_PIXELS, 1 - _ODD_PIXELS]) if len(finite) else (0, 0)
-    return _kind_of(values), float(low), float(high)
+    return Span(_kind_of(values), float(low), float(high))
 
 
 def _scale_for(kind: str, low: float, high: float) -> list[float]:
     for white in _USUAL_WHITES[kind]:
         if low >= 0 and high <= white and high - low >= _LEAST_FILLED * white:
             return [0, white]
-    margin = _MARGIN * (high - low) or 1.0
+    margin = _MARGIN * (high - low) if high > low else 1.0
     return [low - margin, high + margin]
 
 
-def scales_for(spans: Sequence[tuple[str, float, float]]) -> dict[str, list[float]]:
+def scales_for(spans: Sequence[Span]) -> dict[str, list[float]]:
     """A usual range, such as that of 12 bits, where pictures with these spans fill it. Otherwise their own."""
     scales = {}
-    for kind in dict.fromkeys(kind for kind, _, _ in spans):
-        lows, highs = np.array([span[1:] for span in spans if span[0] == kind]).T
-        low, high = np.quantile(lows, _ODD_PICTURES), np.quantile(highs, 1 - _ODD_PICTURES)
+    for kind in dict.fromkeys(span.kind for span in spans):
+        low = np.quantile([span.low for span in spans if span.kind == kind], _ODD_PICTURES)
+        high = np.quantile([span.high for span in spans if span.kind == kind], 1 - _ODD_PICTURES)
         scales[kind] = _scale_for(kind, float(low), float(high))
     return scales
 
@@ -97,5 +107,6 @@ def scale_of(values: np.ndarray, scales: Scales) -> Sequence[float]:
 
 def eight_bits(values: np.ndarray, scale: Sequence[float]) -> Image.Image:
     black, white = scale
-    levels = (np.nan_to_num(values.astype(np.float32), nan=black).clip(black, white) - black) * (255 / (white - black))
+    clipped = np.nan_to_num(values.astype(np.float32), nan=black).clip(black, white)
+    levels = (clipped - black) * (255 / (white - black))
     return Image.fromarray(levels.round().astype(np.uint8))

@@ -3,24 +3,27 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from pipeline.inputs.tables import roles
 from pipeline.inputs.tables.readers.source import RowSource
 from pipeline.inputs.tables.schema import FAULT, Schema
+from pipeline.inputs.tables.survey import Survey, surveys
 from pipeline.support.errors import InputError
 from pipeline.support.text import listed
 
-ON_REQUEST, _COUNTERS = "on request", "they count the rows"
+ON_REQUEST = "on request"
 
 
 def names_in(given: Any) -> list[str]:
     """One name, several, or None."""
     if given is None:
         return []
-    return [str(name) for name in (given if pd.api.types.is_list_like(given) else [given])]
+    if pd.api.types.is_list_like(given):
+        return [str(name) for name in given]
+    return [str(given)]
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,10 @@ class Wishes:
 
 @dataclass
 class Columns:
-    """`schema` reads the features. `frame` also holds the target, and as text any column that may tie rows together."""
+    """`schema` reads the features. `frame` also holds the target, and as text any column that may tie rows together.
+
+    `left_out` has the names of the columns that are no features, under each reason.
+    """
 
     schema: Schema
     frame: pd.DataFrame
@@ -55,7 +61,9 @@ class Columns:
 
     def features(self, schema: Schema) -> pd.DataFrame:
         names = [feature for name in schema.names for feature in schema.features(name)]
-        return self.frame[[*names, FAULT] if FAULT in self.frame else names]
+        if FAULT in self.frame:
+            names.append(FAULT)
+        return self.frame[names]
 
     def unused(self) -> pd.DataFrame:
         """The dates and identifiers, and what was left out on request."""
@@ -63,76 +71,112 @@ class Columns:
         return self.frame[[name for reason in reasons for name in self.left_out.get(reason, [])]]
 
 
-def _unit(source: RowSource, found: roles.Survey, way_out: str) -> str | None:
+class _Named(NamedTuple):
+    """The columns that the wishes name, as the source spells them."""
+
+    target: list[str]
+    ignore: list[str]
+    keep: list[str]
+    categorical: list[str]
+    aside: list[str]
+
+
+def _as_spelled(source: RowSource, given: Any) -> list[str]:
+    return [source.names[place] for place in source.locate(names_in(given))]
+
+
+def _holds_categories(source: RowSource, survey: Survey, named: _Named, task: str) -> bool:
+    """Whether the column is read as categories even if its cells are numbers."""
+    name = source.names[survey.place]
+    if name in named.target:
+        return task == "classification" or (task == "auto" and roles.are_named_classes(survey))
+    if name in named.categorical or roles.is_code(name, survey, is_kept=name in named.keep):
+        return True
+    return source.holds_codes(survey.place, survey.is_whole)
+
+
+def _unit(source: RowSource, survey: Survey, way_out: str) -> str | None:
     """None for categories. A cell that does not fit a column of numbers is an error, unless such cells are flagged."""
-    if (stray := found.stray_cell()) is None:
-        return found.number_unit()
+    stray = survey.stray_cell()
+    if stray is None:
+        return survey.number_unit()
     if source.flags_bad_cells:
-        return found.unit
-    first, fault = stray
-    error = source.complaint(found.rows[first], found.place, found.cells[first], f"{fault}, or set {way_out}.")
-    source.refuse_stray_cell(error, found.has_few_values)
+        return survey.unit
+    index, fault = stray
+    error = source.cell_error(survey.rows[index], survey.place, survey.cells[index], f"{fault}, or set {way_out}.")
+    source.refuse_stray_cell(error, survey.has_few_values)
     return None
 
 
-def _first_schema(
-    source: RowSource, wishes: Wishes, named: dict[str, list[str]], left_out: dict[str, list[str]]
-) -> Schema:
-    """Of all columns that are read. It adds to `left_out` what their names and kinds of cells rule out."""
+def _first_schema(source: RowSource, wishes: Wishes, named: _Named) -> tuple[Schema, dict[str, list[str]]]:
+    """The schema of all columns that are read, and those that their names and kinds of cells rule out as features."""
     schema = Schema([], delimiter=source.delimiter, not_missing=list(wishes.not_missing))
-    wanted = {*named["target"], *named["keep"], *named["categorical"]}
-    for name, found in zip(source.names, roles.surveys(source), strict=True):
-        is_target = name in named["target"]
-        reason = ON_REQUEST if name in named["ignore"] else roles.reason_before_reading(name, found)
-        if name in named["aside"] and not is_target:
+    left_out = defaultdict(list)
+    wanted = {*named.target, *named.keep, *named.categorical}
+    for name, survey in zip(source.names, surveys(source), strict=True):
+        is_target = name in named.target
+        if name in named.aside and not is_target:
             schema.names.append(name)
             continue
+        reason = ON_REQUEST if name in named.ignore else roles.reason_before_reading(name, survey)
         if reason and name not in wanted:
             left_out[reason].append(name)
-            if reason in (ON_REQUEST, roles.DATES) and not found.vector_length:
+            # These are still read as text, since they may tie rows together.
+            if reason in (ON_REQUEST, roles.DATES) and not survey.vector_length:
                 schema.names.append(name)
             continue
+
         schema.names.append(name)
-        if is_target:
-            is_text = wishes.task == "classification" or (wishes.task == "auto" and roles.are_named_classes(found))
+        if survey.vector_length and not is_target:
+            schema.vectors[name] = survey.vector_length
+            continue
+        unit = None
+        if not _holds_categories(source, survey, named, wishes.task):
+            way_out = "task=classification" if is_target else "categorical to this column"
+            unit = _unit(source, survey, wishes.prefix + way_out)
+        if unit is None:
+            schema.not_missing.extend(source.spelled_like_missing(survey.place))
         else:
-            is_text = name in named["categorical"] or roles.is_code(name, found, name in named["keep"])
-            is_text = is_text or source.holds_codes(found.place, found.is_whole)
-        way_out = wishes.prefix + ("task=classification" if is_target else "categorical to this column")
-        if found.vector_length and not is_target:
-            schema.vectors[name] = found.vector_length
-        elif not is_text and (unit := _unit(source, found, way_out)) is not None:
             schema.units[name] = unit
-        else:
-            schema.not_missing.extend(source.spelled_like_missing(found.place))
-    return schema
+    return schema, left_out
+
+
+def _identifiers_and_counters(frame: pd.DataFrame, features: list[str], chosen: set[str]) -> dict[str, list[str]]:
+    """Of the `features` that the user has not `chosen`, by reason. Only their typed values show these."""
+    left_out = defaultdict(list)
+    for name in features:
+        if name in chosen:
+            continue
+        if roles.is_identifier(name, frame[name]):
+            left_out[roles.IDENTIFIERS].append(name)
+        elif roles.counts_rows(frame[name]):
+            left_out[roles.COUNTERS].append(name)
+    # Columns of even steps with nothing beside them are a design, such as doses.
+    if sum(map(len, left_out.values())) == len(features):
+        left_out.pop(roles.COUNTERS, None)
+    return left_out
+
+
+def _remaining(names: list[str], left_out: dict[str, list[str]]) -> list[str]:
+    dropped = set().union(*left_out.values())
+    return [name for name in names if name not in dropped]
 
 
 def read_columns(source: RowSource, wishes: Wishes) -> Columns:
     """Dates, identifiers, free text, counters of the rows, and empty or unnamed columns are no features."""
-    named = {
-        wish: [source.names[at] for at in source.locate(names_in(getattr(wishes, wish)))]
-        for wish in ("target", "ignore", "keep", "categorical", "aside")
-    }
-    left_out: dict[str, list[str]] = defaultdict(list)
-    frame = source.read(schema := _first_schema(source, wishes, named, left_out))
-    unfit = {*named["target"], *named["aside"], *(name for names in left_out.values() for name in names)}
-    features = [name for name in schema.names if name not in unfit]
-    chosen = {*schema.vectors, *named["keep"], *named["categorical"]}
-    for name in (name for name in features if name not in chosen):
-        if roles.is_identifier(name, frame[name]):
-            left_out[roles.IDENTIFIERS].append(name)
-        elif roles.counts_rows(frame[name]):
-            left_out[_COUNTERS].append(name)
-    features = [name for name in features if name not in left_out[roles.IDENTIFIERS]]
-    # Columns of even steps with nothing beside them are a design, such as doses.
-    if len(features) == len(left_out[_COUNTERS]):
-        left_out[_COUNTERS] = []
-    features = [name for name in features if name not in left_out[_COUNTERS]]
+    named = _Named(*(_as_spelled(source, getattr(wishes, wish)) for wish in _Named._fields))
+    schema, left_out = _first_schema(source, wishes, named)
+    frame = source.read(schema)
+
+    features = [name for name in _remaining(schema.names, left_out) if name not in named.target + named.aside]
+    chosen = {*schema.vectors, *named.keep, *named.categorical}
+    left_out = {**left_out, **_identifiers_and_counters(frame, features, chosen)}
+    features = _remaining(features, left_out)
+
+    target = named.target[0] if named.target else None
     units = {name: schema.units[name] for name in features if name in schema.units}
-    target, reasons = next(iter(named["target"]), None), {why: names for why, names in left_out.items() if names}
     schema = replace(schema, names=features, units=units, target_unit=schema.units.get(target or "", ""))
-    columns = Columns(schema, frame, target, reasons)
+    columns = Columns(schema, frame, target, left_out)
     if not features:
         advice = f"{wishes.prefix}keep keeps a column."
         raise InputError(" ".join([f"{source.origin} has no feature columns.", *columns.notes, advice]))

@@ -7,8 +7,11 @@ from scipy.stats import poisson
 from pipeline.inputs.tables.schema import is_numeric
 
 # A row that is this frequent, by count or by share, and has no number of its own, is a combination of levels.
-_FREQUENT_COUNT, _FREQUENT_SHARE = 30, 0.05
-_MOST_EXPECTED, _LEAST_CHANCE = 3, 0.01
+_FREQUENT_COUNT = 30
+_FREQUENT_SHARE = 0.05
+# Chance explains a tie if independent columns would give this many such rows, or give the tie with this probability.
+_MOST_EXPECTED = 3
+_LEAST_CHANCE = 0.01
 
 
 def copy_groups(x: pd.DataFrame) -> np.ndarray:
@@ -19,18 +22,23 @@ def copy_groups(x: pd.DataFrame) -> np.ndarray:
     """
     equal = pd.factorize(pd.util.hash_pandas_object(x, index=False))[0]
     sizes = np.bincount(equal)[equal]
-    if not len(tied := np.flatnonzero(sizes > 1)):
+    tied = np.flatnonzero(sizes > 1)
+    if len(tied) == 0:
         return np.arange(len(x))
     sizes = sizes[tied]
-    expected, has_own_number = np.full(len(tied), float(len(x))), np.zeros(len(tied), bool)
+
+    expected = np.full(len(tied), float(len(x)))
+    has_unshared_number = np.zeros(len(tied), bool)
     for _, values in x.items():
         codes = pd.factorize(values, use_na_sentinel=False)[0]
         counts = np.bincount(codes)[codes[tied]]
         expected *= counts / len(x)
-        has_own_number |= is_numeric(values) & (counts == sizes)
+        has_unshared_number |= is_numeric(values) & (counts == sizes)
     is_unlikely = (expected < _MOST_EXPECTED) & (poisson.sf(sizes - 2, expected) < _LEAST_CHANCE)
     is_frequent = (sizes >= _FREQUENT_COUNT) | (sizes > max(_FREQUENT_SHARE * len(x), 10))
-    copies, labels = tied[is_unlikely & (has_own_number | ~is_frequent)], len(x) + np.arange(len(x))
+    copies = tied[is_unlikely & (has_unshared_number | ~is_frequent)]
+
+    labels = len(x) + np.arange(len(x))
     labels[copies] = equal[copies]
     return pd.factorize(labels)[0]
 

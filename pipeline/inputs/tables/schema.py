@@ -18,8 +18,10 @@ class Schema:
     vectors: dict[str, int] = field(default_factory=dict)
     # Categories that are spelled like a missing cell, such as NA.
     not_missing: list[str] = field(default_factory=list)
+    # The decimal mark and the delimiter of the training file.
     mark: str | None = None
     delimiter: str = ""
+    # Whether `names` are in another order than the file had.
     was_sorted: bool = False
     # All columns of the training frame, if some were left out. An array's columns are taken in this order.
     given: list[str] = field(default_factory=list)
@@ -42,6 +44,7 @@ class Schema:
         return replace(self, names=names, units=units, given=self.columns)
 
     def features(self, name: str) -> list[str]:
+        """A column of vectors gives one for each entry."""
         return [f"{name}[{index}]" for index in range(self.vectors[name])] if name in self.vectors else [name]
 
 

@@ -28,29 +28,59 @@ class Spread(NamedTuple):
 
 def _is_rounding(ordered: np.ndarray) -> bool:
     """Whether sorted values differ only as float64 or float32 round, or as what is left when two numbers cancel."""
-    size, width = np.abs(ordered[[0, -1]]).max(), ordered[-1] - ordered[0]
+    size = np.abs(ordered[[0, -1]]).max()
+    width = ordered[-1] - ordered[0]
+    # What is left of a cancellation is tiny, and has few significant bits.
     if size < 1e-12 and (np.frexp(ordered)[0] * 2**12 % 1 == 0).all():
         return True
-    if width > 1e-6 * size:
-        return False
-    return bool(width <= 1e-13 * size or (np.count_nonzero(np.diff(ordered)) < 12 and (ordered % 1 != 0).any()))
+    if width <= 1e-13 * size:
+        return True
+    # Within a millionth, float32 has only about a dozen values.
+    return bool(width <= 1e-6 * size and np.count_nonzero(np.diff(ordered)) < 12 and (ordered % 1 != 0).any())
+
+
+def _without_extremes(ordered: np.ndarray, median: float) -> np.ndarray:
+    deviations = np.abs(ordered - median)
+    # Cells at the median do not count, or all but the zeros of a sparse column would be extreme.
+    apart = np.sort(deviations[deviations > 1e-6 * abs(median)])
+    if len(apart) == 0:
+        return ordered
+    usual_deviation = apart[int(0.9 * (len(apart) - 1))]
+    return ordered[deviations <= _EXTREME * usual_deviation]
+
+
+def _nearest_zero(ordered: np.ndarray) -> float:
+    nonzero = ordered[ordered != 0]
+    if len(nonzero) and nonzero[0] > 0:
+        return float(nonzero[0])
+    if len(nonzero) and nonzero[-1] < 0:
+        return float(nonzero[-1])
+    return 0.0
 
 
 def spread_of(name: str, values: np.ndarray) -> Spread:
     """The mean and standard deviation of the cells that are neither missing nor extreme."""
-    ordered = np.sort(values[~np.isnan(values)]) if not np.isnan(values).all() else np.zeros(1)
+    ordered = np.sort(values[~np.isnan(values)])
+    if len(ordered) == 0:
+        ordered = np.zeros(1)
+    # Halved before they are added, since the sum of two huge cells would overflow.
     median = float(ordered[len(ordered) // 2] / 2 + ordered[(len(ordered) - 1) // 2] / 2)
     with np.errstate(over="ignore", invalid="ignore"):
-        # Cells at the median do not count, or all but the zeros of a sparse column would be extreme.
-        deviations = np.abs(ordered - median)
-        apart = np.sort(deviations[deviations > 1e-6 * abs(median)])
-        kept = ordered[deviations <= _EXTREME * apart[int(0.9 * (len(apart) - 1))]] if len(apart) else ordered
-        centre, sd = (median, 0.0) if _is_rounding(kept) else (float(kept.mean()), float(kept.std()))
+        kept = _without_extremes(ordered, median)
+        if _is_rounding(kept):
+            centre, sd = median, 0.0
+        else:
+            centre, sd = float(kept.mean()), float(kept.std())
     if not np.isfinite(sd):
         raise InputError(f"column {name!r} has values too large to scale, up to {np.abs(kept).max():g}")
     tail = len(kept) // 100
-    usual = float(kept[tail]), float(kept[-1 - tail])
-    signed = kept[kept != 0]
-    has_one_sign = len(signed) and (signed[0] > 0) == (signed[-1] > 0)
-    nearest_zero = float(signed[0 if signed[0] > 0 else -1]) if has_one_sign else 0.0
-    return Spread(centre, sd, median, float(kept[0]), float(kept[-1]), usual, len(ordered) - len(kept), nearest_zero)
+    return Spread(
+        centre,
+        sd,
+        median,
+        low=float(kept[0]),
+        high=float(kept[-1]),
+        usual=(float(kept[tail]), float(kept[-1 - tail])),
+        extremes=len(ordered) - len(kept),
+        nearest_zero=_nearest_zero(kept),
+    )

@@ -1,96 +1,52 @@
-"""Texts: a table's column, the lines of a file, or a folder with one text in each file."""
+"""One text: from a table's column, a line of a file, a file of a folder, or a program."""
 
 import hashlib
-import json
-import random
 import textwrap
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from pipeline.inputs.folders import Note, printable
 from pipeline.inputs.item import Columns, Item
-from pipeline.inputs.tables.readers.grids import ENCODINGS, WordyRows
-from pipeline.inputs.tables.readers.opening import open_rows
-from pipeline.inputs.tables.readers.source import RowSource
-from pipeline.inputs.tables.readers.typed import FrameRows
+from pipeline.inputs.texts import files
+from pipeline.inputs.texts.shifts import SHIFT_WORDS, shifted_texts
 from pipeline.support.errors import InputError
-from pipeline.support.text import as_label, listed
 
-# Of a file that is read whole, as plain text and JSON lines are.
-MOST_BYTES = 2**28
 # Of one text: some 200 pages.
 MOST_LETTERS = 500_000
 _LETTERS_A_WINDOW = 1000
-_PLAIN, _RECORDS = {".txt", ".text", ".md"}, {".jsonl", ".ndjson"}
-_TABLES = {".csv", ".tsv", ".xlsx", ".parquet", ".gz"}
 _SHOWN_LETTERS = 100
-_LATIN = "abcdefghijklmnopqrstuvwxyz"
-_OTHER_SCRIPTS = ["абцдефгхийклмнопярстувшжыз", "αβψδεφγηιξκλμνοπϙρστυωςχθζ"]
+_LONGEST_PATH = 255
 
 
-def _decoded(path: Path, encoding: str | None = None) -> str:
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"is larger than the limit of {MOST_BYTES // 2**20} MiB; save its texts as a CSV file")
-    found = from_bytes(path.read_bytes(), cp_isolation=[encoding] if encoding else ENCODINGS, threshold=np.inf)
-    if not len(found):
-        raise InputError("is no text in a known encoding; save it as UTF-8")
-    return str(min(found, key=lambda one: [*ENCODINGS, one.encoding].index(one.encoding)))
-
-
-def _lines(path: Path, encoding: str | None) -> list[str]:
-    try:
-        text = _decoded(path, encoding)
-    except InputError as error:
-        raise InputError(f"{path} {error}") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n").split("\n") if text.strip() else []
-
-
-def _records(path: Path, encoding: str | None) -> RowSource:
-    records: dict[int, dict[str, Any]] = {}
-    for number, line in enumerate(_lines(path, encoding), 1):
-        try:
-            records |= {number: dict(json.loads(line))} if line.strip() else {}
-        except (ValueError, TypeError) as error:
-            raise InputError(f"{path}, line {number} is no JSON object: {error}") from error
-    source = FrameRows(pd.DataFrame(list(records.values()), list(records), dtype=object))
-    source.origin = path
-    return source
-
-
-def _as_text(cell: Any) -> str:
-    return "" if cell is None or (np.ndim(cell) == 0 and pd.isna(cell)) else str(cell)
-
-
-def column_of_texts(names: list[str], wanted: str | None, origin: object) -> str:
-    """The one that is `wanted`, or else the only one."""
-    if wanted is None and len(names) > 1:
-        raise InputError(f"{origin} has the columns {listed(names)}; name the one with the texts, by the option column")
-    return wanted or names[0]
+def _is_visible(letter: str) -> bool:
+    return not letter.isspace() and unicodedata.category(letter) not in ("Cc", "Cf")
 
 
 @dataclass(frozen=True)
 class Text(Item):
-    """Its `source` is the text, or the path of a file that holds it."""
+    """Its `source` is the text, or the path of a file that holds it. The user may have given that file's `encoding`."""
 
-    kind, plural, suffixes = "texts", "texts", _PLAIN
-    shift_words = {
-        "shuffled words": "the same words in a random order",
-        "other script": "Cyrillic or Greek letters for Latin ones, and Latin ones for any others",
-    }
+    kind = "texts"
+    plural = "texts"
+    suffixes = files.PLAIN_SUFFIXES
+    shift_words = SHIFT_WORDS
+
+    encoding: str | None = field(default=None, kw_only=True)
 
     @classmethod
     def is_path(cls, given: Any) -> bool:
         """A string is a text, unless it ends like a file of texts or with a slash, and that exists."""
-        if not isinstance(given, str) or len(given) > 255 or "\0" in given:
+        if not isinstance(given, str):
             return isinstance(given, Path)
-        is_named_so = Path(given).suffix.lower() in _PLAIN | _RECORDS | _TABLES or given.endswith("/")
+        if len(given) > _LONGEST_PATH or "\0" in given:
+            return False
+        is_named_so = Path(given).suffix.lower() in files.SUFFIXES or given.endswith("/")
         return is_named_so and Path(given).expanduser().exists()
 
     @classmethod
@@ -98,54 +54,29 @@ class Text(Item):
         return isinstance(given, str)
 
     @classmethod
-    def _in_table(cls, source: RowSource, columns: Columns) -> Iterator[Self]:
-        if not source.names:
-            return
-        wanted = column_of_texts(source.names, columns.texts, source.origin)
-        (texts,), kept = source.locate([wanted]), source.locate(columns.keep)
-        names = {"label": columns.target, "group": columns.groups, "time": columns.time}
-        places = {role: source.locate([name])[0] for role, name in names.items() if name}
-        for rows, cells in source.chunks(sorted({texts, *kept, *places.values()})):
-            for at, row in enumerate(rows):
-                labels = {role: as_label(cells[place][at]) for role, place in places.items()}
-                copied = tuple(cells[place][at] for place in kept)
-                yield cls(_as_text(cells[texts][at]), int(row), kept=copied, **labels)
-
-    @classmethod
     def at(cls, path: Path, columns: Columns, note: Note) -> Iterator[Self]:
-        is_plain = path.is_dir() or path.suffix.lower() in _PLAIN
-        others = [columns.target, *columns.keep, *([] if path.is_dir() else [columns.groups, columns.time])]
-        if is_plain and any(others):
-            raise InputError(f"{path} holds plain texts, and so has no column {next(filter(None, others))!r}")
         if path.is_dir():
-            yield from cls.in_folder(path, columns, note)
-        elif is_plain:
-            yield from (cls(line, number) for number, line in enumerate(_lines(path, columns.options.encoding), 1))
-        elif path.suffix.lower() in _RECORDS:
-            yield from cls._in_table(_records(path, columns.options.encoding), columns)
+            files.require_no_columns(path, [columns.target, *columns.keep])
+            for text in cls.in_folder(path, columns, note):
+                yield replace(text, encoding=columns.options.encoding)
         else:
-            wanted = list(filter(None, [columns.texts, columns.target, columns.groups, columns.time]))
-            with open_rows(path, columns.options, wanted, delimited=WordyRows) as source:
-                yield from cls._in_table(source, columns)
-            if source.remarks:
-                note(source.note.rstrip("."))
+            for row in files.text_rows(path, columns, note):
+                yield cls(row.text, row.number, kept=row.kept, **row.labels)
 
     @classmethod
     def of(cls, given: Any, place: int) -> Self:
         if isinstance(given, Path):
             return cls(given.expanduser(), printable(given))
-        if np.ndim(given) or not (isinstance(given, str | int | float) or pd.isna(given)):
+        if np.ndim(given) > 0 or not (isinstance(given, str | int | float) or pd.isna(given)):
             raise InputError(f"input {place} is a {type(given).__name__}, and this encoder takes texts, as strings")
-        return cls(_as_text(given), place)
+        return cls(files.as_text(given), place)
 
     def content(self) -> str:
-        try:
-            text = _decoded(self.source) if isinstance(self.source, Path) else self.source
-        except OSError as error:
-            raise InputError(f"cannot be read: {error.strerror}") from error
-        # A tokeniser refuses half of a surrogate pair, which a cut JSON string may end in.
-        text = unicodedata.normalize("NFC", text.encode(errors="replace").decode()).strip()
-        if all(letter.isspace() or unicodedata.category(letter) in ("Cc", "Cf") for letter in text):
+        text = files.whole_text(self.source, self.encoding) if isinstance(self.source, Path) else self.source
+        # A tokeniser refuses half of a surrogate pair, which a cut JSON string may hold.
+        text = text.encode(errors="replace").decode()
+        text = unicodedata.normalize("NFC", text).strip()
+        if not any(map(_is_visible, text)):
             raise InputError("is empty")
         return text
 
@@ -156,15 +87,8 @@ class Text(Item):
             return f"unreadable {self.name}"
 
     def shifts(self) -> dict[str, Self]:
-        text, generator = self.content(), random.Random(self.digest())
-        script, words = generator.choice(_OTHER_SCRIPTS), text.split()
-        letters = {letter: _LATIN[ord(letter) % 26] for letter in text.lower() if letter.isalpha()}
-        letters |= dict(zip(_LATIN, script, strict=True))
-        changed = {
-            "shuffled words": " ".join(generator.sample(words, len(words))),
-            "other script": "".join(letters.get(letter, letter) for letter in text.lower()),
-        }
-        return {name: replace(self, source=own) for name, own in changed.items() if own.lower() != text.lower()}
+        texts = shifted_texts(self.content(), seed=self.digest())
+        return {name: replace(self, source=text) for name, text in texts.items()}
 
     @property
     def bulk(self) -> int:

@@ -1,54 +1,93 @@
-"""Find the sheet and the row that name a table's columns."""
+"""Find the sheet and the row that name a table's columns, and any rows of units below it."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
 from statistics import median_high
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipeline.inputs.tables.readers.source import ReadOptions
 from pipeline.support.errors import InputError, require_choice
 from pipeline.support.text import listed, value_key
 
-Row = tuple[int, list[Any]]
-# Each sheet's numbered rows, in which an empty cell is the empty text.
-Sheets = dict[str, Callable[[], Iterator[Row]]]
+_SEARCHED_ROWS = 100
 _MOST_ROWS_OF_UNITS = 3
+_PLAIN_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?(e[+-]?\d+)?")
 # What a first row of data says where its numbers have failed.
 _NO_UNIT = re.compile(r"err|fail|invalid|missing|unknown|^(n/?a|nan|null|none|[+-]?inf\w*|\?|--)$|^#\w", re.IGNORECASE)
 
 
+class Row(NamedTuple):
+    """An empty cell is the empty text."""
+
+    number: int
+    cells: list[Any]
+
+
+# For each sheet, a function that reads its rows from the top. A text file is one sheet without a name.
+Sheets = dict[str, Callable[[], Iterator[Row]]]
+
+
+class _Candidate(NamedTuple):
+    """The row of a sheet that is most like a header."""
+
+    row: Row
+    wanted_names: int
+    seems_data: bool
+
+
 def filled(cells: list[Any]) -> list[int]:
+    """The places of the cells that are not empty."""
     return [place for place, cell in enumerate(cells) if cell != ""]
 
 
+def is_empty(cells: list[Any]) -> bool:
+    return cells.count("") == len(cells)
+
+
 def _numbers(cells: list[Any]) -> dict[int, float]:
-    found = {place: re.fullmatch(r"[+-]?\d+([.,]\d+)?(e[+-]?\d+)?", str(cell)) for place, cell in enumerate(cells)}
-    return {place: float(match[0].replace(",", ".")) for place, match in found.items() if match}
+    """By their places."""
+    texts = enumerate(map(str, cells))
+    return {place: float(text.replace(",", ".")) for place, text in texts if _PLAIN_NUMBER.fullmatch(text)}
 
 
 def _reads_as_data(cells: list[Any], below: list[Any]) -> bool:
     """Numbers may name columns if they rise steadily, as wavelengths, years and indices do."""
-    numbers = list(_numbers(cells).values())
-    if not numbers or ((numbers[0] == 0 or len(numbers) >= 5) and all(a < b for a, b in pairwise(numbers))):
+    numbers = _numbers(cells)
+    if not numbers:
         return False
-    return 2 * len(numbers) > len(filled(cells)) or _numbers(cells).keys() == _numbers(below).keys()
+    values = list(numbers.values())
+    is_rising = all(earlier < later for earlier, later in pairwise(values))
+    if is_rising and (values[0] == 0 or len(values) >= 5):
+        return False
+    return 2 * len(numbers) > len(filled(cells)) or numbers.keys() == _numbers(below).keys()
 
 
-def _search(rows: list[Row], keys: set[str], given: int | None) -> tuple[int, Row, bool]:
-    """How many of the keys the header has, the header, and whether it seems to be data."""
-    places, belows = [filled(cells) for _, cells in rows], [cells for _, cells in rows[1:]] + [[]]
-    usual, reach = median_high(map(len, places)), median_high(own[-1] for own in places)
+def _best_candidate(rows: list[Row], wanted_keys: set[str], header_row: int | None) -> _Candidate:
+    """The given `header_row`, or else the row with the most wanted names, or else the first that is no title."""
+    filled_places = [filled(row.cells) for row in rows]
+    cells_below = [row.cells for row in rows[1:]] + [[]]
+    usual_width = median_high(len(places) for places in filled_places)
+    usual_end = median_high(places[-1] for places in filled_places)
 
-    def rank(at: int) -> tuple[bool, int, bool]:
+    def rank(index: int) -> tuple[bool, int, bool]:
+        row, places = rows[index], filled_places[index]
+        wanted_names = 0
+        if wanted_keys and 2 * len(places) > usual_width:
+            wanted_names = len(wanted_keys & set(map(value_key, row.cells)))
         # A title is narrower than the table. A header may lack the names over an index, but then numbers follow it.
-        is_over_numbers = places[at][-1] >= reach and bool(_numbers(belows[at]).keys() & set(places[at]))
-        matches = len(keys & set(map(value_key, rows[at][1]))) if keys and 2 * len(places[at]) > usual else 0
-        return rows[at][0] == given, matches, len(places[at]) + (places[at][0] > 0) >= usual or is_over_numbers
+        width = len(places) if places[0] == 0 else len(places) + 1
+        is_over_numbers = places[-1] >= usual_end and not _numbers(cells_below[index]).keys().isdisjoint(places)
+        return row.number == header_row, wanted_names, width >= usual_width or is_over_numbers
 
-    is_given, matches, _ = rank(best := max(range(len(rows)), key=rank))
-    return matches, rows[best], not (is_given or matches) and _reads_as_data(rows[best][1], belows[best] * (best > 0))
+    best = max(range(len(rows)), key=rank)
+    is_given, wanted_names, _ = rank(best)
+    if is_given or wanted_names:
+        return _Candidate(rows[best], wanted_names, seems_data=False)
+    # A file's very first row counts as data only by its own cells.
+    below = cells_below[best] if best > 0 else []
+    return _Candidate(rows[best], wanted_names, _reads_as_data(rows[best].cells, below))
 
 
 def find_header(path: Path, sheets: Sheets, options: ReadOptions, wanted: Sequence[str]) -> tuple[str, Row]:
@@ -56,44 +95,52 @@ def find_header(path: Path, sheets: Sheets, options: ReadOptions, wanted: Sequen
     if options.sheet is not None and "" not in sheets:
         require_choice("sheet", str(options.sheet), sheets)
         sheets = {str(options.sheet): sheets[str(options.sheet)]}
-    given, found = options.header_row, {}
-    for sheet, read in sheets.items():
-        rows = list(islice((row for row in read() if row[1].count("") < len(row[1])), 100 + (given or 0)))
-        if rows and given in (None, *dict(rows)):
-            found[sheet] = _search(rows, set(map(value_key, wanted)), given)
-    if not found:
-        raise InputError(f"{path} is empty" + (f" in row {given}" if given else ""))
-    if len(best := [sheet for sheet in found if found[sheet][0] == max(other[0] for other in found.values())]) > 1:
-        raise InputError(f"{path} has the sheets {listed(best)}; set the option sheet")
-    _, header, is_data = found[best[0]]
-    if is_data:
+    header_row = options.header_row
+    candidates = {}
+    for sheet, read_rows in sheets.items():
+        filled_rows = (row for row in read_rows() if not is_empty(row.cells))
+        rows = list(islice(filled_rows, _SEARCHED_ROWS + (header_row or 0)))
+        if any(header_row in (None, row.number) for row in rows):
+            candidates[sheet] = _best_candidate(rows, set(map(value_key, wanted)), header_row)
+    if not candidates:
+        raise InputError(f"{path} is empty" + (f" in row {header_row}" if header_row else ""))
+
+    most_names = max(candidate.wanted_names for candidate in candidates.values())
+    best_sheets = [sheet for sheet, candidate in candidates.items() if candidate.wanted_names == most_names]
+    if len(best_sheets) > 1:
+        raise InputError(f"{path} has the sheets {listed(best_sheets)}; set the option sheet")
+    best = candidates[best_sheets[0]]
+    if best.seems_data:
         advice = "Add a header, or set the option header_row. If the header is too short, do commas split numbers?"
-        raise InputError(f"{path}, row {header[0]} holds numbers, not column names. {advice}")
-    return best[0], header
+        raise InputError(f"{path}, row {best.row.number} holds numbers, not column names. {advice}")
+    return best_sheets[0], best.row
 
 
-def _is_number(cell: Any) -> bool:
+def _starts_as_number(cell: Any) -> bool:
     return bool(re.match(r"[+-]?[.,]?\d", str(cell)))
 
 
+def _filled_in_column(rows: list[Row], place: int) -> list[Any]:
+    return [row.cells[place] for row in rows if place < len(row.cells) and row.cells[place] != ""]
+
+
 def rows_of_units(below: list[Row]) -> set[int]:
-    """Of the first rows `below` a header, those that a logger writes to give units or the like.
+    """Of the first rows `below` a header, the numbers of those that a logger writes to give units or the like.
 
     They have words, and no number, over the columns of numbers, and no cell that the data have too.
     """
-    first = next((at for at, (_, cells) in enumerate(below) if any(map(_is_number, cells))), 0)
-    if not 0 < first <= _MOST_ROWS_OF_UNITS:
+    start = next((index for index, row in enumerate(below) if any(map(_starts_as_number, row.cells))), 0)
+    if not 0 < start <= _MOST_ROWS_OF_UNITS:
         return set()
-    data = [cells for _, cells in below[first:]]
-    columns = [
-        [cells[place] for cells in data if cells[place:] and cells[place] != ""] for place in range(len(data[0]))
-    ]
-    is_numeric = [2 * sum(map(_is_number, column)) > len(column) for column in columns]
-    found = set()
-    for number, cells in below[:first]:
-        words = {place: cell for place, cell in enumerate(cells[: len(columns)]) if cell not in ("", "-")}
-        is_data = any(cell in columns[place] or _NO_UNIT.search(str(cell)) for place, cell in words.items())
-        if is_data or sum(is_numeric) < 2 or not any(is_numeric[place] for place in words):
+    columns = [_filled_in_column(below[start:], place) for place in range(len(below[start].cells))]
+    is_numeric = [2 * sum(map(_starts_as_number, column)) > len(column) for column in columns]
+    if sum(is_numeric) < 2:
+        return set()
+    numbers = set()
+    for row in below[:start]:
+        words = {place: cell for place, cell in enumerate(row.cells[: len(columns)]) if cell not in ("", "-")}
+        is_data = any(word in columns[place] or _NO_UNIT.search(str(word)) for place, word in words.items())
+        if is_data or not any(is_numeric[place] for place in words):
             break
-        found.add(number)
-    return found
+        numbers.add(row.number)
+    return numbers
