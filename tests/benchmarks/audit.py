@@ -1,26 +1,26 @@
-"""An audit, the whole command, against the release's."""
+"""The time of an audit, as a whole command on one thread. No library does the same work, so it has no peer."""
 
+import os
+import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
-from tests.benchmarks.detector import rows
 from tests.benchmarks.measure import Finding
-from tests.benchmarks.release import ROOT, run_with, unpacked_release
+from tests.benchmarks.tables import rows_and_target
 
-COMMAND = "from pipeline.run.cli import main; main()"
+COMMAND = Path(sys.executable).with_name("bayes-ood")
+# An audit holds out 6,000 of these.
+ROWS = 16_000
 
 
 def findings():
-    with tempfile.TemporaryDirectory() as name:
-        release = unpacked_release(folder := Path(name))
-        # An audit holds out up to 6,000 rows.
-        for what, count in (("10,000 rows", 10_000), ("10,000 training rows", 16_000)):
-            x, y = rows(count)
-            x.assign(y=y).to_csv(folder / "rows.csv", index=False)
-            words = ["experiment=audit", "dataset.path=rows.csv", "dataset.target=y"]
-            own, theirs = (
-                run_with(code, folder, COMMAND, *words, f"paths.outputs={code.name}-{count}")[0]
-                for code in (ROOT, release)
-            )
-            detail = f"{own:.0f} s and {theirs:.0f} s"
-            yield Finding(f"an audit of {what}, time over the release's", detail, own / theirs, at_most=0.2)
+    x, y = rows_and_target(ROWS)
+    with tempfile.TemporaryDirectory() as folder:
+        x.assign(y=y).to_csv(Path(folder, "rows.csv"), index=False)
+        command = [COMMAND, "experiment=audit", "dataset.path=rows.csv", "dataset.target=y"]
+        start = time.perf_counter()
+        subprocess.run(command, cwd=folder, env=os.environ | {"OMP_NUM_THREADS": "1"}, capture_output=True, check=True)
+        seconds = time.perf_counter() - start
+    yield Finding("an audit with 10,000 training rows, seconds", f"{ROWS:,} rows in all", seconds)

@@ -36,17 +36,22 @@ def prepare_prediction(count):
 
 
 def findings():
-    a, b, kernel, found = images(100), images(100), as_kernel(MODEL), {}
-    own, plain = best_seconds(
-        lambda: found.update(own=gram(kernel, a, b)),
-        lambda: found.update(plain=torch.tensor([[one_pair(first, second) for second in b] for first in a])),
-    )
-    detail = f"{100 * own:.1f} µs and {100 * plain:.0f} µs a pair"
-    yield Finding("convolutional kernel, speed over a loop over pairs", detail, plain / own, at_least=1)
-    yield Finding(
-        "its distance from that loop", "largest", float((found["own"] - found["plain"]).abs().max()), at_most=1e-10
-    )
-    few, many = (in_new_process(prepare_prediction, count)[1] for count in (2000, 20_000))
-    yield Finding(
-        "its working memory for 10× the test images", f"{few:.0f} MB and {many:.0f} MB", many / few, at_most=1.5
-    )
+    a, b = images(100), images(100)
+    kernel = as_kernel(MODEL)
+
+    def by_kernel():
+        return gram(kernel, a, b)
+
+    def by_loop():
+        return torch.tensor([[one_pair(first, second) for second in b] for first in a])
+
+    ours, loop = best_seconds(by_kernel, by_loop)
+    microseconds_a_pair = 1e6 / (len(a) * len(b))
+    detail = f"{ours * microseconds_a_pair:.1f} µs and {loop * microseconds_a_pair:.0f} µs a pair"
+    yield Finding("convolutional kernel, speed over a loop over pairs", detail, loop / ours, at_least=1)
+    distance = float((by_kernel() - by_loop()).abs().max())
+    yield Finding("its distance from that loop", "largest", distance, at_most=1e-10)
+
+    few, many = (in_new_process(prepare_prediction, count).added_mb for count in (2000, 20_000))
+    detail = f"{few:.0f} MB and {many:.0f} MB"
+    yield Finding("its working memory for 10× the test images", detail, many / few, at_most=1.5)

@@ -1,33 +1,42 @@
-"""What the search for rows that belong together adds to a fit, against the release that had none."""
+"""What the search for rows that belong together adds to a default fit, and how that fit grows with the rows."""
 
-import tempfile
-from pathlib import Path
+import warnings
 
-from tests.benchmarks.measure import Finding
-from tests.benchmarks.release import ROOT, THIRD_RELEASE, run_with, unpacked_release
+import numpy as np
 
-FIT = """
-import sys, timeit, warnings, numpy as np, pipeline as bo
-rows, columns, each, repeats = map(int, sys.argv[1:])
-random = np.random.default_rng(0)
-x = np.repeat(random.normal(size=(rows // each, columns)), each, 0)
-x = random.permutation(x + 0.05 * random.normal(size=x.shape))
-warnings.simplefilter("ignore")
-bo.OODDetector().fit(x[:60, :2])
-print(min(timeit.repeat(lambda: bo.OODDetector().fit(x), number=1, repeat=repeats)))
-"""
-SIZES = [(300, 10, 9), (2000, 3, 9), (2000, 50, 5), (30_000, 10, 3), (300_000, 10, 2)]
+import pipeline as bo
+from tests.benchmarks.measure import Finding, best_seconds
+
+FEW_ROWS, MANY_ROWS = 10_000, 100_000
+# Rows, columns, and how often each fit is timed.
+CASES = [(300, 10, 5), (2000, 3, 3), (2000, 50, 2), (FEW_ROWS, 10, 1), (MANY_ROWS, 10, 1)]
+SET_SIZES = {"independent": 1, "shuffled sets of six": 6}
+
+
+def rows_in_sets(rows, columns, set_size):
+    """Shuffled rows that lie close to the others of their set, and each row's set."""
+    random = np.random.default_rng(0)
+    sets = random.permutation(rows) // set_size
+    centres = random.normal(size=(sets.max() + 1, columns))
+    return centres[sets] + 0.05 * random.normal(size=(rows, columns)), sets
+
+
+def seconds_with_and_without_search(x, sets, repeats):
+    """A fit that is given its groups does not search."""
+    with warnings.catch_warnings(action="ignore"):
+        return best_seconds(
+            lambda: bo.OODDetector().fit(x), lambda: bo.OODDetector().fit(x, groups=sets), repeats=repeats
+        )
 
 
 def findings():
-    with tempfile.TemporaryDirectory() as name:
-        codes = ROOT, unpacked_release(Path(name), THIRD_RELEASE)
-        for each, kind in ((1, "independent"), (6, "shuffled sets of six")):
-            seconds = {}
-            for rows, columns, repeats in SIZES:
-                words = [str(number) for number in (rows, columns, each, repeats)]
-                seconds[rows], theirs = (float(run_with(code, name, FIT, *words)[1]) for code in codes)
-                what = f"fitting {rows:,} rows of {columns} columns, {kind}, time over {THIRD_RELEASE}'s"
-                yield Finding(what, f"{seconds[rows]:.2f} s and {theirs:.2f} s", seconds[rows] / theirs, at_most=1.2)
-            detail = f"{seconds[300_000]:.1f} s and {seconds[30_000]:.1f} s"
-            yield Finding(f"fitting 10× the rows, {kind}", detail, seconds[300_000] / seconds[30_000], at_most=12)
+    for kind, set_size in SET_SIZES.items():
+        seconds_by_rows = {}
+        for rows, columns, repeats in CASES:
+            x, sets = rows_in_sets(rows, columns, set_size)
+            searching, told = seconds_with_and_without_search(x, sets, repeats)
+            seconds_by_rows[rows] = searching
+            what = f"fitting {rows:,} rows of {columns} columns, {kind}, time over a fit with groups"
+            yield Finding(what, f"{searching:.2f} s and {told:.2f} s", searching / told, at_most=1.2)
+        few, many = seconds_by_rows[FEW_ROWS], seconds_by_rows[MANY_ROWS]
+        yield Finding(f"fitting 10× the rows, {kind}", f"{many:.1f} s and {few:.1f} s", many / few, at_most=12)

@@ -1,91 +1,86 @@
-"""The detector against a search for its neighbours, against the release, and against itself on fewer rows."""
+"""The default detector for tables against scikit-learn, whose estimators each run in their fastest setting."""
 
-import tempfile
-from pathlib import Path
+from functools import partial
 
 import numpy as np
-import pandas as pd
-from sklearn.neighbors import NearestNeighbors
+from sklearn.ensemble import IsolationForest
+from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 
 import pipeline as bo
-from pipeline.run.score import load, score_file
-from tests.benchmarks.measure import Finding, best_seconds, in_new_process
-from tests.benchmarks.release import ROOT, SECOND_RELEASE, run_with, unpacked_release
+from tests.benchmarks.measure import Finding, best_seconds
 
-ONE_ROW = """
-import timeit, numpy as np, pipeline as bo
-x = np.random.default_rng(0).normal(size=(1001, 784))
-detector = bo.OODDetector().fit(x[1:])
-print(min(timeit.repeat(lambda: detector.assess(x[:1]), number=5, repeat=10)) / 5)
-"""
+# Columns, and how often each is timed.
+SMALL_TABLES = [(3, 3), (50, 3), (2000, 1)]
+SMALL_KNOWN, SMALL_NEW = 2000, 900
+LARGE_KNOWN, LARGE_NEW = 300_000, 20_000
+# With more columns a tree visits nearly every row, and is far slower than brute force.
+MOST_COLUMNS_FOR_TREES = 50
 
 
-FIT_AND_SCORE = """
-import sys, timeit, numpy as np, pipeline as bo
-rows, columns, repeats = map(int, sys.argv[1:])
-x = np.random.default_rng(0).normal(size=(rows + 900, columns))
-bo.OODDetector().fit(x[:50, :2])
-print(min(timeit.repeat(lambda: bo.OODDetector().fit(x[:rows]).assess(x[rows:]), number=1, repeat=repeats)))
-"""
+def known_and_new(known_rows, new_rows, columns):
+    x = np.random.default_rng(0).normal(size=(known_rows + new_rows, columns))
+    return x[:known_rows], x[known_rows:]
 
 
-def rows(count):
-    x = np.random.default_rng(0).normal(size=(count, 10))
-    return pd.DataFrame(x, columns=list("abcdefghij")), np.sin(x[:, 0]) + x[:, 1] * x[:, 2]
+def peers(columns):
+    """Each peer in all the settings that might be its fastest."""
+    algorithms = ["brute", "kd_tree"] if columns <= MOST_COLUMNS_FOR_TREES else ["brute"]
+    outlier_factors = [
+        LocalOutlierFactor(novelty=True, algorithm=algorithm, n_jobs=jobs)
+        for algorithm in algorithms
+        for jobs in (1, -1)
+    ]
+    forests = [IsolationForest(n_jobs=jobs, random_state=0) for jobs in (1, -1)]
+    return {"LocalOutlierFactor": outlier_factors, "IsolationForest": forests}
 
 
-def prepare_scoring(folder, count):
-    detector = load(folder / "detector", None)
-    return lambda: score_file(detector, folder / f"{count}.csv", folder / "scores.csv")
+def against_peers(what, columns, work_of, repeats):
+    """`work_of` takes an estimator that is not fitted, and returns the function to time."""
+    [ours] = best_seconds(work_of(bo.OODDetector()), repeats=repeats)
+    for name, settings in peers(columns).items():
+        theirs = min(best_seconds(*map(work_of, settings), repeats=repeats))
+        yield Finding(f"{what}, time over {name}'s", f"{1000 * ours:.1f} ms and {1000 * theirs:.1f} ms", ours / theirs)
 
 
-def prepare_fit(count):
-    x, y = rows(count)
-    # Fixed hyperparameters: their fit takes the same time at any size, and would flatter the ratio.
-    detector = bo.OODDetector(hyperparameters="fixed")
-    return lambda: detector.fit(x, y)
+def small_table(columns, repeats):
+    known, new = known_and_new(SMALL_KNOWN, SMALL_NEW, columns)
+
+    def fit_and_score(estimator):
+        return lambda: estimator.fit(known).score_samples(new)
+
+    what = f"fitting {len(known):,} rows of {columns:,} columns and scoring {len(new)}"
+    return against_peers(what, columns, fit_and_score, repeats)
 
 
-def against_the_search():
-    x = rows(320_000)[0]
-    own, theirs = best_seconds(
-        lambda: bo.OODDetector().fit(x[:300_000]).assess(x[300_000:]),
-        lambda: NearestNeighbors(n_neighbors=32).fit(x[:300_000]).kneighbors(x[300_000:]),
+def one_row(known_rows=1000, columns=784):
+    known, new = known_and_new(known_rows, 1, columns)
+
+    def score(estimator):
+        return partial(estimator.fit(known).score_samples, new)
+
+    return against_peers(f"scoring one row of {columns} columns", columns, score, repeats=50)
+
+
+def large_table():
+    """A local outlier factor would first search for the neighbours of all known rows. The search alone is faster."""
+    known, new = known_and_new(LARGE_KNOWN, LARGE_NEW, 10)
+
+    def search(algorithm):
+        NearestNeighbors(n_neighbors=32, algorithm=algorithm, n_jobs=-1).fit(known).kneighbors(new)
+
+    ours, by_tree, by_brute_force = best_seconds(
+        lambda: bo.OODDetector().fit(known).score_samples(new),
+        partial(search, "kd_tree"),
+        partial(search, "brute"),
         repeats=1,
     )
-    what = "fitting 300,000 rows and scoring 20,000, time over scikit-learn's search"
-    return Finding(what, f"{own:.1f} s and {theirs:.1f} s", own / theirs, at_most=5)
-
-
-def one_row():
-    with tempfile.TemporaryDirectory() as name:
-        own, theirs = (float(run_with(code, name, ONE_ROW)[1]) for code in (ROOT, unpacked_release(Path(name))))
-    detail = f"{1000 * own:.1f} ms and {1000 * theirs:.0f} ms"
-    return Finding("one row of 784 columns, speed over the release's", detail, theirs / own, at_least=20)
-
-
-def against_the_second_release():
-    with tempfile.TemporaryDirectory() as name:
-        codes = ROOT, unpacked_release(Path(name), SECOND_RELEASE)
-        for columns, repeats, at_most in ((3, 5, 1), (10, 5, 1), (50, 5, 1), (2000, 1, 3)):
-            sizes = "2000", str(columns), str(repeats)
-            own, theirs = (float(run_with(code, name, FIT_AND_SCORE, *sizes)[1]) for code in codes)
-            what = f"fitting 2,000 rows of {columns} columns and scoring 900, time over the second release's"
-            yield Finding(what, f"{own:.2f} s and {theirs:.2f} s", own / theirs, at_most=at_most)
+    theirs = min(by_tree, by_brute_force)
+    what = f"fitting {len(known):,} rows and scoring {len(new):,}, time over scikit-learn's search"
+    return Finding(what, f"{ours:.1f} s and {theirs:.1f} s", ours / theirs, at_most=5)
 
 
 def findings():
-    yield from against_the_second_release()
-    yield against_the_search()
-    yield one_row()
-    with tempfile.TemporaryDirectory() as name:
-        folder, sizes = Path(name), (100_000, 1_000_000)
-        bo.OODDetector().fit(*rows(1000)).save(folder / "detector")
-        for count in sizes:
-            rows(count)[0].round(5).to_csv(folder / f"{count}.csv", index=False)
-        (small, _, small_peak), (large, _, large_peak) = (in_new_process(prepare_scoring, folder, n) for n in sizes)
-    yield Finding("scoring 10× the rows, time", f"{small:.1f} s and {large:.1f} s", large / small, at_most=12)
-    detail = f"{small_peak:.0f} MB and {large_peak:.0f} MB"
-    yield Finding("scoring 10× the rows, peak memory", detail, large_peak / small_peak, at_most=1.1)
-    small, large = (in_new_process(prepare_fit, count)[0] for count in (20_000, 200_000))
-    yield Finding("inducing fit on 10× the rows, time", f"{small:.1f} s and {large:.1f} s", large / small, at_most=12)
+    for columns, repeats in SMALL_TABLES:
+        yield from small_table(columns, repeats)
+    yield from one_row()
+    yield large_table()

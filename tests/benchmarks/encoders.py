@@ -16,12 +16,13 @@ from tests.benchmarks.measure import Finding, best_seconds, in_new_process
 from tests.encoders import fetch
 from tests.helpers import ROOT
 
-FOR_TEXTS, FOR_PICTURES = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
+FOR_TEXTS = "sentence-transformers/all-MiniLM-L6-v2"
+FOR_PICTURES = "facebook/dinov2-small"
 
 
 def write_texts(path, count, seed):
-    words, random = (ROOT / "README.md").read_text(encoding="utf-8").split(), np.random.default_rng(seed)
-    words = [word for word in words if word.isalpha()]
+    random = np.random.default_rng(seed)
+    words = [word for word in (ROOT / "README.md").read_text(encoding="utf-8").split() if word.isalpha()]
     texts = [" ".join(random.choice(words, random.integers(5, 16))) for _ in range(count)]
     pd.DataFrame({"text": texts}).to_csv(path, index=False)
     return path
@@ -38,7 +39,8 @@ def write_pictures(folder, count, first=0):
 
 def plain_texts(path):
     """Sorted by length, as sentence-transformers does it."""
-    network, tokeniser = AutoModel.from_pretrained(FOR_TEXTS), AutoTokenizer.from_pretrained(FOR_TEXTS)
+    network = AutoModel.from_pretrained(FOR_TEXTS)
+    tokeniser = AutoTokenizer.from_pretrained(FOR_TEXTS)
 
     def encode():
         texts = sorted(pd.read_csv(path)["text"], key=len)
@@ -49,7 +51,8 @@ def plain_texts(path):
 
 
 def plain_pictures(folder):
-    network, processor = AutoModel.from_pretrained(FOR_PICTURES), AutoImageProcessor.from_pretrained(FOR_PICTURES)
+    network = AutoModel.from_pretrained(FOR_PICTURES)
+    processor = AutoImageProcessor.from_pretrained(FOR_PICTURES)
 
     def encode():
         paths = sorted(folder.iterdir())
@@ -64,27 +67,26 @@ def scoring(saved, inputs):
     return lambda: score_file(detector, inputs, saved.with_name("scores.csv"))
 
 
+def findings_for(kind, encoder, plain_encoding, train, timed, few, many):
+    """The inputs `timed` give the speed. `few` and `many` give the memory, and must both fill a chunk."""
+    fetch(encoder)
+    saved = train.with_name(f"{kind}.safetensors")
+    bo.NetworkDetector(encoder).fit(train).save(saved)
+    ours, theirs = best_seconds(scoring(saved, timed), plain_encoding(timed))
+    yield Finding(f"{kind} to flags, over the encoder", f"{ours:.1f} s and {theirs:.1f} s", ours / theirs, at_most=1.2)
+    for_few, for_many = (in_new_process(scoring, saved, inputs).peak_mb for inputs in (few, many))
+    what = f"peak memory, {many.stem} {kind} over {few.stem}"
+    yield Finding(what, f"{for_many:.0f} MB and {for_few:.0f} MB", for_many / for_few, at_most=1.1)
+
+
 def findings():
-    for encoder in (FOR_TEXTS, FOR_PICTURES):
-        fetch(encoder)
+    """A chunk has 8,192 texts or 512 pictures."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        kinds = {
-            "texts": (FOR_TEXTS, plain_texts, write_texts(folder / "train.csv", 2500, 0)),
-            "pictures": (FOR_PICTURES, plain_pictures, write_pictures(folder / "train", 200)),
-        }
-        # Memory is compared between sizes that both fill a chunk, of 8,192 texts or 512 pictures.
-        new = {
-            "texts": [write_texts(folder / f"{count}.csv", count, 1) for count in (4000, 10_000, 40_000)],
-            "pictures": [write_pictures(folder / str(count), count, 200) for count in (96, 640, 1920)],
-        }
-        for kind, (encoder, plain, train) in kinds.items():
-            bo.NetworkDetector(encoder).fit(train).save(saved := folder / f"{kind}.safetensors")
-            timed, *sized = new[kind]
-            own, peer = best_seconds(scoring(saved, timed), plain(timed))
-            yield Finding(
-                f"{kind} to flags, over the encoder", f"{own:.1f} s and {peer:.1f} s", own / peer, at_most=1.2
-            )
-            few, many = (in_new_process(scoring, saved, inputs)[2] for inputs in sized)
-            what = f"peak memory, {sized[1].stem} {kind} over {sized[0].stem}"
-            yield Finding(what, f"{many:.0f} MB and {few:.0f} MB", many / few, at_most=1.1)
+        train = write_texts(folder / "train.csv", 2500, seed=0)
+        new = [write_texts(folder / f"{count}.csv", count, seed=1) for count in (4000, 10_000, 40_000)]
+        yield from findings_for("texts", FOR_TEXTS, plain_texts, train, *new)
+
+        train = write_pictures(folder / "train", 200)
+        new = [write_pictures(folder / str(count), count, first=200) for count in (96, 640, 1920)]
+        yield from findings_for("pictures", FOR_PICTURES, plain_pictures, train, *new)

@@ -14,7 +14,8 @@ from pipeline.kernels.standard import gram
 from pipeline.models.activations import as_activation
 from tests.benchmarks.measure import Finding, best_seconds, in_new_process
 
-LENGTHSCALE, NOISE = 10.0, 0.01
+LENGTHSCALE = 10.0
+NOISE = 0.01
 
 
 def problem(test_points):
@@ -22,7 +23,7 @@ def problem(test_points):
     return uniform(generator, 1000, 784), uniform(generator, 1000), uniform(generator, test_points, 784)
 
 
-def ours(x, y, x_new):
+def with_exact_gp(x, y, x_new):
     return bo.exact_gp(bo.rbf_kernel(LENGTHSCALE), x, y, bo.Gaussian(NOISE)).predict(x_new).variance
 
 
@@ -53,23 +54,26 @@ def prepare_prediction(test_points):
 
 
 def findings():
-    data = problem(20_000)
+    x, y, x_new = problem(20_000)
     for peer in (with_scikit_learn, with_gpytorch):
-        torch.testing.assert_close(ours(*data[:2], data[2][:500]), peer(*data[:2], data[2][:500]))
-    own, scikit, gpy = best_seconds(lambda: ours(*data), lambda: with_scikit_learn(*data), lambda: with_gpytorch(*data))
-    yield Finding("exact GP, speed over scikit-learn", f"{own:.2f} s and {scikit:.2f} s", scikit / own, at_least=3)
-    yield Finding("exact GP, speed over GPyTorch", f"{own:.2f} s and {gpy:.2f} s", gpy / own, at_least=2)
+        torch.testing.assert_close(with_exact_gp(x, y, x_new[:500]), peer(x, y, x_new[:500]))
+    ours, scikit_learn, peer_gp = best_seconds(
+        lambda: with_exact_gp(x, y, x_new), lambda: with_scikit_learn(x, y, x_new), lambda: with_gpytorch(x, y, x_new)
+    )
+    for name, theirs, target in (("scikit-learn", scikit_learn, 3), ("GPyTorch", peer_gp, 2)):
+        detail = f"{ours:.2f} s and {theirs:.2f} s"
+        yield Finding(f"exact GP, speed over {name}", detail, theirs / ours, at_least=target)
 
     # glibc keeps freed blocks, which adds tens of MB at random. With this setting it hands them back.
     with mock.patch.dict(os.environ, MALLOC_MMAP_THRESHOLD_="131072"):
-        few, many = (in_new_process(prepare_prediction, n)[1] for n in (20_000, 200_000))
+        few, many = (in_new_process(prepare_prediction, count).added_mb for count in (20_000, 200_000))
     detail = f"{many:.0f} MB and {few:.0f} MB, with the results"
     yield Finding("exact GP, working memory at 200,000 over 20,000 points", detail, many / few, at_most=1.5)
 
     x = 3 * uniform(seeded(0), 50, 2)
-    closed, sampled = (bo.MLP(act).kernel() for act in ("tanh", as_activation("tanh").by_monte_carlo(100_000)))
+    closed_form = bo.MLP("tanh").kernel()
+    monte_carlo = bo.MLP(as_activation("tanh").by_monte_carlo(100_000)).kernel()
     with torch.no_grad():
-        own, peer = best_seconds(lambda: gram(closed, x, x), lambda: gram(sampled, x, x))
-    yield Finding(
-        "tanh kernel, speed over Monte Carlo", f"{own * 1e3:.1f} ms and {peer:.2f} s", peer / own, at_least=100
-    )
+        ours, theirs = best_seconds(lambda: gram(closed_form, x, x), lambda: gram(monte_carlo, x, x))
+    detail = f"{ours * 1e3:.1f} ms and {theirs:.2f} s"
+    yield Finding("tanh kernel, speed over Monte Carlo", detail, theirs / ours, at_least=100)

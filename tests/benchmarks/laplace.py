@@ -39,16 +39,20 @@ def distance_from_peer(network, x, y):
     latent = bo.last_layer_laplace(network, loader).latent(x[:200])
     mean, covariance = peer._glm_predictive_distribution(x[:200])
     ours = latent.basis @ latent.spread.diag_embed() @ latent.basis.T
-    return max(float((ours - covariance).norm() / ours.norm()), float((latent.mean - mean).norm() / mean.norm()))
+    of_covariance = (ours - covariance).norm() / ours.norm()
+    of_mean = (latent.mean - mean).norm() / mean.norm()
+    return float(max(of_covariance, of_mean))
 
 
 def prepare_wide_head(features, classes):
     network = nn.Sequential(nn.Linear(20, features), nn.ReLU(), nn.Linear(features, classes))
-    data = torch.randn(2000, 20), torch.randint(classes, (2000,))
+    x = torch.randn(2000, 20)
+    data = x, torch.randint(classes, (2000,))
 
     def work():
         fit = bo.rgpr(bo.last_layer_laplace(network, data, validation=data), data, validation=data)
-        fit.probabilities(data[0]), fit.probabilities(data[0][:20], method="monte_carlo")
+        fit.probabilities(x)
+        fit.probabilities(x[:20], method="monte_carlo")
 
     return work
 
@@ -56,41 +60,40 @@ def prepare_wide_head(features, classes):
 def findings():
     warnings.simplefilter("ignore")
     images = load_images("mnist", "train", packaged("data/sample"))
-    x, y, architecture = images.pixels / 255, images.labels, ConvNet((16, 32), 256)
+    x, y = images.pixels / 255, images.labels
+    architecture = ConvNet((16, 32), 256)
     network = trained_network(architecture, x.shape[1:], 10, train(architecture, x, y, 10, Recipe(1), 0))
     # laplace-torch gives the bias a Kronecker block of its own, so the two match only without one.
     network[-1].bias = None
     # The peer flattens all trainable weights by a view, which channels-last convolutions do not allow.
     network.requires_grad_(False)[-1].requires_grad_(True)
-    loader, peer = (
-        DataLoader(TensorDataset(x, y), BATCH_SIZE),
-        peer_class()(network, "classification", prior_precision=1.0),
-    )
+    loader = DataLoader(TensorDataset(x, y), BATCH_SIZE)
+    peer = peer_class()(network, "classification", prior_precision=1.0)
 
-    own, theirs = best_seconds(lambda: bo.last_layer_laplace(network, loader), lambda: peer.fit(loader))
-    yield Finding("Laplace fit, speed over laplace-torch", f"{own:.2f} s and {theirs:.2f} s", theirs / own, at_least=1)
+    ours, theirs = best_seconds(lambda: bo.last_layer_laplace(network, loader), lambda: peer.fit(loader))
+    detail = f"{ours:.2f} s and {theirs:.2f} s"
+    yield Finding("Laplace fit, speed over laplace-torch", detail, theirs / ours, at_least=1)
     laplace = bo.last_layer_laplace(network, loader)
     error = distance_from_peer(copy.deepcopy(network).double(), x.double(), y)
     yield Finding("Laplace moments, relative distance from laplace-torch", "both in float64", error, at_most=1e-3)
-    own, theirs = best_seconds(lambda: laplace.probabilities(x), lambda: [peer(batch) for batch in x.split(BATCH_SIZE)])
-    yield Finding(
-        "Laplace prediction, speed over laplace-torch", f"{own:.2f} s and {theirs:.2f} s", theirs / own, at_least=1
-    )
+    batches = x.split(BATCH_SIZE)
+    ours, theirs = best_seconds(lambda: laplace.probabilities(x), lambda: [peer(batch) for batch in batches])
+    detail = f"{ours:.2f} s and {theirs:.2f} s"
+    yield Finding("Laplace prediction, speed over laplace-torch", detail, theirs / ours, at_least=1)
 
     fit = bo.rgpr(laplace, loader)
     with torch.no_grad():
         plain, probit, sampled = best_seconds(
-            lambda: [network(batch) for batch in x.split(BATCH_SIZE)],
+            lambda: [network(batch) for batch in batches],
             lambda: fit.probabilities(x),
             lambda: fit.probabilities(x, method="monte_carlo"),
             repeats=9,
         )
-    for name, own in (("the probit", probit), ("100 draws", sampled)):
-        yield Finding(
-            f"RGPR by {name}, time over a forward pass", f"{own:.2f} s and {plain:.2f} s", own / plain, at_most=1.5
-        )
-    for shape in ((128, 3000), (3000, 128)):
-        _, added, peak = in_new_process(prepare_wide_head, *shape)
-        yield Finding(
-            f"peak MB with {shape[0]} features and {shape[1]} classes", f"{added:.0f} MB added", peak, at_most=1000
-        )
+    for name, seconds in (("the probit", probit), ("100 draws", sampled)):
+        detail = f"{seconds:.2f} s and {plain:.2f} s"
+        yield Finding(f"RGPR by {name}, time over a forward pass", detail, seconds / plain, at_most=1.5)
+
+    for features, classes in ((128, 3000), (3000, 128)):
+        usage = in_new_process(prepare_wide_head, features, classes)
+        what = f"peak MB with {features} features and {classes} classes"
+        yield Finding(what, f"{usage.added_mb:.0f} MB added", usage.peak_mb, at_most=1000)

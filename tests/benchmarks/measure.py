@@ -1,9 +1,10 @@
-"""Timing and memory, always against a peer in the same run."""
+"""Measure time and memory, and report a result against its target."""
 
 import multiprocessing
 import threading
 import time
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import psutil
 
@@ -17,10 +18,23 @@ class Finding:
     at_most: float | None = None
 
     def __str__(self):
-        is_floor = self.at_least is not None
-        met = self.value >= self.at_least if is_floor else self.value <= self.at_most
-        target = f"≥ {self.at_least:g}" if is_floor else f"≤ {self.at_most:g}"
-        return f"{'met   ' if met else 'MISSED'} {self.what}: {self.value:.3g} (target {target}; {self.detail})"
+        result = f"{self.what}: {self.value:.3g}"
+        if self.at_least is not None:
+            is_met = self.value >= self.at_least
+            target = f"≥ {self.at_least:g}"
+        elif self.at_most is not None:
+            is_met = self.value <= self.at_most
+            target = f"≤ {self.at_most:g}"
+        else:
+            return f"{'':6} {result} (no target; {self.detail})"
+        verdict = "met" if is_met else "MISSED"
+        return f"{verdict:6} {result} (target {target}; {self.detail})"
+
+
+class Usage(NamedTuple):
+    seconds: float
+    added_mb: float
+    peak_mb: float
 
 
 def best_seconds(*functions, repeats=3):
@@ -35,7 +49,9 @@ def best_seconds(*functions, repeats=3):
 
 
 def _watch(prepare, arguments):
-    work, process, done = prepare(*arguments), psutil.Process(), threading.Event()
+    work = prepare(*arguments)
+    process = psutil.Process()
+    done = threading.Event()
     before = peak = process.memory_info().rss
 
     def poll():
@@ -51,10 +67,10 @@ def _watch(prepare, arguments):
     finally:
         done.set()
         watcher.join()
-    return time.perf_counter() - start, (peak - before) / 2**20, peak / 2**20
+    return Usage(time.perf_counter() - start, (peak - before) / 2**20, peak / 2**20)
 
 
 def in_new_process(prepare, *arguments):
-    """Seconds, added MB and peak MB of the function that `prepare` returns."""
+    """The `Usage` of the function that `prepare` returns."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(_watch, (prepare, arguments))

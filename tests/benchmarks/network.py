@@ -10,12 +10,11 @@ from tests.benchmarks.measure import Finding, best_seconds
 
 
 def findings():
-    network, x = build_network(SixConvolutions(), (3, 32, 32), 10, "cpu").eval(), torch.rand(7500, 3, 32, 32)
-    detector = bo.NetworkDetector(network).fit(x[2500:], calibration=x[2000:2500])
+    network = build_network(SixConvolutions(), (3, 32, 32), 10, "cpu").eval()
+    new, calibration, train = torch.rand(7500, 3, 32, 32).split([2000, 500, 5000])
+    detector = bo.NetworkDetector(network).fit(train, calibration=calibration)
     with torch.no_grad():
-        own, plain = best_seconds(
-            lambda: detector.assess(x[:2000]),
-            lambda: [network(batch) for batch in x[:2000].split(BATCH_SIZE)],
-            repeats=5,
+        ours, plain = best_seconds(
+            lambda: detector.assess(new), lambda: [network(batch) for batch in new.split(BATCH_SIZE)], repeats=5
         )
-    yield Finding("assess, time over a forward pass", f"{own:.2f} s and {plain:.2f} s", own / plain, at_most=1.5)
+    yield Finding("assess, time over a forward pass", f"{ours:.2f} s and {plain:.2f} s", ours / plain, at_most=1.5)

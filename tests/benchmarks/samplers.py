@@ -21,16 +21,19 @@ from pipeline.plots.fields import grid_points
 from pipeline.support.files import packaged
 from tests.benchmarks.measure import Finding, in_new_process
 
-DATA, PROBES, NOISE = gaussian_mixture(), grid_points((-10, 10), 2, 7), 0.02
+DATA = gaussian_mixture()
+PROBES = grid_points((-10, 10), 2, 7)
+NOISE = 0.02
 WARMUP, DRAWS = 200, 500
 CHAINS = OmegaConf.load(packaged("conf") / "budget/cpu.yaml").hmc.chains
 
 
 def rate(model, weights, seconds):
-    return r_hat_and_ess(function_values(model, weights, PROBES))[1] / seconds
+    _, ess = r_hat_and_ess(function_values(model, weights, PROBES))
+    return ess / seconds
 
 
-def ours(sampler, model, chains):
+def with_our(sampler, model, chains):
     start = time.process_time()
     with warnings.catch_warnings(action="ignore"), one_thread():
         posterior = sampler(
@@ -50,11 +53,14 @@ def with_numpyro(model):
     x, y = jnp.asarray(DATA.x_train.numpy()), jnp.asarray(DATA.y_train.numpy())
 
     def network(weights):
-        units, at, sizes = x, 0, [2, *[model.width] * model.depth, 1]
+        sizes = [2, *[model.width] * model.depth, 1]
+        units = x
+        first = 0
         for fan_in, width in pairwise(sizes):
-            end = at + fan_in * width
-            output = units @ weights[at:end].reshape(fan_in, width) / fan_in**0.5 + weights[end : end + width]
-            units, at = activation(output), end + width
+            end = first + fan_in * width
+            output = units @ weights[first:end].reshape(fan_in, width) / fan_in**0.5 + weights[end : end + width]
+            units = activation(output)
+            first = end + width
         return output[:, 0]
 
     start = normal(seeded(0), 1, model.weight_count(2))
@@ -62,8 +68,13 @@ def with_numpyro(model):
     initialise, advance = hmc(lambda w: w @ w / 2 + ((network(w) - y) ** 2).sum() / (2 * NOISE), algo="NUTS")
     state = initialise(jnp.asarray(start[0].numpy()), WARMUP, rng_key=jax.random.PRNGKey(0))
 
+    def step(state, _):
+        state = advance(state)
+        return state, state.z
+
     def chain(state):
-        return jax.lax.scan(lambda s, _: ((s := advance(s)), s.z), state, length=WARMUP + DRAWS)[1][WARMUP:]
+        _, draws = jax.lax.scan(step, state, length=WARMUP + DRAWS)
+        return draws[WARMUP:]
 
     compiled = jax.jit(chain).lower(state).compile()
     began = time.process_time()
@@ -103,11 +114,16 @@ def prepare_wide_prediction():
 
 def findings():
     for model, target in ((bo.MLP("cosine"), 25), (bo.MLP("relu", depth=2), 35)):
-        own, peer = ours(bo.hmc, model, CHAINS), with_numpyro(model)
-        yield Finding(
-            f"hmc over NumPyro, {model.label}", f"{own:.1f} and {peer:.1f} ESS/s", own / peer, at_least=target
-        )
-    own, peer = ours(bo.nuts, bo.MLP("cosine"), 1), with_plain_pyro(bo.MLP("cosine"))
-    yield Finding("nuts over plain Pyro, 1-layer cosine", f"{own:.1f} and {peer:.1f} ESS/s", own / peer, at_least=5)
-    seconds, _, peak = in_new_process(prepare_wide_prediction)
-    yield Finding("peak MB of a 200 × 200 map from 1,000 RBF networks", f"{seconds:.0f} s", peak, at_most=2000)
+        ours = with_our(bo.hmc, model, CHAINS)
+        theirs = with_numpyro(model)
+        detail = f"{ours:.1f} and {theirs:.1f} ESS/s"
+        yield Finding(f"hmc over NumPyro, {model.label}", detail, ours / theirs, at_least=target)
+
+    ours = with_our(bo.nuts, bo.MLP("cosine"), chains=1)
+    theirs = with_plain_pyro(bo.MLP("cosine"))
+    detail = f"{ours:.1f} and {theirs:.1f} ESS/s"
+    yield Finding("nuts over plain Pyro, 1-layer cosine", detail, ours / theirs, at_least=5)
+
+    usage = in_new_process(prepare_wide_prediction)
+    what = "peak MB of a 200 × 200 map from 1,000 RBF networks"
+    yield Finding(what, f"{usage.seconds:.0f} s", usage.peak_mb, at_most=2000)
