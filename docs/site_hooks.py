@@ -11,12 +11,14 @@ from mkdocs.structure.files import File, Files
 import pipeline
 
 DOCS = Path(__file__).parent
-_FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+_FORMULA = re.compile(r'<(?P<tag>span|div) class="arithmatex">\\[(\[](?P<latex>.*?)\\[)\]]</(?P=tag)>', re.DOTALL)
 
 
 def _front_page() -> str:
     readme = (DOCS.parent / "README.md").read_text(encoding="utf-8")
-    return re.sub(r"\[([^\]]*)\]\(data/[^)]*\)", r"\1", readme).replace("](docs/", "](")
+    # The site has no folder data/, so links into it become plain text.
+    readme = re.sub(r"\[([^\]]*)\]\(data/[^)]*\)", r"\1", readme)
+    return readme.replace("](docs/", "](")
 
 
 def _api_reference() -> str:
@@ -40,8 +42,11 @@ def on_files(files: Files, config: Any) -> Files:
     return files
 
 
+def _as_mathml(formula: re.Match[str]) -> str:
+    display = "block" if formula["tag"] == "div" else "inline"
+    return convert(html.unescape(formula["latex"]), display=display)
+
+
 def on_page_content(page_html: str, **others: Any) -> str:
-    """As MathML, which browsers draw themselves, so that the site loads no script from elsewhere."""
-    return _FORMULA.sub(
-        lambda found: convert(html.unescape(found[2]), display="block" if found[1] == "div" else "inline"), page_html
-    )
+    """Formulas become MathML, which browsers draw themselves, so that the site loads no script from elsewhere."""
+    return _FORMULA.sub(_as_mathml, page_html)
