@@ -45,8 +45,8 @@ print(detector.explain(weeks[4]).iloc[0])
 
 # %%
 figure, ax = plt.subplots(figsize=(7, 3.4), layout="constrained")
-assessed = [detector.assess(rows) for rows in weeks.values()]
-ax.bar([f"week {week}" for week in weeks], [100 * own["flag"].mean() for own in assessed], width=0.5)
+percent_flagged = [100 * detector.assess(rows)["flag"].mean() for rows in weeks.values()]
+ax.bar([f"week {week}" for week in weeks], percent_flagged, width=0.5)
 ax.axhline(5, color="black", linestyle="--", label="expected false alarms")
 ax.set_ylabel("rows flagged (%)")
 ax.legend(loc="upper left")
@@ -82,8 +82,9 @@ assert bo.load_detector("patients.safetensors").assess(weeks[3])["flag"][mistype
 #     bayes-ood score patients.safetensors week.csv --explain --out scores.csv
 #     bayes-ood drift patients.safetensors week.csv --fail-on-drift --min-effect 0.1
 #
-# If your rows come from repeated subjects or follow each other in time, pass `groups=` or `time=` to `fit`. Otherwise
-# there will be [far more false alarms](../detector.md#rows-that-belong-together) than you asked for.
+# If your rows come from repeated subjects or follow each other in time, pass `groups=` or `time=` to `fit`. It
+# [looks for such rows](../detector.md#finding-them-unaided) itself, but where it misses them, there will be far more
+# false alarms than you asked for.
 #
 # ---
 #

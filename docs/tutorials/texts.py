@@ -28,17 +28,22 @@ known, new = questions[:300], questions[300:]
 # %% [markdown]
 # ## Fit
 #
-# Name an encoder on the Hugging Face hub. `fit` turns each text into the encoder's features, and holds a quarter of the
-# texts out to set the threshold.
+# Name an encoder on the Hugging Face hub. `fit` turns each text into the encoder's features, and sets the threshold by
+# scoring texts that it has held out.
+#
+# Left to itself, `fit` would find that our questions are [near-duplicates](../detector.md#finding-them-unaided), and
+# hold them out in whole sets. That is right where new texts will be worded in new ways. Here they come from the same
+# parts as the known ones, so we declare the questions independent: each is a group by itself.
 
 # %%
-detector = bo.NetworkDetector("sentence-transformers/all-MiniLM-L6-v2").fit(known)
+detector = bo.NetworkDetector("sentence-transformers/all-MiniLM-L6-v2").fit(known, groups=range(len(known)))
 
 others = ["how do i bake rye bread", "i want to see the northern lights", "can you help me name my cat"]
 others += ["what is the capital of peru", "i need to fix a flat tyre", "is there a way to learn greek online"]
 ordinary, strange = detector.assess(new), detector.assess(others)
 print(f"flagged: {ordinary['flag'].mean():.0%} of new banking questions, {strange['flag'].mean():.0%} of the others")
-assert ordinary["flag"].mean() < 0.2 and strange["flag"].all()
+assert ordinary["flag"].mean() < 0.2
+assert strange["flag"].all()
 
 # %%
 figure, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
@@ -54,8 +59,9 @@ plt.show()
 # about something else, the flag is right.
 
 # %%
+reason = detector.explain(others).iloc[0]
 print(others[0])
-print(detector.explain(others).iloc[0].replace(", “", "\n  “").replace(" “", "\n  “", 1))
+print(reason.replace(" “", "\n  “"))
 
 # %% [markdown]
 # The detector knows only what you show it. This question is about banking, but is worded as none of ours is:
