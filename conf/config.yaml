@@ -57,6 +57,36 @@ upload_model: false
 # The metric that a search by hydra/sweeper=optuna is for, such as between/auroc.
 objective: null
 
+# Which of the `papers` an experiment's published numbers and statements come from.
+paper: null
+# What a report says of each. An experiment's config may add one.
+papers:
+  priors:
+    heading: "The first paper: uncertainty depends on the prior"
+    called: The first paper
+    thesis: >-
+      claims that it depends on the prior, which is what the network assumes before it sees data, and that common
+      networks often fail.
+    citation: >-
+      The first paper is Francesco D'Angelo and Christian Henning, *On out-of-distribution detection with Bayesian
+      neural networks*, and the numbers of figures, tables and sections are its own.
+    picture:
+      experiment: fig_s5
+      figure: fig_s5
+      description: Maps of the uncertainty of seven models that were trained on two rings of points
+      caption: >-
+        Seven models have learnt from the same two rings of points. Brighter means less certain. Look between the
+        rings: a model that is dark there is certain, although it has seen no data there.
+  rgpr:
+    heading: "The second paper: RGPR"
+    called: The second paper
+    thesis: >-
+      claims that ReLU classifiers are overconfident far from their data, and that added uncertainty which grows with
+      the distance, called RGPR, repairs that.
+    citation: >-
+      The second, on RGPR, is Agustinus Kristiadi, Matthias Hein and Philipp Hennig, *An Infinite-Feature Extension for
+      Bayesian ReLU Nets That Fixes Their Asymptotic Overconfidence*.
+
 hydra:
   output_subdir: null
   callbacks:

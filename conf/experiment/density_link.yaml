@@ -7,6 +7,7 @@ defaults:
   - _self_
 
 title: "Section C: posterior variance and kernel density"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 models:
   relu_2: {depth: 2}

@@ -6,6 +6,7 @@ defaults:
   - _self_
 
 title: "Fig. 1: uncertainty may, but need not, mark OOD inputs"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 likelihood: {variance: 0.04}
 stage:

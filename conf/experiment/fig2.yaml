@@ -9,6 +9,7 @@ defaults:
   - _self_
 
 title: "Fig. 2: the architecture decides the uncertainty"
+paper: priors
 models:
   relu: {depth: 2}
   relu_narrow: {depth: 2, width: 5}

@@ -8,6 +8,7 @@ defaults:
   - _self_
 
 title: "Fig. 3: common kernels"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 models:
   periodic: {lengthscale: 0.5, period: 15.0}

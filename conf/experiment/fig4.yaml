@@ -7,6 +7,7 @@ defaults:
   - _self_
 
 title: "Fig. 4: the prior over weights matters"
+paper: priors
 likelihood: {variance: 0.04}
 models:
   width_aware: {depth: 2}

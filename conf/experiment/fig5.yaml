@@ -5,5 +5,6 @@ defaults:
   - _self_
 
 title: "Fig. 5: the ridgelet prior"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 stage: {name: fig5}

@@ -6,6 +6,7 @@ defaults:
   - _self_
 
 title: "Fig. 6: a ReLU kernel's uncertainty on planes of images"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 likelihood: {variance: 0.01}
 stage:

@@ -6,6 +6,7 @@ defaults:
   - _self_
 
 title: "Fig. 7: generalisation against OOD detection"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 likelihood: {variance: 0.3}
 stage:

@@ -9,6 +9,7 @@ defaults:
   - _self_
 
 title: "Fig. 8: sampling from low uncertainty"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 likelihood: {variance: 0.01}
 stage: {name: fig8}

@@ -9,6 +9,7 @@ defaults:
   - _self_
 
 title: "Fig. S2: other common architectures"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 models:
   relu_2: {depth: 2}

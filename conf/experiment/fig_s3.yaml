@@ -8,6 +8,7 @@ defaults:
   - _self_
 
 title: "Fig. S3: Monte Carlo error of NNGP kernels"
+paper: priors
 models:
   relu_2: {depth: 2}
   erf_2: {depth: 2}

@@ -10,6 +10,7 @@ defaults:
   - _self_
 
 title: "Fig. S4: kernel values against distance"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 models:
   relu_2: {depth: 2}

@@ -10,6 +10,7 @@ defaults:
   - _self_
 
 title: "Fig. S5: two rings"
+paper: priors
 models:
   relu: {depth: 2}
 stage:

@@ -8,6 +8,7 @@ defaults:
   - _self_
 
 title: "Fig. S6: classification"
+paper: priors
 models:
   relu: {width: 5}
 stage:

@@ -6,6 +6,7 @@ defaults:
   - _self_
 
 title: "Fig. S7: the RBF kernel on planes of images"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 likelihood: {variance: 0.01}
 model: {lengthscale: 5.0}

@@ -6,6 +6,7 @@ defaults:
   - _self_
 
 title: "Fig. S8: the ReLU kernel on planes of images"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 likelihood: {variance: 0.01}
 stage:

@@ -7,6 +7,7 @@ defaults:
   - _self_
 
 title: "Fig. S9: continual learning by replay"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 likelihood: {variance: 0.2}
 dataset:

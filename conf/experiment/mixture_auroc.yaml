@@ -7,6 +7,7 @@ defaults:
   - _self_
 
 title: "Figs. 2a and 3a in numbers: AUROC just beyond the mixture"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 # From 4 sd on, every AUROC is near 1, and no difference can show.
 dataset: {near: [3, 4], test_size: 2000}

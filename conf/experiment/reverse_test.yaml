@@ -9,6 +9,7 @@ defaults:
   - _self_
 
 title: "Section 8: the reverse test on SplitMNIST"
+paper: priors
 likelihood: {variance: 0.01}
 models:
   rbf_l5: {lengthscale: 5.0}

@@ -6,4 +6,5 @@ defaults:
   - _self_
 
 title: "RGPR's table: CIFAR-10"
+paper: rgpr
 stage: {log_all: false}

@@ -6,3 +6,4 @@ defaults:
   - _self_
 
 title: "RGPR's table: CIFAR-100"
+paper: rgpr

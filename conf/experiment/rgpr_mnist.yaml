@@ -6,6 +6,7 @@ defaults:
   - _self_
 
 title: "RGPR's table: MNIST"
+paper: rgpr
 stage:
   members: ${budget.convnet.members}
   recipe:

@@ -6,6 +6,7 @@ defaults:
   - _self_
 
 title: "RGPR's table: SVHN"
+paper: rgpr
 stage:
   # A mirrored digit is no digit.
   recipe: {flip: false, padding_mode: constant}

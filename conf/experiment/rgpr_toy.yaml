@@ -6,5 +6,6 @@ defaults:
   - _self_
 
 title: "RGPR: confidence in two dimensions"
+paper: rgpr
 repeats: ${oc.select:budget.repeats,10}
 model: {depth: 2}

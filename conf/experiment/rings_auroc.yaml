@@ -12,6 +12,7 @@ defaults:
   - _self_
 
 title: "Fig. S5 in numbers: AUROC on the rings"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 models:
   relu_2: {depth: 2}

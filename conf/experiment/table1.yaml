@@ -7,6 +7,7 @@ defaults:
   - _self_
 
 title: "Table 1: PAC-Bayes bounds"
+paper: priors
 repeats: ${oc.select:budget.repeats,10}
 likelihood: {variance: 0.3}
 stage: {name: table1}

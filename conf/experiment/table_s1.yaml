@@ -13,6 +13,7 @@ defaults:
   - _self_
 
 title: "Table S1: GP regression on SplitMNIST"
+paper: priors
 # The published values are those of one subset of the training images.
 dataset: {seed: 0}
 likelihood: {variance: 0.01}

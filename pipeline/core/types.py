@@ -1,6 +1,6 @@
 """The values that pass between data sets, inference, stages and the runner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -165,18 +165,48 @@ class Metric:
     is_detail: bool = False
     label: str = ""
     is_percentage: bool = False
+    is_count: bool = False
+
+    @property
+    def quantity(self) -> "Quantity":
+        return Quantity(self.metric, self.label, self.is_percentage, self.is_count)
+
+    def measures(self, *quantities: "Quantity") -> bool:
+        """Whether it is of one of these."""
+        return any(self.metric == quantity.name for quantity in quantities)
+
+    def as_quantity(self, quantity: "Quantity", **changes: Any) -> "Metric":
+        """The same row, for another quantity."""
+        return replace(self, **quantity.metric_fields, **changes)
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """What a metric measures. `name` is its key in metrics.csv, in claims and in MLflow."""
+    """What a metric measures. `name` is its key in metrics.csv, in claims and in MLflow.
+
+    A fraction that `is_percentage` is shown in percent, and a number that `is_count` without decimals.
+    """
 
     name: str
     label: str = ""
     is_percentage: bool = False
+    is_count: bool = False
+
+    @property
+    def heading(self) -> str:
+        return self.label or self.name.replace("_", " ")
+
+    @property
+    def metric_fields(self) -> dict[str, Any]:
+        return {
+            "metric": self.name,
+            "label": self.label,
+            "is_percentage": self.is_percentage,
+            "is_count": self.is_count,
+        }
 
     def of(self, value: float, **fields: Any) -> Metric:
-        return Metric(self.name, float(value), label=self.label, is_percentage=self.is_percentage, **fields)
+        return Metric(value=float(value), **self.metric_fields, **fields)
 
 
 @dataclass(frozen=True)
@@ -187,7 +217,7 @@ class Table:
     """
 
     caption: str
-    metrics: list[str]
+    metrics: Sequence[Quantity | str]
     rows: tuple[str, ...] = ("model", "inference", "setting")
     ood_sets: list[str] | None = None
     more_sets: dict[str, list[str]] = field(default_factory=dict)
@@ -197,6 +227,10 @@ class Table:
     across: str = "ood_set"
     # The setting or settings that it shows, if not all.
     setting: str | list[str] | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [metric if isinstance(metric, str) else metric.name for metric in self.metrics]
 
 
 @dataclass(frozen=True)
@@ -250,5 +284,6 @@ class StageResult:
         self.notes += other.notes
         self.files |= other.files
         self.private += other.private
-        self.labels |= other.labels
+        for column, words in other.labels.items():
+            self.labels[column] = self.labels.get(column, {}) | words
         self.served = other.served or self.served

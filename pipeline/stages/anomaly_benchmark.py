@@ -1,6 +1,7 @@
 """The default detector against its rivals, on many tables with known anomalies."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
@@ -11,7 +12,8 @@ import torch
 from sklearn.preprocessing import StandardScaler
 
 from pipeline.analysis.metrics import ood_metrics
-from pipeline.core.types import Metric, StageResult, Table
+from pipeline.analysis.quantities import AUROC, FALSE_ALARM_RATE, FLAGGED
+from pipeline.core.types import Metric, Quantity, StageResult, Table
 from pipeline.datasets.adbench import AnomalySets
 from pipeline.detection.estimators.table_detector import OODDetector
 from pipeline.detection.scorers.gaussian_process import GPScorer
@@ -20,9 +22,11 @@ from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.scorers.views import Views
 from pipeline.inference.gp.exact import require_gaussian
 from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import labelled
 from pipeline.support.errors import require_count
 from pipeline.support.progress import progress
 
+_LEAD = Quantity("lead", "lead of the default")
 _DEFAULT = "views"
 # These go through the whole detector, with its scaling and guards.
 _DETECTORS: dict[str, Any] = {
@@ -41,41 +45,45 @@ _NAMES = {
 _MEANS = {"mean": "mean of sets", "large": "mean of the large sets", "shared": "mean of sets with published figures"}
 
 
-def _measured(parts: list[np.ndarray], scorers: dict[str, Scorer], seed: int) -> Iterator[tuple[str, str, float]]:
-    """Each method, metric and value. The `scorers` get standardised rows."""
+def _measured(
+    train: np.ndarray, normal: np.ndarray, anomalies: np.ndarray, scorers: dict[str, Scorer], seed: int
+) -> Iterator[Metric]:
+    """Of each method on one set. The `scorers` get standardised rows."""
     for name, model in _DETECTORS.items():
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            detector = OODDetector(model, seed=seed).fit(parts[0])
-        normal, anomalies = (detector.assess(x) for x in parts[1:])
-        yield name, "auroc", ood_metrics(normal["score"], anomalies["score"]).auroc
-        yield name, "false_alarm_rate", normal["flag"].mean()
-        yield name, "flagged", anomalies["flag"].mean()
-    scaler = StandardScaler().fit(parts[0])
-    train, *tests = (torch.from_numpy(scaler.transform(x)) for x in parts)
+            detector = OODDetector(model, seed=seed).fit(train)
+        inside, outside = detector.assess(normal), detector.assess(anomalies)
+        yield AUROC.of(ood_metrics(inside["score"], outside["score"]).auroc, model=name)
+        yield FALSE_ALARM_RATE.of(inside["flag"].mean(), model=name)
+        yield FLAGGED.of(outside["flag"].mean(), model=name)
+    scaler = StandardScaler().fit(train)
+    x_train, x_normal, x_anomalies = (torch.from_numpy(scaler.transform(x)) for x in (train, normal, anomalies))
     for name, scorer in scorers.items():
-        yield name, "auroc", ood_metrics(*map(scorer.fit(train, None, seed).score, tests)).auroc
+        fitted = scorer.fit(x_train, None, seed)
+        yield AUROC.of(ood_metrics(fitted.score(x_normal), fitted.score(x_anomalies)).auroc, model=name)
 
 
 def _leads(metrics: list[Metric], groups: dict[str, list[str]]) -> Iterator[Metric]:
     """The default's AUROC less each method's, with the standard error of that difference over the sets."""
-    auroc = pd.DataFrame([vars(row) for row in metrics if row.metric == "auroc"])
+    auroc = pd.DataFrame([vars(row) for row in metrics if row.measures(AUROC)])
     auroc = auroc.pivot_table("value", "ood_set", "model", sort=False)
     for group, sets in groups.items():
         for model, values in auroc.loc[sets].dropna(axis=1).items():
             if len(sets) > 1 and model != _DEFAULT:
                 lead = auroc.loc[sets, _DEFAULT] - values
-                yield Metric("lead", lead.mean(), model=str(model), ood_set=group, error=lead.sem())
+                yield _LEAD.of(lead.mean(), model=str(model), ood_set=group, error=lead.sem())
 
 
 def _means(metrics: list[Metric], groups: dict[str, list[str]]) -> Iterator[Metric]:
     """Of each method that has all sets of the group."""
+    series = defaultdict(list)
+    for row in metrics:
+        series[row.model, row.quantity].append(row)
     for group, sets in groups.items():
-        for model, metric in dict.fromkeys((row.model, row.metric) for row in metrics):
-            values = [
-                row.value for row in metrics if (row.model, row.metric) == (model, metric) and row.ood_set in sets
-            ]
+        for (model, quantity), rows in series.items():
+            values = [row.value for row in rows if row.ood_set in sets]
             if sets and len(values) == len(sets):
-                yield Metric(metric, fmean(values), model=model, ood_set=group)
+                yield quantity.of(fmean(values), model=model, ood_set=group)
 
 
 def anomaly_benchmark(
@@ -87,32 +95,35 @@ def anomaly_benchmark(
     """
     if test_rows is not None:
         require_count("test_rows", test_rows)
-    noise, data = require_gaussian(context.likelihood).variance, context.load(AnomalySets)
+    noise = require_gaussian(context.likelihood).variance
+    data = context.load(AnomalySets)
     gps = {key: GPScorer(model, noise, "fit", **limits) for key, model in context.models.items()}
-    scorers, names = gps | context.scorers, {method: f"{method}, published" for method in published["methods"]}
-    metrics, large_sets = [], []
+    scorers = gps | context.scorers
+    published_labels = {method: f"{method}, published" for method in published["methods"]}
+    metrics = []
+    large_sets = []
     for table in progress(data.files, "sets"):
-        parts = data.split(table, test_rows, context.cache.seed("split", table))
-        large_sets += [table] * (len(parts[0]) > large)
-        found = list(_measured(parts, scorers, context.seed))
-        found += [
-            (method, "auroc", value) for method, value in zip(names, published["sets"].get(table, []), strict=False)
-        ]
-        metrics += [Metric(what, float(value), model=who, ood_set=table, is_detail=True) for who, what, value in found]
+        train, normal, anomalies = data.split(table, test_rows, context.cache.seed("split", table))
+        if len(train) > large:
+            large_sets.append(table)
+        of_table = list(_measured(train, normal, anomalies, scorers, context.seed))
+        for method, value in zip(published_labels, published["sets"].get(table, []), strict=False):
+            of_table.append(AUROC.of(value, model=method))
+        metrics += labelled(of_table, ood_set=table, is_detail=True)
+    groups = {"mean": list(data.files), "large": large_sets}
     shared = [table for table in data.files if table in published["sets"]]
-    groups = {"mean": list(data.files), "large": large_sets, "shared": shared * (len(shared) < len(data.files))}
+    if len(shared) < len(data.files):
+        groups["shared"] = shared
     drawn = f" At most {test_rows:,} normal rows and as many anomalies are tested." if test_rows else ""
     return StageResult(
         metrics=[*_means(metrics, groups), *_leads(metrics, groups), *metrics],
         tables={
-            name: Table(f"AUROC over {len(data.files)} sets.{drawn}", ["auroc"], ("model",), list(_MEANS)),
+            name: Table(f"AUROC over {len(data.files)} sets.{drawn}", [AUROC], ("model",), list(_MEANS)),
             f"{name}_leads": Table(
-                "The default's AUROC less each method's, set by set.", ["lead"], ("model",), shows_errors=True
+                "The default's AUROC less each method's, set by set.", [_LEAD], ("model",), shows_errors=True
             ),
-            f"{name}_sets": Table("AUROC on each set.", ["auroc"], ("ood_set",), across="model"),
-            f"{name}_flags": Table(
-                "The detectors at a rate of 5%.", ["false_alarm_rate", "flagged"], ("ood_set", "model")
-            ),
+            f"{name}_sets": Table("AUROC on each set.", [AUROC], ("ood_set",), across="model"),
+            f"{name}_flags": Table("The detectors at a rate of 5%.", [FALSE_ALARM_RATE, FLAGGED], ("ood_set", "model")),
         },
-        labels={"model": {key: key for key in scorers} | _NAMES | names, "ood_set": _MEANS},
+        labels={"model": {key: key for key in scorers} | _NAMES | published_labels, "ood_set": _MEANS},
     )

@@ -7,41 +7,46 @@ from matplotlib.axes import Axes
 from scipy.stats import spearmanr
 from torch import Tensor
 
+from pipeline.analysis.quantities import AUROC, TEST_ACCURACY, TEST_MSE
 from pipeline.core.tensors import normal, random_rows, seeded
-from pipeline.core.types import Dataset, Metric, Picture, StageResult, Table
+from pipeline.core.types import Dataset, Metric, Picture, Quantity, StageResult, Table
 from pipeline.inference.posterior import Posterior
 from pipeline.plots.grid import PALETTE, dots, mark_unconverged, marker, panel_grid, set_titles, shared_legend, wrapped
 from pipeline.plots.map_panels import draw_panel, map_grid
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import (
     CONVERGENCE,
-    HELD_OUT,
     Predictions,
+    auroc_rows,
     convergence_rows,
-    detection_rows,
     is_converged,
     labelled,
     quality_rows,
     relative_distance,
     rows,
 )
+from pipeline.stages.common.labels import HELD_OUT, set_label
 from pipeline.stages.common.tuning import Candidates, Tuner
-from pipeline.support.display import set_name
 from pipeline.support.progress import progress
 
-_DISTANCE, _FLOOR, _EXCESS = "distance_from_reference", "distance_floor", "distance_beyond_floor"
-_CORRELATION, _GAIN = "correlation_with_reference", "gain_over_reference"
+_DISTANCE = Quantity("distance_from_reference", "distance from HMC's σ")
+_FLOOR = Quantity("distance_floor", "its floor")
+_EXCESS = Quantity("distance_beyond_floor", "distance less its floor")
+_CORRELATION = Quantity("correlation_with_reference", "rank correlation with it")
+_GAIN = Quantity("gain_over_reference", "mean AUROC less HMC's")
 # The whole map counts as the region without a name.
 _MAP = ""
-_POINTS_FOR_FLOOR, _SUBSETS, _NORMAL_DRAWS = 300, 20, 1000
+_POINTS_FOR_FLOOR = 300
+_SUBSETS = 20
+_NORMAL_DRAWS = 1000
 
 
-def _stds_and_aurocs(map_std: Tensor, found: Predictions) -> tuple[dict[str, Tensor], list[Metric]]:
+def _stds_and_aurocs(map_std: Tensor, predictions: Predictions) -> tuple[dict[str, Tensor], list[Metric]]:
     """Each by region."""
-    regions = {HELD_OUT: found.test} | found.outside
-    detection = detection_rows(found.test.score, {name: own.score for name, own in found.outside.items()})
-    stds = {_MAP: map_std} | {name: own.overall_std for name, own in regions.items()}
-    return stds, [row for row in detection if row.metric == "auroc"]
+    regions = {HELD_OUT: predictions.test} | predictions.outside
+    stds = {_MAP: map_std} | {name: predicted.overall_std for name, predicted in regions.items()}
+    scores = {name: predicted.score for name, predicted in predictions.outside.items()}
+    return stds, auroc_rows(predictions.test.score, scores)
 
 
 @dataclass(frozen=True)
@@ -59,54 +64,63 @@ class _Reference:
     ) -> "_Reference":
         places = {name: random_rows(len(x), _POINTS_FOR_FLOOR, 0) for name, x in inputs.items()}
         draws = {}
-        for name, own in places.items():
+        for name, chosen in places.items():
             if posterior.draw_count:
-                draws[name] = posterior.function_draws(inputs[name][own]).view(posterior.draw_count, len(own), -1)
+                draws[name] = posterior.function_draws(inputs[name][chosen]).view(posterior.draw_count, len(chosen), -1)
             else:
-                draws[name] = (stds[name][own] * normal(seeded(0), _NORMAL_DRAWS, len(own)))[..., None]
+                draws[name] = (stds[name][chosen] * normal(seeded(0), _NORMAL_DRAWS, len(chosen)))[..., None]
         return cls(stds, aurocs, places, draws)
 
     def floor(self, region: str, count: int | None) -> float:
         """The mean distance of the σ of this many true draws. A closed form has no such error."""
         if count is None:
             return 0.0
-        draws, truth = self.draws[region], self.stds[region][self.places[region]]
+        draws = self.draws[region]
+        truth = self.stds[region][self.places[region]]
         subsets = (draws[random_rows(len(draws), count, seed)] for seed in range(_SUBSETS))
-        return fmean(relative_distance(own.var(0).mean(-1).sqrt(), truth) for own in subsets)
+        return fmean(relative_distance(subset.var(0).mean(-1).sqrt(), truth) for subset in subsets)
 
     def compared(self, stds: dict[str, Tensor], aurocs: list[Metric], count: int | None) -> list[Metric]:
-        found = rows({_CORRELATION: spearmanr(stds[_MAP], self.stds[_MAP]).statistic})
+        """Of a method that has `count` draws. All but its AUROCs and its distance on the whole map are details."""
+        metrics = [_CORRELATION.of(spearmanr(stds[_MAP], self.stds[_MAP]).statistic, is_detail=True)]
         for region, std in stds.items():
-            distance, floor = relative_distance(std, self.stds[region]), self.floor(region, count)
-            found += rows({_DISTANCE: distance, _FLOOR: floor, _EXCESS: distance - floor}, ood_set=region)
-        pairs = zip(aurocs, self.aurocs, strict=True)
-        gains = [Metric(_GAIN, own.value - true.value, ood_set=own.ood_set) for own, true in pairs]
-        mean = Metric("auroc", fmean(row.value for row in aurocs), ood_set="mean")
-        found += [*aurocs, mean, *gains, Metric(_GAIN, fmean(row.value for row in gains))]
-        return [
-            replace(row, is_detail=row.metric != "auroc" and (row.metric, row.ood_set) != (_DISTANCE, _MAP))
-            for row in found
+            distance = relative_distance(std, self.stds[region])
+            floor = self.floor(region, count)
+            metrics.append(_DISTANCE.of(distance, ood_set=region, is_detail=region != _MAP))
+            metrics += rows({_FLOOR: floor, _EXCESS: distance - floor}, ood_set=region, is_detail=True)
+        gains = [
+            _GAIN.of(row.value - true.value, ood_set=row.ood_set, is_detail=True)
+            for row, true in zip(aurocs, self.aurocs, strict=True)
         ]
+        mean_auroc = AUROC.of(fmean(row.value for row in aurocs), ood_set="mean")
+        mean_gain = _GAIN.of(fmean(row.value for row in gains), is_detail=True)
+        return [*metrics, *aurocs, mean_auroc, *gains, mean_gain]
 
 
 def _compared(context: Context, tuner: Tuner, name: str, dataset: Dataset, grid: int) -> StageResult:
     """The run's own method comes first, and is the reference."""
-    result, points, model = StageResult(), map_grid(dataset, grid), context.model(name)
+    model = context.model(name)
+    points = map_grid(dataset, grid)
     dataset, validation = tuner.split(dataset)
+    inputs = {_MAP: points, HELD_OUT: dataset.x_test} | dataset.ood
     figure, axes = panel_grid(wrapped(len(context.inferences), 3), (3.7, 3.2))
+    result = StageResult()
     reference: _Reference | None = None
     for ax, inference in zip(axes, progress(context.inferences, f"{name}, {dataset.name}"), strict=True):
-        posterior, own = tuner.fit(context, model, dataset, validation, inference)
+        posterior, metrics = tuner.fit(context, model, dataset, validation, inference)
         std = draw_panel(ax, dataset, points, context.sketch(posterior, points), "std")
-        stds, aurocs = _stds_and_aurocs(std, found := Predictions.of(context, posterior, dataset))
-        count = posterior.draw_count if reference else None
-        inputs = {_MAP: points, HELD_OUT: dataset.x_test} | dataset.ood
-        reference = reference or _Reference.of(posterior, inputs, stds, aurocs)
-        own += reference.compared(stds, aurocs, count)
-        own += labelled(convergence_rows(posterior) + quality_rows(dataset, found.train, found.test), is_detail=True)
-        labels = {"model": name, "inference": inference, "setting": dataset.name}
-        result.metrics += labelled(own, converged=is_converged(posterior), **labels)
-        if not is_converged(posterior):
+        predictions = Predictions.of(context, posterior, dataset)
+        stds, aurocs = _stds_and_aurocs(std, predictions)
+        if reference is None:
+            reference = _Reference.of(posterior, inputs, stds, aurocs)
+            metrics += reference.compared(stds, aurocs, None)
+        else:
+            metrics += reference.compared(stds, aurocs, posterior.draw_count)
+        details = convergence_rows(posterior) + quality_rows(dataset, predictions.train, predictions.test)
+        metrics += labelled(details, is_detail=True)
+        converged = is_converged(posterior)
+        result.metrics += labelled(metrics, model=name, inference=inference, setting=dataset.name, converged=converged)
+        if not converged:
             mark_unconverged(ax)
     set_titles(axes, [context.method(inference).label for inference in context.inferences])
     shared_legend(figure)
@@ -116,23 +130,23 @@ def _compared(context: Context, tuner: Tuner, name: str, dataset: Dataset, grid:
 
 
 def _draw_trade(ax: Axes, context: Context, metrics: list[Metric]) -> None:
-    values = {(row.inference, row.metric): row.value for row in metrics}
-    ax.axhline(values[context.inference, "auroc"], color="0.6", linestyle=":")
+    values = {(row.inference, row.quantity): row.value for row in metrics}
+    ax.axhline(values[context.inference, AUROC], color="0.6", linestyle=":")
     for index, inference in enumerate(context.inferences):
         style = {"color": PALETTE[index % len(PALETTE)], "marker": marker(index), "s": dots(50), "zorder": 3}
         label = context.method(inference).label
-        ax.scatter(values[inference, _DISTANCE], values[inference, "auroc"], label=label, **style)
+        ax.scatter(values[inference, _DISTANCE], values[inference, AUROC], label=label, **style)
     ax.set(xlabel=f"distance from {context.method().label}'s σ", ylabel="AUROC", ylim=(-0.06, 1.06))
     ax.grid(alpha=0.25)
 
 
 def _trade_figure(context: Context, metrics: list[Metric]) -> Picture:
-    regions = [row for row in metrics if row.metric == "auroc" and row.ood_set != "mean"]
+    regions = [row for row in metrics if row.measures(AUROC) and row.ood_set != "mean"]
     cases = list(dict.fromkeys((row.setting, row.model, row.ood_set) for row in regions))
     figure, axes = panel_grid(wrapped(len(cases), 3), (3.7, 2.6))
     for ax, case in zip(axes, cases, strict=True):
         _draw_trade(ax, context, [row for row in metrics if (row.setting, row.model, row.ood_set) == case])
-    set_titles(axes, [f"{context.model(name).label}\n{data}, {set_name(region)}" for data, name, region in cases])
+    set_titles(axes, [f"{context.model(name).label}\n{data}, {set_label(region)}" for data, name, region in cases])
     shared_legend(figure, 4)
     return Picture(
         figure,
@@ -156,7 +170,8 @@ def approximations(
     for model in context.models.values():
         for inference in context.inferences:
             context.check(model, inference)
-    datasets, result = [context.dataset(), *more_datasets.values()], StageResult()
+    datasets = [context.dataset(), *more_datasets.values()]
+    result = StageResult()
     tuner = Tuner(tuning or {}, validation_size)
     for dataset in datasets:
         for name in context.models:
@@ -165,14 +180,14 @@ def approximations(
     result.labels["ood_set"] = {"mean": "mean of regions"}
     keys = ("setting", "model", "inference")
     floor = "The floor is the distance of as many true posterior draws as the method has."
-    overall = [_DISTANCE, _FLOOR, _CORRELATION, _GAIN, "auroc", "test_accuracy", "test_mse"]
+    overall = [_DISTANCE, _FLOOR, _CORRELATION, _GAIN, AUROC, TEST_ACCURACY, TEST_MSE]
     result.tables = {
         "approximations": Table(
             f"Each method's σ map against the reference's, beside its AUROC in each OOD region and its fit. {floor}",
             overall,
             keys,
             [],
-            {"auroc": ["mean", *(region for dataset in datasets for region in dataset.ood)]},
+            {AUROC.name: ["mean", *(region for dataset in datasets for region in dataset.ood)]},
         )
     }
     for dataset in datasets:

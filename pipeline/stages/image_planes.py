@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import torch
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
+from torch import Tensor
 
 from pipeline.analysis.planes import Plane, image_plane
-from pipeline.core.types import Picture, StageResult, Table
+from pipeline.core.types import Metric, Picture, Quantity, StageResult, Table
 from pipeline.plots.fields import diverging, draw_field
 from pipeline.plots.grid import dots, mark_unconverged, panel_grid, scaled, set_titles, shared_legend
 from pipeline.plots.thumbnails import draw_images, image_side
@@ -22,6 +23,12 @@ _MARKS = [("o", "white", "α, β: nearest training images")] * 2 + [("^", "#ff9d
 # α and δ may all but coincide, so their letters go to opposite sides.
 _OFFSETS = [(-12, -11), (5, -11), (5, 5), (4, 6)]
 _TITLES = {"mean": "posterior mean", "std": "posterior σ", "images": "the four images"}
+
+_STD_AT_GAMMA = Quantity("std_at_gamma", "σ at γ")
+_DISTANCE = Quantity("distance_to_training", "distance from γ to α")
+_STD_AT_DELTA = Quantity("std_at_delta", "σ at δ")
+_LEAST_STD = Quantity("least_std_at_training_images", "least σ at α and β")
+_REMOTENESS = Quantity("remoteness_of_least_std", "remoteness of the least σ")
 
 
 def _draw_map(ax: Axes, plane: Plane, quantity: str) -> None:
@@ -46,28 +53,45 @@ def _draw_pictures(ax: Axes, plane: Plane) -> None:
         inset.set_xlabel(f"{letter}: σ = {std:.3f}")
 
 
+def _plane_rows(plane: Plane, x_train: Tensor, usual_distance: Tensor) -> list[Metric]:
+    alpha, _, gamma, _ = plane.images
+    std = plane.at_images.std
+    values = {
+        _STD_AT_GAMMA: std[2],
+        _DISTANCE: (gamma - alpha).norm(),
+        _STD_AT_DELTA: std[3],
+        _LEAST_STD: std[:2].min(),
+    }
+    remoteness = (x_train - plane.lowest).norm(dim=1).min() / usual_distance
+    return [*rows(values), _REMOTENESS.of(float(remoteness), is_detail=True)]
+
+
 def image_planes(
     context: Context, panels: Sequence[str], delta: str, ood_set: str, grid: int, name: str, caption: str
 ) -> StageResult:
     """`panels` are among mean, std and images. Each is drawn for both planes."""
-    (model, given), dataset = context.only_model(), context.dataset()
+    model, prior = context.only_model()
+    dataset = context.dataset()
     for panel in panels:
         require_choice("panel", panel, _TITLES)
     require_choice("ood_set", ood_set, dataset.ood)
     image_side(dataset.dimension)
-    posterior = context.fit(given, dataset)
+    posterior = context.fit(prior, dataset)
     # Two figures show the same planes.
     cached = SimpleNamespace(predict=partial(context.predict, posterior))
     choices = {"test image": (dataset.x_test, "most_uncertain"), "OOD image": (dataset.ood[ood_set], "least_uncertain")}
-    columns = ["std_at_gamma", "distance_to_training", "std_at_delta", "least_std_at_training_images"]
+    columns = [_STD_AT_GAMMA, _DISTANCE, _STD_AT_DELTA, _LEAST_STD, _REMOTENESS]
     about = (
         "σ at the marked images, and γ's distance from α. The remoteness is the distance of the plane's least "
         "uncertain point from the training images, over that of the median test image."
     )
-    result, shown = StageResult(tables={name: Table(about, [*columns, "remoteness_of_least_std"])}), {}
+    result = StageResult(tables={name: Table(about, columns)})
     usual_distance = torch.cdist(dataset.x_test, dataset.x_train).amin(1).median()
     figure, axes = panel_grid([2] if len(panels) == 1 else [len(panels)] * 2, (3.9, 3.4))
-    cells, titles, found = iter(axes), [], convergence_rows(posterior)
+    free_axes = iter(axes)
+    titles = []
+    shown = {}
+    metrics = convergence_rows(posterior)
     for setting, (candidates, gamma) in choices.items():
         plane = image_plane(
             cached,
@@ -79,14 +103,11 @@ def image_planes(
             seed=context.cache.seed(setting),
             interpolate=dataset.y_train.ndim == 1,
         )
-        std = plane.at_images.std
-        values = map(float, [std[2], (plane.images[2] - plane.images[0]).norm(), std[3], std[:2].min()])
-        found += rows(dict(zip(columns, values, strict=True)), setting=setting, converged=is_converged(posterior))
-        remoteness = {"remoteness_of_least_std": (dataset.x_train - plane.lowest).norm(dim=1).min() / usual_distance}
-        found += rows(remoteness, setting=setting, converged=is_converged(posterior), is_detail=True)
+        of_plane = _plane_rows(plane, dataset.x_train, usual_distance)
+        metrics += labelled(of_plane, setting=setting, converged=is_converged(posterior))
         arrays = {"images": plane.images, "mean": plane.predictive.mean, "std": plane.predictive.std}
         result.arrays |= {f"{setting}_{key}": array for key, array in arrays.items()}
-        for panel, ax in zip(panels, cells, strict=False):
+        for panel, ax in zip(panels, free_axes, strict=False):
             titles.append(f"{_TITLES[panel]}\nγ: the {gamma.replace('_', ' ')} {setting}")
             if panel == "std":
                 shown[ax] = {"setting": setting}
@@ -98,6 +119,6 @@ def image_planes(
                 mark_unconverged(ax)
     set_titles(axes, titles)
     shared_legend(figure)
-    result.metrics = labelled(found, model=model, inference=context.inference)
+    result.metrics = labelled(metrics, model=model, inference=context.inference)
     result.figures[name] = Picture(figure, caption, shown)
     return result

@@ -6,7 +6,7 @@ from scipy.stats import spearmanr
 from sklearn.isotonic import IsotonicRegression
 from torch import Tensor
 
-from pipeline.core.types import Metric, Picture, StageResult, Table
+from pipeline.core.types import Picture, Quantity, StageResult, Table
 from pipeline.kernels.standard import gram
 from pipeline.models.kernel_models import as_kernel
 from pipeline.plots.fields import draw_field
@@ -14,6 +14,11 @@ from pipeline.plots.grid import BLUE, ORANGE, dots, panel_grid, set_titles, shar
 from pipeline.plots.map_panels import map_bounds, map_grid, model_panels
 from pipeline.stages.common.context import Context
 from pipeline.support.errors import MismatchError
+
+_STD_RATIO = Quantity("prior_std_ratio", "largest over smallest prior σ")
+_CORRELATION = Quantity("rank_correlation")
+_UNEXPLAINED = Quantity("unexplained_share", "unexplained share of variance")
+_UNEXPLAINED_WITHIN = Quantity("unexplained_within_class", "unexplained share within a class")
 
 
 def prior_spread(context: Context, grid: int, name: str) -> StageResult:
@@ -23,11 +28,11 @@ def prior_spread(context: Context, grid: int, name: str) -> StageResult:
         raise MismatchError("maps of the prior need a two-dimensional dataset; use dataset=gmm")
     points = map_grid(dataset, grid)
     figure, axes = panel_grid(wrapped(len(context.models), 3))
-    result = StageResult(tables={name: Table("Largest over smallest prior σ on the map.", ["prior_std_ratio"])})
+    result = StageResult(tables={name: Table("Largest over smallest prior σ on the map.", [_STD_RATIO])})
     for ax, (model, prior) in zip(axes, context.models.items(), strict=True):
         std = as_kernel(prior)(points, diag=True).sqrt()
         draw_field(ax, std, map_bounds(dataset) * 2, r"$\sqrt{k(x_*, x_*)}$")
-        result.metrics.append(Metric("prior_std_ratio", float(std.max() / std.min()), model=model))
+        result.metrics.append(_STD_RATIO.of(float(std.max() / std.min()), model=model))
         result.arrays[f"{model}_prior_std"] = std
     set_titles(axes, [prior.label for prior in context.models.values()])
     caption = "The prior's standard deviation. Each colour bar has its own scale."
@@ -51,11 +56,10 @@ def kernel_against_distance(context: Context, name: str) -> StageResult:
     x, y = dataset.x_train[:200], dataset.y_train[:200]
     first, second = torch.triu_indices(len(x), len(x), 1)
     distances = torch.pdist(x)
+    is_within = y[first] == y[second]
     figure, axes = panel_grid(wrapped(len(context.models), 3), (3.7, 2.9))
     caption = "Rank correlation of kernel and distance, and the variance that the best falling function leaves."
-    result = StageResult(
-        tables={name: Table(caption, ["rank_correlation", "unexplained_share", "unexplained_within_class"])}
-    )
+    result = StageResult(tables={name: Table(caption, [_CORRELATION, _UNEXPLAINED, _UNEXPLAINED_WITHIN])})
     titles = []
     for ax, (model, prior) in zip(axes, context.models.items(), strict=True):
         values = gram(as_kernel(prior), x, x)[first, second]
@@ -66,11 +70,11 @@ def kernel_against_distance(context: Context, name: str) -> StageResult:
         ax.plot(distances[order], falling[order], color=ORANGE, label="best falling function")
         ax.set(xlabel=r"$\|x_q - x_p\|$", ylabel="$k(x_q, x_p)$")
         titles.append(f"{prior.label}\n{unexplained:.0%} of the variance unexplained")
-        result.metrics.append(Metric("rank_correlation", correlation, model=model))
-        result.metrics.append(Metric("unexplained_share", unexplained, model=model, is_detail=True))
-        if (is_within := y[first] == y[second]).sum() > 2:
+        result.metrics.append(_CORRELATION.of(correlation, model=model))
+        result.metrics.append(_UNEXPLAINED.of(unexplained, model=model, is_detail=True))
+        if is_within.sum() > 2:
             within = _falling_fit(distances[is_within], values[is_within])[1]
-            result.metrics.append(Metric("unexplained_within_class", within, model=model, is_detail=True))
+            result.metrics.append(_UNEXPLAINED_WITHIN.of(within, model=model, is_detail=True))
     set_titles(axes, titles)
     shared_legend(figure)
     caption = "Kernel values of pairs of training points against their distance."

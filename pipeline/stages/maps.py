@@ -1,13 +1,15 @@
 """A picture of each posterior, how well it detects OOD inputs, and its PAC-Bayes bound."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
+from matplotlib.axes import Axes
 from scipy.stats import spearmanr
 from torch import Tensor
 
-from pipeline.core.types import Dataset, Metric, Picture, StageResult, Table
+from pipeline.core.types import Dataset, Metric, Picture, Predictive, Quantity, StageResult, Table
 from pipeline.inference.posterior import Posterior
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend, wrapped
 from pipeline.plots.map_panels import QUANTITIES, draw_panel, map_grid
@@ -19,17 +21,22 @@ from pipeline.stages.common.evaluation import (
     OOD_METRICS,
     QUALITY,
     Predictions,
-    detection_rows,
+    auroc_rows,
     evaluate,
     is_converged,
     labelled,
     mean_row,
     relative_distance,
-    rows,
 )
 from pipeline.stages.common.score_panels import score_figures
 from pipeline.support.errors import MismatchError, require_choice
 from pipeline.support.progress import progress
+
+_EDGE_RATIO = Quantity("edge_std_ratio", "σ at the map's edge over its peak")
+_DISTANCE_FROM_LIMIT = Quantity("distance_from_limit")
+_CORRELATION_WITH_LIMIT = Quantity("correlation_with_limit")
+_NEGATIVE_SHARE = Quantity("negative_variance_share", "share with a negative variance")
+_AUROC_WHERE_VALID = Quantity("auroc_where_valid", "AUROC where the variance is valid")
 
 
 @dataclass(frozen=True)
@@ -50,16 +57,16 @@ def _parse(cell: str, context: Context) -> _Panel:
 
 
 def _tables() -> dict[str, Table]:
-    limit = ["distance_from_limit", "correlation_with_limit"]
+    limit = [_DISTANCE_FROM_LIMIT, _CORRELATION_WITH_LIMIT]
     return {
         "detection": Table("OOD detection by the posterior variance.", OOD_METRICS, ("model", "inference", "ood_set")),
         "quality": Table("Fit to the data.", QUALITY),
         "ood_targets": AT_OOD_TARGETS,
         "limit": Table("The finite network's σ map against its kernel's.", limit),
-        "edge": Table("Mean σ on the map's edge, over the largest σ on the map.", ["edge_std_ratio"]),
+        "edge": Table("Mean σ on the map's edge, over the largest σ on the map.", [_EDGE_RATIO]),
         "negative_variance": Table(
             "Where the variance is negative, the kernel is invalid. The second AUROC leaves those inputs out.",
-            ["negative_variance_share", "auroc_where_valid"],
+            [_NEGATIVE_SHARE, _AUROC_WHERE_VALID],
             ("model", "ood_set"),
         ),
         "convergence": CONVERGENCE,
@@ -69,24 +76,40 @@ def _tables() -> dict[str, Table]:
 def _map_rows(std: Tensor, points: Tensor, limit: Tensor | None) -> list[Metric]:
     """`limit` is the kernel's map, for a finite network."""
     on_edge = ((points == points.min()) | (points == points.max())).any(1)
-    found = [Metric("edge_std_ratio", float(std[on_edge].mean() / std.max()), is_detail=True)]
+    metrics = [_EDGE_RATIO.of(float(std[on_edge].mean() / std.max()), is_detail=True)]
     if limit is not None:
-        correlation = float(spearmanr(std, limit).statistic)
-        found += rows({"distance_from_limit": relative_distance(std, limit), "correlation_with_limit": correlation})
-    return found
+        metrics.append(_DISTANCE_FROM_LIMIT.of(relative_distance(std, limit)))
+        metrics.append(_CORRELATION_WITH_LIMIT.of(spearmanr(std, limit).statistic))
+    return metrics
 
 
-def _invalid_rows(found: Predictions) -> list[Metric]:
+def _invalid_rows(predictions: Predictions) -> list[Metric]:
     """For a kernel that gives some OOD inputs a negative variance."""
-    if not any(own.was_negative.any() for own in found.outside.values()):
+    _, test, outside = predictions
+    if not any(predicted.was_negative.any() for predicted in outside.values()):
         return []
-    valid = {name: own.score[~own.was_negative] for name, own in found.outside.items()}
-    detection = detection_rows(found.test.score[~found.test.was_negative], {k: v for k, v in valid.items() if len(v)})
-    metrics = [
-        mean_row("negative_variance_share", own.was_negative, ood_set=name) for name, own in found.outside.items()
-    ]
-    metrics += [replace(row, metric="auroc_where_valid") for row in detection if row.metric == "auroc"]
+    metrics = []
+    valid = {}
+    for name, predicted in outside.items():
+        metrics.append(mean_row(_NEGATIVE_SHARE, predicted.was_negative, ood_set=name))
+        if not predicted.was_negative.all():
+            valid[name] = predicted.score[~predicted.was_negative]
+    metrics += [row.as_quantity(_AUROC_WHERE_VALID) for row in auroc_rows(test.score[~test.was_negative], valid)]
     return labelled(metrics, is_detail=True)
+
+
+def _draw(
+    context: Context, axes: list[tuple[Axes, str]], posterior: Posterior, dataset: Dataset, points: Tensor
+) -> tuple[Predictive, dict[str, Tensor]]:
+    """Draws one fit's panels, each with its quantity. Returns the fit's map, and the values of each quantity."""
+    latent = context.sketch(posterior, points)
+    values = {}
+    for ax, quantity in axes:
+        drawn = context.sketch(posterior, points, torch.sigmoid) if "probability" in quantity else latent
+        values[quantity] = draw_panel(ax, dataset, points, drawn, quantity)
+        if not is_converged(posterior):
+            mark_unconverged(ax)
+    return latent, values
 
 
 def _bound_rows(context: Context, bounds: Bounds, posterior: Posterior, dataset: Dataset) -> list[Metric]:
@@ -114,40 +137,40 @@ def maps(
     `measure` adds the tables, and `bound` that of the PAC-Bayes bound.
     """
     cells = [cell for row in layout for cell in row] if layout else list(context.models)
-    panels, dataset = [_parse(cell, context) for cell in cells], context.dataset()
+    panels = [_parse(cell, context) for cell in cells]
+    dataset = context.dataset()
     points = map_grid(dataset, grid) if dataset.dimension <= 2 and dataset.bounds else None
-    result, bounds = StageResult(tables=_tables() if measure else {}), Bounds(delta, beta, temperatures)
+    result = StageResult(tables=_tables() if measure else {})
+    bounds = Bounds(delta, beta, temperatures)
     size = (3.7, 3.2) if dataset.dimension == 2 else (5.0, 3.5)
     figure, axes = panel_grid([len(row) for row in layout] if layout else wrapped(len(cells), 3), size)
-    fits = dict.fromkeys((panel.model, panel.inference) for panel in panels)
+    fits = defaultdict(list)
+    for ax, panel in zip(axes, panels, strict=True):
+        fits[panel.model, panel.inference].append((ax, panel.quantity))
+    # The exact fits come first, as a finite network's map is measured against its kernel's.
     limits: dict[str, Tensor] = {}
     for model, inference in progress(sorted(fits, key=lambda fit: not context.is_exact(fit[1])), name):
         posterior = context.fit(context.model(model), dataset, inference)
-        found, converged = [], is_converged(posterior)
+        converged = is_converged(posterior)
+        metrics = []
         if measure or points is None:
             predictions = Predictions.of(context, posterior, dataset)
-            found = evaluate(predictions, posterior, dataset) + _invalid_rows(predictions)
+            metrics = evaluate(predictions, posterior, dataset) + _invalid_rows(predictions)
         if points is None:
             title = context.title(context.model(model), inference).replace("\n", ", ")
             suffix = f"_{model}_{inference}" if len(fits) > 1 else ""
-            result.figures |= {
-                key + suffix: own for key, own in score_figures(dataset, predictions, title, converged).items()
-            }
+            for key, picture in score_figures(dataset, predictions, title, converged).items():
+                result.figures[key + suffix] = picture
         else:
-            drawn = context.sketch(posterior, points)
-            for ax, panel in zip(axes, panels, strict=True):
-                if (panel.model, panel.inference) == (model, inference):
-                    own = context.sketch(posterior, points, torch.sigmoid) if "probability" in panel.quantity else drawn
-                    values = draw_panel(ax, dataset, points, own, panel.quantity)
-                    result.arrays[f"{model}_{inference}_{panel.quantity}"] = values
-                    if not converged:
-                        mark_unconverged(ax)
-            found += labelled(_map_rows(drawn.overall_std, points, limits.get(model)), converged=converged)
+            latent, drawn = _draw(context, fits[model, inference], posterior, dataset, points)
+            result.arrays |= {f"{model}_{inference}_{quantity}": values for quantity, values in drawn.items()}
+            metrics += labelled(_map_rows(latent.overall_std, points, limits.get(model)), converged=converged)
             if context.is_exact(inference):
-                limits[model] = drawn.overall_std
+                limits[model] = latent.overall_std
         if measure:
-            found += _bound_rows(context, bounds, posterior, dataset) if bound else []
-            result.metrics += labelled(found, model=model, inference=inference)
+            if bound:
+                metrics += _bound_rows(context, bounds, posterior, dataset)
+            result.metrics += labelled(metrics, model=model, inference=inference)
     if measure and bound:
         table = Table(bounds.caption(), BOUND_METRICS, shows_errors=True)
         result.tables = {"detection": result.tables["detection"], "pac_bayes": table} | result.tables

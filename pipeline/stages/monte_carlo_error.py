@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from pipeline.core.types import Metric, Picture, StageResult, Table
+from pipeline.core.types import Picture, Quantity, StageResult, Table
 from pipeline.inference.gp.exact import exact_gp
 from pipeline.models.kernel_models import as_kernel
 from pipeline.plots.grid import draw_line, panel_grid, scaled, set_titles, shared_legend
@@ -13,6 +13,10 @@ from pipeline.plots.map_panels import map_grid
 from pipeline.stages.common.context import Context
 from pipeline.support.errors import require_count
 from pipeline.support.progress import progress
+
+_KERNEL_ERROR = Quantity("kernel_error")
+_SLOPE = Quantity("error_slope")
+_STD_ERROR = Quantity("posterior_std_error", "relative error of σ")
 
 
 def monte_carlo_error(context: Context, draws: Sequence[int], repeats: int, name: str) -> StageResult:
@@ -24,9 +28,9 @@ def monte_carlo_error(context: Context, draws: Sequence[int], repeats: int, name
     dataset = context.dataset()
     points = map_grid(dataset, 7)
     figure, axes = panel_grid([2], (4.6, 3.6))
-    columns = ["error_slope", "posterior_std_error"]
+    columns = [_SLOPE, _STD_ERROR]
     tables = {
-        name: Table("Relative error of k(x, x): mean ± sd of repeated estimates.", ["kernel_error"]),
+        name: Table("Relative error of k(x, x): mean ± sd of repeated estimates.", [_KERNEL_ERROR]),
         "convergence": Table("Slope of log error on log draws, and mean relative error of the posterior σ.", columns),
     }
     result = StageResult(tables=tables)
@@ -38,7 +42,7 @@ def monte_carlo_error(context: Context, draws: Sequence[int], repeats: int, name
                 estimate = as_kernel(model.with_estimated_kernel(count, context.cache.seed(model, count, repeat)))
                 errors[row, repeat] = (estimate(points, diag=True) / exact - 1).abs().mean()
             mean, spread = float(errors[row].mean()), float(errors[row].std())
-            result.metrics.append(Metric("kernel_error", mean, spread, label, setting=f"{count} draws"))
+            result.metrics.append(_KERNEL_ERROR.of(mean, spread=spread, model=label, setting=f"{count} draws"))
         draw_line(axes[0], index, draws, errors.mean(1), model.label)
 
         std, estimated_std = (
@@ -47,15 +51,14 @@ def monte_carlo_error(context: Context, draws: Sequence[int], repeats: int, name
         )
         draw_line(axes[1], index, std, estimated_std, model.label, linestyle="none")
         slope = np.polyfit(np.log(draws), errors.mean(1).log(), 1)[0]
-        values = (float(slope), float((estimated_std / std - 1).abs().mean()))
-        result.metrics += [Metric(column, value, model=label) for column, value in zip(columns, values, strict=True)]
+        std_error = float((estimated_std / std - 1).abs().mean())
+        result.metrics += [_SLOPE.of(slope, model=label), _STD_ERROR.of(std_error, model=label)]
     axes[0].set(xscale="log", yscale="log", xlabel="draws N", ylabel="mean relative error of $k(x_*, x_*)$")
     axes[1].axline((0, 0), slope=1, color="grey", linewidth=scaled(0.8), zorder=0)
     axes[1].set(xlabel=r"$\sigma(f_*)$, closed form", ylabel=r"$\sigma(f_*)$, estimated kernel")
     set_titles(axes, ["kernel", f"posterior, N = {max(draws):,}"])
     shared_legend(figure)
     caption = "Monte Carlo estimates of NNGP kernels against their closed forms."
-    result.figures[name] = Picture(
-        figure, caption, {ax: {"metric": column} for ax, column in zip(axes, columns, strict=True)}
-    )
+    panels = {ax: {"metric": quantity.name} for ax, quantity in zip(axes, columns, strict=True)}
+    result.figures[name] = Picture(figure, caption, panels)
     return result

@@ -1,5 +1,6 @@
 """An exact or sampled posterior's σ, without and with RGPR on the input."""
 
+from pipeline.analysis.quantities import AUROC
 from pipeline.core.types import Picture, StageResult, Table
 from pipeline.inference.trained.rgpr import rgpr
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend
@@ -9,26 +10,32 @@ from pipeline.stages.common.evaluation import Predictions, evaluate, is_converge
 
 
 def residual_maps(context: Context, residual_variance: float, grid: int, name: str) -> StageResult:
-    (model, network), dataset = context.only_model(), context.dataset()
-    points, base = map_grid(dataset, grid), context.fit(network, dataset)
+    model, network = context.only_model()
+    dataset = context.dataset()
+    points = map_grid(dataset, grid)
+    base = context.fit(network, dataset)
     extended = rgpr(base, dataset.x_train, variances=residual_variance)
-    figure, axes = panel_grid([2])
-    result = StageResult(
-        tables={name: Table("AUROC. The setting names the score.", ["auroc"], ("inference", "setting"))}
-    )
-    plain = context.sketch(base, points)
+    base_map = context.sketch(base, points)
     has_layers = len(extended.layers) > 1
-    maps = plain, extended.predict(points) if has_layers else extended.widened(plain, points)
-    for ax, suffix, posterior, drawn in zip(axes, ("", "_rgpr"), (base, extended), maps, strict=True):
+    extended_map = extended.predict(points) if has_layers else extended.widened(base_map, points)
+
+    with_rgpr = f"{context.inference}_rgpr"
+    fits = {context.inference: (base, base_map), with_rgpr: (extended, extended_map)}
+    result = StageResult(
+        tables={name: Table("AUROC. The setting names the score.", [AUROC], ("inference", "setting"))},
+        labels={"inference": {with_rgpr: f"{context.method().label} + RGPR"}},
+    )
+    figure, axes = panel_grid([2])
+    for ax, (inference, (posterior, drawn)) in zip(axes, fits.items(), strict=True):
         draw_panel(ax, dataset, points, drawn, "std")
         if not is_converged(base):
             mark_unconverged(ax)
-        found = evaluate(Predictions.of(context, posterior, dataset), posterior, dataset)
-        result.metrics += labelled(found, model=model, inference=context.inference + suffix, setting="variance")
+        metrics = evaluate(Predictions.of(context, posterior, dataset), posterior, dataset)
+        result.metrics += labelled(metrics, model=model, inference=inference, setting="variance")
     title = context.title(network)
     set_titles(axes, [title, f"{title} + RGPR"])
     shared_legend(figure)
-    panels = {ax: {"inference": context.inference + suffix} for ax, suffix in zip(axes, ("", "_rgpr"), strict=True)}
+    panels = {ax: {"inference": inference} for ax, inference in zip(axes, fits, strict=True)}
     caption = "The posterior's standard deviation, without and with RGPR on the input."
     result.figures[name] = Picture(figure, caption, panels)
     return result

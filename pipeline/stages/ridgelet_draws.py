@@ -3,7 +3,7 @@
 import torch
 
 from pipeline.core.tensors import sample_normal, seeded
-from pipeline.core.types import Metric, Picture, StageResult, Table
+from pipeline.core.types import Picture, Quantity, StageResult, Table
 from pipeline.kernels.standard import gram
 from pipeline.models.kernel_models import as_kernel
 from pipeline.models.ridgelet import RidgeletPrior
@@ -13,12 +13,16 @@ from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import mean_row
 from pipeline.support.errors import require_count
 
+_INCREMENT_VARIANCE = Quantity("increment_variance")
+
 
 def ridgelet(context: Context, prior: RidgeletPrior, draws: int, name: str) -> StageResult:
     """Compares Var[f(x + 1) − f(x)], which ignores the random offset that finite width adds."""
     require_count("draws", draws, 2)
     model, target = context.only_model()
-    kernel, reach, seed = as_kernel(target), prior.reach, context.cache.seed(prior, target.as_given())
+    kernel = as_kernel(target)
+    reach = prior.reach
+    seed = context.cache.seed(prior, target.as_given())
     points = grid_points((-4 * reach, 4 * reach), 1, 600)
     shown = {
         f"target GP: {target.label}": sample_normal(gram(kernel, points, points), 4, seeded(seed)),
@@ -37,16 +41,17 @@ def ridgelet(context: Context, prior: RidgeletPrior, draws: int, name: str) -> S
     caption = "Variance of f(x + 1) − f(x): at x = 0, inside the domain, and at twice its edge."
     finding = "The ridgelet prior imitates the GP inside its domain, and goes flat outside."
     result = StageResult(
-        tables={name: Table(caption, ["increment_variance"])},
+        tables={name: Table(caption, [_INCREMENT_VARIANCE])},
         figures={name: Picture(figure, finding, {axes[1]: {"model": "ridgelet"}})},
         labels={"model": {"ridgelet": "ridgelet prior"}},
     )
     pairs = torch.tensor([[0.0], [1.0], [2 * reach], [2 * reach + 1]], dtype=torch.float64)
-    covariance, functions = gram(kernel, pairs, pairs), prior.sample(kernel, pairs, draws, seed)
+    covariance = gram(kernel, pairs, pairs)
+    functions = prior.sample(kernel, pairs, draws, seed)
     for setting, at in (("inside", 0), ("outside", 2)):
         exact = covariance[at, at] + covariance[at + 1, at + 1] - 2 * covariance[at, at + 1]
         steps = functions[:, at + 1] - functions[:, at]
         squares = (steps - steps.mean()).square() * draws / (draws - 1)
-        result.metrics.append(Metric("increment_variance", float(exact), model=model, setting=setting))
-        result.metrics.append(mean_row("increment_variance", squares, model="ridgelet", setting=setting))
+        result.metrics.append(_INCREMENT_VARIANCE.of(float(exact), model=model, setting=setting))
+        result.metrics.append(mean_row(_INCREMENT_VARIANCE, squares, model="ridgelet", setting=setting))
     return result

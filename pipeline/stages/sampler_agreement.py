@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from pipeline.core.types import Picture, StageResult, Table
+from pipeline.core.types import Picture, Quantity, StageResult, Table
 from pipeline.inference.mcmc.convergence import ess
 from pipeline.inference.posterior import Posterior
 from pipeline.models.likelihoods import Likelihood
@@ -23,6 +23,9 @@ from pipeline.stages.common.evaluation import (
 )
 from pipeline.support.errors import MismatchError
 
+_LARGEST_Z = Quantity("largest_z")
+_DISTANCE = Quantity("distance")
+
 
 def _estimates(posterior: Posterior, probes: Tensor) -> tuple[Tensor, Tensor]:
     """The mean and variance of f at each probe, and their squared Monte Carlo errors."""
@@ -33,22 +36,25 @@ def _estimates(posterior: Posterior, probes: Tensor) -> tuple[Tensor, Tensor]:
 
 def largest_z(first: Posterior, second: Posterior, probes: Tensor) -> float:
     """The largest difference of a mean or a variance, in Monte Carlo standard errors."""
-    (a, a_error), (b, b_error) = _estimates(first, probes), _estimates(second, probes)
+    a, a_error = _estimates(first, probes)
+    b, b_error = _estimates(second, probes)
     return float(((a - b).abs() / (a_error + b_error).sqrt()).max())
 
 
 def sampler_agreement(context: Context, likelihoods: dict[str, Likelihood], grid: int, name: str) -> StageResult:
-    dataset, samplers = context.dataset(), list(context.inferences)
+    dataset = context.dataset()
+    samplers = list(context.inferences)
     if len(samplers) != 2 or any(context.method(name).is_closed_form for name in samplers) or dataset.dimension != 2:
         raise MismatchError(
             "this stage compares two different samplers on a two-dimensional dataset; "
             "use dataset=gmm model=cosine inference=hmc +inference@inferences.nuts=nuts"
         )
     model, network = context.only_model()
-    points, titles = map_grid(dataset, grid), []
+    points = map_grid(dataset, grid)
+    titles = []
     figure, axes = panel_grid([3] * len(likelihoods))
     caption = "Largest difference of a mean or variance in standard errors, and relative distance of the σ maps."
-    result = StageResult(tables={name: Table(caption, ["largest_z", "distance"]), "convergence": CONVERGENCE})
+    result = StageResult(tables={name: Table(caption, [_LARGEST_Z, _DISTANCE]), "convergence": CONVERGENCE})
     for row, (setting, likelihood) in enumerate(likelihoods.items()):
         fits = [replace(context, likelihood=likelihood).fit(network, dataset, sampler) for sampler in samplers]
         maps = [context.sketch(posterior, points).std for posterior in fits]
@@ -65,12 +71,11 @@ def sampler_agreement(context: Context, likelihoods: dict[str, Likelihood], grid
         ax.axline((0, 0), slope=1, color="grey", linewidth=scaled(0.8))
         ax.set(xlabel=f"σ, {samplers[0].upper()}", ylabel=f"σ, {samplers[1].upper()}")
         titles.append(f"point by point\n{setting}")
-        found = {"largest_z": largest_z(fits[0], fits[1], probes_for(dataset)), "distance": relative_distance(*maps)}
-        result.metrics += rows(found, model=model, setting=setting, converged=all(map(is_converged, fits)))
+        values = {_LARGEST_Z: largest_z(fits[0], fits[1], probes_for(dataset)), _DISTANCE: relative_distance(*maps)}
+        result.metrics += rows(values, model=model, setting=setting, converged=all(map(is_converged, fits)))
     set_titles(axes, titles)
     shared_legend(figure)
     caption = "Two samplers on the same posteriors."
-    result.figures[name] = Picture(
-        figure, caption, {ax: {"setting": setting} for ax, setting in zip(axes[2::3], likelihoods, strict=True)}
-    )
+    panels = {ax: {"setting": setting} for ax, setting in zip(axes[2::3], likelihoods, strict=True)}
+    result.figures[name] = Picture(figure, caption, panels)
     return result

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pipeline.core.types import Metric, Picture, StageResult, Table
+from pipeline.core.types import Picture, Quantity, StageResult, Table
 from pipeline.inference.gp.exact import exact_gp
 from pipeline.plots.grid import RED, dots, draw_line, panel_grid, shared_legend
 from pipeline.plots.map_panels import map_grid
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, relative_distance
 from pipeline.support.errors import MismatchError
+
+_DISTANCE = Quantity("distance")
 
 
 def width_limit(context: Context, widths: Sequence[int], grid: int, name: str) -> StageResult:
@@ -22,15 +24,15 @@ def width_limit(context: Context, widths: Sequence[int], grid: int, name: str) -
     points = map_grid(dataset, grid)
     figure, (ax,) = panel_grid([1], (5.6, 4.0))
     caption = "Relative distance between the σ maps of a finite network and of its kernel."
-    result = StageResult(tables={name: Table(caption, ["distance"]), "convergence": CONVERGENCE})
+    result = StageResult(tables={name: Table(caption, [_DISTANCE]), "convergence": CONVERGENCE})
     for index, (model, network) in enumerate(networks.items()):
         limit = exact_gp(network, dataset.x_train, dataset.y_train, context.likelihood).predict(points).std
         distances = []
         for width in widths:
             posterior = context.fit(replace(network, width=width), dataset)
             distances.append(relative_distance(context.sketch(posterior, points).std, limit))
-            found = [Metric("distance", distances[-1], converged=is_converged(posterior)), *convergence_rows(posterior)]
-            result.metrics += labelled(found, model=model, inference=context.inference, setting=f"width {width}")
+            metrics = [_DISTANCE.of(distances[-1], converged=is_converged(posterior)), *convergence_rows(posterior)]
+            result.metrics += labelled(metrics, model=model, inference=context.inference, setting=f"width {width}")
             if not is_converged(posterior):
                 ax.scatter(width, distances[-1], s=dots(130), facecolors="none", edgecolors=RED, label="not converged")
         draw_line(ax, index, widths, distances, network.label)

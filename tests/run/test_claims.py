@@ -12,7 +12,7 @@ from pipeline.run.results.folder import Record, read_frame
 from pipeline.run.results.replicates import Replicates
 from pipeline.run.results.tally import headline
 from pipeline.run.results.verdicts import Judge
-from pipeline.support.display import Labels
+from pipeline.stages.common.labels import Labels
 from tests.helpers import all_runs, mlflow_client
 
 METRICS = [

@@ -12,7 +12,7 @@ import pandas as pd
 from omegaconf import OmegaConf
 
 from pipeline.core.tensors import usable_device
-from pipeline.core.types import Metric, StageResult, Table
+from pipeline.core.types import Metric, Quantity, StageResult, Table
 from pipeline.inference.mcmc.convergence import CHAIN_MEASURES
 from pipeline.plots.undrawn import without_figures
 from pipeline.run.jobs.lifecycle import Run, open_run
@@ -27,8 +27,8 @@ from pipeline.run.results.verdicts import Judge, not_run
 from pipeline.run.tracking.metric_names import named_metrics
 from pipeline.run.tracking.store import without_passwords
 from pipeline.stages.common.context import Context
+from pipeline.stages.common.labels import Labels
 from pipeline.stages.common.method_labels import usual_labels
-from pipeline.support.display import Labels
 from pipeline.support.errors import DataUnavailableError, InputError, MismatchError
 from pipeline.support.memory import keep_freed_memory
 from pipeline.support.progress import announce_time, progress
@@ -55,16 +55,14 @@ def new_record(request: Request, kind: str = "experiment") -> Record:
 def log_config(run: Run, request: Request) -> None:
     config = request.resolved
     OmegaConf.save(OmegaConf.create(config), run.folder / "config.yaml")
-    unused = ["claims", "title", *(["model"] if config["models"] else [])]
-    groups = {
-        group: request.choices[group]
-        for group in ("experiment", "dataset", "model", "inference")
-        if group not in unused
-    }
-    parameters, place = (
-        flattened({key: value for key, value in config.items() if key not in unused} | groups),
-        request.place,
-    )
+    run.record.papers = request.papers()
+    run.record.write(run.folder)
+    unused = ["claims", "paper", "papers", "title"]
+    if config["models"]:
+        unused.append("model")
+    groups = {group: request.choices[group] for group in ("experiment", "dataset", "model", "inference")}
+    parameters = flattened({key: value for key, value in (config | groups).items() if key not in unused})
+    place = request.place
     run.tracker.log_parameters({name: place.discreet(text) for name, text in parameters.items()})
 
 
@@ -79,10 +77,15 @@ def write_claims(run: Run, claims: pd.DataFrame) -> None:
 
 
 def find_kept(request: Request, plan: Plan, kept: KeptRun | None) -> Found | None:
-    return (kept, index) if request.config.reuse and kept and (index := kept.index(plan)) else None
+    if kept is None or not request.config.reuse:
+        return None
+    index = kept.index(plan)
+    return (kept, index) if index else None
 
 
 def _reuse(run: Run, kept: KeptRun, index: dict[str, Any]) -> None:
+    run.record.quantities = index["record"]["quantities"]
+    run.record.labels = index["record"]["labels"]
     kept.restore(index, run.folder, run.record)
     log.info("Reused whole from the run of %s; reuse=false computes it again.", run.record.reused_from)
     for note in run.record.notes:
@@ -92,11 +95,12 @@ def _reuse(run: Run, kept: KeptRun, index: dict[str, Any]) -> None:
     log_claims(run, read_frame(run.folder / "claims.csv"))
 
 
-def _found(plan: Plan) -> StageResult:
+def _run_stages(plan: Plan) -> StageResult:
     result = StageResult()
     for stage in plan.stages:
         result.add(stage(plan.context))
-    if fitted := [name for name in plan.context.measured if name not in CHAIN_MEASURES]:
+    fitted = [name for name in plan.context.measured if name not in CHAIN_MEASURES]
+    if fitted:
         result.tables.setdefault("fitted", Table("What the fits chose, such as hyperparameters by evidence.", fitted))
     return result
 
@@ -104,25 +108,28 @@ def _found(plan: Plan) -> StageResult:
 def _numbers_alone(request: Request, first: Context) -> list[Metric]:
     """Nobody saves the figures of a later seed or a variant, so none is drawn. Its notes join the first run's."""
     plan = make_plan(request)
-    plan.context.provenance.notes, plan.context.tuned = first.provenance.notes, first.tuned
+    plan.context.provenance.notes = first.provenance.notes
+    plan.context.tuned = first.tuned
     # A user's own stage may read from its axes.
     with without_figures() if plan.has_built_in_stages else nullcontext():
-        return _found(plan).metrics
+        return _run_stages(plan).metrics
 
 
 def _variants(request: Request, first: Context) -> list[Metric]:
-    return [
-        replace(row, setting=", ".join(filter(None, [row.setting, name])), is_detail=True)
-        for name in request.variants
-        for row in _numbers_alone(request.with_variant(name), first)
-    ]
+    metrics = []
+    for name in request.variants:
+        for row in _numbers_alone(request.with_variant(name), first):
+            setting = f"{row.setting}, {name}" if row.setting else name
+            metrics.append(replace(row, setting=setting, is_detail=True))
+    return metrics
 
 
 def _repeat(request: Request, context: Context) -> dict[int, list[Metric]]:
     """The metrics of the seeds after the first."""
     metrics = {}
     for seed in progress(request.seeds[1:], "seeds"):
-        metrics[seed] = _numbers_alone(own := request.with_seed(seed), context) + _variants(own, context)
+        reseeded = request.with_seed(seed)
+        metrics[seed] = _numbers_alone(reseeded, context) + _variants(reseeded, context)
     if metrics:
         seeds = request.seeds
         context.provenance.notes.append(
@@ -132,26 +139,42 @@ def _repeat(request: Request, context: Context) -> dict[int, list[Metric]]:
     return metrics
 
 
-def _labels(context: Context, result: StageResult) -> Labels:
+def _told_apart(labels: dict[str, str], suffixes: dict[str, str]) -> dict[str, str]:
+    """Each label that is not the only one of its kind gets its suffix."""
+    counts = Counter(labels.values())
+    return {
+        name: f"{label}, {suffixes[name]}".rstrip(", ") if counts[label] > 1 else label
+        for name, label in labels.items()
+    }
+
+
+def _words_of_context(context: Context) -> dict[str, dict[str, str]]:
     """Models that would read alike are told apart by their size, or else by their names."""
-    labels = {name: model.label for name, model in context.models.items()}
-    for suffixes in (
-        {name: model.size_label for name, model in context.models.items()},
-        {name: name for name in labels},
-    ):
-        counts = Counter(labels.values())
-        labels |= {
-            name: f"{label}, {suffixes[name]}".rstrip(", ") for name, label in labels.items() if counts[label] > 1
-        }
+    models = context.models
+    labels = {name: model.label for name, model in models.items()}
+    labels = _told_apart(labels, {name: model.size_label for name, model in models.items()})
+    labels = _told_apart(labels, {name: name for name in models})
     methods = {name: method.label for name, method in context.inferences.items() if method.label_follows_options}
+    words = {"model": labels, "inference": methods}
     limits = {
         name: f"{model.label}, infinite width"
-        for name, model in context.models.items()
+        for name, model in models.items()
         if model.size_label and labels[name] == f"{model.label}, {model.size_label}"
     }
-    given = {"model": labels, "inference": methods}
-    given |= {f"model under {name}": limits for name, own in context.inferences.items() if own.works_on == "kernel"}
-    return usual_labels(result.labels | {key: own | result.labels.get(key, {}) for key, own in given.items()})
+    for name, method in context.inferences.items():
+        if method.works_on == "kernel":
+            words[f"model under {name}"] = limits
+    return words
+
+
+def _labels(context: Context, result: StageResult, metrics: dict[int, list[Metric]]) -> Labels:
+    """A stage's words take precedence. A metric that comes with its name alone says nothing of its quantity."""
+    quantities = [row.quantity for rows in metrics.values() for row in rows if row.quantity != Quantity(row.metric)]
+    return usual_labels().updated(_words_of_context(context)).updated(result.labels, quantities)
+
+
+def _by_setting(table: Table) -> Table:
+    return table if "setting" in table.rows else replace(table, rows=(*table.rows, "setting"))
 
 
 def _note_changed_data(request: Request, context: Context) -> None:
@@ -159,43 +182,50 @@ def _note_changed_data(request: Request, context: Context) -> None:
     provenance = context.provenance
     if request.earlier_hashes and not (request.has_new_seed and provenance.of_arrays):
         both = request.earlier_hashes | provenance.hashes
-        if changed := [name for name in both if request.earlier_hashes.get(name) != provenance.hashes.get(name)]:
+        changed = [name for name in both if request.earlier_hashes.get(name) != provenance.hashes.get(name)]
+        if changed:
             context.note(f"Warning: the data have changed since the run that this one repeats: {listed(changed)}.")
 
 
 def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
     """Returns what it has logged to MLflow."""
-    record, context = run.record, plan.context
+    record = run.record
+    context = plan.context
     usable_device(context.device)
     keep_freed_memory()
     if not request.altered:
         announce_time(request.name, request.seconds, "on one core, less what is cached")
     for note in request.config.notes:
         context.note(note)
-    result = _found(plan)
-    if variants := _variants(request, context):
+    result = _run_stages(plan)
+    variants = _variants(request, context)
+    if variants:
         result.metrics += variants
-        by_setting = {name: (*dict.fromkeys([*table.rows, "setting"]),) for name, table in result.tables.items()}
-        result.tables = {name: replace(table, rows=by_setting[name]) for name, table in result.tables.items()}
-    replicates = Replicates.of({context.seed: result.metrics} | _repeat(request, context))
+        result.tables = {name: _by_setting(table) for name, table in result.tables.items()}
+    by_seed = {context.seed: result.metrics} | _repeat(request, context)
+    replicates = Replicates.of(by_seed)
+    metrics = replicates.means
 
-    provenance, metrics = context.provenance, replicates.means
     _note_changed_data(request, context)
-    record.data_hashes, record.embedded_sample = provenance.hashes, provenance.is_sample
-    record.summary, record.notes = result.summary, result.notes + provenance.notes
+    provenance = context.provenance
+    record.data_hashes = provenance.hashes
+    record.embedded_sample = provenance.is_sample
+    record.summary = result.summary
+    record.notes = result.notes + provenance.notes
     for note in result.notes:
         log.info("%s", note)
     metrics[["published", "published_spread"]] = published_values(plan.claims, metrics)
     write_csv(metrics[[*METRIC_COLUMNS[:-1], "published", "error", "published_spread"]], run.folder / "metrics.csv")
-    if len(replicates.each) > len(metrics):
-        result.files["seeds.csv"] = partial(write_csv, replicates.each[["seed", "network", *METRIC_COLUMNS]])
+    if len(replicates.by_seed) > len(metrics):
+        result.files["seeds.csv"] = partial(write_csv, replicates.by_seed[["seed", "network", *METRIC_COLUMNS]])
     if result.served:
         from pipeline.run.tracking.served import model_files
 
         result.files |= model_files(result.served)
-    outputs = Outputs(result, metrics, _labels(context, result), replicates.key)
+    outputs = Outputs(result, metrics, _labels(context, result, by_seed), replicates.key)
     outputs.write(run.folder, record)
-    run.tracker.log_series(series := named_metrics(metrics) | result.curves)
+    series = named_metrics(metrics) | result.curves
+    run.tracker.log_series(series)
     judge = Judge(replicates, request.config.budget.name, provenance, request.altered, outputs.labels, outputs.shown_in)
     write_claims(run, judge.verdicts(plan.claims).assign(experiment=record.name))
     return series
@@ -209,7 +239,9 @@ def _reuse_or_compute(run: Run, request: Request) -> None:
     # These stand if the run goes no further.
     _write_unjudged(run, request, "the run did not finish")
     plan = make_plan(request)
-    if found := find_kept(request, plan, kept := KeptRun.of(request, plan)):
+    kept = KeptRun.of(request, plan)
+    found = find_kept(request, plan, kept)
+    if found:
         _reuse(run, *found)
         return
     with plan.style.applied():
@@ -235,7 +267,8 @@ def run_experiment(request: Request, folder: Path, parent: Record | None = None,
             else:
                 _reuse_or_compute(run, request)
         except _skipped_errors(request, parent) as error:
-            run.record.status, run.record.error = "SKIPPED", str(error)
+            run.record.status = "SKIPPED"
+            run.record.error = str(error)
             log.info("Skipped: %s", error)
             _write_unjudged(run, request, str(error))
     return run

@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,17 +15,19 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from pipeline.core.types import StageResult
 from pipeline.detection.scorers.scikit import as_scorer
 from pipeline.inference.method import as_method
 from pipeline.kernels.configured import configured_kernel
 from pipeline.models.kernel_models import as_model
+from pipeline.models.model import Model
 from pipeline.plots.style import Style
 from pipeline.run.jobs.cache import DiskCache
 from pipeline.run.jobs.place import Place
 from pipeline.run.overrides import PATH_KEYS, command_line, override_key
 from pipeline.run.results.claims import Claim, parse_claims
+from pipeline.run.results.papers import parse_papers
 from pipeline.stages.common.context import Context
+from pipeline.stages.common.stage import Part, Stage, as_stage
 from pipeline.support.errors import InputError, require_count
 from pipeline.support.text import flattened
 
@@ -50,14 +52,25 @@ _NEUTRAL_KEYS = {
     "paths",
     "require_full_data",
     "claims",
+    "paper",
+    "papers",
     "hydra",
 }
+
+
+def _alters_results(key: str) -> bool:
+    if key.startswith("budget."):
+        # Leaving some experiments out changes none of the others.
+        return key != "budget.skip"
+    group = key.split(".")[0].split("/")[0]
+    return group not in _NEUTRAL_KEYS
 
 
 def resolve_paths(config: DictConfig, start: Path) -> DictConfig:
     """Make its paths absolute, from the folder that the command was started in."""
     for key in PATH_KEYS:
-        if (given := OmegaConf.select(config, key)) is not None:
+        given = OmegaConf.select(config, key)
+        if given is not None:
             path = str(start / Path(str(given)).expanduser())
             OmegaConf.update(config, key, path.replace("${", r"\${"))
     return config
@@ -102,8 +115,8 @@ class Request:
     def seconds(self) -> float:
         """A rough estimate on one core. A user's own budget need not have one."""
         known = self.config.budget.get("seconds", {})
-        each = known.get(self.name, known.get("other", 5)) * self.config.budget.get("time_factor", 1)
-        return each * len(self.seeds)
+        of_one_seed = known.get(self.name, known.get("other", 5)) * self.config.budget.get("time_factor", 1)
+        return of_one_seed * len(self.seeds)
 
     @property
     def seeds(self) -> range:
@@ -113,7 +126,10 @@ class Request:
         return range(self.config.seed, self.config.seed + self.config.repeats * _SEED_STEP, _SEED_STEP)
 
     def with_seed(self, seed: int) -> "Request":
-        return replace(self, config=cast(DictConfig, OmegaConf.merge(self.config, {"seed": seed})))
+        return self._with({"seed": seed})
+
+    def _with(self, changes: dict[str, Any]) -> "Request":
+        return replace(self, config=cast(DictConfig, OmegaConf.merge(self.config, changes)))
 
     @property
     def variants(self) -> list[str]:
@@ -122,9 +138,7 @@ class Request:
         return [] if is_changed else list(self.config.variants)
 
     def with_variant(self, name: str) -> "Request":
-        return replace(
-            self, config=cast(DictConfig, OmegaConf.merge(self.config, {"dataset": self.config.variants[name]}))
-        )
+        return self._with({"dataset": self.config.variants[name]})
 
     @property
     def links(self) -> dict[str, str]:
@@ -134,13 +148,8 @@ class Request:
 
     @property
     def altered(self) -> list[str]:
-        """The overrides that change what is computed. Leaving some experiments out changes none of the others."""
-        keys = {word: key for word in self.overrides if (key := override_key(word)) != "budget.skip"}
-        return [
-            word
-            for word, key in keys.items()
-            if key.startswith("budget.") or key.split(".")[0].split("/")[0] not in _NEUTRAL_KEYS
-        ]
+        """The overrides that change what is computed."""
+        return [word for word in dict.fromkeys(self.overrides) if _alters_results(override_key(word))]
 
     @cached_property
     def resolved(self) -> dict[str, Any]:
@@ -152,25 +161,27 @@ class Request:
             raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
 
     def claims(self) -> list[Claim]:
-        return parse_claims(self.resolved.get("claims") or {})
+        return parse_claims(self.resolved.get("claims") or {}, self.resolved["paper"] or "", self.papers())
+
+    def papers(self) -> dict[str, dict[str, Any]]:
+        return parse_papers(self.resolved["papers"])
 
 
 @dataclass(frozen=True)
 class Plan:
     context: Context
-    stages: list[partial[StageResult]]
+    stages: list[Stage]
     claims: list[Claim]
     style: Style
 
     @property
-    def parts(self) -> list[partial[Any]]:
+    def parts(self) -> list[Part]:
         """Calls that take the context, can run side by side, and leave their work in the cache for the stages."""
-        counts = ((stage, stage.keywords.get(getattr(stage.func, "part_count", ""), 0)) for stage in self.stages)
-        return [partial(stage, part=part) for stage, count in counts if isinstance(count, int) for part in range(count)]
+        return [part for stage in self.stages for part in stage.parts()]
 
     @property
     def has_built_in_stages(self) -> bool:
-        return all(stage.func.__module__.startswith("pipeline.") for stage in self.stages)
+        return all(stage.module.startswith("pipeline.") for stage in self.stages)
 
 
 def _with_checked_kernels(node: Any) -> Any:
@@ -182,8 +193,9 @@ def _with_checked_kernels(node: Any) -> Any:
     node = {key: _with_checked_kernels(value) for key, value in node.items()}
     # Hydra has the better message for a target that does not exist.
     with suppress(ImportError, AttributeError, ValueError, KeyError, TypeError):
-        if issubclass(kind := pkgutil.resolve_name(node["_target_"]), Kernel):
-            return node | {"_target_": configured_kernel, "_args_": [kind, *node.get("_args_", [])]}
+        target = pkgutil.resolve_name(node["_target_"])
+        if issubclass(target, Kernel):
+            return node | {"_target_": configured_kernel, "_args_": [target, *node.get("_args_", [])]}
     return node
 
 
@@ -197,12 +209,11 @@ def _build(
 ) -> Any:
     if not isinstance(node, DictConfig) or "_target_" not in node:
         raise InputError(f"{key} needs a _target_")
+    options = {"_partial_": True} if as_function else {}
     try:
-        built = instantiate(
-            _with_checked_kernels(OmegaConf.to_container(node, resolve=True)) if checks_kernels else node,
-            _convert_="all",
-            **({"_partial_": True} if as_function else {}),
-        )
+        if checks_kernels:
+            node = _with_checked_kernels(OmegaConf.to_container(node, resolve=True))
+        built = instantiate(node, _convert_="all", **options)
         if as_function:
             inspect.signature(built.func).bind_partial(**built.keywords)
         return convert(built)
@@ -217,21 +228,26 @@ def style_of(config: DictConfig) -> Style:
         raise InputError(f"style: {error}") from error
 
 
+def _models(request: Request) -> dict[str, Model]:
+    """Those that the experiment names, or else the one that was chosen."""
+    config = request.config
+    if not config.models:
+        return {request.choices["model"]: _build("model", config.model, as_model, checks_kernels=True)}
+    if any(override_key(word).split(".")[0] == "model" for word in request.overrides):
+        example = f"models.{next(iter(config.models))}"
+        raise InputError(
+            f"{request.name} names its own models ({', '.join(config.models)}): override {example}.KEY, not model"
+        )
+    return {
+        str(name): _build(f"models.{name}", node, as_model, checks_kernels=True) for name, node in config.models.items()
+    }
+
+
 def make_plan(request: Request) -> Plan:
     config, choices = request.config, request.choices
-    claims, seed = request.claims(), request.seeds[0]
-    if config.models:
-        if any(override_key(word).split(".")[0] == "model" for word in request.overrides):
-            example = f"models.{next(iter(config.models))}"
-            raise InputError(
-                f"{request.name} names its own models ({', '.join(config.models)}): override {example}.KEY, not model"
-            )
-        models = {
-            str(name): _build(f"models.{name}", node, as_model, checks_kernels=True)
-            for name, node in config.models.items()
-        }
-    else:
-        models = {choices["model"]: _build("model", config.model, as_model, checks_kernels=True)}
+    claims = request.claims()
+    seed = request.seeds[0]
+    models = _models(request)
     inferences = {choices["inference"]: config.inference, **config.inferences}
     make_dataset = _build("dataset", config.dataset, as_function=True)
     context = Context(
@@ -249,5 +265,7 @@ def make_plan(request: Request) -> Plan:
         cache=DiskCache(request.outputs / "cache", seed),
         given_keys=list(map(override_key, request.altered)),
     )
-    stages = [_build("stage", node, as_function=True) for node in (config.stage, *config.more_stages.values())]
+    stages = [
+        _build("stage", node, as_stage, as_function=True) for node in (config.stage, *config.more_stages.values())
+    ]
     return Plan(context, stages, claims, style_of(config))

@@ -2,53 +2,77 @@
 
 from typing import Any
 
+from pipeline.core.types import Quantity
 from pipeline.run.results.claims import Claim
-from pipeline.support.display import Labels, is_percentage, number, with_spread
+from pipeline.stages.common.labels import Labels
+from pipeline.support.display import number, with_spread, with_true_minus
 
 _COLUMNS = ["metric", "ood_set", "model", "inference", "setting"]
+
+# A row of the metrics.
+Row = dict[str, Any]
 
 
 def statement(claim: Claim, labels: Labels) -> str:
     return f"{claim.statement}: {labels.of(*claim.instance)}" if claim.instance else claim.statement
 
 
-def _limit(metric: str, value: float) -> str:
-    return (f"{100 * value:g}%" if is_percentage(metric) else f"{value:g}").replace("-", "−")
-
-
-def expectation(claim: Claim, metric: str | None = None) -> str:
+def expectation(claim: Claim, quantity: Quantity) -> str:
     """No paper gives a tolerance or a threshold, so all but a plain direction is ours."""
-    unit = "" if claim.ratio else str(metric or claim.select.get("metric"))
-    parts = [f"{name.replace('_', ' ')} {_limit(unit, limit)}" for name, limit in claim.bounds.items()]
+    is_percentage = quantity.is_percentage and not claim.ratio
+
+    def shown(limit: float) -> str:
+        return with_true_minus(f"{100 * limit:g}%" if is_percentage else f"{limit:g}")
+
+    checks = [f"{name.replace('_', ' ')} {shown(limit)}" for name, limit in claim.bounds.items()]
     if claim.within is not None:
-        parts.append(f"{_limit(unit, claim.published or 0)} ± {_limit(unit, claim.within)}")
-    subject = "" if claim.versus is None else "ratio " if claim.ratio else "difference "
-    is_direction = claim.within is None and not any(claim.bounds.values())
-    whose = "" if is_direction else " (our threshold)" if claim.within is None else " (our tolerance)"
-    return subject + " and ".join(parts) + whose
+        checks.append(f"{shown(claim.published or 0)} ± {shown(claim.within)}")
+    text = " and ".join(checks)
+    if claim.versus is not None:
+        text = f"ratio {text}" if claim.ratio else f"difference {text}"
+    if claim.within is not None:
+        return f"{text} (our tolerance)"
+    if any(claim.bounds.values()):
+        return f"{text} (our threshold)"
+    return text
 
 
-def sides(
-    claim: Claim, first: dict[str, Any], second: dict[str, Any] | None, labels: Labels, cases: int
-) -> dict[str, str]:
-    """The `quantity`, which has all that both sides share, and `ours`. Of several cases, they are the hardest."""
-    metric = first["metric"]
-    shared = [column for column in _COLUMNS if second is None or first[column] == second[column]]
+def _named(row: Row, columns: list[str], labels: Labels) -> str:
+    return ", ".join(labels.in_row(column, row) for column in columns if row[column])
 
-    def named(row: dict[str, Any], columns: list[str]) -> str:
-        return ", ".join(labels.in_row(column, row) for column in columns if row[column])
 
-    def amount(row: dict[str, Any]) -> str:
-        own = named(row, [column for column in _COLUMNS if column not in shared])
-        text = with_spread(row["metric"], row["value"], row["spread"]) + "%" * is_percentage(row["metric"])
-        return f"{text} ({own})" if own else text
+def _sign_of_unit(quantity: Quantity) -> str:
+    return "%" if quantity.is_percentage else ""
 
-    ours = amount(first)
-    if second is not None:
+
+def _amount(row: Row, columns: list[str], labels: Labels) -> str:
+    """The row's number, and its labels in these columns."""
+    quantity = labels.quantity(row["metric"])
+    text = with_spread(quantity, row["value"], row["spread"]) + _sign_of_unit(quantity)
+    name = _named(row, columns, labels)
+    return f"{text} ({name})" if name else text
+
+
+def _comparison(claim: Claim, first: Row, second: Row, labels: Labels) -> str:
+    if claim.ratio:
         ratio = first["value"] / second["value"] if second["value"] else float("inf")
-        difference = number(metric, first["value"] - second["value"], first["value"]) + "%" * is_percentage(metric)
-        ours += f" against {amount(second)}: " + (f"ratio {ratio:.3g}" if claim.ratio else f"difference {difference}")
-    return {"quantity": named(first, shared) + (f"; the hardest of {cases} cases" if cases > 1 else ""), "ours": ours}
+        return f"ratio {ratio:.3g}"
+    quantity = labels.quantity(first["metric"])
+    difference = number(quantity, first["value"] - second["value"], beside=first["value"])
+    return f"difference {difference}{_sign_of_unit(quantity)}"
+
+
+def sides(claim: Claim, first: Row, second: Row | None, labels: Labels, cases: int) -> dict[str, str]:
+    """The `quantity`, which has all that both sides share, and `ours`. Of several cases, they are the hardest."""
+    shared = [column for column in _COLUMNS if second is None or first[column] == second[column]]
+    differing = [column for column in _COLUMNS if column not in shared]
+    quantity = _named(first, shared, labels)
+    if cases > 1:
+        quantity += f"; the hardest of {cases} cases"
+    ours = _amount(first, differing, labels)
+    if second is not None:
+        ours += f" against {_amount(second, differing, labels)}: {_comparison(claim, first, second, labels)}"
+    return {"quantity": quantity, "ours": ours}
 
 
 def distance_from_published(claim: Claim, value: float) -> str:

@@ -1,6 +1,6 @@
 """Claims as data."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -32,6 +32,8 @@ class Claim:
     It is a fair test only at `budgets`, and, with `needs_all_sets`, if no OOD set was absent. If the authors' own
     settings are those of the budget `refuted_at`, it can differ at no other. The `note` gives the cause where it, or
     one of its cases, does not agree. One that has `plain` words is among the findings that a report opens with.
+
+    `paper` is the name of one of the config's `papers`, and `source` the place in it.
     """
 
     name: str
@@ -51,13 +53,15 @@ class Claim:
     needs_all_sets: bool = False
     note: str = ""
     plain: str = ""
+    paper: str = ""
     # The column and the value for which it stands, if it is one of several that `each` made.
     instance: tuple[str, str] | None = None
 
 
 def _expand(name: str, entry: dict[str, Any]) -> Iterator[Claim]:
     """`each: COLUMN` makes a claim for each key of a mapping under `published`, or else for each selected value."""
-    entry = {"kind": "published" if "published" in entry else "statement"} | entry
+    usual_kind = "published" if "published" in entry else "statement"
+    entry = {"kind": usual_kind} | entry
     bounds = {key: entry.pop(key) for key in BOUNDS if key in entry}
     column = entry.pop("each", None)
     claim = Claim(name, bounds=bounds, **entry)
@@ -67,17 +71,27 @@ def _expand(name: str, entry: dict[str, Any]) -> Iterator[Claim]:
     if column is None:
         yield claim
         return
-    values = entry["published"] if column not in claim.select else dict.fromkeys(claim.select[column], claim.published)
-    for key, published in values.items():
-        select = claim.select | {column: key}
-        yield replace(claim, name=f"{name}.{key}", select=select, published=published, instance=(column, key))
+    if column in claim.select:
+        published_by_value = dict.fromkeys(claim.select[column], claim.published)
+    else:
+        published_by_value = entry["published"]
+    for value, published in published_by_value.items():
+        selector = claim.select | {column: value}
+        yield replace(claim, name=f"{name}.{value}", select=selector, published=published, instance=(column, value))
 
 
-def parse_claims(config: dict[str, Any]) -> list[Claim]:
+def parse_claims(config: dict[str, Any], paper: str = "", papers: Collection[str] = ()) -> list[Claim]:
+    """A claim that names none of the `papers` itself is of the experiment's `paper`, if there is one."""
+    claims: list[Claim] = []
     try:
-        return [claim for name, entry in config.items() for claim in _expand(name, entry)]
+        for name, entry in config.items():
+            claims += _expand(name, {"paper": paper} | entry)
     except (TypeError, KeyError, AttributeError) as error:
         raise InputError(f"a claim is malformed: {error}") from error
+    for claim in claims:
+        if claim.paper:
+            require_choice("paper", claim.paper, papers)
+    return claims
 
 
 class NoMatchError(InputError):
@@ -86,7 +100,8 @@ class NoMatchError(InputError):
 
 def select(metrics: pd.DataFrame, selector: dict[str, Any]) -> pd.DataFrame:
     wanted = {column: value if isinstance(value, list) else [value] for column, value in selector.items()}
-    if unknown := set(wanted) - set(metrics):
+    unknown = set(wanted) - set(metrics)
+    if unknown:
         raise InputError(f"a claim selects by {', '.join(unknown)}, which is no column of the metrics")
     matched = metrics[np.all([metrics[column].isin(values) for column, values in wanted.items()], axis=0)]
     if matched.empty or any(set(values) - set(matched[column]) for column, values in wanted.items()):

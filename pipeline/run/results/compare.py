@@ -14,14 +14,17 @@ _MOST_ROWS = 40
 _ABSENT = "(absent)"
 # Numbers this close differ by rounding alone.
 _RELATIVE, _ABSOLUTE = 1e-9, 1e-12
+# These keys decide no number.
+_OF_CLAIMS = ("claims", "paper", "papers")
 
 
 def _settings(run: RunResult) -> pd.Series:
     """A sweep saves no config of its own, so its overrides stand in."""
-    record, file = run.record, run.folder / "config.yaml"
+    record = run.record
+    file = run.folder / "config.yaml"
     if file.exists():
         config = flattened(OmegaConf.to_container(OmegaConf.load(file)))
-        values = {key: text for key, text in config.items() if not key.startswith("claims.")}
+        values = {key: text for key, text in config.items() if key.partition(".")[0] not in _OF_CLAIMS}
     else:
         values = dict(word.partition("=")[::2] for word in record.overrides)
     groups = {group: choice for group, choice in record.choices.items() if choice and not group.startswith("hydra/")}
@@ -41,19 +44,27 @@ def _paired(frames: list[pd.DataFrame], labels: list[str], column: str) -> pd.Da
     return order.drop(columns="twin")
 
 
+def _cell(value: object) -> object:
+    if pd.isna(value):
+        return _ABSENT
+    return f"{value:.6g}" if isinstance(value, float) else value
+
+
 def _section(title: str, rows: pd.DataFrame, differs: pd.Series, show_all: bool) -> str:
     """The rows that differ, with those that both runs have first."""
     if rows.empty:
         return f"{title}: none."
     is_lone = rows[["A", "B"]].isna().sum(axis=1) == 1
     counts = {"differ": differs & ~is_lone, "are in one run alone": is_lone, "are the same": ~differs & ~is_lone}
-    words = ", ".join(f"{own.sum():,} {name}" for name, own in counts.items() if own.any())
-    shown = rows if show_all else pd.concat([rows[differs & ~is_lone], rows[is_lone]])
-    more = f"\n… and {len(shown) - _MOST_ROWS:,} more; --all lists them." * (len(shown) > _MOST_ROWS and not show_all)
-    shown = shown if show_all else shown[:_MOST_ROWS]
-    cells = shown.map(lambda cell: _ABSENT if pd.isna(cell) else f"{cell:.6g}" if isinstance(cell, float) else cell)
-    table = cells.to_markdown(index=False, tablefmt="simple", disable_numparse=True) if len(shown) else ""
-    return f"{title}: {words}.\n{table}{more}".rstrip()
+    words = ", ".join(f"{is_counted.sum():,} {name}" for name, is_counted in counts.items() if is_counted.any())
+    listed = rows if show_all else pd.concat([rows[differs & ~is_lone], rows[is_lone]])
+    shown = listed if show_all else listed[:_MOST_ROWS]
+    lines = [f"{title}: {words}."]
+    if len(shown):
+        lines.append(shown.map(_cell).to_markdown(index=False, tablefmt="simple", disable_numparse=True))
+    if len(shown) < len(listed):
+        lines.append(f"… and {len(listed) - len(shown):,} more; --all lists them.")
+    return "\n".join(lines).rstrip()
 
 
 def compare(first: Path, second: Path, *, show_all: bool = False) -> str:
@@ -63,7 +74,7 @@ def compare(first: Path, second: Path, *, show_all: bool = False) -> str:
     parts.append(_section("Settings", settings, settings["A"] != settings["B"], show_all))
 
     numbers = _paired([run.metrics for run in runs], ["job", "experiment", *LABELS], "value")
-    a, b = (numbers[name].astype(float) for name in "AB")
+    a, b = numbers["A"].astype(float), numbers["B"].astype(float)
     differs = pd.Series(~np.isclose(a, b, _RELATIVE, _ABSOLUTE, equal_nan=True))
     parts.append(_section("Numbers", numbers.assign(**{"B − A": b - a}), differs, show_all))
 

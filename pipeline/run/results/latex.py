@@ -7,9 +7,9 @@ import pandas as pd
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
 # In text, these would be misprinted, set in a bitmap font, or read as an argument of the line break before them.
-_OWN = {"|": "$|$", "²": "$^2$", "ᵢ": "$_i$", "ₗ": "$_l$", "†": r"$\dagger$", "[": "{[}", "]": "{]}", "*": "{*}"}
+_SYMBOLS = {"|": "$|$", "²": "$^2$", "ᵢ": "$_i$", "ₗ": "$_l$", "†": r"$\dagger$", "[": "{[}", "]": "{]}", "*": "{*}"}
 _ENCODER = UnicodeToLatexEncoder(
-    conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, str.maketrans(_OWN)), "defaults"],
+    conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, str.maketrans(_SYMBOLS)), "defaults"],
     # A character that LaTeX cannot set would stop the whole paper.
     unknown_char_policy=lambda _: "?",
     unknown_char_warning=False,
@@ -29,7 +29,8 @@ def _heading(text: str) -> str:
 def _halves(cell: str) -> str:
     """Split before the decimal point, so that the points of a column align."""
     whole, rest = re.split(r"(?=[.e ]|$)", cell, maxsplit=1)
-    return f"{_escaped(whole)} & {'~' * rest.startswith(' ')}{_escaped(rest.strip())}"
+    space = "~" if rest.startswith(" ") else ""
+    return f"{_escaped(whole)} & {space}{_escaped(rest.strip())}"
 
 
 def latex_table(frame: pd.DataFrame, keys: int, caption: str) -> str:

@@ -9,8 +9,9 @@ import pandas as pd
 
 from pipeline.run.results.folder import METRIC_COLUMNS, RECORD, Record, read_frame, shown_rows
 from pipeline.run.results.report import templates
-from pipeline.run.results.tally import counts, with_all_columns
+from pipeline.run.results.tally import counts
 from pipeline.run.results.verdicts import COLUMNS
+from pipeline.run.results.version1 import with_all_columns
 from pipeline.support.text import as_written
 
 
@@ -40,8 +41,8 @@ class RunResult:
 
     def _repr_html_(self) -> str:
         """Its own figures and tables. Those of the runs under it would be too many, and are listed."""
-        own = {name: path for name, path in self.figures.items() if name in self.record.figures}
-        pictures = {name: base64.b64encode(path.read_bytes()).decode() for name, path in own.items()}
+        paths = {name: path for name, path in self.figures.items() if name in self.record.figures}
+        pictures = {name: base64.b64encode(path.read_bytes()).decode() for name, path in paths.items()}
         verdicts = counts(self.claims) if len(self.claims) else None
         rows = {name: shown_rows(self.folder, self.record, name) for name in self.record.tables}
         page = templates().get_template("notebook.html.jinja")
@@ -56,7 +57,8 @@ def _read_table(path: Path, about: dict[str, Any]) -> pd.DataFrame:
 
 
 def _runs_under(folder: Path, prefix: str = "") -> dict[str, Record]:
-    runs = {prefix: (record := Record.read(folder / prefix))}
+    record = Record.read(folder / prefix)
+    runs = {prefix: record}
     for child in record.children:
         if (folder / prefix / child / RECORD).exists():
             runs |= _runs_under(folder, f"{prefix}{child}/")
@@ -84,16 +86,22 @@ def load_run(folder: str | Path) -> RunResult:
     2
     """
     folder = Path(folder).expanduser().absolute()
-    runs, tables, figures = _runs_under(folder), {}, {}
+    runs = _runs_under(folder)
+    tables = {}
+    figures = {}
     for prefix, record in runs.items():
         for name, about in record.tables.items():
-            if (path := folder / prefix / "tables" / f"{name}.csv").exists():
+            path = folder / prefix / "tables" / f"{name}.csv"
+            if path.exists():
                 tables[prefix + name] = _read_table(path, about)
         for name in record.figures:
-            if (picture := FigurePath(folder, prefix, "figures", f"{name}.png")).exists():
+            picture = FigurePath(folder, prefix, "figures", f"{name}.png")
+            if picture.exists():
                 figures[prefix + name] = picture
-    metrics, claims = (read_frame(folder / name) for name in ("metrics.csv", "claims.csv"))
-    metrics = metrics if len(metrics.columns) else pd.DataFrame(columns=METRIC_COLUMNS)
+    metrics = read_frame(folder / "metrics.csv")
+    if not len(metrics.columns):
+        metrics = pd.DataFrame(columns=METRIC_COLUMNS)
+    claims = read_frame(folder / "claims.csv")
     claims = with_all_columns(claims) if len(claims.columns) else pd.DataFrame(columns=COLUMNS)
     claims = claims.astype({name: int for name in ("seeds", "seeds_agreeing") if name in claims})
     return RunResult(folder, metrics, claims, tables, figures, runs[""])

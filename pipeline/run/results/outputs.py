@@ -1,19 +1,20 @@
 """Write what the stages found, and tell where a number is shown."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pipeline.core.types import Picture, StageResult
+from pipeline.core.types import Picture, Quantity, StageResult
 from pipeline.plots.grid import settle_layout
-from pipeline.run.results.folder import FIGURE_FORMATS, Record, result_names
+from pipeline.run.results.folder import FIGURE_FORMATS, LABELS, Record, result_names
 from pipeline.run.results.table_files import Filled, fill, table_rows, write_table
-from pipeline.support.display import Labels
+from pipeline.stages.common.labels import Labels
+from pipeline.stages.common.method_labels import usual_labels
 from pipeline.support.text import file_name
 
 # It remarks on the age of Matplotlib's fonts as it embeds them.
@@ -22,14 +23,24 @@ logging.getLogger("fontTools").setLevel(logging.ERROR)
 
 def _save(picture: Picture, stem: Path) -> dict[str, list[float]]:
     """Returns the left, top, width and height of each of its `panels`, as shares of the figure."""
-    figure, boxes = picture.figure, {}
+    figure = picture.figure
     settle_layout(figure)
+    boxes = {}
     for ax in picture.panels:
         box = (ax.get_tightbbox() or ax.bbox).transformed(figure.transFigure.inverted())
         boxes[str(ax.get_label())] = [round(float(share), 4) for share in (box.x0, 1 - box.y1, box.width, box.height)]
     for suffix in FIGURE_FORMATS:
         figure.savefig(f"{stem}.{suffix}")
     return boxes
+
+
+def labels_of_jobs(jobs: Iterable[Record]) -> Labels:
+    """For a sweep. A model's label has its settings, which differ from job to job, so models go by their names."""
+    labels = usual_labels()
+    for job in jobs:
+        quantities = [Quantity(**fields) for fields in job.quantities]
+        labels = labels.updated({"ood_set": job.labels.get("ood_set", {})}, quantities)
+    return labels
 
 
 @dataclass(frozen=True)
@@ -46,34 +57,52 @@ class Outputs:
 
         Failing both, it is a panel of the same fit.
         """
-        panels = [
-            (f"figures/{file_name(name)}#{ax.get_label()}", labels)
-            for name, picture in self.result.figures.items()
-            for ax, labels in picture.panels.items()
-            if all(row[column] == value for column, value in labels.items())
+        plots = []
+        panels_of_the_fit = []
+        for name, picture in self.result.figures.items():
+            for ax, labels in picture.panels.items():
+                if any(row[column] != value for column, value in labels.items()):
+                    continue
+                panel = f"figures/{file_name(name)}#{ax.get_label()}"
+                panels_of_the_fit.append(panel)
+                if "metric" in labels and row["setting"] == labels.get("setting", ""):
+                    plots.append(panel)
+        frame = pd.DataFrame([row])
+        tables = [
+            f"tables/{file_name(name)}" for name, table in self.result.tables.items() if len(table_rows(table, frame))
         ]
-        plots = [
-            place for place, labels in panels if "metric" in labels and row["setting"] == labels.get("setting", "")
-        ]
-        tables = [name for name, table in self.result.tables.items() if len(table_rows(table, pd.DataFrame([row])))]
-        places = [*plots, *(f"tables/{file_name(name)}" for name in tables), *(place for place, _ in panels), ""]
-        return places[0]
+        places = [*plots, *tables, *panels_of_the_fit]
+        return places[0] if places else ""
 
-    def write(self, folder: Path, record: Record) -> None:
-        result = self.result
-        tables = {
-            file_name(name): Filled(own.frame, own.frame.astype(str), own.caption, own.frame.shape[1])
-            for name, own in result.listings.items()
-        }
-        for name, table in result.tables.items():
-            if (rows := table_rows(table, self.metrics)).empty:
+    def _filled_tables(self, is_of_sample: bool) -> dict[str, Filled]:
+        """By the names of their files. A table without rows is left out."""
+        tables = {}
+        for name, listing in self.result.listings.items():
+            frame = listing.frame
+            tables[file_name(name)] = Filled(frame, frame.astype(str), listing.caption, frame.shape[1])
+        for name, table in self.result.tables.items():
+            rows = table_rows(table, self.metrics)
+            if rows.empty:
                 continue
             filled = fill(table, rows, self.labels, self.key(rows))
-            if record.embedded_sample:
+            if is_of_sample:
                 caveat = "Computed on the embedded sample: not comparable with published values."
                 numbers = filled.numbers.assign(data="embedded sample")
                 filled = replace(filled, numbers=numbers, caption=f"{filled.caption} {caveat}")
             tables[file_name(name)] = filled
+        return tables
+
+    def _record_labels(self, record: Record) -> None:
+        """metrics.csv has the names alone."""
+        record.quantities = [asdict(self.labels.quantity(name)) for name in self.metrics["metric"].unique()]
+        for column in self.metrics.columns.intersection(LABELS).drop("metric"):
+            words = {name: self.labels.of(column, name) for name in self.metrics[column].unique()}
+            record.labels[column] = {name: label for name, label in words.items() if label != name}
+
+    def write(self, folder: Path, record: Record) -> None:
+        result = self.result
+        self._record_labels(record)
+        tables = self._filled_tables(record.embedded_sample)
         private = [file_name(name) for name, listing in result.listings.items() if listing.is_private]
         record.private = [*result.private, *result_names((), private)]
         for name, filled in tables.items():

@@ -34,7 +34,8 @@ def marked_as_live(folder: Path, record: Record, outputs: Path) -> Iterator[None
     """A marker under `outputs` names the run. The system frees its lock if the process dies."""
     marker = outputs / "active" / f"{uuid.uuid4().hex}.run"
     marker.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(lock := marker.with_suffix(".lock")):
+    lock = marker.with_suffix(".lock")
+    with FileLock(lock):
         marker.write_text(json.dumps({"folder": str(folder.resolve()), "started": record.started}), encoding="utf-8")
         try:
             yield
@@ -46,12 +47,14 @@ def marked_as_live(folder: Path, record: Record, outputs: Path) -> Iterator[None
 def mark_killed_runs(outputs: Path) -> None:
     """A process that is killed outright leaves its record RUNNING."""
     for marker in (outputs / "active").glob("*.run"):
-        with suppress(Timeout), FileLock(lock := marker.with_suffix(".lock"), timeout=0):
+        lock = marker.with_suffix(".lock")
+        with suppress(Timeout), FileLock(lock, timeout=0):
             # Its folder may be gone, or hold a later run by now.
             with suppress(OSError, ValueError):
-                word = json.loads(marker.read_text(encoding="utf-8"))
-                record = Record.read(folder := Path(word["folder"]))
-                if (record.status, record.started) == ("RUNNING", word["started"]):
+                marked = json.loads(marker.read_text(encoding="utf-8"))
+                folder = Path(marked["folder"])
+                record = Record.read(folder)
+                if (record.status, record.started) == ("RUNNING", marked["started"]):
                     replace(record, status="KILLED", error="its process was killed").write(folder)
             marker.unlink(missing_ok=True)
             lock.unlink(missing_ok=True)
@@ -68,29 +71,33 @@ def _earlier_files(folder: Path) -> list[Path]:
 def in_the_way(folder: Path, names: list[str]) -> list[Path]:
     """The user's own files among those of these names."""
     ours = set(_earlier_files(folder))
-    return [path for name in names if ((path := folder / name).exists() or path.is_symlink()) and path not in ours]
+    paths = [folder / name for name in names]
+    return [path for path in paths if (path.exists() or path.is_symlink()) and path not in ours]
 
 
 def _unused(folder: Path, stem: str) -> Path:
-    return next(path for number in count(1) if not (path := folder / f"{stem}-{number}").exists())
+    candidates = (folder / f"{stem}-{number}" for number in count(1))
+    return next(path for path in candidates if not path.exists())
 
 
 def _move(paths: list[Path], source: Path, target: Path) -> None:
     for path in paths:
-        (target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-        path.rename(target / path.relative_to(source))
-    for parent in sorted(
-        {parent for path in paths for parent in path.parents if source in parent.parents}, reverse=True
-    ):
+        destination = target / path.relative_to(source)
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        path.rename(destination)
+    # The subfolders that are empty now go too, the deepest first.
+    subfolders = {parent for path in paths for parent in path.parents if source in parent.parents}
+    for parent in sorted(subfolders, reverse=True):
         with suppress(OSError):
             parent.rmdir()
 
 
 def archive_earlier(folder: Path) -> None:
     """Move an earlier run's results to `earlier-N`, so that nothing is overwritten."""
+    children = Record.read(folder).children if (folder / RECORD).exists() else []
     with ExitStack() as held:
         # On a cluster, its jobs may have outlived it.
-        for child in Record.read(folder).children if (folder / RECORD).exists() else ():
+        for child in children:
             if (folder / child).is_dir():
                 held.enter_context(sole_writer(folder / child))
         _move(_earlier_files(folder), folder, _unused(folder, "earlier"))

@@ -12,47 +12,51 @@ _NUMBERS = ["value", "spread", "low", "high", "error"]
 
 @dataclass(frozen=True)
 class Replicates:
-    """`each` has a row for each number of each seed and network. Its `row` is that of their mean in `means`.
+    """`by_seed` has a row for each number of each seed and network. Its `row` is that of their mean in `means`.
 
     There, `spread` is the sd over networks; without any, the stage's own; and else the sd over seeds.
     """
 
-    each: pd.DataFrame
+    by_seed: pd.DataFrame
     means: pd.DataFrame
 
     @classmethod
     def of(cls, metrics: dict[int, list[Metric]]) -> "Replicates":
         columns = ["seed", "network", *METRIC_COLUMNS, "is_detail"]
-        each = pd.DataFrame(
-            [asdict(row) | {"seed": seed} for seed, own in metrics.items() for row in own], columns=columns
+        rows = [asdict(metric) | {"seed": seed} for seed, of_seed in metrics.items() for metric in of_seed]
+        by_seed = pd.DataFrame(rows, columns=columns)
+        by_seed = by_seed.astype(
+            dict.fromkeys(_NUMBERS, float) | {"converged": bool, "is_detail": bool, "network": "Int64"}
         )
-        each = each.astype(dict.fromkeys(_NUMBERS, float) | {"converged": bool, "is_detail": bool, "network": "Int64"})
         # Two stages may each give a number under the same labels.
-        twin = each.groupby(["seed", "network", *LABELS], dropna=False).cumcount().rename("twin")
-        each["row"] = each.groupby([*LABELS, twin], sort=False).ngroup()
-        groups = each.groupby("row")
+        twin = by_seed.groupby(["seed", "network", *LABELS], dropna=False).cumcount().rename("twin")
+        by_seed["row"] = by_seed.groupby([*LABELS, twin], sort=False).ngroup()
+        groups = by_seed.groupby("row")
         means = groups[[*LABELS, "is_detail"]].first().join(groups[_NUMBERS].mean()).join(groups["converged"].all())
-        sd, means["has_own_spread"] = groups["value"].std(), means["spread"].notna()
-        means["spread"] = sd.mask(means["has_own_spread"] & (groups["network"].count() < 2), means["spread"])
+        sd = groups["value"].std()
+        means["has_stages_spread"] = means["spread"].notna()
+        keeps_spread = means["has_stages_spread"] & (groups["network"].count() < 2)
+        means["spread"] = sd.mask(keeps_spread, means["spread"])
         means["error"] = (sd / groups.size() ** 0.5).fillna(means["error"])
-        return cls(each, means.reset_index(drop=True))
+        return cls(by_seed, means.reset_index(drop=True))
 
     @property
     def seeds(self) -> int:
-        return self.each["seed"].nunique()
+        return self.by_seed["seed"].nunique()
 
     @property
     def networks(self) -> int:
         """Of each seed."""
-        return self.each["network"].nunique()
+        return self.by_seed["network"].nunique()
 
     def samples(self) -> list[pd.DataFrame]:
         """What each seed, or each network of each seed, has for the rows of `means`. A row that it lacks has failed."""
         samples = []
-        for _, own in self.each.groupby("seed"):
-            shared = own["network"].isna()
-            for network in own["network"].dropna().unique() if not shared.all() else [-1]:
-                samples.append(own[shared | own["network"].eq(network)].set_index("row").reindex(self.means.index))
+        for _, rows in self.by_seed.groupby("seed"):
+            is_shared = rows["network"].isna()
+            networks = rows["network"].dropna().unique()
+            parts = [rows[is_shared | rows["network"].eq(network)] for network in networks] or [rows]
+            samples += [part.set_index("row").reindex(self.means.index) for part in parts]
         return samples
 
     def key(self, rows: pd.DataFrame) -> str:
@@ -61,8 +65,8 @@ class Replicates:
             return f"Mean ± sd over {self.seeds * self.networks} trained networks."
         if self.seeds < 2:
             return ""
-        if rows["has_own_spread"].all() or rows["low"].notna().any():
+        if rows["has_stages_spread"].all() or rows["low"].notna().any():
             return f"All are means over {self.seeds} seeds."
-        return f"Mean ± sd over {self.seeds} seeds" + (
-            ", if no other is named." if rows["has_own_spread"].any() else "."
-        )
+        if rows["has_stages_spread"].any():
+            return f"Mean ± sd over {self.seeds} seeds, if no other is named."
+        return f"Mean ± sd over {self.seeds} seeds."

@@ -1,6 +1,7 @@
 """One static HTML page for a run, built from its folder alone."""
 
 import base64
+import html
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,13 +15,13 @@ from PIL import Image
 from pipeline.core.types import ANSWER
 from pipeline.run.results.claims import HEADLINE_KINDS, KINDS
 from pipeline.run.results.folder import RECORD, Record, read_frame, shown_rows
-from pipeline.run.results.tally import counts, headline, once_each, with_all_columns
+from pipeline.run.results.papers import Paper
+from pipeline.run.results.tally import counts, headline, once_each
 from pipeline.run.results.terms import Glossary
 from pipeline.run.results.verdicts import COLUMNS, VERDICTS
+from pipeline.run.results.version1 import with_all_columns
 from pipeline.support.errors import InputError
 from pipeline.support.files import atomic_write
-
-_FIRST, _SECOND, _OURS = "first", "second", "ours"
 
 
 @dataclass(frozen=True)
@@ -61,57 +62,90 @@ def _child(folder: Path, name: str) -> _Section:
     return _Section(name, folder / name, record)
 
 
+@dataclass(frozen=True)
+class _Chapter:
+    """The experiments of a reproduction that stand under one heading."""
+
+    heading: str
+    sections: list[_Section]
+
+
+def _with_italics(text: str) -> str:
+    """As HTML."""
+    return re.sub(r"\*(.+?)\*", r"<i>\1</i>", html.escape(text, quote=False))
+
+
 def templates() -> Environment:
-    return Environment(loader=PackageLoader("pipeline.run.results"), autoescape=True, undefined=StrictUndefined)
+    loader = PackageLoader("pipeline.run.results")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    environment.filters["with_italics"] = _with_italics
+    return environment
 
 
 def _claims(folder: Path, children: list[_Section]) -> pd.DataFrame:
-    # The children's own files are the source: they are there even if the parent was killed.
+    # The children's files come first: they are there even if the parent was killed.
     frames = [read_frame(child.folder / "claims.csv") for child in children]
     covered = {name for frame in frames for name in frame.get("experiment", [])}
-    if len(listed := read_frame(folder / "claims.csv")):
-        frames.append(listed[~listed["experiment"].isin(covered)])
+    of_parent = read_frame(folder / "claims.csv")
+    if len(of_parent):
+        frames.append(of_parent[~of_parent["experiment"].isin(covered)])
     frames = [with_all_columns(frame) for frame in frames if len(frame)]
     claims = once_each(pd.concat(frames, ignore_index=True).fillna("")) if frames else pd.DataFrame(columns=COLUMNS)
-    papers = claims["source"].astype(str).str.startswith("RGPR").map({False: _FIRST, True: _SECOND})
-    return claims.assign(whose=papers.where(claims["kind"].isin(HEADLINE_KINDS), _OURS))
+    return claims.assign(is_ours=~claims["kind"].isin(HEADLINE_KINDS))
 
 
-def _by_author(children: list[_Section], claims: pd.DataFrame) -> dict[str, list[_Section]]:
+def _papers(sections: list[_Section]) -> dict[str, Paper]:
+    """An experiment's config may add a paper that its parent's does not know."""
+    return {name: Paper(**fields) for section in sections for name, fields in section.record.papers.items()}
+
+
+def _chapters(children: list[_Section], claims: pd.DataFrame, papers: dict[str, Paper]) -> list[_Chapter]:
     """An experiment is a paper's if it has one of that paper's claims."""
-    papers = claims[claims["whose"] != _OURS].groupby("experiment")["whose"].first()
-    return {
-        whose: [child for child in children if papers.get(child.name, _OURS) == whose]
-        for whose in (_FIRST, _SECOND, _OURS)
-    }
+    paper_of = claims[~claims["is_ours"]].groupby("experiment")["paper"].first()
+    of_papers = {name: _Chapter(paper.heading, []) for name, paper in papers.items()}
+    of_others = _Chapter("Other sources", [])
+    ours = _Chapter("Our own experiments", [])
+    for child in children:
+        if child.name in paper_of:
+            of_papers.get(paper_of[child.name], of_others).sections.append(child)
+        else:
+            ours.sections.append(child)
+    return [chapter for chapter in (*of_papers.values(), of_others, ours) if chapter.sections]
 
 
 def write_report(folder: Path) -> Path:
-    own = _Section("run", folder, Record.read(folder), is_child=False)
-    children = [_child(folder, name) for name in own.record.children]
-    is_reproduction, pending = own.record.kind == "reproduction", []
-    if is_reproduction and own.record.status == "RUNNING":
-        pending = [child.name for child in children if child.record.status == "RUNNING"]
-        children = [child for child in children if child.name not in pending]
-    claims = _claims(folder, children if is_reproduction else [])
-    page = (
-        templates()
-        .get_template("report.html.jinja")
-        .render(
-            run=own.record,
-            own=own,
-            answer=ANSWER,
-            claims=claims.to_dict("records"),
-            counts=counts(claims) if len(claims) else None,
-            headline=headline(claims),
-            meanings=VERDICTS,
-            kinds=KINDS,
-            glossary=Glossary(),
-            homes={child.name: child for child in children} if is_reproduction else {own.record.name: own},
-            children=children,
-            pending=pending,
-            parts=_by_author(children, claims) if is_reproduction else {},
-        )
+    record = Record.read(folder)
+    whole = _Section("run", folder, record, is_child=False)
+    children = [_child(folder, name) for name in record.children]
+    papers = _papers([whole, *children])
+    pending = []
+    if record.kind == "reproduction":
+        if record.status == "RUNNING":
+            pending = [child.name for child in children if child.record.status == "RUNNING"]
+            children = [child for child in children if child.name not in pending]
+        claims = _claims(folder, children)
+        homes = {child.name: child for child in children}
+        chapters = _chapters(children, claims, papers)
+    else:
+        claims = _claims(folder, [])
+        homes = {record.name: whole}
+        chapters = []
+    template = templates().get_template("report.html.jinja")
+    page = template.render(
+        run=record,
+        whole=whole,
+        children=children,
+        pending=pending,
+        chapters=chapters,
+        homes=homes,
+        papers=papers,
+        claims=claims.to_dict("records"),
+        counts=counts(claims) if len(claims) else None,
+        headline=headline(claims),
+        answer=ANSWER,
+        meanings=VERDICTS,
+        kinds=KINDS,
+        glossary=Glossary(),
     )
     with atomic_write(folder / "report.html") as scratch:
         scratch.write_text(page, encoding="utf-8")
@@ -123,4 +157,5 @@ def latest_run(outputs: Path) -> Path:
     folders = sorted(path.parent for path in (outputs / "runs").glob(f"*/{RECORD}"))
     if not folders:
         raise InputError(f"{outputs} holds no runs yet; run bayes-ood reproduce first, or name a run's folder")
-    return ([folder for folder in folders if folder.name.endswith("_reproduce")] or folders)[-1]
+    reproductions = [folder for folder in folders if folder.name.endswith("_reproduce")]
+    return (reproductions or folders)[-1]

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.core.types import Table
+from pipeline.core.types import Quantity, Table
 from pipeline.run.results.latex import latex_table
-from pipeline.support.display import Labels, heading, is_percentage, number, with_spread
+from pipeline.stages.common.labels import Labels
+from pipeline.support.display import number, with_spread
 from pipeline.support.text import write_csv
 
 _EXTRAS = ("spread", "error", "low", "high", "published", "published_spread")
@@ -25,49 +26,69 @@ class Filled:
 
 
 def table_rows(table: Table, metrics: pd.DataFrame) -> pd.DataFrame:
-    chosen = metrics[metrics["metric"].isin(table.metrics)]
+    chosen = metrics[metrics["metric"].isin(table.names)]
     if table.setting is not None:
-        chosen = chosen[chosen["setting"].isin([table.setting] if isinstance(table.setting, str) else table.setting)]
+        settings = [table.setting] if isinstance(table.setting, str) else table.setting
+        chosen = chosen[chosen["setting"].isin(settings)]
     if table.ood_sets is None:
         return chosen
-    sets = {metric: ["", *table.ood_sets, *table.more_sets.get(metric, [])] for metric in table.metrics}
+    sets = {metric: ["", *table.ood_sets, *table.more_sets.get(metric, [])] for metric in table.names}
     return chosen[[name in sets[metric] for metric, name in zip(chosen["metric"], chosen["ood_set"], strict=True)]]
 
 
-def _cell(row: pd.Series) -> str:
-    metric, value = row["metric"], row["value"]
+def _key_heading(column: str) -> str:
+    if column == "ood_set":
+        return "OOD set"
+    # A swept config key, such as model.weight_variance, stays as it is typed.
+    return column if "." in column else column.replace("_", " ")
+
+
+def _number_heading(table: Table, quantity: Quantity, across: str, labels: Labels) -> str:
+    """`across` is the column's value of the table's label `across`, if it has one."""
+    words = [labels.of(table.across, across)] if across else []
+    if len(table.metrics) > 1 or not across:
+        words.insert(0, quantity.heading)
+    heading = ", ".join(words)
+    return f"{heading} (%)" if quantity.is_percentage else heading
+
+
+def _cell(row: pd.Series, quantity: Quantity) -> str:
     if pd.notna(row["low"]):
-        text = f"{number(metric, value)} [{number(metric, row['low'])}, {number(metric, row['high'])}]"
+        value, low, high = (number(quantity, row[column]) for column in ("value", "low", "high"))
+        text = f"{value} [{low}, {high}]"
     else:
-        text = with_spread(metric, value, row["spread"] if pd.notna(row["spread"]) else row["error"])
+        text = with_spread(quantity, row["value"], row["spread"] if pd.notna(row["spread"]) else row["error"])
     if pd.notna(row["published"]):
-        text += f" ({with_spread(metric, row['published'], row['published_spread'])})"
+        text += f" ({with_spread(quantity, row['published'], row['published_spread'])})"
     return text if row["converged"] else f"{text} †"
 
 
 def fill(table: Table, chosen: pd.DataFrame, labels: Labels, key: str) -> Filled:
     """`chosen` are the table's rows of the metrics, and `key` says what their spread is over."""
-    chosen = chosen if table.shows_errors else chosen.assign(error=float("nan"))
+    if not table.shows_errors:
+        chosen = chosen.assign(error=float("nan"))
     keys = [name for name in table.rows if (chosen[name] != "").any()] or ["model"]
-    firsts = {tuple(row[keys]): row for _, row in chosen.drop_duplicates(keys).iterrows()}
-    numbers = {own: dict(zip(keys, own, strict=True)) for own in firsts}
-    # A row that joins several methods cannot take its words from one of them.
+    # A line that joins several methods cannot take its words from one of them.
     is_by_method = "inference" in chosen and ("inference" in keys or chosen["inference"].nunique() == 1)
-    readable = {
-        own: {heading(name): labels.in_row(name, row if is_by_method else row[keys]) for name in keys}
-        for own, row in firsts.items()
-    }
-    by_metric = chosen.sort_values("metric", key=lambda names: names.map(table.metrics.index), kind="stable")
+    numbers = {}
+    readable = {}
+    for _, row in chosen.drop_duplicates(keys).iterrows():
+        line = tuple(row[keys])
+        numbers[line] = dict(zip(keys, line, strict=True))
+        readable[line] = {_key_heading(name): labels.in_row(name, row if is_by_method else row[keys]) for name in keys}
+
+    by_metric = chosen.sort_values("metric", key=lambda names: names.map(table.names.index), kind="stable")
     for _, row in by_metric.iterrows():
-        own, metric = tuple(row[keys]), row["metric"]
-        part = "" if table.across in keys else row[table.across]
-        column = f"{metric}_{part}".rstrip("_")
-        numbers[own][column] = row["value"]
-        numbers[own] |= {f"{column}_{extra}": row[extra] for extra in _EXTRAS if pd.notna(row[extra])}
-        words = [] if len(table.metrics) == 1 and part else [heading(metric)]
-        name = ", ".join(filter(None, [*words, labels.of(table.across, part)]))
-        readable[own][name + (" (%)" if is_percentage(metric) else "")] = _cell(row)
-    frame, caption = pd.DataFrame(numbers.values()), f"{table.caption} {key}".strip()
+        line = tuple(row[keys])
+        quantity = labels.quantity(row["metric"])
+        across = "" if table.across in keys else row[table.across]
+        column = f"{quantity.name}_{across}".rstrip("_")
+        numbers[line][column] = row["value"]
+        numbers[line] |= {f"{column}_{extra}": row[extra] for extra in _EXTRAS if pd.notna(row[extra])}
+        readable[line][_number_heading(table, quantity, across, labels)] = _cell(row, quantity)
+
+    frame = pd.DataFrame(numbers.values())
+    caption = f"{table.caption} {key}".strip()
     if chosen["published"].notna().any():
         caption += " Published values are in parentheses."
     if not chosen["converged"].all():

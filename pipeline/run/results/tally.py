@@ -1,33 +1,33 @@
 """Counts of verdicts, and the claims that did not agree, for the terminal and for the manual."""
 
+from collections import Counter
+
 import pandas as pd
 
 from pipeline.run.results.claims import HEADLINE_KINDS, KINDS
 from pipeline.run.results.folder import Record
 from pipeline.run.results.table_files import markdown_table
 from pipeline.run.results.verdicts import VERDICTS
+from pipeline.run.results.version1 import with_all_columns
 
-_ORDER = ["agrees", "differs", "inconclusive", "not comparable", "not run"]
-_OPEN = list(VERDICTS)[:2]
-
-
-def with_all_columns(claims: pd.DataFrame) -> pd.DataFrame:
-    """The first release gave its claims no kind, and counted them all."""
-    missing = {"kind": "statement", "seeds": "1", "quantity": "", "note": "", "shown_in": "", "plain": ""}
-    return claims.assign(**{name: value for name, value in missing.items() if name not in claims})
+_JUDGED = ["agrees", "differs", "inconclusive"]
+_ORDER = [*_JUDGED, "not comparable", "not run"]
+_OPEN = ["differs", "inconclusive"]
 
 
 def _of_all_jobs(rows: pd.DataFrame) -> pd.Series:
-    judged = rows[rows["verdict"].isin(_ORDER[:3])]
-    first = (judged if len(judged) else rows).iloc[0].copy()
+    """One claim's row, from those that the jobs of a sweep have for it."""
+    judged = rows[rows["verdict"].isin(_JUDGED)]
+    merged = (judged if len(judged) else rows).iloc[0].copy()
     if len(rows) > 1:
         by_verdict = rows.groupby("verdict", sort=False)["job"].agg(", ".join)
         jobs = "; ".join(f"{verdict} in job {names}" for verdict, names in by_verdict.items())
-        first["reason"] = f"{jobs.capitalize()}. The numbers are job {first['job']}'s. {first['reason']}"
+        merged["reason"] = f"{jobs.capitalize()}. The numbers are job {merged['job']}'s. {merged['reason']}"
+    if judged["verdict"].nunique() > 1:
+        merged["verdict"] = "inconclusive"
     if len(judged):
-        first["verdict"] = first["verdict"] if judged["verdict"].nunique() == 1 else "inconclusive"
-        first["seeds"] = str(judged["seeds"].astype(int).sum())
-    return first
+        merged["seeds"] = str(judged["seeds"].astype(int).sum())
+    return merged
 
 
 def once_each(claims: pd.DataFrame) -> pd.DataFrame:
@@ -45,17 +45,25 @@ def counts(claims: pd.DataFrame) -> pd.DataFrame:
     return table.rename(index=KINDS).rename_axis(index="kind of claim", columns=None).reset_index()
 
 
+def _counted(count: int, of_one: str, of_several: str) -> str:
+    return f"{count} {of_one if count == 1 else of_several}"
+
+
 def headline(claims: pd.DataFrame) -> str:
     """Of the papers' own claims alone."""
-    judged = claims[claims["kind"].isin(HEADLINE_KINDS) & claims["verdict"].isin(_ORDER[:3])]
+    judged = claims[claims["kind"].isin(HEADLINE_KINDS) & claims["verdict"].isin(_JUDGED)]
     if judged.empty:
         return ""
-    agree, differ, open_ = (int((judged["verdict"] == name).sum()) for name in _ORDER[:3])
-    alone = int((judged["seeds"].astype(int) == 1).sum())
-    return (
-        f"Of the papers' numbers and statements, {len(judged)} were judged: {agree} agree{'s' * (agree == 1)}, "
-        f"{differ} differ{'s' * (differ == 1)}, and {open_} {'is' if open_ == 1 else 'are'} inconclusive."
-    ) + (f" {alone} of them rest{'s' * (alone == 1)} on one seed." if alone else "")
+    verdicts = Counter(judged["verdict"])
+    text = (
+        f"Of the papers' numbers and statements, {len(judged)} were judged: "
+        f"{_counted(verdicts['agrees'], 'agrees', 'agree')}, {_counted(verdicts['differs'], 'differs', 'differ')}, "
+        f"and {_counted(verdicts['inconclusive'], 'is', 'are')} inconclusive."
+    )
+    on_one_seed = int((judged["seeds"].astype(int) == 1).sum())
+    if on_one_seed:
+        text += f" {_counted(on_one_seed, 'of them rests', 'of them rest')} on one seed."
+    return text
 
 
 def verdict_summary(claims: pd.DataFrame) -> str:
@@ -73,8 +81,10 @@ def verdict_page(claims: pd.DataFrame, record: Record) -> str:
     """As Markdown. The manual's page of verdicts is a copy of it."""
     meanings = "\n".join(f"- **{name}**: {VERDICTS[name]}." for name in _ORDER)
     parts = ["# Verdicts", f"Written by a reproduction, with bayes-ood {record.code_version}.", headline(claims)]
-    parts += [markdown_table(counts(claims)), meanings] if len(claims) else []
-    is_papers, verdicts = claims["kind"].isin(HEADLINE_KINDS), claims["verdict"]
+    if len(claims):
+        parts += [markdown_table(counts(claims)), meanings]
+    is_papers = claims["kind"].isin(HEADLINE_KINDS)
+    verdicts = claims["verdict"]
     sections = {
         "Claims of the papers that differ": is_papers & (verdicts == "differs"),
         "Claims of the papers that are inconclusive": is_papers & (verdicts == "inconclusive"),
@@ -82,13 +92,16 @@ def verdict_page(claims: pd.DataFrame, record: Record) -> str:
         "Claims of the papers that agree in one case": is_papers & (verdicts == "agrees") & (claims["note"] != ""),
         "Our own questions and checks that do not agree": ~is_papers & verdicts.isin(_OPEN),
     }
-    for title, own in ((title, claims[chosen]) for title, chosen in sections.items() if chosen.any()):
+    for title, is_listed in sections.items():
+        rows = claims[is_listed]
+        if rows.empty:
+            continue
         columns = {
-            "Source": own["source"],
-            "Claim": own["statement"],
-            "Ours": own["quantity"] + ": " + own["ours"],
-            "Expected": own["expected"],
-            "Why": (own["reason"] + " " + own["note"]).str.strip(),
+            "Source": rows["source"],
+            "Claim": rows["statement"],
+            "Ours": rows["quantity"] + ": " + rows["ours"],
+            "Expected": rows["expected"],
+            "Why": (rows["reason"] + " " + rows["note"]).str.strip(),
         }
         parts += [f"## {title}", markdown_table(pd.DataFrame(columns), padded=False)]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -54,7 +54,9 @@ class Glossary:
     def new_in(self, html: str) -> dict[str, str]:
         """The meanings of the terms in this part of a page that no earlier part has had."""
         text = re.sub(r"<pre>.*?</pre>|<[^>]*>", "\n", html, flags=re.DOTALL)
-        found = {term: meaning for term, (pattern, meaning) in _TERMS.items() if re.search(pattern, text)}
-        found = {term: meaning for term, meaning in found.items() if term not in self.explained}
-        self.explained |= set(found)
-        return found
+        meanings = {}
+        for term, (pattern, meaning) in _TERMS.items():
+            if term not in self.explained and re.search(pattern, text):
+                meanings[term] = meaning
+        self.explained |= set(meanings)
+        return meanings

@@ -3,19 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from pipeline.core.types import Provenance
-from pipeline.run.results.claim_words import distance_from_published, expectation, sides, statement
+from pipeline.run.results.claim_words import Row, distance_from_published, expectation, sides, statement
 from pipeline.run.results.claims import BOUNDS, Claim, NoMatchError, select
 from pipeline.run.results.replicates import Replicates
+from pipeline.stages.common.labels import Labels
 from pipeline.stages.common.method_labels import usual_labels
-from pipeline.support.display import Labels, last_place
+from pipeline.support.display import last_place
 from pipeline.support.errors import InputError
 
 VERDICTS = {
@@ -29,41 +29,59 @@ VERDICTS = {
 _BEST_FIRST = ["agrees", "inconclusive", "differs", "not comparable"]
 COLUMNS = [
     *("experiment", "claim", "source", "statement", "expected", "ours", "verdict", "reason"),
-    *("kind", "seeds", "seeds_agreeing", "quantity", "note", "shown_in", "plain"),
+    *("kind", "seeds", "seeds_agreeing", "quantity", "note", "shown_in", "plain", "paper"),
 ]
 # For binary rounding alone: 0.9935 − 0.9925 exceeds 0.001 as floats.
 _SLACK = 1e-12
 _HOLDS, _FAILS, _TOO_CLOSE, _UNCONVERGED = "holds", "fails", "too close", "unconverged"
 
-Row = dict[str, Any]
+# The row that a claim selects, and the one that it is compared with, if any.
+Pair = tuple[Row, Row | None]
 
 
-def _margins(claim: Claim, first: Row, second: Row | None) -> list[tuple[float, float, float]]:
-    """For each check: how far it holds, the margin beyond which it has held, and that beyond which it has failed."""
-    value, other = first["value"], second["value"] if second else 0.0
+class _Margin(NamedTuple):
+    """By what `amount` a check holds. It has held if that exceeds `enough`, and failed if it is below −`doubt`."""
+
+    amount: float
+    enough: float
+    doubt: float
+
+
+def _margins(claim: Claim, pair: Pair, labels: Labels) -> list[_Margin]:
+    """One for each of the claim's checks."""
+    first, second = pair
+    value = first["value"]
+    other = second["value"] if second else 0.0
+    rounding = max(last_place(labels.quantity(row["metric"]), row["value"]) / 2 for row in pair if row)
     margins = []
     for name, limit in claim.bounds.items():
-        (side, is_strict), weight = BOUNDS[name], limit if claim.ratio else 1.0
-        margin = (value - limit * other) * math.copysign(1, other) if claim.ratio else value - other - limit
-        errors = [first["error"], weight * second["error"] if second else 0.0]
-        error = math.hypot(*(own for own in errors if not math.isnan(own)))
-        doubt = max(error, *(last_place(row["metric"], row["value"]) / 2 for row in (first, second) if row))
-        margins.append((side * margin, doubt if is_strict else error - _SLACK, doubt))
+        side, is_strict = BOUNDS[name]
+        other_error = second["error"] if second else 0.0
+        if claim.ratio:
+            excess = (value - limit * other) * math.copysign(1, other)
+            other_error *= limit
+        else:
+            excess = value - other - limit
+        error = math.hypot(*(part for part in (first["error"], other_error) if not math.isnan(part)))
+        doubt = max(error, rounding)
+        margins.append(_Margin(side * excess, doubt if is_strict else error - _SLACK, doubt))
     if claim.within is not None:
+        measured = value - other
+        if claim.ratio:
+            measured = value / other if other else math.nan
         # A tolerance is itself the allowance for noise.
-        found = (value / other if other else math.nan) if claim.ratio else value - other
-        margins.append((claim.within - abs(found - (claim.published or 0)), -_SLACK, _SLACK))
+        margins.append(_Margin(claim.within - abs(measured - (claim.published or 0)), -_SLACK, _SLACK))
     return margins
 
 
-def _outcome(claim: Claim, pairs: list[tuple[Row, Row | None]]) -> str:
+def _outcome(claim: Claim, pairs: list[Pair], labels: Labels) -> str:
     """Of one seed. An undefined number fails."""
     if not all(row["converged"] for pair in pairs for row in pair if row):
         return _UNCONVERGED
-    margins = [margin for pair in pairs for margin in _margins(claim, *pair)]
-    if all(margin > enough for margin, enough, _ in margins):
+    margins = [margin for pair in pairs for margin in _margins(claim, pair, labels)]
+    if all(margin.amount > margin.enough for margin in margins):
         return _HOLDS
-    return _TOO_CLOSE if all(margin >= -doubt for margin, _, doubt in margins) else _FAILS
+    return _TOO_CLOSE if all(margin.amount >= -margin.doubt for margin in margins) else _FAILS
 
 
 def _verdict(votes: Counter[str]) -> str:
@@ -83,13 +101,26 @@ def _reason(votes: Counter[str], unit: str) -> str:
     if votes.total() == 1:
         return f"One {unit} only, on which it {words[next(iter(votes))]}."
     parts = [f"{text} on {votes[outcome]}" for outcome, text in words.items() if votes[outcome]]
-    return f"Of {votes.total()} {unit}s, it {' and '.join(filter(None, [', '.join(parts[:-1]), parts[-1]]))}."
+    outcomes = parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
+    return f"Of {votes.total()} {unit}s, it {outcomes}."
 
 
-def _row(claim: Claim, labels: Labels, verdict: str, reason: str, **found: Any) -> Row:
-    known = {"claim": claim.name, "kind": claim.kind, "source": claim.source, "statement": statement(claim, labels)}
-    unknown = {"expected": expectation(claim), "seeds": 0, "seeds_agreeing": 0, "plain": claim.plain}
-    return known | unknown | found | {"verdict": verdict, "reason": reason}
+def _row(claim: Claim, labels: Labels, verdict: str, reason: str, **measured: Any) -> Row:
+    """A row of claims.csv."""
+    return {
+        "claim": claim.name,
+        "kind": claim.kind,
+        "paper": claim.paper,
+        "source": claim.source,
+        "statement": statement(claim, labels),
+        "plain": claim.plain,
+        "expected": expectation(claim, labels.quantity(str(claim.select.get("metric")))),
+        "seeds": 0,
+        "seeds_agreeing": 0,
+        "verdict": verdict,
+        "reason": reason,
+        **measured,
+    }
 
 
 @dataclass(frozen=True)
@@ -120,31 +151,39 @@ class Judge:
         others = [None] if claim.versus is None else select(frame, claim.select | claim.versus).index
         places = list(product(select(frame, claim.select).index, others))
 
-        def pairs(rows: list[Row]) -> list[tuple[Row, Row | None]]:
+        def pairs(rows: list[Row]) -> list[Pair]:
             return [(rows[first], None if second is None else rows[second]) for first, second in places]
 
-        first, second = min(pairs(means), key=lambda pair: min(_margins(claim, *pair)))
-        found: Row = sides(claim, first, second, self.labels, len(places)) | {"shown_in": self.shown_in(first)}
-        found["expected"] = expectation(claim, first["metric"])
-        votes = Counter(_outcome(claim, pairs(sample)) for sample in samples)
-        found |= {"seeds": len(samples), "seeds_agreeing": votes[_HOLDS]}
-        if caveat := self._caveat(claim):
-            return _row(claim, self.labels, "not comparable", caveat, **found)
+        first, second = min(pairs(means), key=lambda pair: min(_margins(claim, pair, self.labels)))
+        votes = Counter(_outcome(claim, pairs(sample), self.labels) for sample in samples)
+        measured: Row = {
+            **sides(claim, first, second, self.labels, len(places)),
+            "shown_in": self.shown_in(first),
+            "expected": expectation(claim, self.labels.quantity(first["metric"])),
+            "seeds": len(samples),
+            "seeds_agreeing": votes[_HOLDS],
+        }
+        caveat = self._caveat(claim)
+        if caveat:
+            return _row(claim, self.labels, "not comparable", caveat, **measured)
         verdict = _verdict(votes)
         reason = _reason(votes, "network" if self.replicates.networks else "seed")
         reason = f"{reason} {distance_from_published(claim, first['value'])}".strip()
         if verdict == "differs" and claim.refuted_at not in (None, self.budget):
             verdict = "inconclusive"
             reason += f" But these are not the authors' settings, which budget={claim.refuted_at} has."
-        return _row(claim, self.labels, verdict, reason, note="" if verdict == "agrees" else claim.note, **found)
+        return _row(claim, self.labels, verdict, reason, note="" if verdict == "agrees" else claim.note, **measured)
 
     def _best_case(self, claim: Claim, means: list[Row], samples: list[list[Row]]) -> Row:
         """Its numbers are those of the case that does best. Its reason tells of all."""
         cases: dict[str, Row] = {}
         for name, change in claim.cases.items():
-            # An altered experiment may lack a case.
-            with suppress(NoMatchError) if self.altered and cases else nullcontext():
+            try:
                 cases[name] = self._judged(replace(claim, select=claim.select | change), means, samples)
+            except NoMatchError:
+                # An altered experiment may lack a later case.
+                if not (self.altered and cases):
+                    raise
         best = min(cases.values(), key=lambda row: (_BEST_FIRST.index(row["verdict"]), -row["seeds_agreeing"]))
         if best["verdict"] == "not comparable":
             return best
@@ -152,11 +191,13 @@ class Judge:
         return best | {"reason": " ".join(reasons), "note": max(row["note"] for row in cases.values())}
 
     def verdicts(self, claims: list[Claim]) -> pd.DataFrame:
-        means, rows = self.replicates.means.to_dict("records"), []
+        means = self.replicates.means.to_dict("records")
         samples = [sample.to_dict("records") for sample in self.replicates.samples()] if claims else []
+        rows = []
         for claim in claims:
+            judge = self._best_case if claim.cases else self._judged
             try:
-                rows.append((self._best_case if claim.cases else self._judged)(claim, means, samples))
+                rows.append(judge(claim, means, samples))
             except NoMatchError as error:
                 if not self.altered:
                     raise InputError(f"claim {claim.name}: {error}") from error

@@ -12,7 +12,7 @@ def named_metrics(means: pd.DataFrame) -> dict[str, list[float]]:
     column for each name, so details and the spread over seeds stay in the tables.
     """
     rows = means[~means["is_detail"]]
-    rows = rows.assign(spread=rows["spread"].where(rows["has_own_spread"]))
+    rows = rows.assign(spread=rows["spread"].where(rows["has_stages_spread"]))
     is_single = len(rows[["model", "inference"]].drop_duplicates()) == 1
     series = {}
     for row in rows.to_dict("records"):

@@ -1,5 +1,6 @@
 """A column of RGPR's table."""
 
-from pipeline.stages.classifier_table.column import classifier_table
+from pipeline.stages.classifier_table.column import ClassifierTable
 
-__all__ = ["classifier_table"]
+# Configs name the stage so.
+classifier_table = ClassifierTable

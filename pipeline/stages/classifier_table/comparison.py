@@ -9,30 +9,51 @@ from torch import Tensor
 from pipeline.analysis.class_quality import classification_quality
 from pipeline.analysis.far_confidence import confidence_curves
 from pipeline.analysis.metrics import ood_metrics
+from pipeline.analysis.quantities import CONFIDENCE, PROBIT_ACCURACY
 from pipeline.core.storage import Tensors, metrics_tensor, prefixed, section
-from pipeline.core.types import Metric
+from pipeline.core.types import Metric, Quantity
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.inference.trained.training import trained_network
 from pipeline.models.model import Architecture
 from pipeline.stages.classifier_table.contenders import ComparisonSettings, Contenders, Outcome, Pair
+from pipeline.stages.common.evaluation import labelled, named_rows
 from pipeline.support.progress import progress
 
+_TEMPERATURE = Quantity("temperature")
+_PRIOR_PRECISION = Quantity("prior_precision")
+_RESIDUAL_VARIANCE = Quantity("residual_variance")
+TUNED = [_TEMPERATURE, _PRIOR_PRECISION, _RESIDUAL_VARIANCE]
 
-def _rows(values: dict[str, float], method: str, ood_set: str, setting: str = "") -> list[Metric]:
-    return [Metric(name, value, inference=method, setting=setting, ood_set=ood_set) for name, value in values.items()]
 
-
-def _quality(outcome: Outcome, y: Tensor) -> dict[str, float]:
+def _quality(outcome: Outcome, y: Tensor) -> list[Metric]:
     """The probit's accuracy is free of the draws' noise."""
-    found = {} if outcome.probabilities is None else classification_quality(outcome.probabilities, y)
+    metrics = []
+    if outcome.probabilities is not None:
+        metrics += named_rows(classification_quality(outcome.probabilities, y))
     if outcome.latent is not None:
-        found["probit_accuracy"] = float((outcome.latent.probit_logits().argmax(1) == y).double().mean())
-    return found
+        hits = outcome.latent.probit_logits().argmax(1) == y
+        metrics.append(PROBIT_ACCURACY.of(float(hits.double().mean())))
+    return metrics
 
 
-def _detection(inside: Outcome, outside: Outcome) -> dict[str, float]:
-    confidence = {} if outside.probabilities is None else {"confidence": float(outside.probabilities.amax(1).mean())}
-    return asdict(ood_metrics(inside.score, outside.score)) | confidence
+def _detection(inside: Outcome, outside: Outcome) -> list[Metric]:
+    metrics = named_rows(asdict(ood_metrics(inside.score, outside.score)))
+    if outside.probabilities is not None:
+        metrics.append(CONFIDENCE.of(float(outside.probabilities.amax(1).mean())))
+    return metrics
+
+
+def _tuned(contenders: Contenders) -> list[Metric]:
+    metrics = [
+        _TEMPERATURE.of(contenders.temperature, inference="temperature"),
+        _PRIOR_PRECISION.of(contenders.laplace.prior_precision, inference="laplace"),
+        _PRIOR_PRECISION.of(contenders.laplace_evidence.prior_precision, inference="laplace_evidence"),
+    ]
+    for method in ("rgpr_input", "rgpr", "rgpr_noise"):
+        # RGPR on the input has the first layer's variance alone.
+        for layer, variance in zip(contenders.rgpr.layers, contenders.variances[method, 0].tolist(), strict=False):
+            metrics.append(_RESIDUAL_VARIANCE.of(variance, inference=method, setting=layer))
+    return metrics
 
 
 def compare_on_classifier(
@@ -55,27 +76,20 @@ def compare_on_classifier(
     network = trained_network(architecture, x_test.shape[1:], classes, trained, device)
     contenders = Contenders(network, layers, train, validation, scorers, settings, seed)
     floors = ["", *(f"floor {floor:g}" for floor in settings.floors[1:])]
-    inside, runs, probabilities = contenders.predict(x_test), [], {}
+    inside = contenders.predict(x_test)
+    runs = []
+    probabilities = {}
     for ood_set, x in progress([("", x_test), *ood.items()], "sets"):
-        found = contenders.predict(x) if ood_set else inside
-        probabilities[ood_set] = found["map", 0][0].probabilities
-        for (method, floor), outcomes in found.items():
+        predicted = contenders.predict(x) if ood_set else inside
+        probabilities[ood_set] = predicted["map", 0][0].probabilities
+        for (method, floor), outcomes in predicted.items():
             for familiar, outcome in zip(inside[method, floor], outcomes, strict=True):
-                values = _detection(familiar, outcome) if ood_set else _quality(outcome, y_test)
-                runs += _rows(values, method, ood_set, floors[floor])
-
-    tuned = [
-        Metric("temperature", contenders.temperature, inference="temperature"),
-        Metric("prior_precision", contenders.laplace.prior_precision, inference="laplace"),
-        Metric("prior_precision", contenders.laplace_evidence.prior_precision, inference="laplace_evidence"),
-    ]
-    for method in ("rgpr_input", "rgpr", "rgpr_noise"):
-        pairs = zip(contenders.rgpr.layers, contenders.variances[method, 0].tolist(), strict=False)
-        tuned += [Metric("residual_variance", value, inference=method, setting=layer) for layer, value in pairs]
+                of_run = _detection(familiar, outcome) if ood_set else _quality(outcome, y_test)
+                runs += labelled(of_run, inference=method, ood_set=ood_set, setting=floors[floor])
     curves = confidence_curves(
         contenders.rgpr, contenders.variances["rgpr_input", 0], x_test[:200], contenders.laplace_evidence
     )
-    metrics = {"runs": metrics_tensor(runs), "tuned": metrics_tensor(tuned)}
+    metrics = {"runs": metrics_tensor(runs), "tuned": metrics_tensor(_tuned(contenders))}
     return metrics | prefixed("curves", curves) | prefixed("probabilities", probabilities)  # type: ignore[arg-type]
 
 
@@ -86,5 +100,7 @@ def compare_ensemble(members: list[Tensors], y_test: Tensor, ood_sets: Sequence[
         return Outcome.of(torch.stack([section("probabilities", member)[ood_set] for member in members]).mean(0))
 
     inside = mean_outcome("")
-    others = [row for name in ood_sets for row in _rows(_detection(inside, mean_outcome(name)), "ensemble", name)]
-    return _rows(_quality(inside, y_test), "ensemble", "") + others
+    metrics = _quality(inside, y_test)
+    for name in ood_sets:
+        metrics += labelled(_detection(inside, mean_outcome(name)), ood_set=name)
+    return labelled(metrics, inference="ensemble")

@@ -31,8 +31,18 @@ from pipeline.support.errors import require_count, require_positive
 
 Pair = tuple[Tensor, Tensor]
 # The rows that come from the networks themselves. The scorers' rows follow them.
-OWN_ROWS = ["map", "temperature", "ensemble", "gp_dscs", "laplace", "laplace_evidence"]
-OWN_ROWS += ["rgpr_input", "rgpr", "rgpr_noise", "energy"]
+NETWORK_ROWS = [
+    "map",
+    "temperature",
+    "ensemble",
+    "gp_dscs",
+    "laplace",
+    "laplace_evidence",
+    "rgpr_input",
+    "rgpr",
+    "rgpr_noise",
+    "energy",
+]
 
 
 @dataclass(frozen=True)
@@ -56,7 +66,8 @@ class ComparisonSettings:
     def __post_init__(self) -> None:
         for name in ("runs", "draws", "neighbours", "inducing_points", "gp_steps"):
             require_count(name, getattr(self, name))
-        require_count("searched", 1 if self.searched is None else self.searched)
+        if self.searched is not None:
+            require_count("searched", self.searched)
         for floor in self.floors:
             require_positive("floor", floor)
         require_positive("noise_weight", self.noise_weight)
@@ -92,10 +103,13 @@ class Contenders:
         settings: ComparisonSettings,
         seed: int,
     ) -> None:
-        self.settings, self.seed = settings, seed
+        self.settings = settings
+        self.seed = seed
         tapped = TappedNetwork.of(network, train[0][:8])
         self._taps = [INPUT, *tapped.hidden_taps(layers, train[0][:7])]
-        plain, moments, parts = Activations.of(tapped, "auto", train[0]), UnitMoments(), []
+        plain = Activations.of(tapped, "auto", train[0])
+        moments = UnitMoments()
+        parts = []
         for x, _ in batches(train[0]):
             moments.add(INPUT, x)
             parts.append(plain.read_batch(x, self._taps[1:], moments.add))
@@ -113,13 +127,15 @@ class Contenders:
             return Training(self._network, known.at(kept), train[1][kept], seed)
 
         def detector(scorer: Scorer) -> Detector:
-            if not isinstance(scorer, NearestNeighbours) or (searched := settings.searched or len(known)) >= len(known):
+            searched = settings.searched or len(known)
+            if not isinstance(scorer, NearestNeighbours) or searched >= len(known):
                 return Training(self._network, known, train[1], seed).detector(scorer)
             # Sun et al.'s own way to sample: the same share of the rows lies within the distance.
-            fewer = scorer.neighbours and max(1, round(scorer.neighbours * searched / len(known)))
-            return some_training(searched).detector(replace(scorer, neighbours=fewer))
+            if scorer.neighbours:
+                scorer = replace(scorer, neighbours=max(1, round(scorer.neighbours * searched / len(known))))
+            return some_training(searched).detector(scorer)
 
-        self.detectors = {name: detector(own) for name, own in ({"energy": Energy()} | scorers).items()}
+        self.detectors = {name: detector(scorer) for name, scorer in ({"energy": Energy()} | scorers).items()}
         self.detectors |= block_detectors(some_training(MOST_ROWS))
         self.gp = residual_gp(
             train[0], known.logits, train[1], inducing=settings.inducing_points, steps=settings.gp_steps, seed=seed
@@ -129,11 +145,13 @@ class Contenders:
     def _tune(self, x: Tensor, y: Tensor) -> None:
         # As in the authors' code, the noise is grey.
         grey_noise = smooth_noise(x.mean(1, keepdim=True)).expand_as(x)
-        (inside, kernels), (noise, noise_kernels) = self._read(x), self._read(grey_noise)
+        inside, kernels = self._read(x)
+        noise, noise_kernels = self._read(grey_noise)
         self.temperature = fit_temperature(inside.latent.mean, y)
         self.variances = {("rgpr_input", 0): tuned_variances((inside.latent, kernels[:, 0, :1]), y)}
         for floor in range(len(self._statistics)):
-            known, outliers = (inside.latent, kernels[:, floor]), (noise.latent, noise_kernels[:, floor])
+            known = (inside.latent, kernels[:, floor])
+            outliers = (noise.latent, noise_kernels[:, floor])
             self.variances["rgpr", floor] = tuned_variances(known, y)
             self.variances["rgpr_noise", floor] = tuned_variances(known, y, None, outliers, self.settings.noise_weight)
 
@@ -145,7 +163,8 @@ class Contenders:
         seen: dict[Tap, Tensor] = {}
 
         def measure(tap: Tap, activations: Tensor) -> None:
-            seen[tap] = torch.stack([kernel_values(activations, *own[tap]) for own in self._statistics], 1)
+            by_floor = [kernel_values(activations, *statistics[tap]) for statistics in self._statistics]
+            seen[tap] = torch.stack(by_floor, 1)
 
         measure(INPUT, x)
         reading = self._network.read_batch(x, self._taps[1:], measure)
@@ -160,7 +179,7 @@ class Contenders:
         """The prediction runs of each method, at each of the floors by its place: one run, unless it samples."""
         reading, kernels = self._read(x)
         laplace = reading.latent
-        logits, seeds = laplace.mean, range(self.seed, self.seed + self.settings.runs)
+        logits = laplace.mean
         latents = {("gp_dscs", 0): self.gp.latent(x, logits), ("laplace", 0): laplace}
         latents["laplace_evidence", 0] = self.laplace_evidence.latent_of_features(reading.features, logits)
         for (name, floor), variances in self.variances.items():
@@ -170,6 +189,9 @@ class Contenders:
             ("temperature", 0): [Outcome.of((logits / self.temperature).softmax(1))],
         }
         for (name, floor), latent in latents.items():
-            runs = (latent.monte_carlo(self.settings.draws, seed) for seed in seeds[: 1 if floor else None])
+            count = self.settings.runs if floor == 0 else 1
+            runs = (latent.monte_carlo(self.settings.draws, self.seed + run) for run in range(count))
             outcomes[name, floor] = [replace(Outcome.of(run), latent=latent) for run in runs]
-        return outcomes | {(name, 0): [Outcome(own.scores(reading))] for name, own in self.detectors.items()}
+        for name, detector in self.detectors.items():
+            outcomes[name, 0] = [Outcome(detector.scores(reading))]
+        return outcomes

@@ -103,7 +103,8 @@ class Context:
 
     def load(self, kind: Any, **overrides: Any) -> Any:
         """The run's data, which must be of this kind, or of one in a tuple. Its provenance goes on record."""
-        if unknown := set(overrides) - set(self.dataset_keys):
+        unknown = set(overrides) - set(self.dataset_keys)
+        if unknown:
             raise MismatchError(
                 f"this stage varies the dataset's {', '.join(unknown)}, and this dataset has none; use stage=maps"
             )
@@ -150,7 +151,7 @@ class Context:
 
     def fitted_label(self, name: str) -> str:
         """A model's label without its configured values, for where the data choose them."""
-        labels = {own: model.label.partition(",")[0] for own, model in self.models.items()}
+        labels = {key: model.label.partition(",")[0] for key, model in self.models.items()}
         return labels[name] if list(labels.values()).count(labels[name]) == 1 else f"{labels[name]}, {name}"
 
     def title(self, model: Model, inference: str | None = None) -> str:
@@ -160,11 +161,14 @@ class Context:
     def fit(self, model: Model, dataset: Dataset, inference: str | None = None) -> Posterior:
         self.check(model, inference)
         method = self.method(inference)
-        if self.likelihood.noise_variance is not None and (classes := _numbered_classes(dataset.y_train)) > 2:
-            self.note(f"The targets' {classes} values are regressed. If they are classes, use likelihood=softmax.")
+        if self.likelihood.noise_variance is not None:
+            classes = _numbered_classes(dataset.y_train)
+            if classes > 2:
+                self.note(f"The targets' {classes} values are regressed. If they are classes, use likelihood=softmax.")
         posterior = self.quiet_fit(method, model, dataset)
         self.measured |= dict.fromkeys(posterior.diagnostics.measures)
-        if warning := posterior.diagnostics.warning:
+        warning = posterior.diagnostics.warning
+        if warning:
             self.note(f"{model.label} ({method.title(model)}) {warning}.")
         return posterior
 

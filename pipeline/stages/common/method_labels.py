@@ -1,14 +1,14 @@
-"""What a reader sees for the names in the metrics' column `inference`."""
+"""The labels of the inference methods and the scorers, which their classes give."""
 
 from functools import cache
 
 from pipeline.core.naming import known_classes, presets_of
 from pipeline.detection.scorers.scorer import Scorer, network_scorers
 from pipeline.inference.method import InferenceMethod
-from pipeline.support.display import Labels
+from pipeline.stages.common.labels import Labels
 
-# Rows that a stage works out itself, and that so have no class to give their label.
-_ROWS_OF_STAGES = {
+# Rows that no class gives. A claim names them even where its experiment has not run, and so no stage can.
+_ROWS_WITHOUT_A_CLASS = {
     "map": "MAP",
     "temperature": "temperature scaling",
     "ensemble": "deep ensemble",
@@ -16,20 +16,21 @@ _ROWS_OF_STAGES = {
     "laplace_evidence": "Laplace, by evidence",
     "rgpr_input": "RGPR, input alone",
     "rgpr_noise": "RGPR, tuned with noise",
-    "hmc_rgpr": "HMC + RGPR",
-    "nuts_rgpr": "NUTS + RGPR",
-    "exact_rgpr": "exact + RGPR",
 }
 
 
 @cache
 def _method_labels() -> dict[str, str]:
-    scorers = {name: make().label for name, make in (presets_of(Scorer) | network_scorers()).items()}
-    methods = {kind.stable_name: vars(kind).get("label") for kind in known_classes(InferenceMethod)}
-    return scorers | {name: label for name, label in methods.items() if isinstance(label, str)} | _ROWS_OF_STAGES
+    scorers = presets_of(Scorer) | network_scorers()
+    labels = {name: make().label for name, make in scorers.items()}
+    for method in known_classes(InferenceMethod):
+        # Where it is a property, it depends on the method's options.
+        label = vars(method).get("label")
+        if isinstance(label, str):
+            labels[method.stable_name] = label
+    return labels | _ROWS_WITHOUT_A_CLASS
 
 
-def usual_labels(own: dict[str, dict[str, str]] | None = None) -> Labels:
-    """A run's `own` words, by column, take precedence."""
-    own = own or {}
-    return Labels(own | {"inference": _method_labels() | own.get("inference", {})})
+def usual_labels() -> Labels:
+    """What can be said before any stage has run."""
+    return Labels({"inference": _method_labels()})

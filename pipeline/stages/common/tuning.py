@@ -11,14 +11,14 @@ import torch
 from torch import Tensor
 
 from pipeline.core.storage import Tensors
-from pipeline.core.types import Dataset, Metric, Table
+from pipeline.core.types import Dataset, Metric, Quantity, Table
 from pipeline.inference.approximate.descent import DivergenceError
 from pipeline.inference.method import FunctionMethod, InferenceMethod
 from pipeline.inference.posterior import Posterior, packed, unpacked
 from pipeline.models.likelihoods import Gaussian, Likelihood
 from pipeline.models.model import Model
 from pipeline.stages.common.context import Context
-from pipeline.stages.common.evaluation import normal_losses, rows
+from pipeline.stages.common.evaluation import normal_losses
 from pipeline.support.errors import InputError, require_count
 
 # For each inference method by name, the values to try for some of its options.
@@ -56,6 +56,10 @@ def _best_fit(
     return packed(posterior, train[0].shape[1]) | {"place": torch.tensor(place)}
 
 
+def _chosen(option: str) -> Quantity:
+    return Quantity(f"chosen_{option}")
+
+
 @dataclass(frozen=True)
 class Tuner:
     """It takes `validation_size` of a data set's held-out points, and at most half."""
@@ -75,51 +79,60 @@ class Tuner:
     @staticmethod
     def _is_free(context: Context, inference: str, option: str) -> bool:
         """An option that the user has set stays as it is."""
-        own = "inference" if inference == context.inference else f"inferences.{inference}"
-        return f"{own}.{option}" not in context.given_keys
+        node = "inference" if inference == context.inference else f"inferences.{inference}"
+        return f"{node}.{option}" not in context.given_keys
 
     def _settings(self, context: Context, inference: str) -> list[dict[str, Any]]:
         candidates = self.candidates.get(inference) or {}
         free = {key: values for key, values in candidates.items() if self._is_free(context, inference, key)}
         return [dict(zip(free, values, strict=True)) for values in product(*free.values())]
 
+    def _tuned_fit(
+        self, context: Context, model: Model, dataset: Dataset, validation: Pair, inference: str
+    ) -> tuple[Posterior, dict[str, Any]]:
+        method = context.method(inference)
+        settings = self._settings(context, inference)
+        if settings == [{}]:
+            return context.quiet_fit(method, model, dataset), {}
+        if not (settings and isinstance(method, FunctionMethod) and set(settings[0]) <= set(method.options)):
+            raise InputError(f"tuning.{inference} must give some values for options that this method's config has")
+        problem = (model, (dataset.x_train, dataset.y_train), context.likelihood)
+        seed = context.cache.seed(inference, problem)
+
+        def best_of(tried: list[dict[str, Any]]) -> tuple[Posterior, dict[str, Any]]:
+            methods = [replace(method, options=method.options | options) for options in tried]
+            tensors = context.cache.call(_best_fit, methods, *problem, validation, seed)
+            return unpacked(tensors, model), tried[int(tensors["place"])]
+
+        case = (dataset.name, context.cache.fingerprint(model), inference)
+        try:
+            posterior, chosen = best_of([context.tuned[case]] if case in context.tuned else settings)
+        except DivergenceError:
+            posterior, chosen = best_of(settings)
+        context.tuned.setdefault(case, chosen)
+        if "steps" in method.options and "steps" not in chosen and self._is_free(context, inference, "steps"):
+            chosen = chosen | {"steps": method.options["steps"]}
+            if not posterior.diagnostics.converged:
+                with suppress(DivergenceError):
+                    posterior, chosen = best_of([chosen | {"steps": _PATIENCE * chosen["steps"]}])
+        return posterior, chosen
+
     def fit(
         self, context: Context, model: Model, dataset: Dataset, validation: Pair, inference: str
     ) -> tuple[Posterior, list[Metric]]:
         """The best fit, and what was chosen for it. Later seeds keep the first one's choice, unless it diverges."""
-        method, settings = context.method(inference), self._settings(context, inference)
-        problem = (model, (dataset.x_train, dataset.y_train), context.likelihood)
-
-        def best(method: FunctionMethod, settings: list[dict[str, Any]]) -> tuple[Posterior, dict[str, Any]]:
-            methods = [replace(method, options=method.options | own) for own in settings]
-            found = context.cache.call(_best_fit, methods, *problem, validation, context.cache.seed(inference, problem))
-            return unpacked(found, model), settings[int(found["place"])]
-
-        chosen: dict[str, Any]
-        if settings == [{}]:
-            posterior, chosen = context.quiet_fit(method, model, dataset), {}
-        elif settings and isinstance(method, FunctionMethod) and set(settings[0]) <= set(method.options):
-            case = (dataset.name, context.cache.fingerprint(model), inference)
-            try:
-                posterior, chosen = best(method, [context.tuned[case]] if case in context.tuned else settings)
-            except DivergenceError:
-                posterior, chosen = best(method, settings)
-            context.tuned.setdefault(case, chosen)
-            if "steps" in method.options and "steps" not in chosen and self._is_free(context, inference, "steps"):
-                chosen = chosen | {"steps": method.options["steps"]}
-                if not posterior.diagnostics.converged:
-                    with suppress(DivergenceError):
-                        posterior, chosen = best(method, [chosen | {"steps": _PATIENCE * chosen["steps"]}])
-        else:
-            raise InputError(f"tuning.{inference} must give some values for options that this method's config has")
+        posterior, chosen = self._tuned_fit(context, model, dataset, validation, inference)
         if not posterior.diagnostics.converged:
-            context.note(f"Some fits by {method.label} have not converged. Tables mark their numbers with †.")
-        return posterior, rows({f"chosen_{key}": value for key, value in chosen.items()}, is_detail=True)
+            label = context.method(inference).label
+            context.note(f"Some fits by {label} have not converged. Tables mark their numbers with †.")
+        return posterior, [_chosen(option).of(value, is_detail=True) for option, value in chosen.items()]
 
     def table(self, keys: tuple[str, ...]) -> Table:
-        names = dict.fromkeys(f"chosen_{key}" for own in self.candidates.values() for key in own or {})
+        options = [option for candidates in self.candidates.values() for option in candidates or {}]
+        if options:
+            options.append("steps")
         caption = (
             "The settings that the first seed's validation likelihood chose. "
             f"A fit that had not converged ran again with {_PATIENCE} times the steps."
         )
-        return Table(caption, list(names | dict.fromkeys(["chosen_steps"] if names else [])), keys)
+        return Table(caption, [_chosen(option) for option in dict.fromkeys(options)], keys)

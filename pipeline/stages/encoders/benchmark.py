@@ -11,7 +11,8 @@ from PIL import Image
 from torch import Tensor, nn
 
 from pipeline.analysis.metrics import ood_metrics
-from pipeline.core.types import Metric, StageResult, Table
+from pipeline.analysis.quantities import AUROC
+from pipeline.core.types import Quantity, StageResult, Table
 from pipeline.datasets.encoder_tasks import EncoderTask, Labelled
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.network import Activations
@@ -28,7 +29,9 @@ from pipeline.support.errors import require_choice
 
 log = logging.getLogger(__name__)
 
-_DEFAULT, _MEANS = "views", {"mean": "mean of tasks", "fresh": "mean of the other tasks"}
+_LEAD = Quantity("lead", "lead of the default")
+_DEFAULT = "views"
+_MEANS = {"mean": "mean of tasks", "fresh": "mean of the other tasks"}
 _UNLABELLED = "views_without_classes"
 # These two read the network as a user's detector would.
 _WITHOUT_HELP = (_DEFAULT, "feature_gp")
@@ -38,11 +41,12 @@ def _as_pictures(x: Any) -> list[Any]:
     if not isinstance(x, Tensor):
         return list(x)
     pixels = (255 * x).round().byte().expand(-1, 3, -1, -1).permute(0, 2, 3, 1)
-    return [Image.fromarray(own.numpy()) for own in pixels]
+    return [Image.fromarray(picture.numpy()) for picture in pixels]
 
 
 def _through_encoder(context: Context, name: str, parts: Sequence[Any]) -> list[Reading]:
-    pretrained = Pretrained.named(located := locate(name)).cached_in(context.cache.folder)
+    located = locate(name)
+    pretrained = Pretrained.named(located).cached_in(context.cache.folder)
     pretrained.tapped.network.to(context.device)
     context.provenance.hashes[f"encoder: {name}"] = located.revision
     return [pretrained.read(_as_pictures(x)) for x in parts]
@@ -50,7 +54,8 @@ def _through_encoder(context: Context, name: str, parts: Sequence[Any]) -> list[
 
 def _trained(context: Context, task: dict[str, Any], whole: Labelled) -> nn.Module:
     """Like an encoder, it is the same in every draw."""
-    architecture, classes = context.model(task["model"]).architecture(), int(whole.y.max()) + 1
+    architecture = context.model(task["model"]).architecture()
+    classes = int(whole.y.max()) + 1
     weights = context.cache.call(
         train, architecture, *whole, classes, task["recipe"], 0, context.device, resumable=True
     )
@@ -68,51 +73,54 @@ def _aurocs(context: Context, task: dict[str, Any]) -> dict[str, float]:
     data = context.load(EncoderTask, **task["data"])
     classes, y = data.train.y.unique(return_inverse=True)
     validation = data.validation.at(torch.isin(data.validation.y, classes).numpy())
-    parts, validation_y = [data.train.x, validation.x, data.test.x, data.ood], torch.searchsorted(classes, validation.y)
+    parts = [data.train.x, validation.x, data.test.x, data.ood]
     if "encoder" in task:
-        own = _through_encoder(context, task["encoder"], parts)
-        head = linear_head(own[0], y, own[1], validation_y)
-        helped = [with_head(reading, head) for reading in own]
-        beliefs = _with_beliefs(nn.Sequential(head), [reading.features for reading in own], validation_y)
+        validation_y = torch.searchsorted(classes, validation.y)
+        readings = _through_encoder(context, task["encoder"], parts)
+        head = linear_head(readings[0], y, readings[1], validation_y)
+        helped = [with_head(reading, head) for reading in readings]
+        beliefs = _with_beliefs(nn.Sequential(head), [reading.features for reading in readings], validation_y)
     else:
         network = _trained(context, task, data.whole)
         activations = Activations.of(TappedNetwork.of(network, parts[0]), "auto", parts[0])
-        own = helped = list(map(activations.read, parts))
+        readings = list(map(activations.read, parts))
+        helped = readings
         beliefs = _with_beliefs(network, parts, validation.y)
     aurocs = {}
     for name, make in network_scorers().items():
-        scorer, (training, _, *tests) = make(), own if name in _WITHOUT_HELP else helped
+        scorer = make()
+        training, _, *tests = readings if name in _WITHOUT_HELP else helped
         if name in beliefs:
             tests = [replace(reading, latent=belief) for reading, belief in zip(tests, beliefs[name], strict=True)]
         fitted = scorer.fit(scorer.takes(training), y, context.seed)
         aurocs[name] = ood_metrics(*(fitted.score(fitted.takes(reading)) for reading in tests)).auroc
-    unlabelled: Any = network_scorers()[_DEFAULT]().fit(own[0], None, context.seed)
-    return aurocs | {_UNLABELLED: ood_metrics(*map(unlabelled.score, own[2:])).auroc}
+    unlabelled: Any = network_scorers()[_DEFAULT]().fit(readings[0], None, context.seed)
+    return aurocs | {_UNLABELLED: ood_metrics(*map(unlabelled.score, readings[2:])).auroc}
 
 
 def encoders(
     context: Context, tasks: dict[str, dict[str, Any]], only: Sequence[str] | None, informed: Sequence[str]
 ) -> StageResult:
     """Each scorer has one configuration for all `tasks`. The default's form was chosen on those that are `informed`."""
-    found = {}
+    by_task = {}
     for name in tasks if only is None else only:
         require_choice("task", name, tasks)
         log.info("Seed %d: %s", context.seed, tasks[name]["label"])
-        found[name] = _aurocs(context, tasks[name])
+        by_task[name] = _aurocs(context, tasks[name])
     scorers = [_DEFAULT, _UNLABELLED, *(name for name in network_scorers() if name != _DEFAULT)]
-    groups = {"mean": list(found), "fresh": [name for name in found if name not in informed]}
+    groups = {"mean": list(by_task), "fresh": [name for name in by_task if name not in informed]}
     means = {
-        group: {scorer: fmean(found[name][scorer] for name in names) for scorer in scorers}
+        group: {scorer: fmean(by_task[name][scorer] for name in names) for scorer in scorers}
         for group, names in groups.items()
         if names
     }
     metrics = []
-    for name, aurocs in (means | found).items():
+    for name, aurocs in (means | by_task).items():
         for scorer in scorers:
-            metrics.append(Metric("auroc", aurocs[scorer], model=scorer, ood_set=name, is_detail=name in found))
+            metrics.append(AUROC.of(aurocs[scorer], model=scorer, ood_set=name, is_detail=name in by_task))
             if scorer != _DEFAULT:
                 lead = aurocs[_DEFAULT] - aurocs[scorer]
-                metrics.append(Metric("lead", lead, model=scorer, ood_set=name, is_detail=True))
+                metrics.append(_LEAD.of(lead, model=scorer, ood_set=name, is_detail=True))
     shaping = "; ".join(tasks[name]["label"] for name in informed if name in tasks)
     caption = (
         f"AUROC of each scorer on each task. The other tasks are all but those that shaped the default: {shaping}."
@@ -120,8 +128,8 @@ def encoders(
     return StageResult(
         metrics=metrics,
         tables={
-            "encoders": Table(caption, ["auroc"], ("model",)),
-            "encoders_leads": Table("The default's AUROC less each scorer's.", ["lead"], ("model",)),
+            "encoders": Table(caption, [AUROC], ("model",)),
+            "encoders_leads": Table("The default's AUROC less each scorer's.", [_LEAD], ("model",)),
         },
         labels={
             "model": {name: name for name in scorers}

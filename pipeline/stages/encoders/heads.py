@@ -15,9 +15,13 @@ def linear_head(train: Reading, y: Tensor, validation: Reading, validation_y: Te
     """A softmax regression on the last features. The validation inputs' likelihood chooses its prior."""
     centre = train.features.mean(0)
     scale = (train.features - centre).norm(dim=1).mean()
-    x, held_out = (nn.functional.pad((own.features - centre) / scale, (0, 1), value=1.0) for own in (train, validation))
+
+    def with_intercept(reading: Reading) -> Tensor:
+        return nn.functional.pad((reading.features - centre) / scale, (0, 1), value=1.0)
+
+    x, held_out = with_intercept(train), with_intercept(validation)
     fits = [softmax_weights(x, y, precision) for precision in _PRECISIONS]
-    weights = min(fits, key=lambda own: float(nn.functional.cross_entropy(held_out @ own, validation_y)))
+    weights = min(fits, key=lambda fit: float(nn.functional.cross_entropy(held_out @ fit, validation_y)))
     head = nn.Linear(len(centre), weights.shape[1], dtype=torch.float64)
     head.load_state_dict({"weight": weights[:-1].T / scale, "bias": weights[-1] - centre @ weights[:-1] / scale})
     return head.requires_grad_(False)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pipeline.core.types import Metric, StageResult, Table
+from pipeline.analysis.quantities import AUROC, NLL
+from pipeline.core.types import Metric, Quantity, StageResult, Table
 from pipeline.datasets.gaps import GapSplit
 from pipeline.inference.gp.exact import exact_gp
 from pipeline.models.likelihoods import Gaussian
@@ -11,25 +12,29 @@ from pipeline.models.model import Model
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import labelled
 from pipeline.stages.common.tuning import Candidates, Tuner
-from pipeline.stages.gaps.by_column import SHOWN, averaged, gains, split_rows, tables_and_columns
+from pipeline.stages.gaps.by_column import SHOWN, averaged, gain_row, split_rows, tables_and_columns
 from pipeline.support.errors import require_choice
 from pipeline.support.progress import progress
 
 _SUBSETS = "small subsets"
-_GAINS = {"auroc_gain_over_reference": "auroc", "nll_over_reference": "nll"}
+# Each with the quantity whose difference it is.
+_GAINS = {
+    Quantity("auroc_gain_over_reference", "AUROC less HMC's"): AUROC,
+    Quantity("nll_over_reference", "NLL less HMC's"): NLL,
+}
 
 
 def _on_split(context: Context, tuner: Tuner, network: Model, split: GapSplit, methods: list[str]) -> list[Metric]:
     """The first of the methods is the reference."""
     rest, validation = tuner.split(split)
-    found, reference = [], None
+    measured = {}
+    metrics = []
     for inference in progress(methods, split.name):
         posterior, chosen = tuner.fit(context, network, rest, validation, inference)
-        own = split_rows(posterior, rest)
-        reference = reference or own
-        own += [row for name, metric in _GAINS.items() for row in gains(name, own, reference, metric)]
-        found += labelled(own + chosen, inference=inference)
-    return found
+        measured[inference] = split_rows(posterior, rest)
+        gains = [gain_row(gain, of, measured[inference], measured[methods[0]]) for gain, of in _GAINS.items()]
+        metrics += labelled(measured[inference] + gains + chosen, inference=inference)
+    return metrics
 
 
 def gap_methods(
@@ -48,20 +53,22 @@ def gap_methods(
     """
     require_choice("reference", reference, context.inferences)
     methods = list(dict.fromkeys([reference, *(name for name in context.inferences if name != context.inference)]))
-    tuner, metrics = Tuner(tuning or {}, validation_size), []
+    tuner = Tuner(tuning or {}, validation_size)
+    metrics = []
     for overrides, columns in tables_and_columns(context, tables):
         column = columns[context.cache.seed("column", overrides) % len(columns)]
         split = context.load(GapSplit, column=column, train_size=train_size, **overrides)
         likelihood = max(
             map(Gaussian, noise_variances),
-            key=lambda own: exact_gp(network, split.x_train, split.y_train, own).log_evidence,
+            key=lambda noise: exact_gp(network, split.x_train, split.y_train, noise).log_evidence,
         )
         metrics += _on_split(replace(context, likelihood=likelihood), tuner, network, split, methods)
     caption = (
         f"A {network.label} network of {network.size_label} on {train_size} training rows. Means over one column of "
         "each table, which changes with the seed."
     )
-    metrics = [replace(row, is_detail=row.metric not in SHOWN) for row in averaged(metrics, _SUBSETS, is_detail=False)]
+    metrics = averaged(metrics, _SUBSETS, is_detail=False)
+    metrics = [replace(row, is_detail=not row.measures(*SHOWN)) for row in metrics]
     table = Table(caption, [*SHOWN, *_GAINS], ("inference",), setting=_SUBSETS)
     chosen = tuner.table(("inference",))
     chosen = replace(chosen, caption=f"{chosen.caption} Each table has its own choice, and these are their means.")
