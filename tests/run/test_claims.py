@@ -27,7 +27,8 @@ METRICS = [
 
 def judged(model, seeds=(METRICS,), budget="cpu", is_sample=False, absent=(), altered=(), **check):
     claims = parse_claims({"c": {"source": "s", "statement": "t", "select": {"model": model}, **check}})
-    provenance, labels = Provenance({}, is_sample, list(absent)), Labels({"model": {"a": "RBF kernel"}})
+    provenance = Provenance({}, is_sample, list(absent))
+    labels = Labels({"model": {"a": "RBF kernel"}})
     judge = Judge(Replicates.of(dict(enumerate(seeds))), budget, provenance, list(altered), labels, lambda row: "")
     return judge.verdicts(claims).iloc[0]
 
@@ -73,19 +74,21 @@ def test_a_verdict_takes_four_fifths_of_the_seeds_or_networks(holding, verdict, 
     seeds = [[row, shared] for row in rows]
     if unit == "network":
         seeds = [[shared, *(replace(row, network=index) for index, row in enumerate(rows))]]
-    found = judged("a", seeds, versus={"model": "b"}, above=0)
-    assert (found["verdict"], found["seeds"], found["seeds_agreeing"]) == (verdict, 10, holding)
-    assert found["reason"] == f"Of 10 {unit}s, it holds on {holding} and fails on {10 - holding}."
+    claim = judged("a", seeds, versus={"model": "b"}, above=0)
+    assert (claim["verdict"], claim["seeds"], claim["seeds_agreeing"]) == (verdict, 10, holding)
+    assert claim["reason"] == f"Of 10 {unit}s, it holds on {holding} and fails on {10 - holding}."
 
 
 def test_a_verdict_names_its_quantity_and_both_sides_in_the_tables_units():
     seeds = [
         [Metric("test_accuracy", value, model="a"), Metric("test_accuracy", 0.95, model="b")] for value in (0.9, 0.92)
     ]
-    found = judged("a", seeds, versus={"model": "b"}, at_least=0.01, note="Why.")
-    assert found["ours"] == "91.00 ± 1.41% (RBF kernel) against 95.00 ± 0.00% (b): difference −4.00%"
-    assert found[["quantity", "expected", "note"]].tolist() == [
-        *("test accuracy", "difference at least 1% (our threshold)", "Why.")
+    claim = judged("a", seeds, versus={"model": "b"}, at_least=0.01, note="Why.")
+    assert claim["ours"] == "91.00 ± 1.41% (RBF kernel) against 95.00 ± 0.00% (b): difference −4.00%"
+    assert claim[["quantity", "expected", "note"]].tolist() == [
+        "test accuracy",
+        "difference at least 1% (our threshold)",
+        "Why.",
     ]
     assert judged("a", at_least=0.5)["reason"] == "One seed only, on which it holds."
 
@@ -106,6 +109,7 @@ def test_the_headline_counts_the_papers_own_claims():
         ("a", {}, "no check"),
         ("a", {"abvoe": 0}, "malformed"),
         ("a", {"above": 0, "kind": "hunch"}, "unknown kind"),
+        ("a", {"above": 0, "paper": "unwritten"}, "unknown paper"),
     ],
 )
 def test_claims_that_cannot_fail_are_errors(model, check, message):
@@ -142,9 +146,9 @@ def test_seeds_that_are_too_close_to_call_do_not_make_a_claim_differ(failing, ve
 
 @pytest.mark.parametrize(("limit", "verdict"), [(0.8, "agrees"), (0.95, "differs")])
 def test_a_claim_agrees_if_one_of_its_cases_does_and_says_which(limit, verdict):
-    found = judged("a", cases={"the text": {"model": "b"}, "the code": {}}, at_least=limit, note="Why.")
-    assert (found["verdict"], found["note"]) == (verdict, "Why.")
-    assert re.findall(r"With the (\w+): (\w+)", found["reason"]) == [("text", "differs"), ("code", verdict)]
+    claim = judged("a", cases={"the text": {"model": "b"}, "the code": {}}, at_least=limit, note="Why.")
+    assert (claim["verdict"], claim["note"]) == (verdict, "Why.")
+    assert re.findall(r"With the (\w+): (\w+)", claim["reason"]) == [("text", "differs"), ("code", verdict)]
 
 
 def test_only_the_authors_settings_can_refute_a_claim():
@@ -156,8 +160,8 @@ def test_only_the_authors_settings_can_refute_a_claim():
 
 
 def test_a_printed_spread_measures_the_distance():
-    found = judged("a", published=0.88, published_spread=0.01, within=0.05)
-    assert found["reason"].endswith("Our mean lies 2.0 times the published ± from it.")
+    claim = judged("a", published=0.88, published_spread=0.01, within=0.05)
+    assert claim["reason"].endswith("Our mean lies 2.0 times the published ± from it.")
 
 
 def test_a_variant_is_the_run_on_its_data(run):

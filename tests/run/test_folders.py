@@ -7,16 +7,22 @@ import threading
 from pathlib import Path
 
 import pytest
-from matplotlib.figure import Figure
 
 import pipeline as bo
+from pipeline.run.results import outputs
 from pipeline.run.results.folder import Record
 from pipeline.run.results.ownership import sole_writer
 from tests.helpers import ROOT, all_runs, mixed_table, mlflow_client
+from tests.stages.figures import save_placeholders
 
 MAP = ["budget=smoke", "dataset.test_size=20"]
 AUDIT = ["experiment=audit", "budget=smoke", "dataset.path=t.csv", "stage.resamples=5", "stage.hyperparameters=fixed"]
 AUDIT += ["~models.relu", "~models.erf", "~models.cosine", "stage.baselines=[]"]
+
+
+@pytest.fixture(autouse=True)
+def placeholder_figures(monkeypatch):
+    save_placeholders(monkeypatch)
 
 
 def contents(folder):
@@ -74,7 +80,7 @@ def test_a_failed_rerun_leaves_the_good_detector(cli, monkeypatch):
     assert (code, "no column 'lable'" in printed) == (1, True)
     assert cli("reproduce", "likelihood.variance=-1", "experiments=[fig3]", "hydra.run.dir=run")[0] == 1
     assert contents("run") == before
-    monkeypatch.setattr(Figure, "savefig", None)
+    monkeypatch.setattr(outputs, "_save", None)
     assert cli(*AUDIT, "dataset.target=mass", "hydra.run.dir=run")[0] == 1
     assert before.items() <= contents("run").items()
     assert "Traceback" in Path("run/failed-1/run.log").read_text()

@@ -19,7 +19,7 @@ TABLE = pd.DataFrame({"model": ["[a] σw² = 10", "*50% & <b> 猫"], "MMD², 1|2
 @pytest.mark.parametrize(("words", "inches"), [([], 6.75), (["style=column"], 3.25)])
 @pytest.mark.draws
 def test_a_figure_has_the_styles_width_and_no_type_3_font(cli, words, inches):
-    assert cli("experiment=fig7", "budget=smoke", *words, "hydra.run.dir=run")[0] == 0
+    assert cli("experiment=fig7", "budget=smoke", "track=false", *words, "hydra.run.dir=run")[0] == 0
     content = Path("run/figures/fig7.pdf").read_bytes()
     assert float(re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", content)[1]) == pytest.approx(72 * inches)
     assert (b"/Type3" in content, b"/FontFile2" in content) == (False, True)
@@ -32,7 +32,7 @@ def test_a_latex_table_is_ascii_with_a_caption_true_minus_signs_and_aligned_poin
         assert part in text
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex and booktabs, which .ci/run installs")
 @pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
 def test_a_latex_table_compiles(tmp_path, packages):
     body = latex_table(TABLE, 1, 'βᵢ ≥ 0, ‖x‖ → ∞, "Zürich" $é_1$')

@@ -50,7 +50,8 @@ def test_from_the_link_to_a_run_and_back_by_the_breadcrumb(page, dashboard, tmp_
         tracker = Tracker(tmp_path, name, None)
         tracker.log_series({f"{name}/set {count}/auroc": [0.5] for count in range(900)} | {"between/auroc": [0.7]})
         tracker.close("FINISHED")
-    page.goto(link := dashboard(tmp_path))
+    link = dashboard(tmp_path)
+    page.goto(link)
     page.locator("a", has_text="second").first.click()
     breadcrumb = page.locator("a[href$='/runs']", has_text="bayes-ood")
     page.locator("a", has_text="second/set 0/auroc").wait_for()
@@ -78,7 +79,7 @@ def test_a_report_on_a_phone_and_in_a_frame(page, run):
         close()
         expect(page.locator("dialog img")).to_be_hidden()
     table = page.locator("#run-tables-detection .scroll")
-    assert table.evaluate("own => { own.scrollLeft = 1000; return own.scrollLeft }") > 0
+    assert table.evaluate("box => { box.scrollLeft = 1000; return box.scrollLeft }") > 0
     label = table.get_by_role("rowheader").first
     assert ("ReLU" in label.inner_text(), label.bounding_box()["x"] >= 0) == (True, True)
 
@@ -93,3 +94,20 @@ def test_a_report_on_a_phone_and_in_a_frame(page, run):
     frame.get_by_text("down", exact=True).click()
     expect(frame.locator("#run h2")).to_be_in_viewport()
     assert frame.locator("a[href]:not([href^='#'])").count() == 0
+
+
+@pytest.mark.draws
+def test_a_reproductions_report_leads_from_a_claim_to_its_panel_and_on_to_the_file(page, run):
+    folder = run("reproduce", "experiments=[density_link]", "budget=smoke", "jobs=1").folder
+    page.goto((folder / "report.html").as_uri())
+    figure = page.locator("#density_link-figures-density_link")
+    expect(figure).not_to_be_in_viewport()
+    page.locator("nav").get_by_role("link", name="Section C").click()
+    page.locator("#density_link").get_by_role("link", name="our panel (a)").first.click()
+    expect(page.locator(".panel:target")).to_be_in_viewport()
+    width = figure.locator("img").evaluate("image => image.naturalWidth")
+    assert width > 500
+
+    figure.get_by_role("link", name="png").click()
+    page.wait_for_url((folder / "density_link/figures/density_link.png").as_uri())
+    assert page.locator("img").evaluate("image => image.naturalWidth") == width

@@ -1,7 +1,40 @@
+import json
 import re
 import shutil
 
-from tests.helpers import ROOT, all_runs, mlflow_client
+import pandas as pd
+import pytest
+from omegaconf import OmegaConf
+
+import pipeline as bo
+from pipeline.run.results import version1
+from pipeline.run.results.claims import parse_claims
+from pipeline.run.results.report import write_report
+from tests.helpers import ROOT, all_runs, mlflow_client, write_config
+
+SPLINES = """# @package _global_
+defaults: [{override /stage: spline_kernel}, _self_]
+title: How splines grow
+paper: splines
+papers:
+  splines:
+    heading: A note on splines
+    called: The note
+    thesis: claims that variances grow.
+    citation: The note is *Splines & <more>*.
+"""
+# Its source begins as those of a built-in paper do.
+CLAIM = """grows:
+  source: RGPR revisited, Eq. 1
+  statement: The variance grows faster than the square
+  plain: Splines grow fast
+  select: {metric: growth_exponent}
+  above: 2
+"""
+
+
+def between(page, start, end):
+    return page.partition(start)[2].partition(end)[0]
 
 
 def test_the_report_opens_with_findings_needs_no_network_and_is_rebuilt_from_the_folders(cli, tmp_path):
@@ -68,3 +101,58 @@ def test_a_claim_leads_to_its_number_and_a_kernels_row_has_no_width(run):
     assert result.claims.set_index("claim")["shown_in"]["cosine_detects"] == "tables/detection"
     rows = [row[:2] for row in result.record.tables["quality"]["rows"] if "ReLU" in row[0]]
     assert [name.rpartition(", ")[2] for name, _ in rows] == ["infinite width", "width 100", "width 5"]
+
+
+def test_a_paper_that_is_given_by_configs_alone_has_its_place_in_the_report_and_the_verdicts(cli, tmp_path):
+    write_config(tmp_path / "mine", "experiment/splines", SPLINES)
+    write_config(tmp_path / "mine", "claims/splines", CLAIM)
+    words = ["experiments=[splines,fig7,rgpr_kernel]", "repeats=1", "jobs=1", "track=false", "hydra.run.dir=run"]
+    assert cli("reproduce", "--config-dir", "mine", *words)[0] == 0
+    page = (tmp_path / "run/report.html").read_text()
+    assert "the experiments of three papers" in page
+    findings = between(page, "<b>The note</b> claims that variances grow.", "</div>")
+    assert "We judged 1 of its statements and numbers, and our results agree with 1." in findings
+    assert '<a href="#splines">Splines grow fast.</a>' in findings
+    assert "judged none of its claims" in between(page, "<b>The second paper</b>", "<b>The note</b>")
+    chapters = re.findall(r'<h2>([^<]*)</h2>\s*<section id="(\w+)"', page)
+    assert chapters == [
+        ("The first paper: uncertainty depends on the prior", "fig7"),
+        ("A note on splines", "splines"),
+        ("Our own experiments", "rgpr_kernel"),
+    ]
+    verdicts = between(page, 'id="papers-claims"', 'id="our-questions"')
+    assert "The note is <i>Splines &amp; &lt;more&gt;</i>." in verdicts
+    assert "faster than the square" in verdicts
+    claims = bo.load_run(tmp_path / "run").claims
+    assert claims.set_index("claim").loc["grows", ["paper", "verdict"]].tolist() == ["splines", "agrees"]
+
+
+def test_a_malformed_paper_is_refused(run):
+    with pytest.raises(bo.InputError, match=r"papers\.mine is malformed.*thesis"):
+        run("experiment=rgpr_kernel", "+papers.mine={heading:Mine,called:Mine}")
+
+
+@pytest.mark.parametrize(("source", "heading"), [("Table 1", "The first paper"), ("RGPR", "The second paper")])
+def test_a_reproduction_of_format_version_1_keeps_its_papers(tmp_path, source, heading):
+    child = shutil.copytree(ROOT / "tests/fixtures/run-v1", tmp_path / "table1")
+    claims = child / "claims.csv"
+    pd.read_csv(claims, dtype=str).assign(source=source).to_csv(claims, index=False)
+    parent = {"name": "reproduce", "title": "", "command": "", "kind": "reproduction", "status": "FINISHED"}
+    (tmp_path / "run.json").write_text(json.dumps(parent | {"format_version": 1, "children": ["table1"]}))
+    page = write_report(tmp_path).read_text()
+    assert re.search(r'<h2>([^<:]*)[^<]*</h2>\s*<section id="table1"', page)[1] == heading
+    assert "We judged" in between(page, f"<b>{heading}</b>", "</p>\n<ul")
+    assert page.count("We judged") == 1
+
+
+def test_the_claims_in_a_config_of_format_version_1_get_their_papers():
+    claims = OmegaConf.to_container(OmegaConf.load(ROOT / "conf/claims/rgpr_kernel.yaml"))
+    migrated = version1.with_papers({"claims": claims})
+    assert [claim.paper for claim in parse_claims(migrated["claims"], "", version1.papers())] == ["rgpr"]
+
+
+def test_each_built_in_experiment_with_statements_names_its_paper():
+    for path in (ROOT / "conf/experiment").glob("*.yaml"):
+        claims = ROOT / "conf/claims" / path.name
+        if claims.exists() and re.search("kind: (statement|published)|classifier_column", claims.read_text()):
+            assert OmegaConf.load(path).paper == ("rgpr" if path.name.startswith("rgpr") else "priors")

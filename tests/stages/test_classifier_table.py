@@ -84,16 +84,19 @@ def test_validation_and_test_share_no_image_and_absent_sets_are_named(data):
 def test_one_pass_gives_what_the_public_functions_give_at_each_floor():
     x, y = torch.from_numpy(PIXELS / 255).float(), torch.from_numpy(LABELS).long()
     x[:, :, 0] *= 1e-3
-    model, train, validation, new = ResNet18(2), (x[:40], y[:40]), (x[40:50], y[40:50]), x[50:].flip(2)
+    model = ResNet18(2)
+    train = (x[:40], y[:40])
+    validation = (x[40:50], y[40:50])
+    new = x[50:].flip(2)
     network = build_network(model, x.shape[1:], 10, "cpu").eval()
     settings = ComparisonSettings(runs=1, floor=0.001, other_floors=[0.5], inducing_points=4, gp_steps=1)
-    found = Contenders(network, model.rgpr_layers, train, validation, {}, settings, seed=3).predict(new)
+    outcomes = Contenders(network, model.rgpr_layers, train, validation, {}, settings, seed=3).predict(new)
     laplace = bo.last_layer_laplace(network, train, validation=validation)
     for place, floor in enumerate(settings.floors):
         fit = bo.rgpr(laplace, train, validation=validation, layers=model.rgpr_layers, floor=floor)
         expected = fit.probabilities(new, method="monte_carlo", seed=3)
-        torch.testing.assert_close(found["rgpr", place][0].probabilities, expected, atol=1e-5, rtol=0)
-    assert not torch.allclose(found["rgpr", 0][0].probabilities, expected, atol=1e-3)
+        torch.testing.assert_close(outcomes["rgpr", place][0].probabilities, expected, atol=1e-5, rtol=0)
+    assert not torch.allclose(outcomes["rgpr", 0][0].probabilities, expected, atol=1e-3)
     # As published: the input, and the four stages before any pooling.
     assert [mean.shape[-1] for mean, _ in fit.statistics.values()] == [32, 32, 16, 8, 4]
 
@@ -101,7 +104,8 @@ def test_one_pass_gives_what_the_public_functions_give_at_each_floor():
 def test_a_search_of_a_share_of_the_images_takes_that_share_of_the_neighbours():
     x, y = torch.from_numpy(PIXELS / 255).float(), torch.from_numpy(LABELS).long()
     network = build_network(ResNet18(2), x.shape[1:], 10, "cpu").eval()
-    settings, scorers = ComparisonSettings(inducing_points=4, gp_steps=1, searched=10), {"knn": NearestNeighbours(8)}
+    settings = ComparisonSettings(inducing_points=4, gp_steps=1, searched=10)
+    scorers = {"knn": NearestNeighbours(8)}
     fitted = Contenders(network, "auto", (x[:40], y[:40]), (x[40:], y[40:]), scorers, settings, 0).detectors["knn"]
     assert (len(fitted.scorer.state["x"]), fitted.scorer.neighbours) == (10, 2)
 
@@ -109,11 +113,17 @@ def test_a_search_of_a_share_of_the_images_takes_that_share_of_the_neighbours():
 @pytest.mark.parametrize("name", ["svhn", "cifar100"])
 def test_column_runs_on_official_formats(cli, tmp_path, data, name):
     words = [f"experiment=rgpr_{name}", "budget=smoke", "budget.test_images=60", "stage.settings.draws=10"]
+    words += ["stage.settings.runs=2", "stage.settings.inducing_points=4"]
     metrics = bo.run(*words, "hydra.run.dir=run", track=name == "svhn").metrics
     auroc = metrics[metrics["metric"] == "auroc"].pivot(index="inference", columns="ood_set", values="value")
     assert auroc.shape == (15, 9)
     np.testing.assert_allclose(auroc["mean"], auroc.drop(columns=["mean", "paper_mean", "far_away"]).mean(axis=1))
-    assert "Absent OOD sets: none" in Record.read(tmp_path / "run").tables["rgpr_table"]["caption"]
+    record = Record.read(tmp_path / "run")
+    assert "Absent OOD sets: none" in record.tables["rgpr_table"]["caption"]
+    assert {"CIFAR-10 (%)", "far-away noise (%)", "mean of sets (%)"} < set(
+        record.tables["fpr95_id_positive"]["columns"]
+    )
+    assert record.tables["floors"]["columns"][2:] == ["FPR@95, ID positive (%)", "NLL"]
     networks = pd.read_csv("run/seeds.csv").query("metric == 'auroc' and ood_set == 'mean' and inference == 'knn'")
     row = metrics.query("metric == 'auroc' and ood_set == 'mean' and inference == 'knn'").iloc[0]
     assert networks["network"].tolist() == [0, 1]

@@ -15,27 +15,29 @@ DATA_SETS = ["gmm", "rings", "regression_1d", "periodic", "split_mnist"]
 SMALL = ["budget=smoke", "budget.temperatures=2", "++budget.width=5", "budget.test_images=100"]
 
 
-@pytest.mark.draws
-def test_every_data_set_and_inference_gives_a_figure_an_auroc_table_and_a_pac_table(run):
-    choices = [f"dataset={','.join(DATA_SETS)}", "model=relu", "inference=exact,hmc,nuts"]
-    run("-m", *choices, *SMALL, "hydra.sweep.dir=sweep")
+# One method's figures are rendered. The others' differ from them in their numbers alone.
+@pytest.mark.parametrize("inference", ["exact", pytest.param("hmc", marks=pytest.mark.draws), "nuts"])
+def test_every_data_set_and_inference_gives_a_figure_an_auroc_table_and_a_pac_table(run, inference):
+    run("-m", f"dataset={','.join(DATA_SETS)}", "model=relu", f"inference={inference}", *SMALL, "hydra.sweep.dir=sweep")
     jobs = pd.read_csv("sweep/jobs.csv")
-    assert jobs["status"].tolist() == ["FINISHED"] * 15
-    for job, dataset, inference in jobs[["job", "dataset", "swept inference"]].to_numpy():
+    assert jobs["status"].tolist() == ["FINISHED"] * len(DATA_SETS)
+    for job, dataset in jobs[["job", "dataset"]].to_numpy():
         folder = Path("sweep", str(job))
         figures = {"score_histograms", "extreme_images"} if dataset == "split_mnist" else {"map"}
         assert {path.stem for path in folder.glob("figures/*.png")} == figures
         assert pd.read_csv(folder / "tables/detection.csv")["auroc"].between(0, 1).all()
-        bounds, record = pd.read_csv(folder / "tables/pac_bayes.csv"), Record.read(folder)
+        bounds = pd.read_csv(folder / "tables/pac_bayes.csv")
+        record = Record.read(folder)
         assert bounds[["risk", "kl", "bound", "log_evidence"]].notna().all(axis=None)
         is_sampled = inference != "exact"
-        assert ("bound_error" in bounds, "an estimate" in record.tables["pac_bayes"]["caption"]) == (is_sampled,) * 2
+        assert ("bound_error" in bounds) == is_sampled
+        assert ("an estimate" in record.tables["pac_bayes"]["caption"]) == is_sampled
         assert ("smaller default" in " ".join(record.notes)) == (is_sampled and dataset == "split_mnist")
 
 
 def test_the_table_says_where_the_evidence_cannot_be_estimated(cli):
     words = ["dataset=periodic", "model=relu", "inference=hmc", "budget.temperatures=1"]
-    code, printed = cli(*SMALL, *words)
+    code, printed = cli(*SMALL, *words, "track=false")
     assert (code, "the log evidence cannot be estimated well" in printed) == (0, True)
 
 
@@ -69,7 +71,7 @@ def test_a_sweep_skips_impossible_pairs(cli, tmp_path):
     ],
 )
 def test_each_way_out_of_a_refusal_works(run, cli, choices):
-    code, printed = cli(*SMALL, *choices.split())
+    code, printed = cli(*SMALL, *choices.split(), "track=false")
     ways = re.findall(r"\w+=\w+(?: \w+=\w+)*", re.search("error: .*", printed)[0].partition(": ")[2])
     assert (code, len(ways) > 0) == (1, True)
     for way in ways:
@@ -95,7 +97,7 @@ def test_newer_priors_and_methods_make_a_map(run, tmp_path, words):
 
 
 def test_a_length_scale_takes_effect_or_is_refused_and_the_evidence_can_choose_it(run, cli, tmp_path):
-    words = ["budget=smoke", "hydra.run.dir=run", "model.lengthscale=3"]
+    words = ["budget=smoke", "hydra.run.dir=run", "model.lengthscale=3", "track=false"]
     assert "Matérn 5/2 kernel, l = 3" in cli(*words, "model._target_=gpytorch.kernels.MaternKernel")[1]
     assert "has no lengthscale" in cli(*words, "model._target_=gpytorch.kernels.LinearKernel")[1]
     assert "no setting 'scale'" in cli(*words, "model._target_=gpytorch.kernels.RQKernel", "+model.scale=2")[1]

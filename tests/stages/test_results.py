@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from hydra import compose, initialize_config_dir
+from omegaconf import open_dict
 from scipy.stats import spearmanr
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
@@ -25,8 +26,11 @@ def run(tmp_path):
     def run_stage(stage, *words):
         overrides = [f"stage={stage}", "budget.grid=15", f"paths.outputs={tmp_path}", f"paths.data={tmp_path}", *words]
         with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
-            choices = compose("config", overrides, return_hydra_config=True).hydra.runtime.choices
-            plan = make_plan(Request(compose("config", overrides), dict(choices), overrides, []))
+            config = compose("config", overrides, return_hydra_config=True)
+        choices = dict(config.hydra.runtime.choices)
+        with open_dict(config):
+            del config["hydra"]
+        plan = make_plan(Request(config, choices, overrides, []))
         result = plan.stages[0](plan.context)
         frame = Replicates.of({0: result.metrics}).means
 

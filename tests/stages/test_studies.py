@@ -17,7 +17,7 @@ from pipeline.stages.common.tuning import validation_loss
 OTHERS = ["ensemble", "plain_ensemble", "anchored_ensemble", "repulsive_ensemble"]
 OTHERS += ["vi", "dropout", "full_laplace", "swag", "sghmc"]
 ONE_CASE = ["experiment=approximations", "budget=smoke", "~models.relu", "~stage.more_datasets.rings"]
-OWN_TABLE = ["dataset=gap_table", "dataset.path=trial.csv", "dataset.target=response"]
+USERS_TABLE = ["dataset=gap_table", "dataset.path=trial.csv", "dataset.target=response"]
 
 
 def only(*kept):
@@ -25,8 +25,8 @@ def only(*kept):
 
 
 def value(result, **labels):
-    (found,) = result.metrics.query(" and ".join(f"{key} == {own!r}" for key, own in labels.items()))["value"]
-    return found
+    query = " and ".join(f"{column} == {label!r}" for column, label in labels.items())
+    return result.metrics.query(query)["value"].item()
 
 
 @pytest.fixture
@@ -40,10 +40,13 @@ def trial(tmp_path):
 
 
 def test_any_stage_reports_the_predictions_in_a_gap_as_scikit_learn_makes_them(run, trial):
-    result, split = run(*OWN_TABLE, "dataset.column=dose", "stage.bound=false"), gap_table(trial, "response", "dose")
+    result = run(*USERS_TABLE, "dataset.column=dose", "stage.bound=false")
+    split = gap_table(trial, "response", "dose")
     peer = GaussianProcessRegressor(RBF(1.0), alpha=0.02, optimizer=None).fit(split.x_train, split.y_train)
-    (mean, std), y = peer.predict(split.ood["gap"], return_std=True), split.ood_targets["gap"].numpy()
-    low, high = norm.interval(0.9, mean, sd := np.sqrt(std**2 + 0.02))
+    mean, std = peer.predict(split.ood["gap"], return_std=True)
+    y = split.ood_targets["gap"].numpy()
+    sd = np.sqrt(std**2 + 0.02)
+    low, high = norm.interval(0.9, mean, sd)
     expected = {"nll": -norm.logpdf(y, mean, sd), "coverage": (low < y) & (y < high)}
     for metric, values in expected.items():
         assert value(result, metric=metric, ood_set="gap") == pytest.approx(values.mean())
@@ -51,7 +54,8 @@ def test_any_stage_reports_the_predictions_in_a_gap_as_scikit_learn_makes_them(r
 
 
 def test_a_category_is_one_column_of_a_gap_split_however_it_is_typed(trial):
-    table, splits = pd.read_csv(trial), []
+    table = pd.read_csv(trial)
+    splits = []
     for sites in (["north", "south", "north"], ["north", "South ", "NORTH"]):
         table.assign(site=sites * 80).to_csv(trial, index=False)
         splits.append(gap_table(trial, "response"))
@@ -61,7 +65,9 @@ def test_a_category_is_one_column_of_a_gap_split_however_it_is_typed(trial):
 
 
 def test_the_study_of_gaps_splits_a_users_table_by_each_column_and_finds_the_costly_one(run, trial):
-    result = run("experiment=gap_splits", "budget=smoke", *OWN_TABLE, *only("swag"), "~models.erf_2", "~models.relu_2")
+    result = run(
+        "experiment=gap_splits", "budget=smoke", *USERS_TABLE, *only("swag"), "~models.erf_2", "~models.relu_2"
+    )
     splits = pd.read_csv(result.folder / "splits.csv").set_index(["model", "column"])
     assert splits.loc[("relu", "dose"), "rmse_ratio"] > 5 > 2 > splits.loc[("relu", "age"), "rmse_ratio"]
     mean = value(result, metric="auroc", model="rbf", setting="all splits")
@@ -92,7 +98,7 @@ def test_a_fit_that_has_not_converged_runs_longer_unless_the_user_has_set_its_st
     words.append("inferences.dropout.learning_rate=0.001")
     longer, given = run(*words, "budget.study.steps=60"), run(*words, "inferences.dropout.steps=60")
     assert value(longer, metric="chosen_steps") == 180 and "chosen_steps" not in set(given.metrics["metric"])
-    accuracies = [value(own, metric="train_accuracy", inference="dropout") for own in (longer, given)]
+    accuracies = [value(result, metric="train_accuracy", inference="dropout") for result in (longer, given)]
     assert accuracies[0] > accuracies[1]
 
 
@@ -109,24 +115,25 @@ def test_the_validation_loss_of_classes_is_that_of_the_mean_probability(likeliho
 
 def test_the_controls_of_the_image_priors(run, tmp_path):
     words = ["experiment=image_priors", "budget=smoke", "stage.tasks=[]", "~models.conv", "~models.conv_pooled"]
-    result, data = run(*words), digit_tasks(tmp_path / "data", train_size_of_all=40, test_limit=40)
+    result = run(*words)
+    data = digit_tasks(tmp_path / "data", train_size_of_all=40, test_limit=40)
     search = NearestNeighbors(n_neighbors=1, metric="cosine").fit(data.x_train)
     scores = np.concatenate([search.kneighbors(x)[0][:, 0] for x in (data.x_test, data.ood["fashion_mnist"])])
-    found = value(result, metric="auroc", model="cosine_neighbour", ood_set="fashion_mnist")
-    assert found == pytest.approx(roc_auc_score(np.arange(80) >= 40, scores))
+    auroc = value(result, metric="auroc", model="cosine_neighbour", ood_set="fashion_mnist")
+    assert auroc == pytest.approx(roc_auc_score(np.arange(80) >= 40, scores))
     # On images of one length, a ReLU prior has one variance, and so the two scores agree.
     assert value(result, metric="relative_gain", model="relu_one_length", ood_set="fashion_mnist") == 0
     assert "the prior was fitted to the same data" in (result.folder / "tables/ten_digits.md").read_text("utf-8")
 
     untuned = run(*words, "models.rbf.lengthscale=3")
-    evidence = [value(own, metric="log_evidence", model="rbf") for own in (result, untuned)]
+    evidence = [value(fits, metric="log_evidence", model="rbf") for fits in (result, untuned)]
     assert evidence[0] > evidence[1] and "l = 3" in (untuned.folder / "tables/ten_digits.md").read_text("utf-8")
 
 
-def test_a_reproduction_judges_nothing_by_a_short_study_and_the_studies_do(run):
-    words = ["budget=smoke", "experiments=[image_priors]", "jobs=1"]
-    assert run("reproduce", *words).claims.empty
-    assert set(run("experiment=studies", *words).claims["kind"]) == {"question"}
+def test_the_studies_in_full_answer_our_questions(run):
+    claims = run("experiment=studies", "budget=smoke", "experiments=[image_priors]", "jobs=1").claims
+    assert set(claims["kind"]) == {"question"}
+    assert set(claims["verdict"]) == {"not comparable"}
 
 
 def test_four_classes_under_the_softmax_get_a_map_and_an_accuracy_and_under_noise_a_hint(run):
