@@ -10,7 +10,7 @@ from pipeline.core.types import Metric, Provenance
 from pipeline.run.results.claims import parse_claims
 from pipeline.run.results.folder import Record, read_frame
 from pipeline.run.results.replicates import Replicates
-from pipeline.run.results.tally import headline
+from pipeline.run.results.tally import headline, once_each
 from pipeline.run.results.verdicts import Judge
 from pipeline.stages.common.labels import Labels
 from tests.helpers import all_runs, mlflow_client
@@ -91,6 +91,13 @@ def test_a_verdict_names_its_quantity_and_both_sides_in_the_tables_units():
         "Why.",
     ]
     assert judged("a", at_least=0.5)["reason"] == "One seed only, on which it holds."
+
+
+@pytest.mark.parametrize(("second", "verdict"), [("differs", "inconclusive"), ("not run", "agrees")])
+def test_a_claim_on_which_a_sweeps_jobs_disagree_is_inconclusive(second, verdict):
+    row = judged("a", at_least=0.5).to_dict()
+    jobs = pd.DataFrame([row | {"job": "0"}, row | {"job": "1", "verdict": second}]).assign(experiment="e")
+    assert once_each(jobs)["verdict"].tolist() == [verdict]
 
 
 def test_the_headline_counts_the_papers_own_claims():

@@ -156,6 +156,8 @@ def test_confidence_maps(run):
     assert pick("test_accuracy", inference="map") > 0.99
     assert pick("limit_confidence", inference="map") == pytest.approx(1)
     assert pick("limit_confidence", inference="rgpr") == pytest.approx(1 / 4, abs=1e-3)
+    near = pick("confidence", inference="rgpr")
+    assert pick("far_less_near", inference="rgpr") == pytest.approx(1 / 4 - near, abs=1e-3)
 
 
 def test_residual_maps(run):

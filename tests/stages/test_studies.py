@@ -72,6 +72,8 @@ def test_the_study_of_gaps_splits_a_users_table_by_each_column_and_finds_the_cos
     assert splits.loc[("relu", "dose"), "rmse_ratio"] > 5 > 2 > splits.loc[("relu", "age"), "rmse_ratio"]
     mean = value(result, metric="auroc", model="rbf", setting="all splits")
     assert mean == pytest.approx(splits.loc["rbf", "auroc"].mean())
+    gain = value(result, metric="gain_over_neighbour", model="relu", setting="all splits")
+    assert gain == pytest.approx(splits.loc["relu", "auroc"].mean() - splits.loc["neighbour", "auroc"].mean())
     assert list(result.tables["gap_methods"]["inference"]) == ["hmc", "swag"]
 
 
