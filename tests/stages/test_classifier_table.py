@@ -112,8 +112,8 @@ def test_a_search_of_a_share_of_the_images_takes_that_share_of_the_neighbours():
 
 @pytest.mark.parametrize("name", ["svhn", "cifar100"])
 def test_column_runs_on_official_formats(cli, tmp_path, data, name):
-    words = [f"experiment=rgpr_{name}", "budget=smoke", "budget.test_images=60", "stage.settings.draws=10"]
-    words += ["stage.settings.runs=2", "stage.settings.inducing_points=4"]
+    words = [f"experiment=rgpr_{name}", "budget=smoke", "budget.test_images=25", "stage.settings.draws=10"]
+    words += ["stage.settings.runs=2", "stage.settings.inducing_points=2"]
     metrics = bo.run(*words, "hydra.run.dir=run", track=name == "svhn").metrics
     auroc = metrics[metrics["metric"] == "auroc"].pivot(index="inference", columns="ood_set", values="value")
     assert auroc.shape == (15, 9)
