@@ -39,7 +39,8 @@ def with_fewer_metrics(response: Response) -> Response:
     """
     if request.path != _LIST_OF_RUNS or response.status_code != 200:
         return response
-    content, query = json.loads(response.get_data()), request.get_data(as_text=True)
+    content = json.loads(response.get_data())
+    query = request.get_data(as_text=True)
     runs = [run["data"] for run in content.get("runs", []) if "metrics" in run.get("data", {})]
     counts = Counter(metric["key"] for run in runs for metric in run["metrics"])
     ranked = sorted(counts, key=lambda name: (name not in query, -counts[name], name.count("/"), name))

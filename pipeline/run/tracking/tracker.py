@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import sqlalchemy
 from filelock import FileLock, Timeout
 
 from pipeline.run.tracking import store
+from pipeline.run.tracking.artifact_paths import follow_move, keep_artifacts_under
 from pipeline.support.errors import InputError
 from pipeline.support.text import flattened
 
@@ -24,7 +24,7 @@ from mlflow.entities import Metric, Param, RunTag  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
 from mlflow.store.db import utils as database  # noqa: E402
 
-# MLflow would try a database that is down for 101 seconds.
+# MLflow would try a database that is down for 101 seconds, and has no setting for that.
 database.MAX_RETRY_COUNT = 1
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,10 @@ log = logging.getLogger(__name__)
 def _safe(name: str, length: int = 240) -> str:
     """MLflow refuses most punctuation, and names that read as relative paths."""
     safe = re.sub(r"[^\w\-./ ]|\.(?=\.|/|$)|^[./]|(?<=/)/|/$", "_", name)
-    return safe if len(safe) <= length else safe[: length - 9] + "_" + hashlib.sha256(name.encode()).hexdigest()[:8]
+    if len(safe) <= length:
+        return safe
+    suffix = "_" + hashlib.sha256(name.encode()).hexdigest()[:8]
+    return safe[: length - len(suffix)] + suffix
 
 
 def _flatten(config: Any) -> dict[str, str]:
@@ -41,25 +44,26 @@ def _flatten(config: Any) -> dict[str, str]:
 
 
 def _store_key(outputs: Path) -> str:
+    """Tells the stores apart, and stays the same when `outputs` is moved."""
     uri = store.tracking_uri(outputs)
-    return (
-        "local"
-        if uri == store.local_uri(outputs)
-        else hashlib.sha256(store.without_passwords(uri).encode()).hexdigest()
-    )
+    if uri == store.local_uri(outputs):
+        return "local"
+    return hashlib.sha256(store.without_passwords(uri).encode()).hexdigest()
 
 
 def _first_cause(error: BaseException) -> str:
     """MLflow wraps a refused connection or a full disk in several layers of its own."""
-    while (cause := error.__cause__ or error.__context__) is not None:
-        error = cause
+    cause = error.__cause__ or error.__context__
+    if cause is not None:
+        return _first_cause(cause)
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__
 
 
 def _failure(uri: str, error: BaseException) -> str:
     """Messages repeat an address, whole or in pieces, so none is shown if that holds a password."""
     public = store.without_passwords(uri)
-    return f"MLflow at {public} failed ({_first_cause(error) if public == uri else type(error).__name__})"
+    cause = _first_cause(error) if public == uri else type(error).__name__
+    return f"MLflow at {public} failed ({cause})"
 
 
 def _forget(marker: Path) -> None:
@@ -70,14 +74,14 @@ def _forget(marker: Path) -> None:
 def _open_store(outputs: Path) -> MlflowClient:
     """Connect, follow a move of `outputs`, and close the runs whose process has died."""
     client = MlflowClient(store.tracking_uri(outputs))
-    store.follow_move(outputs)
+    follow_move(outputs)
     for marker in (outputs / "active").glob("*.json"):
         try:
             with FileLock(marker.with_suffix(".lock"), timeout=0):
-                word = json.loads(marker.read_text() or "{}")
-                if word.get("store") != _store_key(outputs):
+                content = json.loads(marker.read_text() or "{}")
+                if content.get("store") != _store_key(outputs):
                     continue
-                client.set_terminated(marker.stem, word["status"])
+                client.set_terminated(marker.stem, content["status"])
         except (Timeout, FileNotFoundError):
             continue
         except MlflowException as error:
@@ -107,7 +111,8 @@ class Tracker:
     """
 
     def __init__(self, outputs: Path, name: str, parent_id: str | None) -> None:
-        self.uri, self.outputs = store.tracking_uri(outputs), outputs
+        self.uri = store.tracking_uri(outputs)
+        self.outputs = outputs
         self.run_id: str | None = None
         self.problem = ""
         (outputs / "active").mkdir(parents=True, exist_ok=True)
@@ -120,16 +125,12 @@ class Tracker:
             self._marker = outputs / "active" / f"{self.run_id}.json"
             self._lock = FileLock(self._marker.with_suffix(".lock"))
             self._lock.acquire()
-            self._leave_word("KILLED")
-            self._claim_artifacts(experiment.artifact_location)
+            self._write_marker("KILLED")
+            keep_artifacts_under(outputs, self.uri, self.run_id, experiment.artifact_location)
 
-    def _claim_artifacts(self, location: str) -> None:
-        """In a shared database, the experiment's folder is that of whoever came first. MLflow has no call for this."""
-        root = store.artifact_root(self.outputs)
-        if location != root and store.is_artifact_root(location) and not store.is_server(self.uri):
-            values = {"uri": f"{root}/{self.run_id}/artifacts", "run": self.run_id}
-            with sqlalchemy.create_engine(self.uri, poolclass=sqlalchemy.NullPool).begin() as connection:
-                connection.execute(sqlalchemy.text("UPDATE runs SET artifact_uri = :uri WHERE run_uuid = :run"), values)
+    @property
+    def _is_working(self) -> bool:
+        return self.run_id is not None and not self.problem
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -144,7 +145,8 @@ class Tracker:
 
     def _experiment(self, outputs: Path) -> Any:
         name = store.experiment_name()
-        if (experiment := self.client.get_experiment_by_name(name)) is None:
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment is None:
             location = None if store.is_server(self.uri) else store.artifact_root(outputs)
             try:
                 self.client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
@@ -157,12 +159,12 @@ class Tracker:
             self.client.restore_experiment(experiment.experiment_id)
         return experiment
 
-    def _leave_word(self, status: str) -> None:
+    def _write_marker(self, status: str) -> None:
         """Say how the run should be closed if this process cannot do it."""
         self._marker.write_text(json.dumps({"store": _store_key(self.outputs), "status": status}))
 
     def _log_batch(self, **entities: Any) -> None:
-        if self.run_id and not self.problem:
+        if self._is_working:
             with self._guarded():
                 self.client.log_batch(self.run_id, **entities)
 
@@ -175,32 +177,35 @@ class Tracker:
 
     def log_series(self, series: dict[str, list[float]]) -> None:
         now = int(time.time() * 1000)
-        points = [(name, step, value) for name, values in series.items() for step, value in enumerate(values)]
-        self._log_batch(metrics=[Metric(_safe(name), float(value), now, step) for name, step, value in points])
+        metrics = []
+        for name, values in series.items():
+            metrics += [Metric(_safe(name), float(value), now, step) for step, value in enumerate(values)]
+        self._log_batch(metrics=metrics)
 
     def log_files(self, folder: Path, paths: list[Path]) -> None:
-        for path in paths:
-            if self.run_id and not self.problem:
-                with self._guarded():
-                    self.client.log_artifact(
-                        self.run_id, str(path), "/".join(path.relative_to(folder).parts[:-1]) or None
-                    )
+        if self._is_working:
+            with self._guarded():
+                for path in paths:
+                    subfolder = "/".join(path.relative_to(folder).parts[:-1])
+                    self.client.log_artifact(self.run_id, str(path), subfolder or None)
 
     def close_dead_runs(self) -> None:
         """For a parent whose workers may have been killed."""
-        if self.run_id and not self.problem:
+        if self._is_working:
             with self._guarded():
                 tidy_store(self.outputs)
 
     def close(self, status: str) -> None:
         if self.run_id is None:
             return
-        is_skipped, status = status == "SKIPPED", status.replace("SKIPPED", "FINISHED")
+        # MLflow has no such status. The run is deleted there, and its parent's summary lists it.
+        is_skipped = status == "SKIPPED"
+        if is_skipped:
+            status = "FINISHED"
         with self._guarded():
-            self._leave_word(status)
+            self._write_marker(status)
         with self._guarded():
             self.client.set_terminated(self.run_id, status)
-            # MLflow has no such status, and the parent's summary lists it.
             if is_skipped:
                 self.client.delete_run(self.run_id)
             _forget(self._marker)

@@ -5,7 +5,8 @@ from typing import Any
 
 
 class Untracked:
-    run_id, problem = None, ""
+    run_id = None
+    problem = ""
 
     def log_parameters(self, config: dict[str, Any]) -> None: ...
 
