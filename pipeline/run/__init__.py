@@ -48,19 +48,22 @@ class _CallablePackage(ModuleType):
         from pipeline.run.execute import execute
         from pipeline.run.results.loaded import load_run
 
-        if others := [word for word in overrides if not isinstance(word, str | PurePath)]:
-            raise InputError(f'each override must be text, such as "seed=1", not {others[0]!r}')
+        for override in overrides:
+            if not isinstance(override, str | PurePath):
+                raise InputError(f'each override must be text, such as "seed=1", not {override!r}')
+        words = [str(override) for override in overrides]
         try:
-            run = execute([*map(str, overrides), *([] if track else ["track=false"])])
+            run = execute(words if track else [*words, "track=false"])
         except SystemExit as stop:
-            raise InputError(f"nothing has run: see above what was made of {' '.join(map(str, overrides))}") from stop
+            raise InputError(f"nothing has run: see above what was made of {' '.join(words)}") from stop
         if run is None:
             raise InputError("nothing has run, as these options only print")
         if run.error:
             raise run.error
-        if failure := run.record.failure:
+        if run.record.failure:
+            headline = f"{run.record.failure}; load_run({str(run.folder)!r}) reads the rest."
             causes = [note for note in run.record.notes if " failed: " in note or " skipped: " in note]
-            raise RuntimeError("\n".join([f"{failure}; load_run({str(run.folder)!r}) reads the rest.", *causes]))
+            raise RuntimeError("\n".join([headline, *causes]))
         return load_run(run.folder)
 
 

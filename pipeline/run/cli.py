@@ -52,8 +52,12 @@ def _report(words: list[str]) -> None:
 def _rerun(words: list[str]) -> None:
     parser = argparse.ArgumentParser("bayes-ood rerun", description="Repeat a run from its saved config.")
     parser.add_argument("folder", type=_path, metavar="RUN_FOLDER", help="of an experiment, a sweep or a reproduction")
-    changes = "seed, repeats, device, jobs, reuse, track, upload_model, paths.*, style.* or hydra.run.dir"
-    parser.add_argument("changes", nargs="*", metavar="KEY=VALUE", help=changes)
+    parser.add_argument(
+        "changes",
+        nargs="*",
+        metavar="KEY=VALUE",
+        help="seed, repeats, device, jobs, reuse, track, upload_model, paths.*, style.* or hydra.run.dir",
+    )
     given = parser.parse_args(words)
     prepare()
     from pipeline.run.jobs.rerun import rerun
@@ -82,10 +86,10 @@ def _dashboard(words: list[str]) -> None:
         metavar="paths.outputs=DIR",
     )
     parser.add_argument("--port", type=int, default=5000)
-    arguments = parser.parse_args(words)
+    given = parser.parse_args(words)
     from pipeline.run.dashboard import open_dashboard
 
-    open_dashboard(arguments.outputs, arguments.port)
+    open_dashboard(given.outputs, given.port)
 
 
 def _path(text: str) -> Path:
@@ -99,14 +103,26 @@ def _detector_parser(name: str, description: str) -> argparse.ArgumentParser:
         "file", type=_path, help="CSV, TSV, Parquet, xlsx, NPZ or NPY; or a folder of pictures, or texts"
     )
     parser.add_argument("--out", type=_path, metavar="CSV", help="default: standard output")
-    model = "builds the detector's model, if it is your own; or a folder that holds its encoder"
-    parser.add_argument("--model", metavar="MODULE.FUNCTION", help=model)
+    parser.add_argument(
+        "--model",
+        metavar="MODULE.FUNCTION",
+        help="builds the detector's model, if it is your own; or a folder that holds its encoder",
+    )
     parser.add_argument("--column", help="of the texts, in a table; default: the detector's own, or the only one")
-    own = "defines a scorer or posterior of your own; may repeat"
-    parser.add_argument("--import", dest="modules", action="append", default=[], metavar="MODULE", help=own)
+    parser.add_argument(
+        "--import",
+        dest="modules",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="defines a scorer or posterior of your own; may repeat",
+    )
     parser.add_argument("--array", metavar="NAME", help="of an NPZ file; default: x, or the only one")
-    bad_cells = "for text or infinity among numbers: stop, or flag that row; default: the detector's own"
-    parser.add_argument("--bad-cells", choices=["error", "flag"], help=bad_cells)
+    parser.add_argument(
+        "--bad-cells",
+        choices=["error", "flag"],
+        help="for text or infinity among numbers: stop, or flag that row; default: the detector's own",
+    )
     reading = parser.add_argument_group("reading a table (each is worked out unless given)")
     reading.add_argument("--decimal", choices=["point", "comma"])
     for option in ("--delimiter", "--encoding", "--sheet"):
@@ -134,16 +150,28 @@ def _score(words: list[str]) -> None:
     parser = _detector_parser("score", "Write each row's prediction, score, p_value and flag as CSV.")
     rates = parser.add_mutually_exclusive_group()
     rates.add_argument("--false-alarm-rate", type=float, metavar="RATE", help="default: the detector's own")
-    discoveries = "the share of the flagged rows that may be ordinary; reads the file twice"
-    rates.add_argument("--false-discovery-rate", type=float, metavar="RATE", help=discoveries)
+    rates.add_argument(
+        "--false-discovery-rate",
+        type=float,
+        metavar="RATE",
+        help="the share of the flagged rows that may be ordinary; reads the file twice",
+    )
     parser.add_argument("--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may repeat")
     parser.add_argument("--explain", action="store_true", help="add the column reason, for flagged rows")
     given = parser.parse_args(words)
     detector, options = _detector_and_options(given)
     from pipeline.run.score import score_file
 
-    choices = {name: getattr(given, name) for name in ("false_alarm_rate", "false_discovery_rate", "keep", "explain")}
-    score_file(detector, given.file, given.out, options=options, **choices)
+    score_file(
+        detector,
+        given.file,
+        given.out,
+        options=options,
+        false_alarm_rate=given.false_alarm_rate,
+        false_discovery_rate=given.false_discovery_rate,
+        keep=given.keep,
+        explain=given.explain,
+    )
 
 
 def _drift(words: list[str]) -> None:
@@ -151,8 +179,13 @@ def _drift(words: list[str]) -> None:
     parser = _detector_parser("drift", description)
     parser.add_argument("--json", action="store_true", help="write the answer and the columns as JSON instead")
     parser.add_argument("--fail-on-drift", action="store_true", help=f"exit with code {_DRIFTED} if there is drift")
-    smallest = "the smallest effect, from 0 to 1, that counts as drift"
-    parser.add_argument("--min-effect", type=float, default=0.0, metavar="E", help=smallest)
+    parser.add_argument(
+        "--min-effect",
+        type=float,
+        default=0.0,
+        metavar="E",
+        help="the smallest effect, from 0 to 1, that counts as drift",
+    )
     given = parser.parse_args(words)
     detector, options = _detector_and_options(given)
     from pipeline.run.batch_drift import drift_file
@@ -185,7 +218,8 @@ def main() -> None:
             _announce(execute(words))
     except KeyboardInterrupt as interrupt:
         print(explain(interrupt), file=sys.stderr)
-        sys.exit(128 + (interrupt.args[0] if interrupt.args else signal.SIGINT))
+        signal_number = interrupt.args[0] if interrupt.args else signal.SIGINT
+        sys.exit(128 + signal_number)
     except BrokenPipeError:
         # The reader, such as head, has all it wants. Python would try the pipe again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

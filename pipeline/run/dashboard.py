@@ -63,7 +63,7 @@ def open_dashboard(outputs: Path, port: int) -> None:
 
     experiment = tidy_store(outputs)
     _require_free(port)
-    page = "/bayes-ood" + (f"#/experiments/{experiment}/runs" if experiment else "")
+    page = f"/bayes-ood#/experiments/{experiment}/runs" if experiment else "/bayes-ood"
     # Job execution would start several more processes, and take 1.9 GB instead of 0.4.
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
     # MLflow's own use of a deprecated module would bury the link.

@@ -16,28 +16,48 @@ _COLUMN_KEYS = ("dataset.target", "dataset.column", "dataset.groups", "dataset.t
 _TEXT_KEYS = (*PATH_KEYS, *_FOLDER_KEYS, *_COLUMN_KEYS, "dataset.sheet", "dataset.delimiter")
 
 
-def quoted(word: str, is_sweep: bool) -> str:
-    """Hydra's grammar trips over accents, brackets and commas in paths and column names."""
-    key, equals, value = word.partition("=")
-    if key in _FOLDER_KEYS and (home := re.match(r"""(['"]?)(~[^/'"]*)(.*)""", value)):
-        # Hydra makes these folders before any of our code sees them.
-        word = f"{key}={(value := f'{home[1]}{Path(home[2]).expanduser()}{home[3]}')}"
-    if not equals or word.startswith("-") or value.startswith(("'", '"')):
-        return word
-    if key.lstrip("+") not in _TEXT_KEYS or value == "null":
-        try:
-            OverridesParser.create().parse_override(word)
-            return word
-        except HydraException:
-            if value.isascii():
-                return word
-    if value.startswith("[") and key.lstrip("+") not in _TEXT_KEYS:
-        return f"{key}=[{','.join(_quote(item.strip()) for item in value[1:-1].split(','))}]"
-    return f"{key}={','.join(map(_quote, value.split(',') if is_sweep else [value]))}"
+def _with_home_expanded(path: str) -> str:
+    """The path may be in quotes."""
+    match = re.match(r"""(['"]?)(~[^/'"]*)(.*)""", path)
+    if match is None:
+        return path
+    quote, home, rest = match.groups()
+    return f"{quote}{Path(home).expanduser()}{rest}"
+
+
+def _is_parsable(word: str) -> bool:
+    try:
+        OverridesParser.create().parse_override(word)
+    except HydraException:
+        return False
+    return True
 
 
 def _quote(value: str) -> str:
     return "'" + value.replace("'", "\\'") + "'"
+
+
+def quoted(word: str, is_sweep: bool) -> str:
+    """Hydra's grammar trips over accents, brackets and commas in paths and column names."""
+    key, equals, value = word.partition("=")
+    if not equals or word.startswith("-"):
+        return word
+    if key in _FOLDER_KEYS:
+        # Hydra makes these folders before any of our code sees them.
+        value = _with_home_expanded(value)
+        word = f"{key}={value}"
+    if value.startswith(("'", '"')):
+        return word
+    is_text = key.lstrip("+") in _TEXT_KEYS and value != "null"
+    if not is_text:
+        # Hydra has the better message for a mistake in plain ASCII.
+        if value.isascii() or _is_parsable(word):
+            return word
+        if value.startswith("["):
+            elements = [_quote(element.strip()) for element in value[1:-1].split(",")]
+            return f"{key}=[{','.join(elements)}]"
+    values = value.split(",") if is_sweep else [value]
+    return f"{key}={','.join(map(_quote, values))}"
 
 
 def override_key(override: str) -> str:
@@ -47,7 +67,9 @@ def override_key(override: str) -> str:
 def _as_typed(word: str) -> str:
     key, _, value = word.partition("=")
     plain = re.fullmatch(r"""'([^',\\"]+)'""", value)
-    return f"{key}={plain[1]}" if plain and key in _TEXT_KEYS and plain[1] != "null" else word
+    if plain and key in _TEXT_KEYS and plain[1] != "null":
+        return f"{key}={plain[1]}"
+    return word
 
 
 def command_line(words: Iterable[str]) -> str:

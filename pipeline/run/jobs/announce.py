@@ -2,11 +2,19 @@
 
 import shlex
 import textwrap
+from pathlib import Path
 
 from pipeline.core.types import RUN_FOLDER
 from pipeline.run.jobs.lifecycle import Run
-from pipeline.run.results.folder import read_frame
+from pipeline.run.results.folder import Record, read_frame
 from pipeline.run.results.tally import verdict_summary
+
+
+def _main_tables(folder: Path, record: Record) -> list[str]:
+    """The first table and the PAC-Bayes bounds, in Markdown."""
+    names = [name for position, name in enumerate(record.tables) if position == 0 or name == "pac_bayes"]
+    files = [folder / "tables" / f"{name}.md" for name in names]
+    return [file.read_text(encoding="utf-8") for file in files if file.exists()]
 
 
 def announce(run: Run) -> None:
@@ -14,9 +22,7 @@ def announce(run: Run) -> None:
     folder, record = run.folder, run.record
     if run.changed_nothing:
         raise SystemExit(f"Failed. The earlier results in {folder} are as they were.")
-    shown = [name for place, name in enumerate(record.tables) if place == 0 or name == "pac_bayes"]
-    first = [name for name in shown if (folder / "tables" / f"{name}.md").exists()]
-    texts = [(folder / "tables" / f"{name}.md").read_text(encoding="utf-8") for name in first]
+    texts = _main_tables(folder, record)
     if (folder / "metrics.csv").exists():
         texts.append(verdict_summary(read_frame(folder / "claims.csv")))
     # A command stays on one line, so that it can be copied.
@@ -26,7 +32,7 @@ def announce(run: Run) -> None:
         texts += record.notes
     if record.failure and record.children:
         texts.append(f"error: {record.failure}")
-    texts.append(f"{'Failed. Log and outputs' if record.failure else 'Outputs'}: {folder}")
+    texts.append(f"Failed. Log and outputs: {folder}" if record.failure else f"Outputs: {folder}")
     if (folder / "report.html").exists() and (record.children or not record.failure):
         texts.append(f"Report: {folder / 'report.html'}")
     if any(name.startswith("detector/") for name in record.files):

@@ -28,9 +28,11 @@ class DiskCache:
         return value_hash(data)
 
     def call(self, function: Callable[..., Tensors], *arguments: Any, resumable: bool = False) -> Tensors:
+        """The function's result, from the cache if it is there. A `resumable` one is given a `checkpoint` path."""
+        # What can be resumed is training, which amplifies the rounding that the number of threads decides.
+        threads = torch.get_num_threads() if resumable else None
         try:
-            # Training amplifies the rounding that the number of threads decides.
-            key = value_and_code_hash([function, arguments, resumable and torch.get_num_threads()])
+            key = value_and_code_hash([function, arguments, threads])
         except UnidentifiableError as error:
             log.info("Not cached: %s.", error)
             return function(*arguments)

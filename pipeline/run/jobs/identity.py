@@ -9,7 +9,7 @@ import sys
 from enum import Enum
 from functools import partial
 from pathlib import PurePath
-from types import CodeType, EllipsisType, ModuleType
+from types import CodeType, EllipsisType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,21 @@ import torch
 from pipeline.core.tensors import content_hash
 from pipeline.run.jobs.source_code import code_hash, digest, is_users
 
-_SAID_BY_THEIR_TEXT = (
-    *(bytes, complex, range, slice, EllipsisType, Enum, PurePath, re.Pattern),
-    *(np.dtype, np.ufunc, torch.dtype, torch.device, logging.Logger),
+# The repr of each of these says all that there is to it.
+_KNOWN_BY_REPR = (
+    bytes,
+    complex,
+    range,
+    slice,
+    EllipsisType,
+    Enum,
+    PurePath,
+    re.Pattern,
+    np.dtype,
+    np.ufunc,
+    torch.dtype,
+    torch.device,
+    logging.Logger,
 )
 
 
@@ -30,10 +42,14 @@ class UnidentifiableError(Exception):
 
 
 class _Outline:
-    """A JSON form of a value, in which code stands for itself by name. Moving a class does not change it."""
+    """A JSON form of a value, in which code stands for itself by name. Moving a class does not change it.
+
+    Seeds are hashes of this form, so any change to it changes every result.
+    """
 
     def __init__(self) -> None:
-        self._open: list[int] = []
+        # The ids of the values that hold the one being read.
+        self._ancestors: list[int] = []
 
     def of(self, value: Any) -> Any:
         if value is None or isinstance(value, bool | int | str):
@@ -41,13 +57,13 @@ class _Outline:
         if isinstance(value, float | np.number | np.bool_):
             # weight_variance=1 and weight_variance=1.0 are one model.
             return int(value) if float(value).is_integer() else float(value)
-        if id(value) in self._open:
-            return ["cycle", self._open.index(id(value))]
-        self._open.append(id(value))
+        if id(value) in self._ancestors:
+            return ["cycle", self._ancestors.index(id(value))]
+        self._ancestors.append(id(value))
         try:
             return self._of_compound(value)
         finally:
-            self._open.pop()
+            self._ancestors.pop()
 
     def _of_compound(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
@@ -60,17 +76,17 @@ class _Outline:
         if isinstance(value, dict):
             return self._of_mapping(value)
         if isinstance(value, list | tuple):
-            return [self.of(item) for item in value]
+            return [self.of(element) for element in value]
         if isinstance(value, set | frozenset):
-            return sorted(digest(self.of(item)) for item in value)
+            return sorted(digest(self.of(element)) for element in value)
         if isinstance(value, partial):
             return self.of([value.func, value.args, value.keywords])
         if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
             return self._of_code(value)
         return self.of([type(value), self._state(value)])
 
-    def _of_mapping(self, value: dict[Any, Any]) -> Any:
-        return {str(key): self.of(item) for key, item in value.items()}
+    def _of_mapping(self, mapping: dict[Any, Any]) -> Any:
+        return {str(key): self.of(value) for key, value in mapping.items()}
 
     def _of_code(self, value: Any) -> Any:
         stable = vars(value).get("stable_name") if inspect.isclass(value) else None
@@ -78,7 +94,7 @@ class _Outline:
 
     def _state(self, value: Any) -> Any:
         if dataclasses.is_dataclass(value):
-            return {entry.name: getattr(value, entry.name) for entry in dataclasses.fields(value) if entry.compare}
+            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
         # A module's other attributes change with torch's version.
         return value.state_dict() if isinstance(value, torch.nn.Module) else getattr(value, "__dict__", None)
 
@@ -92,6 +108,52 @@ def _is_ours(function: Any) -> bool:
     return getattr(function, "__globals__", {}).get("__name__", "").startswith("pipeline.")
 
 
+def _module_of(code: Any) -> str:
+    if inspect.ismodule(code):
+        return code.__name__
+    declared = getattr(code, "__module__", None) or "builtins"
+    # A decorator gives its wrapper another function's module.
+    return code.__globals__.get("__name__", declared) if inspect.isfunction(code) else declared
+
+
+def _globals_used(function: FunctionType) -> list[dict[str, Any]]:
+    """What its names stand for in its own module, and in each of the user's modules that it names."""
+    names = sorted(_names_in(function.__code__))
+    namespaces = [function.__globals__]
+    for name in names:
+        value = function.__globals__.get(name)
+        if inspect.ismodule(value) and is_users(value.__name__):
+            namespaces.append(vars(value))
+    return [{name: namespace[name] for name in names if name in namespace} for namespace in namespaces]
+
+
+def _members(cls: type) -> dict[str, Any]:
+    """Less Python's own bookkeeping. The hash of the class's source file covers its special methods."""
+    return {name: member for name, member in vars(cls).items() if not re.match(r"__(?!call__)|_abc_", name)}
+
+
+def _module_state(module: torch.nn.Module) -> dict[str, Any]:
+    # Hooks are filed under a counter of the process.
+    state = {key: list(value.values()) if key.endswith("hooks") else value for key, value in vars(module).items()}
+    # GPyTorch shares one Softplus, whose mode any eval() sets.
+    if type(module) is torch.nn.Softplus:
+        state["training"] = None
+    return state
+
+
+def _pickled_state(value: Any) -> list[Any]:
+    """What pickle would take is all that there is to an object. Nothing is ever unpickled."""
+    try:
+        reduced = value.__reduce_ex__(4)
+    except Exception as error:
+        raise UnidentifiableError(f"the state of a {type(value).__name__} cannot be read") from error
+    if isinstance(reduced, str):
+        return [reduced]
+    arguments_and_state = reduced[1:3]
+    list_and_dict_contents = [list(iterator or ()) for iterator in reduced[3:5]]
+    return [*arguments_and_state, *list_and_dict_contents]
+
+
 class _FullOutline(_Outline):
     """It reads a user's functions and classes whole, with the globals that they use, and collects all `modules`."""
 
@@ -99,32 +161,27 @@ class _FullOutline(_Outline):
         super().__init__()
         self.modules: set[str] = set()
 
-    def _of_mapping(self, value: dict[Any, Any]) -> Any:
-        return [[self.of(key), self.of(item)] for key, item in value.items()]
+    def _of_mapping(self, mapping: dict[Any, Any]) -> Any:
+        return [[self.of(key), self.of(value)] for key, value in mapping.items()]
 
     def _of_code(self, value: Any) -> Any:
-        module = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None) or "builtins"
-        # A decorator gives its wrapper another function's module.
-        module = value.__globals__.get("__name__", module) if inspect.isfunction(value) else module
+        module = _module_of(value)
         self.modules.add(module)
         if hasattr(value, "__wrapped__") and not is_users(module) and _is_ours(inspect.unwrap(value)):
             return self.of(value.__wrapped__)
         parts = [module, getattr(value, "__qualname__", ""), getattr(value, "__wrapped__", None)]
-        if not isinstance(owner := getattr(value, "__self__", None), ModuleType):
-            parts += [owner, getattr(value, "__func__", None)]
+        # A method is bound to its object, and a built-in function to its module.
+        bound_to = getattr(value, "__self__", None)
+        if not isinstance(bound_to, ModuleType):
+            parts += [bound_to, getattr(value, "__func__", None)]
         if inspect.isfunction(value):
             parts.append([cell.cell_contents for cell in value.__closure__ or ()])
-        if inspect.isfunction(value) and is_users(module):
-            names = sorted(_names_in(value.__code__))
-            own = [vars(item) for name in names if inspect.ismodule(item := value.__globals__.get(name))]
-            spaces = [value.__globals__, *(space for space in own if is_users(space["__name__"]))]
-            used = [{name: space[name] for name in names if name in space} for space in spaces]
-            parts += [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), used]
+            if is_users(module):
+                parts += [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), _globals_used(value)]
         elif inspect.isclass(value) and is_users(module):
             if not getattr(sys.modules.get(module), "__file__", None):
                 raise UnidentifiableError(f"the class {value.__name__} has no source file")
-            members = {name: item for name, item in vars(value).items() if not re.match(r"__(?!call__)|_abc_", name)}
-            parts += [value.__bases__, members]
+            parts += [value.__bases__, _members(value)]
         return self.of(parts)
 
     def _state(self, value: Any) -> Any:
@@ -132,20 +189,13 @@ class _FullOutline(_Outline):
             return [value.co_code, value.co_consts, value.co_names]
         if isinstance(value, property):
             return value.fget
-        if isinstance(value, _SAID_BY_THEIR_TEXT):
+        if isinstance(value, _KNOWN_BY_REPR):
             return repr(value)
         if isinstance(value, torch.nn.Module):
-            # Hooks are filed under a counter of the process. GPyTorch shares one Softplus, whose mode any eval() sets.
-            state = {key: list(item.values()) if key.endswith("hooks") else item for key, item in vars(value).items()}
-            return state | {"training": None} if type(value) is torch.nn.Softplus else state
+            return _module_state(value)
         if dataclasses.is_dataclass(value) and not is_users(type(value).__module__):
             return super()._state(value)
-        try:
-            # What pickle would take is all that there is to an object. Nothing is ever unpickled.
-            reduced = value.__reduce_ex__(4)
-        except Exception as error:
-            raise UnidentifiableError(f"the state of a {type(value).__name__} cannot be read") from error
-        return [reduced] if isinstance(reduced, str) else [*reduced[1:3], *(list(more or ()) for more in reduced[3:5])]
+        return _pickled_state(value)
 
 
 def value_hash(value: Any) -> str:

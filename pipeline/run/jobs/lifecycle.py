@@ -65,7 +65,9 @@ def log_to_console() -> None:
 @contextmanager
 def silent_console() -> Iterator[None]:
     """Messages go to the log of the run that is opened within, and nowhere else."""
-    handlers, log.handlers, log.propagate = log.handlers, [logging.NullHandler()], False
+    handlers = log.handlers
+    log.handlers = [logging.NullHandler()]
+    log.propagate = False
     log.setLevel(logging.INFO)
     try:
         yield
@@ -97,7 +99,8 @@ def _tracker(place: Place, record: Record, parent: Record | None) -> "Tracker | 
     # Without a parent in MLflow, each child would only wait for the same failure.
     if not place.is_tracked or (parent and parent.mlflow_run_id is None):
         return Untracked()
-    return _tracker_class()(place.outputs, _run_name(record, parent), parent.mlflow_run_id if parent else None)
+    parent_id = parent.mlflow_run_id if parent else None
+    return _tracker_class()(place.outputs, _run_name(record, parent), parent_id)
 
 
 @contextmanager
@@ -116,8 +119,9 @@ def open_run(
     if parent is None and record.kind == "experiment":
         record.overrides = list(map(place.discreet, record.overrides))
     with sole_writer(folder):
-        if theirs := in_the_way(folder, [*record.fixed_names, *will_write]):
-            raise InputError(f"no run wrote {theirs[0]}, and this one would overwrite it; choose another folder")
+        users_files = in_the_way(folder, [*record.fixed_names, *will_write])
+        if users_files:
+            raise InputError(f"no run wrote {users_files[0]}, and this one would overwrite it; choose another folder")
         if parent or record.kind != "experiment":
             archive_earlier(folder)
             draft = folder
@@ -134,16 +138,21 @@ def open_run(
         finally:
             if draft != folder:
                 published = publish(draft, folder, record, was_refused=isinstance(run.error, InputError))
-                run.folder, run.changed_nothing = published or folder, published is None
+                run.folder = published or folder
+                run.changed_nothing = published is None
 
 
 @contextmanager
 def _recorded(run: Run, folder: Path, place: Place, *, with_report: bool) -> Iterator[None]:
-    record, tracker, began = run.record, run.tracker, time.monotonic()
+    """Keep the run's log while the block runs, and then put how it ended on record."""
+    record, tracker = run.record, run.tracker
+    began = time.monotonic()
     record.code_version = code_version()
-    record.threads, record.mlflow_run_id = record.threads or torch.get_num_threads(), tracker.run_id
+    record.threads = record.threads or torch.get_num_threads()
+    record.mlflow_run_id = tracker.run_id
+    shown_folder = place.discreet(str(folder))
     handler: logging.Handler = logging.NullHandler()
-    is_open, shown_folder = False, place.discreet(str(folder))
+    is_open = False
     try:
         # The record comes first: it marks the folder's other files as a run's.
         record.write(run.folder)
@@ -156,21 +165,34 @@ def _recorded(run: Run, folder: Path, place: Place, *, with_report: bool) -> Ite
         if not record.is_skipped:
             record.status = "FAILED" if record.error else "FINISHED"
     except BaseException as error:
-        record.status, record.error = "FAILED" if isinstance(error, Exception) else "KILLED", explain(error)
+        is_interrupt = not isinstance(error, Exception)
+        record.status = "KILLED" if is_interrupt else "FAILED"
+        record.error = explain(error)
         run.error = error
         handler.handle(logging.makeLogRecord({"msg": traceback.format_exc(), "levelname": "ERROR"}))
-        if not (is_open and isinstance(error, Exception)):
+        if is_interrupt or not is_open:
             raise
         log.error("error: %s: %s", record.name, record.error)
     finally:
-        record.seconds, record.peak_memory_mb = round(time.monotonic() - began, 1), round(_peak_memory_mb())
+        record.seconds = round(time.monotonic() - began, 1)
+        record.peak_memory_mb = round(_peak_memory_mb())
         if not shown_folder.startswith(ELSEWHERE):
             record.summary = record.summary.replace(RUN_FOLDER, shlex.quote(shown_folder))
-        record.notes, record.error = list(map(place.discreet, record.notes)), place.discreet(record.error)
+        record.notes = [place.discreet(note) for note in record.notes]
+        record.error = place.discreet(record.error)
         log.removeHandler(handler)
         with suppress(OSError):
             handler.close()
         _close(run.folder, record, tracker, place, with_report=with_report)
+
+
+def _description(folder: Path, record: Record) -> str:
+    """For the run's page in MLflow. That of a sweep has its tables too."""
+    paragraphs = [record.title, record.summary, *record.notes, record.error]
+    if record.kind == "sweep":
+        tables = [folder / "tables" / f"{name}.md" for name in record.tables]
+        paragraphs += [table.read_text(encoding="utf-8") for table in tables if table.exists()]
+    return "\n\n".join(filter(None, paragraphs))
 
 
 def _close(folder: Path, record: Record, tracker: "Tracker | Untracked", place: Place, *, with_report: bool) -> None:
@@ -178,16 +200,19 @@ def _close(folder: Path, record: Record, tracker: "Tracker | Untracked", place: 
         record.write(folder)
         if with_report:
             write_report(folder)
-        tables = [folder / "tables" / f"{name}.md" for name in record.tables if record.kind == "sweep"]
-        texts = [record.title, record.summary, *record.notes, record.error]
-        note = "\n\n".join(filter(None, texts + [path.read_text(encoding="utf-8") for path in tables if path.exists()]))
-        tags = {"data": record.data_hashes, "embedded_sample": record.embedded_sample, "mlflow.note.content": note}
-        tracker.log_tags(tags)
+        tracker.log_tags(
+            {
+                "data": record.data_hashes,
+                "embedded_sample": record.embedded_sample,
+                "mlflow.note.content": _description(folder, record),
+            }
+        )
         tracker.log_files(folder, place.tracked_files(folder, record))
     except (OSError, InputError) as error:
         if explain(error) != record.error:
             log.error("error: %s", explain(error))
-        record.status, record.error = "FAILED", record.error or explain(error)
+        record.status = "FAILED"
+        record.error = record.error or explain(error)
     finally:
         tracker.close(record.status)
     if tracker.problem and record.status != "FAILED":

@@ -10,10 +10,11 @@ from pipeline.run.results.folder import Record
 from pipeline.run.tracking import store
 from pipeline.support.errors import require_choice
 
+# The modules whose data sets are a user's own.
 _USERS_DATA = ("pipeline.inputs.user_data.", "pipeline.audit.network_data.")
 _PATH_KEYS = ("path", "ood_path", "encoder", "groups", "time")
 # They name the data by their whole paths.
-_WITH_PATHS = ("config.yaml", "run.log")
+_FILES_WITH_PATHS = ("config.yaml", "run.log")
 ELSEWHERE = "…/"
 
 
@@ -32,17 +33,21 @@ class Place(NamedTuple):
     def of(cls, config: DictConfig) -> "Place":
         require_choice("track", config.track, [True, False])
         require_choice("upload_model", config.upload_model, [True, False])
-        outputs, private = Path(str(config.paths.outputs)).expanduser().resolve(), []
-        if str(OmegaConf.select(config, "dataset._target_")).startswith(_USERS_DATA):
-            given = [OmegaConf.select(config, f"dataset.{key}") for key in _PATH_KEYS]
-            private = [outputs, *(Path(str(path)) for path in [*given, *config.paths.values()])]
-        return cls(outputs, config.track, config.upload_model, tuple(path for path in private if path.is_absolute()))
+        outputs = Path(str(config.paths.outputs)).expanduser().resolve()
+        if not str(OmegaConf.select(config, "dataset._target_")).startswith(_USERS_DATA):
+            return cls(outputs, config.track, config.upload_model)
+        dataset_values = [OmegaConf.select(config, f"dataset.{key}") for key in _PATH_KEYS]
+        paths = [Path(str(value)) for value in [outputs, *dataset_values, *config.paths.values()]]
+        return cls(outputs, config.track, config.upload_model, tuple(path for path in paths if path.is_absolute()))
 
     def with_folder(self, folder: Path) -> "Place":
-        return self._replace(private_paths=(*self.private_paths, folder.absolute())) if self.private_paths else self
+        """The folder of a private run is private too."""
+        if not self.private_paths:
+            return self
+        return self._replace(private_paths=(*self.private_paths, folder.absolute()))
 
     def discreet(self, text: str) -> str:
-        """With each private path from the working folder on, or else by its last name alone."""
+        """The text, with each private path relative to the working folder, or else cut to its last name."""
         for path in sorted(self.private_paths, key=lambda path: -len(path.parts)):
             is_near = path.is_relative_to(Path.cwd())
             short = str(path.relative_to(Path.cwd())) if is_near else ELSEWHERE + path.name
@@ -51,7 +56,9 @@ class Place(NamedTuple):
 
     def tracked_files(self, folder: Path, record: Record) -> list[Path]:
         """MLflow gets nothing of the data beyond the report. Only a store on this machine gets the model unasked."""
-        withheld = {*record.private, *(_WITH_PATHS if self.private_paths else ())}
+        withheld = set(record.private)
+        if self.private_paths:
+            withheld.update(_FILES_WITH_PATHS)
         if store.is_server(store.tracking_uri(self.outputs)) and not self.uploads_model:
             withheld |= {name for name in record.files if name.startswith("model/")}
         return [path for path in record.paths(folder) if path.relative_to(folder).as_posix() not in withheld]

@@ -44,10 +44,11 @@ class KeptRun:
     @classmethod
     def of(cls, request: Request, plan: Plan, threads: int | None = None) -> "KeptRun | None":
         """None if something may decide the result that cannot be identified, as may a stage of the user's own."""
-        context, config = plan.context, {key: item for key, item in request.resolved.items() if key not in _IDLE_KEYS}
-        is_known = all(method.is_cached or method.is_closed_form for method in context.inferences.values())
-        if not (is_known and plan.has_built_in_stages) or request.choices.get("dataset") == "from_python":
+        context = plan.context
+        methods_are_known = all(method.is_cached or method.is_closed_form for method in context.inferences.values())
+        if not methods_are_known or not plan.has_built_in_stages or request.choices.get("dataset") == "from_python":
             return None
+        config = {key: value for key, value in request.resolved.items() if key not in _IDLE_KEYS}
         built = [context.make_dataset, context.models, context.inferences, context.scorers, context.likelihood]
         setting = [request.name, request.altered, threads or torch.get_num_threads(), version("matplotlib")]
         try:
@@ -69,17 +70,20 @@ class KeptRun:
             return None
         try:
             with zipfile.ZipFile(self.path) as archive:
-                if damaged := archive.testzip():
+                damaged = archive.testzip()
+                if damaged:
                     raise zipfile.BadZipFile(f"{damaged} does not match its checksum")
                 index = json.loads(archive.read(_INDEX))
         except (zipfile.BadZipFile, zlib.error, KeyError, EOFError) as error:
             log.warning("Recomputing a damaged cache entry: %s", error)
             return None
         try:
-            loads = ((plan.context.make_dataset(**overrides), then) for overrides, then in index["loads"])
-            return index if all(plan.context.cache.fingerprint(data) == then for data, then in loads) else None
+            for overrides, fingerprint in index["loads"]:
+                if plan.context.cache.fingerprint(plan.context.make_dataset(**overrides)) != fingerprint:
+                    return None
         except InputError:
             return None
+        return index
 
     def restore(self, index: dict[str, Any], folder: Path, record: Record) -> None:
         for name in _RESULT_FIELDS:

@@ -11,9 +11,10 @@ from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pipeline
+from pipeline.support.files import file_hash
 
 _PACKAGE = Path(pipeline.__file__).resolve().parent
 _LIBRARIES = ("torch", "gpytorch", "linear-operator", "pyro-ppl", "numpy", "scipy", "scikit-learn")
@@ -27,15 +28,22 @@ def digest(value: Any) -> str:
 def _places(top: str) -> list[Path]:
     """The file or the folders of a top-level module, which this does not import."""
     with suppress(ImportError, ValueError):
-        if spec := find_spec(top):
-            return [Path(place).resolve() for place in spec.submodule_search_locations or [spec.origin or ""]]
-    return [Path(file).resolve() for file in [getattr(sys.modules.get(top), "__file__", None)] if file]
+        spec = find_spec(top)
+        if spec:
+            places = spec.submodule_search_locations or [spec.origin or ""]
+            return [Path(place).resolve() for place in places]
+    file = getattr(sys.modules.get(top), "__file__", None)
+    return [Path(file).resolve()] if file else []
+
+
+def _is_installed(place: Path) -> bool:
+    return "site-packages" in place.parts or any(folder in place.parents for folder in _INSTALLED)
 
 
 def _is_library(top: str) -> bool:
-    places = [] if top in sys.stdlib_module_names else _places(top)
-    is_installed = any("site-packages" in place.parts or set(place.parents) & set(_INSTALLED) for place in places)
-    return top != "pipeline" and (top in sys.stdlib_module_names or is_installed)
+    if top == "pipeline":
+        return False
+    return top in sys.stdlib_module_names or any(map(_is_installed, _places(top)))
 
 
 def is_users(module: str) -> bool:
@@ -53,30 +61,39 @@ def _file_of(module: str) -> Path | None:
     return None
 
 
-def _read(file: Path, module: str) -> tuple[str, set[str]]:
-    """A hash that ignores comments and layout, and the names of all that the file may import."""
+class _Source(NamedTuple):
+    """A `hash` that ignores comments and layout, and the names of all that the file may import."""
+
+    hash: str
+    imports: set[str]
+
+
+def _read(file: Path, module: str) -> _Source:
     if file.suffix != ".py":
-        return hashlib.sha256(file.read_bytes()).hexdigest(), set()
-    tree, names = ast.parse(file.read_bytes()), set()
+        return _Source(file_hash(file), set())
+    tree = ast.parse(file.read_bytes())
     package = module if file.name == "__init__.py" else module.rpartition(".")[0]
+    imports = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
+            imports |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             base = resolve_name("." * node.level + (node.module or ""), package)
-            names |= {base, *(f"{base}.{alias.name}" for alias in node.names)}
-    return digest(ast.dump(tree)), names
+            imports |= {base, *(f"{base}.{alias.name}" for alias in node.names)}
+    return _Source(digest(ast.dump(tree)), imports)
 
 
 @cache
-def _our_modules() -> dict[str, tuple[str, set[str]]]:
+def _our_modules() -> dict[str, _Source]:
     """Read once, so that an edit during a run is not taken for the code that is running."""
-    files = {".".join(file.relative_to(_PACKAGE.parent).with_suffix("").parts): file for file in _PACKAGE.rglob("*.py")}
-    found = {
-        name.removesuffix(".__init__"): _read(file, name.removesuffix(".__init__")) for name, file in files.items()
-    }
+    sources = {}
+    for file in _PACKAGE.rglob("*.py"):
+        parts = file.relative_to(_PACKAGE.parent).with_suffix("").parts
+        module = ".".join(parts).removesuffix(".__init__")
+        sources[module] = _read(file, module)
     # The top module loads any other on demand.
-    return found | {"pipeline": (found["pipeline"][0], set(found))}
+    sources["pipeline"] = _Source(sources["pipeline"].hash, set(sources))
+    return sources
 
 
 @cache
@@ -92,28 +109,37 @@ def _library_stamp(top: str) -> list[float]:
 
 def code_hash(modules: set[str]) -> str:
     """Covers the modules, and all of ours and of the user's that they import."""
-    ours, pending, seen = _our_modules(), set(modules), set()
+    ours = _our_modules()
+    pending = set(modules)
+    seen = set()
     hashes: dict[str, Any] = {}
     while pending:
-        seen.add(module := pending.pop())
-        top, imported = module.partition(".")[0], set()
+        module = pending.pop()
+        seen.add(module)
+        top = module.partition(".")[0]
+        imports: set[str] = set()
         if top == "pipeline":
-            hashes[module], names = ours.get(module, ("", set()))
-            # Our own libraries are covered by their versions.
-            imported = {name for name in names if name in ours}
+            source = ours.get(module, _Source("", set()))
+            hashes[module] = source.hash
+            # The libraries that we import are covered by their versions.
+            imports = source.imports & ours.keys()
         elif _is_library(top):
             hashes[top] = top if top in ("torch", "gpytorch", "numpy") else _library_stamp(top)
-        elif file := _file_of(module):
-            hashes[module], imported = _read(file, module)
-            imported.add(module.rpartition(".")[0] or module)
-        pending |= imported - seen
+        else:
+            file = _file_of(module)
+            if file:
+                hashes[module], imports = _read(file, module)
+                # Importing a module runs its package too.
+                imports.add(module.rpartition(".")[0] or module)
+        pending |= imports - seen
     return digest([hashes, _versions()])
 
 
 @cache
 def code_version() -> str:
     """The release, a hash of the source, and the commit when run from a checkout."""
-    text = f"{pipeline.__version__}, source {digest({name: own[0] for name, own in _our_modules().items()})[:12]}"
+    source_hash = digest({module: source.hash for module, source in _our_modules().items()})
+    text = f"{pipeline.__version__}, source {source_hash[:12]}"
     if (_PACKAGE.parent / ".git").exists():
         command = ["git", "-C", str(_PACKAGE.parent), "describe", "--always", "--dirty", "--abbrev=12"]
         try:
