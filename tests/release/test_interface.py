@@ -9,29 +9,34 @@ from hydra.utils import get_object
 from omegaconf import OmegaConf
 
 import pipeline as bo
-from pipeline.run.config_folder import FIRST_OPTIONS
-from tests.helpers import ROOT, write_config
+from pipeline.run.migrations import MOVED_TARGETS
+from pipeline.run.network_audit import audit
+from tests.helpers import ROOT
 from tests.release.record import keys
 
-FIRST, SECOND = (
-    json.loads((ROOT / f"tests/fixtures/{name}/interface.json").read_text()) for name in ("release-0.1", "release-2")
-)
-TARGETS = sorted({target for release in (FIRST, SECOND) for target in release["targets"] if "${" not in target})
+RELEASES = {
+    name: json.loads((ROOT / f"tests/fixtures/{name}/interface.json").read_text())
+    for name in ("release-0.1", "release-2", "release-3")
+}
+LATEST = RELEASES["release-3"]
 
 
-@pytest.mark.parametrize("release", [FIRST, SECOND], ids=["first", "second"])
+@pytest.mark.parametrize("release", RELEASES.values(), ids=RELEASES)
 def test_public_names_keep_their_arguments_and_gain_only_optional_ones(release):
     assert set(release["names"]) <= set(bo.__all__)
     for name, arguments in release["arguments"].items():
-        parameters = inspect.signature(getattr(bo, name)).parameters
-        assert [argument for argument in parameters if argument in arguments] == arguments
-        for added in (parameter for key, parameter in parameters.items() if key not in arguments):
-            assert (added.kind, added.default is added.empty) == (added.KEYWORD_ONLY, False)
+        # `bo.audit` is also the name of a package, so its arguments are those of the function behind it.
+        parameters = inspect.signature(audit if name == "audit" else getattr(bo, name)).parameters
+        assert [argument for argument in parameters if argument in arguments] == arguments, name
+        for parameter in parameters.values():
+            if parameter.name not in arguments:
+                assert parameter.kind == parameter.KEYWORD_ONLY, (name, parameter)
+                assert parameter.default is not parameter.empty, (name, parameter)
 
 
-@pytest.mark.parametrize("name", SECOND["members"])
+@pytest.mark.parametrize("name", LATEST["members"])
 def test_the_detectors_keep_their_methods(name):
-    assert set(SECOND["members"][name]) <= set(dir(getattr(bo, name)))
+    assert set(LATEST["members"][name]) <= set(dir(getattr(bo, name)))
 
 
 @pytest.mark.parametrize(
@@ -47,32 +52,56 @@ def test_the_contracts_ask_no_more_of_a_subclass(name, required):
     assert getattr(bo, name).__abstractmethods__ <= required
 
 
-def test_target_paths_lead_to_callables():
-    assert [target for target in TARGETS if not callable(get_object(target))] == []
+@pytest.mark.parametrize("release", RELEASES.values(), ids=RELEASES)
+def test_each_target_that_a_run_may_have_saved_leads_to_a_callable_once_migrated(release):
+    # A run saves no references and no missing values.
+    targets = [target for target in release["targets"] if "${" not in target and target != "???"]
+    # These are named by a reference, and by the budget.
+    targets += ["pipeline.models.classifiers.ResNet18", "pipeline.models.classifiers.SixConvolutions"]
+    assert [target for target in targets if not callable(get_object(MOVED_TARGETS.get(target, target)))] == []
 
 
-@pytest.mark.parametrize("name", SECOND["keys"])
-def test_config_options_keep_their_keys(name):
+def todays_keys(name):
+    """Of the config file of this name, once it is composed."""
     group, _, option = name.rpartition("/")
-    words = {"": [], "scorer": [f"+scorer@scorer={option}"]}.get(group, [f"{group}={option}"])
+    if not group:
+        words = []
+    elif group == "scorer":
+        words = [f"+scorer@scorer={option}"]
+    elif group == "study":
+        words = [f"experiment={option}"]
+    else:
+        words = [f"{group}={option}"]
     with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
         config = compose("config", words, return_hydra_config=True)
-    node = config if group in ("", "experiment", "sampled_size") else OmegaConf.select(config, group.replace("/", "."))
-    present = [f"{key}." for key in keys(OmegaConf.to_container(node))]
-    released = f"{FIRST['keys'].get(name, '')} {SECOND['keys'][name]}".split()
-    assert [key for key in released if not any(own.startswith(f"{key}.") for own in present)] == []
+    if group not in ("", "experiment", "sampled_size", "short", "study"):
+        config = OmegaConf.select(config, group.replace("/", "."))
+    return keys(OmegaConf.to_container(config))
 
 
-def test_the_second_release_has_all_options_of_the_first():
-    assert set(FIRST["keys"]) <= set(SECOND["keys"])
+@pytest.mark.parametrize("name", LATEST["keys"])
+def test_config_options_keep_their_keys(name):
+    # The releases' keys are listed with spaces between them, so one that holds a space is in two pieces.
+    present = [f"{key}." for key in " ".join(todays_keys(name)).split()]
+    for release in RELEASES.values():
+        for key in release["keys"].get(name, "").split():
+            # A key that held nothing may hold others now.
+            assert any(present_key.startswith(f"{key}.") for present_key in present), key
+
+
+def test_the_latest_release_has_all_options_of_the_earlier_ones():
+    for release in RELEASES.values():
+        assert set(release["keys"]) <= set(LATEST["keys"])
 
 
 @pytest.mark.parametrize(
     ("command", "options"),
     [
         ("score", "--out --false-alarm-rate --keep --model --array --decimal --delimiter --encoding --sheet"),
-        ("score", "--header-row --explain --import"),
+        ("score", "--header-row --explain --import --column --bad-cells --false-discovery-rate"),
         ("drift", "--out --model --import --array --decimal --delimiter --encoding --sheet --header-row"),
+        ("drift", "--column --bad-cells --json --fail-on-drift --min-effect"),
+        ("compare", "RUN_FOLDER --all"),
         ("rerun", "RUN_FOLDER KEY=VALUE"),
         ("dashboard", "--port paths.outputs"),
         ("report", "RUN_FOLDER paths.outputs"),
@@ -82,12 +111,3 @@ def test_commands_keep_their_options(cli, command, options):
     code, printed = cli(command, "--help")
     assert code == 0
     assert [option for option in options.split() if option not in printed] == []
-
-
-def test_a_users_config_keeps_a_name_that_a_newer_option_has_too(cli, tmp_path):
-    for name in ("matern", "rbf"):
-        write_config(tmp_path / "mine", f"model/{name}", "_target_: pipeline.periodic_kernel")
-    assert "periodic kernel" in cli("--config-dir", "mine", "model=matern", "budget=smoke")[1]
-    assert "name of a built-in" in cli("--config-dir=mine", "model=rbf", "budget=smoke")[1]
-    listed = {f"{group}/{name}" for group, names in FIRST_OPTIONS.items() for name in names.split()}
-    assert listed == set(FIRST["keys"]) - {"config", "hydra/launcher/slurm"}

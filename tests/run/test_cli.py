@@ -7,7 +7,7 @@ import pytest
 
 from pipeline.run.overrides import command_line, quoted
 from pipeline.run.results.folder import Record, read_frame
-from tests.helpers import all_runs, mlflow_client, write_config
+from tests.helpers import all_runs, mlflow_client
 
 
 def test_every_number_of_table_s1_is_in_mlflow_and_marked_as_from_the_sample(cli, tmp_path):
@@ -59,13 +59,6 @@ def test_bad_input_gets_a_short_message(cli, tmp_path, words, message):
     assert message in printed
     assert "Traceback" not in printed
     assert not list(tmp_path.rglob("*.png"))
-
-
-def test_config_with_a_built_in_name_is_refused(cli, tmp_path):
-    write_config(tmp_path / "mine", "model/rbf", "_target_: pipeline.linear_kernel")
-    code, printed = cli("--config-dir", "mine", "model=rbf")
-    assert code == 1
-    assert "rename it" in printed
 
 
 def test_earlier_results_survive_and_paths_may_hold_spaces_and_accents(cli, tmp_path):

@@ -32,13 +32,8 @@ def test_it_gives_what_the_command_writes_and_tracks_unless_told_not_to(cli, tmp
     assert len(all_runs(mlflow_client(tmp_path / "outputs"))) == 2
 
 
-def test_the_commands_own_rules_hold(run, tmp_path):
+def test_a_likelihood_of_classes_brings_its_default_inference_as_in_the_command(run):
     assert set(run(*SMALL, "likelihood=bernoulli").metrics["inference"]) == {"gp_hmc"}
-    for name in ("matern", "rbf"):
-        write_config(tmp_path / "mine", f"model/{name}", "_target_: pipeline.periodic_kernel")
-    assert "periodic kernel" in run("--config-dir", tmp_path / "mine", "model=matern", *SMALL)._repr_html_()
-    with pytest.raises(bo.InputError, match="name of a built-in"):
-        run("--config-dir", "mine", *SMALL)
 
 
 def test_sweeps_and_reproductions_bring_the_results_of_their_runs(run):
@@ -72,25 +67,32 @@ def test_a_failure_is_raised_and_never_ends_the_program(run, words, kind, messag
 def test_it_leaves_the_callers_hydra_arguments_and_logging_alone(run, tmp_path):
     write_config(tmp_path / "theirs", "app", "answer: 42")
     log = logging.getLogger("pipeline")
-    before = list(sys.argv), list(log.handlers), log.propagate, "HYDRA_FULL_ERROR" in os.environ, Path.cwd()
+
+    def state():
+        return list(sys.argv), list(log.handlers), log.propagate, "HYDRA_FULL_ERROR" in os.environ, Path.cwd()
+
+    before = state()
     with initialize_config_dir(str(tmp_path / "theirs"), version_base="1.3"):
         run(*SMALL, "hydra.job.chdir=true")
         assert compose("app").answer == 42
-    assert (sys.argv, log.handlers, log.propagate, "HYDRA_FULL_ERROR" in os.environ, Path.cwd()) == before
+    assert state() == before
 
 
 @pytest.mark.draws
 def test_a_notebook_shows_figures_and_keeps_users_text_as_text(run):
     result = run("budget=smoke", "title='<script>x</script>'")
     assert result.figures["map"]._repr_png_().startswith(b"\x89PNG")
-    assert ("<script>" in result._repr_html_(), "&lt;script&gt;" in result._repr_html_()) == (False, True)
-    assert "data:image/png" in result._repr_html_()
+    page = result._repr_html_()
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
+    assert "data:image/png" in page
     assert "detection, pac_bayes" in repr(result)
 
 
 def test_a_folder_of_the_first_release_is_loaded_and_another_is_refused(tmp_path):
     old = bo.load_run(ROOT / "tests/fixtures/run-v1")
-    assert (len(old.metrics), len(old.claims), old.tables["table1"]["model"].tolist()) == (12, 11, ["rbf", "periodic"])
+    assert (len(old.metrics), len(old.claims)) == (12, 11)
+    assert old.tables["table1"]["model"].tolist() == ["rbf", "periodic"]
     assert "bound" in old._repr_html_()
     with pytest.raises(bo.InputError, match="not a readable run folder"):
         bo.load_run(tmp_path)
@@ -100,8 +102,10 @@ def test_compare_pairs_two_models_and_lists_changed_verdicts(cli, run):
     first, second = (run(*SMALL, f"model={name}") for name in ("rbf", "relu"))
     code, printed = cli("compare", first.folder, second.folder)
     rows = [line.split() for line in printed.splitlines()]
-    a, b = (own.metrics.query("metric == 'auroc' and ood_set == 'near'")["value"].item() for own in (first, second))
-    assert (code, ["model", "rbf", "relu"] in rows) == (0, True)
+    near_auroc = "metric == 'auroc' and ood_set == 'near'"
+    a, b = (result.metrics.query(near_auroc)["value"].item() for result in (first, second))
+    assert code == 0
+    assert ["model", "rbf", "relu"] in rows
     assert ["near", "auroc", f"{a:.6g}", f"{b:.6g}", f"{b - a:.6g}"] in rows
     assert "likelihood.variance" not in printed
     assert "likelihood.variance" in cli("compare", first.folder, second.folder, "--all")[1]

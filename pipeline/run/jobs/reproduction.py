@@ -2,9 +2,10 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -21,6 +22,7 @@ from pipeline.run.jobs.lifecycle import Run, open_run
 from pipeline.run.jobs.plan import Request, make_plan, resolve_paths
 from pipeline.run.jobs.reuse import KeptRun
 from pipeline.run.jobs.schedule import outcome, part_tasks, run_tasks, with_parts
+from pipeline.run.jobs.user_configs import check_user_configs
 from pipeline.run.jobs.workers import LocalWorkers, Task, Workers, limited_threads
 from pipeline.run.overrides import override_key
 from pipeline.run.results.folder import Record, read_frame
@@ -38,11 +40,12 @@ _BYTES_A_JOB = 1.5e9
 _VERDICTS = "verdicts.md"
 # Below this, starting other processes would cost more than it saves.
 _SECONDS_WORTH_JOBS = 120
+# The keys that are a reproduction's alone. Its experiments inherit all other overrides.
+_PARENTS_KEYS = re.compile(r"experiments?|unhurried|shortened|jobs|hydra[./](?!searchpath).*")
 
 
 def composed_child(parent: Request, experiment: str) -> Request:
-    own = re.compile(r"experiments?|unhurried|shortened|jobs|hydra[./](?!searchpath).*")
-    inherited = [word for word in parent.overrides if not own.fullmatch(override_key(word))]
+    inherited = [word for word in parent.overrides if not _PARENTS_KEYS.fullmatch(override_key(word))]
     overrides = [f"experiment={experiment}", *inherited]
     if experiment in parent.config.shortened:
         overrides.append(f"short={experiment}")
@@ -53,31 +56,61 @@ def composed_child(parent: Request, experiment: str) -> Request:
     choices = dict(config.hydra.runtime.choices)
     with open_dict(config):
         del config["hydra"]
+    check_user_configs(config, choices, parent.config_folders)
     return replace(parent, config=resolve_paths(config, parent.start), choices=choices, overrides=overrides, typed="")
 
 
 def _jobs_and_threads(config: DictConfig, cores: int) -> tuple[int, int]:
+    """How many jobs run at once, and the threads of each."""
     for key in ("jobs", "threads"):
-        require_count(key, 1 if config[key] is None else config[key])
-    jobs = config.jobs or max(1, min(cores // (config.threads or 1), int(available_bytes() / _BYTES_A_JOB)))
+        if config[key] is not None:
+            require_count(key, config[key])
+    jobs = config.jobs
+    if jobs is None:
+        within_cores = cores // (config.threads or 1)
+        within_memory = int(available_bytes() / _BYTES_A_JOB)
+        jobs = max(1, min(within_cores, within_memory))
     return jobs, config.threads or max(1, cores // jobs)
 
 
 def run_alone(request: Request, folder: Path) -> Run:
     """One experiment. If it is long and has parts, such as networks to train, those run first as jobs on the CPU."""
-    config, plan = request.config, None
+    plan = None
     # The experiment's own run records whatever is wrong with it.
     with suppress(InputError):
-        if config.device == "cpu" and request.seconds > _SECONDS_WORTH_JOBS:
-            jobs, threads = _jobs_and_threads(config, joblib.cpu_count())
-            plan = make_plan(request) if jobs > 1 else None
+        if request.config.device == "cpu" and request.seconds > _SECONDS_WORTH_JOBS:
+            jobs, threads = _jobs_and_threads(request.config, joblib.cpu_count())
+            if jobs > 1:
+                plan = make_plan(request)
     if plan is None or len(plan.parts) < 2:
         return run_experiment(request, folder)
     with limited_threads(threads):
-        if not (found := find_kept(request, plan, KeptRun.of(request, plan))):
+        cache_entry = find_kept(request, plan, KeptRun.of(request, plan))
+        if not cache_entry:
             parts = part_tasks(request.name, Task(request, folder, None, threads, request.seconds), plan)
             run_tasks(parts, LocalWorkers(min(jobs, len(parts))))
-        return run_experiment(request, folder, found=found)
+        return run_experiment(request, folder, None, cache_entry)
+
+
+def _left_out(request: Request) -> Collection[str]:
+    """The experiments that the budget leaves out, unless the command has listed which to run."""
+    are_listed = any(override_key(word) == "experiments" for word in request.overrides)
+    return () if are_listed else request.config.budget.skip
+
+
+def _write_results(run: Run, children: dict[str, Request], records: dict[str, Record]) -> None:
+    """Gather the numbers and claims of all `children`. Those without a record were left out."""
+    labels = {name: {"experiment": name} for name in records}
+    write_csv(gather(run, "metrics.csv", labels), run.folder / "metrics.csv")
+    claims = [gather(run, "claims.csv", labels)]
+    for name, child in children.items():
+        if name not in records:
+            reason = f"{child.config.title} is left out at this budget"
+            claims.append(not_run(child.claims(), reason).assign(experiment=name))
+    write_claims(run, pd.concat(claims))
+    page = verdict_page(read_frame(run.folder / "claims.csv"), run.record)
+    (run.folder / _VERDICTS).write_text(page, encoding="utf-8")
+    absorb(run.record, records)
 
 
 def run_reproduction(
@@ -85,22 +118,24 @@ def run_reproduction(
     folder: Path,
     parent: Record | None,
     launcher: DictConfig | None,
-    child: Callable[[Request, str], Request] = composed_child,
+    make_child: Callable[[Request, str], Request] = composed_child,
 ) -> Run:
     """With one of submitit's as the `launcher`, each experiment is a job of its own."""
-    config, cluster = request.config, launcher and cluster_of(launcher)
+    config = request.config
     jobs, threads = _jobs_and_threads(config, parent.threads if parent else joblib.cpu_count())
-    if launcher and cluster == "slurm":
+    if launcher and cluster_of(launcher) == "slurm":
         threads = launcher.cpus_per_task or 1
     else:
         usable_device(config.device)
-    is_chosen = any(override_key(word) == "experiments" for word in request.overrides)
     children, plans = {}, {}
     for name in dict.fromkeys(config.experiments):
-        children[name] = child(request, name)
-        if is_chosen or name not in config.budget.skip:
+        children[name] = make_child(request, name)
+        if name not in _left_out(request):
             plans[name] = make_plan(children[name])
-    on_cluster = ClusterWorkers(launcher, folder, jobs) if launcher and cluster else None
+    workers: Workers | None = None
+    if launcher and cluster_of(launcher):
+        workers = ClusterWorkers(launcher, folder, jobs)
+    is_parallel = workers is not None or jobs > 1
 
     record = replace(new_record(request, "reproduction"), children=list(plans), threads=threads, files=[_VERDICTS])
     with open_run(folder, record, request.place, parent, will_write=[_VERDICTS]) as run:
@@ -108,34 +143,30 @@ def run_reproduction(
         tasks: dict[str, Task] = {}
         records = {}
         for name, plan in plans.items():
-            task = Task(children[name], folder / name, record, threads, children[name].seconds)
-            if found := find_kept(children[name], plan, KeptRun.of(children[name], plan, threads)):
-                records[name] = outcome(task, task(found))
+            child = children[name]
+            task = Task(child, folder / name, record, threads, child.seconds)
+            cache_entry = find_kept(child, plan, KeptRun.of(child, plan, threads))
+            if cache_entry:
+                records[name] = outcome(task, task(cache_entry))
+            elif is_parallel:
+                tasks |= with_parts(name, task, plan)
             else:
-                tasks |= with_parts(name, task, plan) if on_cluster or jobs > 1 else {name: task}
+                tasks[name] = task
         if records:
             log.info("Reused %d unchanged experiment(s) whole; reuse=false computes them again.", len(records))
         if tasks:
-            slots, early = min(jobs, len(tasks)), [name for name in plans if name not in config.unhurried]
-            workers = on_cluster or (LocalWorkers(slots) if slots > 1 else Workers())
+            if workers is None:
+                slots = min(jobs, len(tasks))
+                workers = LocalWorkers(slots) if slots > 1 else Workers()
+            update_report = None
             if parent is None:
-                log.info("The report grows as they finish: %s", write_report(folder))
+                update_report = partial(write_report, folder)
+                log.info("The report grows as they finish: %s", update_report())
+            early = [name for name in plans if name not in config.unhurried]
             try:
-                records |= run_tasks(tasks, workers, early, lambda: parent is None and write_report(folder))
+                records |= run_tasks(tasks, workers, early, update_report)
             finally:
                 run.tracker.close_dead_runs()
                 mark_killed_runs(request.outputs)
-
-        labels = {name: {"experiment": name} for name in plans}
-        write_csv(gather(run, "metrics.csv", labels), folder / "metrics.csv")
-        skipped = (name for name in children if name not in plans)
-        unrun = [
-            not_run(children[name].claims(), f"{children[name].config.title} is left out at this budget").assign(
-                experiment=name
-            )
-            for name in skipped
-        ]
-        write_claims(run, pd.concat([gather(run, "claims.csv", labels), *unrun]))
-        (folder / _VERDICTS).write_text(verdict_page(read_frame(folder / "claims.csv"), record), encoding="utf-8")
-        absorb(record, {name: records[name] for name in plans})
+        _write_results(run, children, {name: records[name] for name in plans})
     return run

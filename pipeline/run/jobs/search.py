@@ -15,12 +15,13 @@ from pipeline.support.text import listed
 def objective_value(metrics: pd.DataFrame, objective: str) -> float:
     """The one number whose name, model/inference/setting/ood_set/metric less the empty parts, ends as `objective`."""
     names = metrics[list(LABELS)].apply(lambda labels: "/".join(filter(None, labels)), axis=1)
-    found = metrics["value"][(names == objective) | names.str.endswith(f"/{objective}")]
-    if found.empty:
+    is_match = (names == objective) | names.str.endswith(f"/{objective}")
+    matches = list(names[is_match].unique())
+    if not matches:
         raise InputError(f"objective={objective} names no metric of this run, which has {listed(list(names), 12)}")
-    if len(matched := names[found.index].unique()) > 1:
-        raise InputError(f"objective={objective} names several metrics; choose one of {listed(list(matched), 12)}")
-    return float(found.iloc[0])
+    if len(matches) > 1:
+        raise InputError(f"objective={objective} names several metrics; choose one of {listed(matches, 12)}")
+    return float(metrics["value"][is_match].iloc[0])
 
 
 def job_objective(folder: Path, objective: str) -> float:
@@ -49,19 +50,24 @@ class Search:
             raise InputError(f"hydra.sweeper.direction must be minimize or maximize, not {direction}")
         return cls(objective, direction, sweeper.n_trials)
 
-    def told(self, folder: Path) -> float:
+    def trial_value(self, folder: Path) -> float:
         """What Optuna hears of this job. NaN would stop it, so a failure counts as the worst value."""
         value = job_objective(folder, self.objective)
-        return {"minimize": math.inf, "maximize": -math.inf}[self.direction] if math.isnan(value) else value
+        if not math.isnan(value):
+            return value
+        return math.inf if self.direction == "minimize" else -math.inf
 
-    def summary(self, values: dict[str, float]) -> str:
-        """From each finished trial's settings, as text, and its objective."""
-        if not (values := {settings: value for settings, value in values.items() if not math.isnan(value)}):
+    def summary(self, objectives: dict[str, float]) -> str:
+        """From each trial's settings, as text, and its objective."""
+        values = {settings: value for settings, value in objectives.items() if not math.isnan(value)}
+        if not values:
             return ""
-        word, choose, other = (
-            ("highest", max, "minimize") if self.direction == "maximize" else ("lowest", min, "maximize")
-        )
-        best = choose(values, key=values.__getitem__)
+        if self.direction == "maximize":
+            best = max(values, key=values.__getitem__)
+            word, other = "highest", "minimize"
+        else:
+            best = min(values, key=values.__getitem__)
+            word, other = "lowest", "maximize"
         return (
             f"The search sought the {word} {self.objective} (hydra.sweeper.direction={other} turns that round), and "
             f"found {values[best]:.4g} with {best}. Being the best of many, that is optimistic: run it on other seeds."

@@ -6,7 +6,7 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import joblib
@@ -17,13 +17,14 @@ from omegaconf import DictConfig
 
 from pipeline.plots.style import Style
 from pipeline.run.jobs.children import absorb, gather
-from pipeline.run.jobs.cluster import cluster_of, stop, submitted_jobs, wait_for_paused_jobs
+from pipeline.run.jobs.cluster import all_jobs_ended, cluster_of
 from pipeline.run.jobs.experiment import new_record, run_experiment, write_claims
 from pipeline.run.jobs.lifecycle import Run, log_to_console, open_run
 from pipeline.run.jobs.place import Place
 from pipeline.run.jobs.plan import Request, style_of
 from pipeline.run.jobs.reproduction import run_reproduction
 from pipeline.run.jobs.search import Search, job_objective
+from pipeline.run.jobs.user_configs import check_user_configs, config_folders
 from pipeline.run.jobs.workers import limited_threads
 from pipeline.run.overrides import command_line
 from pipeline.run.results.folder import LABELS, RECORD, Record, result_names
@@ -37,6 +38,7 @@ from pipeline.support.text import write_csv
 
 log = logging.getLogger(__name__)
 
+# Holds a file for each job that has started, with the name of that job's folder.
 _JOBS = ".bayes-ood-jobs"
 
 
@@ -44,16 +46,19 @@ def _swept(hydra: DictConfig) -> dict[str, list[str]]:
     """Each swept key's values, or its interval as it was typed. The command line overrules a config's own sweep."""
     words = [f"{key}={values}" for key, values in (hydra.sweeper.get("params") or {}).items()]
     overrides = OverridesParser.create().parse_overrides([*words, *hydra.overrides.task])
-    last = {override.get_key_element().lstrip("+~"): override for override in overrides}
-    return {
-        key: list(word.sweep_string_iterator()) if word.is_discrete_sweep() else [word.input_line.partition("=")[2]]  # type: ignore[union-attr]
-        for key, word in last.items()
-        if word.is_sweep_override()
-    }
+    latest = {override.get_key_element().lstrip("+~"): override for override in overrides}
+    swept = {}
+    for key, override in latest.items():
+        if override.is_discrete_sweep():
+            swept[key] = list(override.sweep_string_iterator())
+        elif override.is_sweep_override():
+            swept[key] = [str(override.input_line).partition("=")[2]]
+    return swept
 
 
 def _threads_a_job(launcher: DictConfig, jobs: int) -> int:
-    cluster, cores = cluster_of(launcher), joblib.cpu_count()
+    cluster = cluster_of(launcher)
+    cores = joblib.cpu_count()
     if cluster == "slurm":
         return launcher.cpus_per_task or 1
     if launcher._target_.endswith(".JoblibLauncher"):
@@ -64,8 +69,9 @@ def _threads_a_job(launcher: DictConfig, jobs: int) -> int:
 
 def run_in_sweep(request: Request, folder: Path, sweep_folder: Path, number: int) -> None:
     """Tell the sweep where this job's results are, and keep to the job's share of the cores."""
-    sweep, place = Record.read(sweep_folder), folder.resolve().relative_to(sweep_folder.resolve())
-    (sweep_folder / _JOBS / str(number)).write_text(str(place), encoding="utf-8")
+    sweep = Record.read(sweep_folder)
+    subfolder = folder.resolve().relative_to(sweep_folder.resolve())
+    (sweep_folder / _JOBS / str(number)).write_text(str(subfolder), encoding="utf-8")
     log.info("Job %d: %s", number, new_record(request).settings(sweep.swept))
     # A job's failure stays in its record: raising it would stop the jobs after it.
     with limited_threads(sweep.threads):
@@ -83,67 +89,67 @@ def _last_status(job: Record) -> str:
     return "KILLED" if job.status == "RUNNING" else job.status
 
 
-def _collect(run: Run, keys: list[str], jobs: int, search: Search | None) -> None:
-    folder, record = run.folder, run.record
+def _started_jobs(folder: Path) -> dict[str, Record]:
+    """Their records, in order, by the names of their folders."""
     markers = sorted((folder / _JOBS).iterdir(), key=lambda marker: int(marker.name))
     names = [marker.read_text(encoding="utf-8") for marker in markers]
-    children = {name: Record.read(folder / name) for name in names if name and (folder / name / RECORD).exists()}
+    return {name: Record.read(folder / name) for name in names if name and (folder / name / RECORD).exists()}
+
+
+def _objectives(folder: Path, names: list[str], search: Search | None) -> dict[str, float]:
+    if search is None:
+        return {}
+    try:
+        return {name: job_objective(folder / name, search.objective) for name in names}
+    except InputError:
+        # A name that fits no metric has stopped the search, with its own message.
+        return {}
+
+
+def _record_statuses(run: Run, statuses: list[str], planned_jobs: int) -> None:
+    record = run.record
+    counts = Counter(status.lower() for status in statuses)
+    run.tracker.log_series({f"jobs/{status}": [count] for status, count in counts.items()})
+    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+    record.summary = f"Of {planned_jobs} jobs, {tally}."
+    if len(statuses) < planned_jobs:
+        record.error = f"{planned_jobs - len(statuses)} of {planned_jobs} jobs never started"
+        record.notes.append(f"{record.error}; the same command goes on from the finished fits.")
+
+
+def _collect(run: Run, keys: list[str], planned_jobs: int, search: Search | None) -> None:
+    """Write the sweep's own files, from those of its jobs."""
+    folder, record = run.folder, run.record
+    children = _started_jobs(folder)
     record.children = list(children)
     if not children:
         return
     # A swept key may have the name of one of the metrics' own columns.
     columns = {key: f"swept {key}" if key in (*LABELS, "experiment") else key for key in keys}
-    labels = {
-        name: {"job": name} | {column: child.given(key) for key, column in columns.items()}
-        for name, child in children.items()
-    }
-    states = [
-        labels[name] | {"status": _last_status(child), "error": child.failure or child.error}
-        for name, child in children.items()
-    ]
-    objectives = {}
-    # A name that fits no metric has stopped the search, with its own message.
-    with suppress(InputError):
-        objectives = {name: job_objective(folder / name, search.objective) for name in children} if search else {}
-    extra = {"objective": list(objectives.values())} if objectives else {}
-    write_csv(pd.DataFrame(states).assign(**extra), folder / "jobs.csv")
+    labels = {}
+    rows = []
+    for name, child in children.items():
+        labels[name] = {"job": name} | {column: child.given(key) for key, column in columns.items()}
+        rows.append(labels[name] | {"status": _last_status(child), "error": child.failure or child.error})
+    jobs = pd.DataFrame(rows)
+    objectives = _objectives(folder, record.children, search)
+    if objectives:
+        jobs["objective"] = list(objectives.values())
+    write_csv(jobs, folder / "jobs.csv")
     absorb(record, {f"job {name} {child.settings(keys)}".strip(): child for name, child in children.items()})
-    counts = Counter(state["status"].lower() for state in states)
-    run.tracker.log_series({f"jobs/{status}": [count] for status, count in counts.items()})
-    record.summary = f"Of {jobs} jobs, {', '.join(f'{count} {status}' for status, count in counts.items())}."
-    if len(children) < jobs:
-        record.error = f"{jobs - len(children)} of {jobs} jobs never started"
-        record.notes.append(f"{record.error}; the same command goes on from the finished fits.")
+    _record_statuses(run, list(jobs["status"]), planned_jobs)
 
     metrics = gather(run, "metrics.csv", labels)
     write_csv(metrics, folder / "metrics.csv")
     write_claims(run, gather(run, "claims.csv", labels))
-    if len(metrics):
-        result, averaged = summarise_sweep(metrics, list(columns.values()))
-        if search:
-            result.summary = search.summary({children[name].settings(keys): own for name, own in objectives.items()})
-            run.tracker.log_series({"objective": [own for own in objectives.values() if not math.isnan(own)]})
-        record.summary = f"{record.summary} {result.summary}".strip()
-        Outputs(result, averaged, usual_labels()).write(folder, record)
-
-
-@contextmanager
-def _all_jobs_ended(launcher: DictConfig) -> Iterator[None]:
-    """Submitit's launcher raises at the first dead job, while others still run. Their records tell the rest."""
-    if cluster_of(launcher):
-        wait_for_paused_jobs()
-    earlier = submitted_jobs(launcher)
-    try:
-        yield
-    except BaseException as error:
-        jobs = [job for name, job in submitted_jobs(launcher).items() if name not in earlier]
-        try:
-            if not (jobs and isinstance(error, Exception)):
-                raise
-            for job in jobs:
-                job.wait()
-        finally:
-            stop(jobs)
+    if not len(metrics):
+        return
+    result, averaged = summarise_sweep(metrics, list(columns.values()))
+    if search:
+        result.summary = search.summary({children[name].settings(keys): value for name, value in objectives.items()})
+        run.tracker.log_series({"objective": [value for value in objectives.values() if not math.isnan(value)]})
+    record.summary = f"{record.summary} {result.summary}".strip()
+    Outputs(result, averaged, usual_labels()).write(folder, record)
 
 
 @contextmanager
@@ -176,16 +182,19 @@ def sweep_run(config: DictConfig) -> Iterator[Run]:
     """The sweep that Hydra is about to launch."""
     log_to_console()
     hydra = config.hydra
-    folder, swept, experiment = Path(hydra.sweep.dir).absolute(), _swept(hydra), hydra.runtime.choices.experiment
+    check_user_configs(config, hydra.runtime.choices, config_folders(hydra))
+    folder = Path(hydra.sweep.dir).absolute()
+    swept = _swept(hydra)
     search = Search.of(hydra.sweeper, config.objective)
     jobs = search.trials if search else math.prod(map(len, swept.values()))
     is_ready_made = bool(hydra.sweeper.get("params"))
-    name, title = (
-        (experiment, config.title) if is_ready_made else ("sweep", f"Sweep over {', '.join(swept) or 'one job'}")
-    )
+    if is_ready_made:
+        name, title = hydra.runtime.choices.experiment, config.title
+    else:
+        name, title = "sweep", f"Sweep over {', '.join(swept) or 'one job'}"
     record = Record(name, title, command_line(sys.argv[1:]), kind="sweep")
     record.overrides = list(map(without_passwords, hydra.overrides.task))
     record.threads = _threads_a_job(hydra.launcher, jobs)
     opened = open_sweep(folder, record, Place.of(config), swept, jobs, style_of(config), search)
-    with opened as run, _all_jobs_ended(hydra.launcher):
+    with opened as run, all_jobs_ended(hydra.launcher):
         yield run

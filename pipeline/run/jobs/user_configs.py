@@ -1,0 +1,28 @@
+"""Refuse a user's config files where they would not do what they say."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from omegaconf import DictConfig, OmegaConf
+
+from pipeline.run.migrations import MOVED_TARGETS, moved_nodes
+from pipeline.support.errors import InputError
+from pipeline.support.files import packaged
+
+
+def config_folders(hydra: DictConfig) -> list[str]:
+    """Those that --config-dir has named."""
+    return [source.path for source in hydra.runtime.config_sources if source.provider == "command-line"]
+
+
+def check_user_configs(config: DictConfig, choices: Mapping[str, str], folders: Iterable[str]) -> None:
+    """Call this before a run is opened. One on a user's data is kept private only if its `_target_` is known."""
+    chosen_files = [f"{group.partition('@')[0]}/{option}.yaml" for group, option in choices.items()]
+    for folder in folders:
+        for file in chosen_files:
+            # Hydra would take the built-in file and say nothing.
+            if Path(folder, file).exists() and (packaged("conf") / file).exists():
+                raise InputError(f"{Path(folder, file)} has the name of a built-in config, which hides it; rename it")
+    for node in moved_nodes(OmegaConf.to_container(config)):
+        target = node["_target_"]
+        raise InputError(f"{target} has moved; in your config, write _target_: {MOVED_TARGETS[target]}")
