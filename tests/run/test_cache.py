@@ -57,7 +57,9 @@ def test_a_users_code_and_all_that_it_imports_are_part_of_the_key(tmp_path, monk
         for name in ("mine", "own_parts", "own_parts.helper"):
             sys.modules.pop(name, None)
         keys.append(key_of(importlib.import_module("mine").act))
-    assert keys[0] == keys[1] != keys[2]
+    plain, with_remark, changed = keys
+    assert with_remark == plain
+    assert changed != plain
 
 
 class Scaled:
@@ -99,7 +101,8 @@ def test_our_own_work_has_a_key_that_the_process_does_not_change():
 
 
 def test_what_cannot_be_identified_is_not_cached(tmp_path):
-    cache, lock = DiskCache(tmp_path, 0), threading.Lock()
+    cache = DiskCache(tmp_path, 0)
+    lock = threading.Lock()
     first, second = (cache.call(noise, bo.MLP(lambda x: lock and x))["noise"] for _ in range(2))
     assert not torch.equal(first, second)
     assert list(tmp_path.iterdir()) == []
@@ -108,16 +111,21 @@ def test_what_cannot_be_identified_is_not_cached(tmp_path):
 def test_a_seed_depends_on_neither_the_process_nor_the_name_of_a_class(tmp_path):
     cache = DiskCache(tmp_path, 0)
     seed = cache.seed(bo.MLP(), bo.rbf_kernel())
+    # Any other seed would change the numbers of every run.
+    assert seed == 90668824
     renamed = type("Renamed", (bo.MLP,), {"stable_name": "MLP"})
-    assert cache.seed(renamed(), bo.rbf_kernel()) == seed != cache.seed(bo.MLP(), bo.rbf_kernel(2))
+    assert cache.seed(renamed(), bo.rbf_kernel()) == seed
+    assert cache.seed(bo.MLP(), bo.rbf_kernel(2)) != seed
     # No saved detector is to be read back as this class.
     renamed.stable_name = "gone"
 
 
 def test_rearranging_a_figure_samples_nothing_and_unconverged_fits_are_flagged(cli, tmp_path, monkeypatch):
-    words = ["experiment=fig4", "budget=smoke"]
+    words = ["experiment=fig4", "budget=smoke", "track=false"]
     code, printed = cli(*words, "hydra.run.dir=first")
-    assert (code, "has not converged" in printed, "†" in printed) == (0, True, True)
+    assert code == 0
+    assert "has not converged" in printed
+    assert "†" in printed
     monkeypatch.setattr(Chains, "advance", None)
     assert cli(*words, "stage.layout=[[standard],[width_aware]]", "hydra.run.dir=second")[0] == 0
     first, second = (read_frame(tmp_path / name / "metrics.csv") for name in ("first", "second"))
@@ -133,7 +141,8 @@ def with_outliers_of(path):
 
 
 def changed_afterwards(path):
-    (data := bo.two_rings()).ood["own"] = torch.from_numpy(np.load(path))
+    data = bo.two_rings()
+    data.ood["own"] = torch.from_numpy(np.load(path))
     return data
 
 
@@ -146,13 +155,11 @@ def test_a_data_set_made_from_another_is_computed_again_when_its_file_changes(ru
         results.append(run("--config-dir", "mine", "dataset=own", "budget=smoke"))
     assert [bool(result.record.reused_from) for result in results] == [False, True, False]
     aurocs = [result.tables["detection"].set_index("ood_set")["auroc"]["own"] for result in results]
-    assert aurocs[0] == 1 > 0.5 > aurocs[2]
+    assert aurocs[0] == 1
+    assert aurocs[2] < 0.5
 
 
 def test_a_data_set_made_from_another_has_a_hash_of_its_own():
     base = bo.two_rings()
-    assert (
-        dataclasses.replace(base, ood={}).provenance.hashes
-        != base.provenance.hashes
-        == bo.two_rings().provenance.hashes
-    )
+    assert base.provenance.hashes == bo.two_rings().provenance.hashes
+    assert base.provenance.hashes != dataclasses.replace(base, ood={}).provenance.hashes

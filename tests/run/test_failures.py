@@ -1,8 +1,9 @@
 """Runs that collide, die, or lose their disk."""
 
 import errno
+import os
+import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pandas as pd
@@ -11,38 +12,52 @@ from matplotlib.figure import Figure
 
 import pipeline as bo
 from pipeline.run.results.folder import Record, read_frame
-from tests.helpers import COMMAND, all_runs, mlflow_client, wait_for
+from tests.helpers import all_runs, mlflow_client, wait_for
+from tests.run.background import exit_code, start
+
+# One worker runs all tests that start the command in the background, so that they share its imports.
+pytestmark = pytest.mark.xdist_group("background")
 
 SMALL = ["budget=smoke", "stage=scores", "stage.repeats=1"]
+THREE_FITS = [*SMALL, "stage.repeats=3", "model=cosine", "model.width=10", "inference=hmc", "inference.draws=100"]
 
 
-def test_four_jobs_start_at_once_on_a_new_store(tmp_path):
-    jobs = [subprocess.Popen([COMMAND, *SMALL, f"seed={seed}"], cwd=tmp_path) for seed in range(4)]
-    assert [job.wait() for job in jobs] == [0] * 4
+def test_four_jobs_start_at_once_on_a_new_store(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    jobs = [start(*SMALL, f"seed={seed}") for seed in range(4)]
+    assert [exit_code(job) for job in jobs] == [0] * 4
     client = mlflow_client(tmp_path / "outputs")
     assert sorted(experiment.name for experiment in client.search_experiments()) == ["Default", "bayes-ood"]
-    assert sorted((run.data.params["seed"], run.info.status) for run in all_runs(client)) == [
-        (str(seed), "FINISHED") for seed in range(4)
-    ]
+    runs = all_runs(client)
+    assert sorted(run.data.params["seed"] for run in runs) == ["0", "1", "2", "3"]
+    assert {run.info.status for run in runs} == {"FINISHED"}
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_killed_run_goes_on_to_the_numbers_of_an_unbroken_one(cli, tmp_path, how):
-    words = [*SMALL, "stage.repeats=3", "model=cosine", "inference=hmc", "inference.draws=100"]
-    words += ["dataset.test_size=200", "hydra.run.dir=run"]
-    # A shell starts background jobs with Ctrl-C ignored, and their children would inherit that.
-    process = subprocess.Popen([COMMAND, *words], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    wait_for(lambda: list(Path("outputs/cache").glob("*.safetensors")))
-    process.send_signal(how)
-    assert process.wait() == (-how if how == signal.SIGKILL else 128 + how)
-    kept = {path: path.stat().st_mtime_ns for path in Path("outputs/cache").glob("*.safetensors")}
+@pytest.fixture(scope="module")
+def unbroken_metrics(tmp_path_factory):
+    return bo.run(*THREE_FITS, f"paths.outputs={tmp_path_factory.mktemp('unbroken')}", track=False).metrics
 
-    assert cli(*words)[0] == 0
-    assert kept == {path: path.stat().st_mtime_ns for path in kept}
+
+@pytest.mark.parametrize(("how", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_a_killed_run_goes_on_to_the_numbers_of_an_unbroken_one(
+    cli, tmp_path, empty_store, unbroken_metrics, how, code
+):
+    def cached_fits():
+        return {path: path.stat().st_mtime_ns for path in Path("outputs/cache").glob("*.safetensors")}
+
+    Path("outputs").mkdir()
+    shutil.copy(empty_store, "outputs")
+    process = start(*THREE_FITS, "hydra.run.dir=run")
+    wait_for(cached_fits)
+    os.kill(process.pid, how)
+    assert exit_code(process) == code
+    fits_before = cached_fits()
+
+    assert cli(*THREE_FITS, "hydra.run.dir=run")[0] == 0
+    assert fits_before.items() < cached_fits().items()
     assert sorted(run.info.status for run in all_runs(mlflow_client(tmp_path / "outputs"))) == ["FINISHED", "KILLED"]
-    assert Record.read(tmp_path / "run/earlier-1").failure
-    bo.run(*words[:-1], "paths.outputs=other", "hydra.run.dir=unbroken", track=False)
-    pd.testing.assert_frame_equal(*(read_frame(tmp_path / name / "metrics.csv") for name in ("run", "unbroken")))
+    assert Record.read(tmp_path / "run/earlier-1").status == "KILLED"
+    pd.testing.assert_frame_equal(read_frame(tmp_path / "run/metrics.csv"), unbroken_metrics)
 
 
 def test_a_failed_experiment_stops_no_other(cli, tmp_path):
@@ -81,7 +96,8 @@ def test_an_outputs_folder_that_cannot_be_made_gets_a_clear_error(cli, tmp_path)
 def test_a_reproduction_goes_without_data_that_cannot_be_had(cli, tmp_path):
     words = ["reproduce", "experiments=[rgpr_cifar10,table1]", "budget=smoke", "jobs=1", "hydra.run.dir=run"]
     code, printed = cli(*words)
-    assert (code, "rgpr_cifar10 skipped: cifar10 is not on disk" in printed) == (0, True)
+    assert code == 0
+    assert "rgpr_cifar10 skipped: cifar10 is not on disk" in printed
     claims = read_frame(tmp_path / "run/claims.csv").query("experiment == 'rgpr_cifar10'")
-    assert (set(claims["verdict"]), set(claims["experiment"])) == ({"not run"}, {"rgpr_cifar10"})
+    assert set(claims["verdict"]) == {"not run"}
     assert cli(*words, "require_full_data=true")[0] == 1

@@ -4,48 +4,67 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import psutil
 import pytest
+import submitit
 from submitit.helpers import DelayedSubmission
 
 import pipeline as bo
-from pipeline.run.jobs import experiment
+from pipeline.run.jobs import cluster, experiment
 from pipeline.run.results.folder import Record, read_frame
-from tests.helpers import COMMAND, ROOT, all_runs, mlflow_client, wait_for, write_config
+from tests.helpers import ROOT, all_runs, mlflow_client, wait_for, write_config
+from tests.run.background import exit_code, start
+
+pytestmark = pytest.mark.xdist_group("background")
 
 # One that samples, one that trains, and one that draws from a seed of its own.
 WORDS = ["reproduce", "experiments=[fig4,rgpr_toy,fig5]", "budget=smoke", "hydra.run.dir=run"]
 
+# A stage that kills its own process under seed 0, and under any other waits for a file.
+DIES_OR_WAITS = """
+import os, signal, time
+from pathlib import Path
+from pipeline.core.types import StageResult
+
+def stage(context):
+    if context.seed == 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+    deadline = time.monotonic() + 180
+    while not Path("go on").exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return StageResult()
+"""
+
 
 def status(folder):
-    with suppress(OSError):
-        return json.loads(Path(folder, "run.json").read_text())["status"]
+    return json.loads(Path(folder, "run.json").read_text())["status"]
 
 
-def start(*words, **options):
-    # A shell starts background jobs with Ctrl-C ignored, and their children would inherit that.
-    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    return psutil.Popen([COMMAND, *words], preexec_fn=restore, start_new_session=True, **options)
+def descendants(process):
+    return psutil.Process(process.pid).children(recursive=True)
 
 
 def writer_of(folder, parent):
-    """The process under `parent` that has this run's log open."""
+    """Waits for the process under `parent` that has this run's log open."""
+    log = str(Path(folder, "run.log").resolve())
+    writers = []
 
-    def find():
-        for process in parent.children(recursive=True):
+    def has_a_writer():
+        for process in descendants(parent):
             with suppress(psutil.Error):
-                if str(Path(folder, "run.log").resolve()) in [file.path for file in process.open_files()]:
-                    return process
+                if log in [file.path for file in process.open_files()]:
+                    writers.append(process)
+        return writers
 
-    found = []
-    wait_for(lambda: found.append(find()) or found[-1])
-    return found[-1]
+    wait_for(lambda: os.path.lexists(log) and has_a_writer())
+    return writers[0]
 
 
 def is_gone(process):
@@ -54,26 +73,38 @@ def is_gone(process):
     return True
 
 
-def test_after_any_interruption_two_jobs_reach_the_numbers_of_one(cli, tmp_path):
-    for how in (signal.SIGINT, signal.SIGKILL):
-        parent = start(*WORDS, "jobs=2")
-        writer_of("run/fig4", parent)
-        workers = parent.children(recursive=True)
-        # Ctrl-C reaches the whole group.
-        (os.killpg if how == signal.SIGINT else os.kill)(parent.pid, how)
-        assert parent.wait() == (128 + how if how == signal.SIGINT else -how)
-        wait_for(lambda: all(map(is_gone, workers)), seconds=20)  # noqa: B023
-        assert status("run/fig4") == ("KILLED" if how == signal.SIGINT else "RUNNING")
+def interrupted_reproduction(send, how):
+    """Returns its exit code, once all its workers have ended."""
+    parent = start(*WORDS, "jobs=2", "track=false")
+    writer_of("run/fig4", parent)
+    workers = descendants(parent)
+    send(parent.pid, how)
+    code = exit_code(parent)
+    wait_for(lambda: all(map(is_gone, workers)), seconds=20)
+    return code
 
-    parent = start(*WORDS, "jobs=2", stderr=subprocess.PIPE, text=True)
+
+def test_after_any_interruption_two_jobs_reach_the_numbers_of_one(cli, tmp_path, empty_store):
+    # Ctrl-C reaches the whole group.
+    assert interrupted_reproduction(os.killpg, signal.SIGINT) == 128 + signal.SIGINT
+    assert status("run/fig4") == "KILLED"
+    assert interrupted_reproduction(os.kill, signal.SIGKILL) == -signal.SIGKILL
+    assert status("run/fig4") == "RUNNING"
+
+    shutil.copy(empty_store, "outputs")
+    parent = start(*WORDS, "jobs=2", stderr="stderr.txt")
     writer_of("run/fig4", parent).kill()
-    assert "leaked" not in parent.communicate()[1]
-    assert parent.wait() == 1
+    helpers = descendants(parent)
+    assert exit_code(parent) == 1
+    # The last of them is the one that would report a leaked semaphore.
+    wait_for(lambda: all(map(is_gone, helpers)), seconds=20)
+    assert "fig4 failed" in Path("stderr.txt").read_text()
+    assert "leaked" not in Path("stderr.txt").read_text()
     assert "RUNNING" not in {status(file.parent) for file in Path("run").rglob("run.json")}
     assert [name for name in Record.read(Path("run")).children if status(f"run/{name}") != "FINISHED"] == ["fig4"]
     assert "RUNNING" not in {run.info.status for run in all_runs(mlflow_client(tmp_path / "outputs"))}
 
-    assert cli(*WORDS, "jobs=2")[0] == 0
+    bo.run(*WORDS, "jobs=2", track=False)
     bo.run(*WORDS, "jobs=1", "paths.outputs=other", "hydra.run.dir=unbroken", track=False)
     for name in ("metrics.csv", "claims.csv"):
         pd.testing.assert_frame_equal(read_frame(Path("run", name)), read_frame(Path("unbroken", name)), rtol=1e-9)
@@ -91,10 +122,13 @@ def test_an_unchanged_experiment_is_reused_whole_and_a_changed_one_is_not(cli, t
     first, second = (run for run in all_runs(mlflow_client(tmp_path / "outputs")) if run.info.run_name == "fig6")
     assert first.data.metrics == second.data.metrics
 
+    # A run that is not reused fails, as nothing can be computed.
+    words.append("track=false")
     for change in ("seed=1", "likelihood.variance=0.5", "reuse=false"):
         assert cli(*words, change)[0] == 1
     (entry,) = Path("outputs/cache").glob("*.zip")
-    entry.write_bytes((whole := entry.read_bytes())[:-5000] + bytes(3000) + whole[-2000:])
+    whole = entry.read_bytes()
+    entry.write_bytes(whole[:-5000] + bytes(3000) + whole[-2000:])
     assert cli(*words)[0] == 1
     entry.write_bytes(whole)
     assert cli(*words)[0] == 0
@@ -117,22 +151,27 @@ def test_a_users_data_are_compared_by_content(run, tmp_path, monkeypatch):
     assert reused == [False, True, False]
 
 
-def test_each_job_of_a_sweep_has_its_true_status_after_one_is_killed(cli):
-    words = ["-m", "budget=smoke", "model=cosine", "inference=hmc", "inference.draws=100", "seed=0,1"]
-    parent = start(*words, "hydra/launcher=submitit_local", "hydra.sweep.dir=sweep")
-    survivor = writer_of("sweep/1", parent)
-    survivor.suspend()
-    writer_of("sweep/0", parent).kill()
-    with pytest.raises(psutil.TimeoutExpired):
-        parent.wait(25)
-    survivor.resume()
-    assert parent.wait() == 1
+def test_a_sweep_waits_for_its_other_jobs_after_one_is_killed(cli, monkeypatch):
+    def let_the_survivor_finish(seconds):
+        Path("go on").touch()
+        time.sleep(0.05)
+
+    # Submitit would give a dead job's result 15 seconds to appear.
+    monkeypatch.setattr(submitit.Job, "_results_timeout_s", 0)
+    # Only the sweep's own wait, after Hydra's launcher has given up, lets the second job end.
+    monkeypatch.setattr(cluster, "time", SimpleNamespace(sleep=let_the_survivor_finish))
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("dies_or_waits.py").write_text(DIES_OR_WAITS)
+    write_config(Path("mine"), "stage/fatal", "_target_: dies_or_waits.stage")
+    words = ["--config-dir", "mine", "-m", "stage=fatal", "seed=0,1", "track=false"]
+    assert cli(*words, "hydra/launcher=submitit_local", "hydra.sweep.dir=sweep")[0] == 1
     assert pd.read_csv("sweep/jobs.csv")["status"].tolist() == ["KILLED", "FINISHED"]
 
 
 def test_slurm_gets_one_job_for_each_experiment_which_may_be_requeued(cli, tmp_path, monkeypatch):
     code, printed = cli("hydra/launcher=slurm")
-    assert (code, "add -m" in printed) == (1, True)
+    assert code == 1
+    assert "add -m" in printed
     # Stand-ins for Slurm's commands, which run each job at once.
     sbatch = f"""#!/bin/sh
         cat "$1" >> {tmp_path}/submitted
@@ -147,7 +186,7 @@ def test_slurm_gets_one_job_for_each_experiment_which_may_be_requeued(cli, tmp_p
         Path(name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     words = ["experiments=[fig7,rgpr_kernel]", "repeats=1", "hydra/launcher=slurm", "hydra.launcher.partition=short"]
-    assert cli("reproduce", *words, "hydra.run.dir=run")[0] == 0
+    assert cli("reproduce", *words, "track=false", "hydra.run.dir=run")[0] == 0
     assert Path("submitted").read_text().count("--partition=short") == 2
     assert set(read_frame(Path("run/claims.csv"))["verdict"]) == {"agrees"}
     submission = DelayedSubmission.load(next(Path("run/.submitit").rglob("*_submitted.pkl")))

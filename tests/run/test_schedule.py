@@ -1,6 +1,7 @@
 """The order of a reproduction's jobs, and what there is to see while they run."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -26,7 +27,8 @@ def started(monkeypatch):
             pass
 
         def start(self, task):
-            seen.append((task.folder.name, task.part, Path("run/report.html").read_text()))
+            report = Path("run/report.html").read_text()
+            seen.append(SimpleNamespace(experiment=task.folder.name, part=task.part, report=report))
             return super().start(task)
 
     monkeypatch.setattr(reproduction, "LocalWorkers", Watched)
@@ -34,15 +36,25 @@ def started(monkeypatch):
 
 
 def test_networks_train_as_jobs_after_the_first_papers_and_the_report_grows(run, started, monkeypatch):
-    trainers, resume = [], training._resume
-    monkeypatch.setattr(training, "_resume", lambda *given: trainers.append(started[-1][1]) or resume(*given))
-    comparers, compare = [], comparison.Contenders
-    monkeypatch.setattr(comparison, "Contenders", lambda *given: comparers.append(started[-1][1]) or compare(*given))
+    def parts_that_call(module, name):
+        parts = []
+        original = getattr(module, name)
+
+        def watched(*arguments, **options):
+            parts.append(started[-1].part)
+            return original(*arguments, **options)
+
+        monkeypatch.setattr(module, name, watched)
+        return parts
+
+    trainers = parts_that_call(training, "_resume")
+    comparers = parts_that_call(comparison, "Contenders")
     words = [*SMOKE, "budget.test_images=60", "experiments=[rgpr_mnist,fig7]"]
     run(*words, "jobs=2")
-    assert [job[:2] for job in started] == [("fig7", None), *(("rgpr_mnist", part) for part in (0, 1, None))]
+    order = [(job.experiment, job.part) for job in started]
+    assert order == [("fig7", None), ("rgpr_mnist", 0), ("rgpr_mnist", 1), ("rgpr_mnist", None)]
     assert trainers == comparers == [0, 1]
-    assert ["fig7-figures" in page for *_, page in started] == [False, True, True, True]
+    assert ["fig7-figures" in job.report for job in started] == [False, True, True, True]
     assert "rgpr_mnist-tables" in Path("run/report.html").read_text()
     run(*words, "jobs=1", "paths.outputs=other", "hydra.run.dir=in_turn")
     pd.testing.assert_frame_equal(read_frame(Path("run/metrics.csv")), read_frame(Path("in_turn/metrics.csv")))

@@ -1,6 +1,9 @@
+from collections import Counter
+
 import pandas as pd
 import pytest
 
+from pipeline.run.results.folder import Record
 from tests.helpers import all_runs, mlflow_client
 
 SEARCH = ["-m", "hydra/sweeper=optuna", "hydra.sweeper.sampler.seed=0", "dataset=rings", "budget=smoke"]
@@ -15,17 +18,21 @@ def test_a_search_gives_optuna_the_named_metric_and_files_its_trials_under_one_r
     jobs = pd.read_csv(tmp_path / "found/jobs.csv")
     aurocs = pd.read_csv(tmp_path / "found/metrics.csv").query("metric == 'auroc' and ood_set == 'between'")
     assert list(jobs["objective"]) == pytest.approx(list(aurocs["value"]))
-    scale = f"{jobs.loc[getattr(jobs['objective'], best)(), 'model.lengthscale']:.12f}"[:-4]
-    assert scale in (tmp_path / "found/optimization_results.yaml").read_text(encoding="utf-8") and scale in printed
-    parents = [own.data.tags.get("mlflow.parentRunId") for own in all_runs(mlflow_client(tmp_path / "outputs"))]
-    assert len(parents) == 4 and len(set(parents)) == 2
+    best_job = jobs.loc[jobs["objective"].agg(best)]
+    leading_digits = f"{best_job['model.lengthscale']:.12f}"[:-4]
+    assert leading_digits in (tmp_path / "found/optimization_results.yaml").read_text(encoding="utf-8")
+    assert f"with model.lengthscale={leading_digits}" in " ".join(printed.split())
+    parents = [run.data.tags.get("mlflow.parentRunId") for run in all_runs(mlflow_client(tmp_path / "outputs"))]
+    assert Counter(parents) == {None: 1, Record.read(tmp_path / "found").mlflow_run_id: 3}
 
 
 def test_a_search_goes_on_past_an_impossible_trial(cli, tmp_path):
     words = ["model.lengthscale=-1,1", "objective=log_evidence", "hydra.sweeper.n_trials=5", "track=false"]
     _, printed = cli(*SEARCH, *words, "hydra.sweep.dir=found")
     jobs = pd.read_csv(tmp_path / "found/jobs.csv")
-    assert len(jobs) == 5 and set(jobs["status"]) == {"FINISHED", "FAILED"} and "with model.lengthscale=1" in printed
+    assert len(jobs) == 5
+    assert set(jobs["status"]) == {"FINISHED", "FAILED"}
+    assert "with model.lengthscale=1" in printed
 
 
 @pytest.mark.parametrize(
@@ -40,4 +47,6 @@ def test_a_search_goes_on_past_an_impossible_trial(cli, tmp_path):
 )
 def test_a_search_that_cannot_work_says_why(cli, words, cause):
     code, printed = cli(*words, "track=false")
-    assert code and cause in printed and "Traceback" not in printed
+    assert code == 1
+    assert cause in printed
+    assert "Traceback" not in printed

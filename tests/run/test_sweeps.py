@@ -1,4 +1,4 @@
-import subprocess
+import shutil
 
 import joblib
 import pandas as pd
@@ -8,27 +8,34 @@ from omegaconf import OmegaConf
 from pipeline.run.results.folder import Record, read_frame
 from pipeline.run.results.sweep_summary import summarise_sweep
 from pipeline.run.results.terms import Glossary
-from tests.helpers import COMMAND, ROOT, all_runs, mlflow_client
+from tests.helpers import ROOT, all_runs, mlflow_client
+from tests.run.background import exit_code, start
 
 SWEEP = ["-m", "budget=smoke", "stage=scores", "stage.repeats=1", "inference=nuts", "model=cosine", "model.width=5"]
 
 
-def test_all_launchers_give_the_same_numbers_under_one_parent(cli, tmp_path):
-    found = {}
+@pytest.mark.xdist_group("background")
+def test_all_launchers_give_the_same_numbers_under_one_parent(cli, tmp_path, empty_store):
+    def words(launcher):
+        folders = [f"paths.outputs={launcher}", f"hydra.sweep.dir={launcher}/sweep"]
+        return [*SWEEP, "seed=1,2", f"hydra/launcher={launcher}", *folders]
+
+    assert cli(*words("basic"))[0] == 0
+    assert cli(*words("submitit_local"))[0] == 0
+    (tmp_path / "joblib").mkdir()
+    shutil.copy(empty_store, "joblib")
+    # Here, the second job runs its chains in two processes of its own.
+    assert exit_code(start(*words("joblib"), "inference.workers=${seed}")) == 0
+
     for launcher in ("basic", "joblib", "submitit_local"):
-        words = [f"hydra/launcher={launcher}", f"paths.outputs={launcher}", f"hydra.sweep.dir={launcher}/sweep"]
-        if launcher == "joblib":
-            # Here, the chains run in processes of their own inside the sweep's workers.
-            subprocess.run([COMMAND, *SWEEP, "seed=0,1", "inference.workers=2", *words], check=True)
-        else:
-            assert cli(*SWEEP, "seed=0,1", *words)[0] == 0
-        found[launcher] = read_frame(tmp_path / launcher / "sweep/metrics.csv")
-        runs, parent = all_runs(mlflow_client(tmp_path / launcher)), Record.read(tmp_path / launcher / "sweep")
+        runs = all_runs(mlflow_client(tmp_path / launcher))
+        parent = Record.read(tmp_path / launcher / "sweep")
         assert [run.info.status for run in runs] == ["FINISHED"] * 3
         assert [run.data.tags.get("mlflow.parentRunId") for run in runs].count(parent.mlflow_run_id) == 2
-        if launcher != "basic":
-            assert Record.read(tmp_path / launcher / "sweep/1").threads == max(1, joblib.cpu_count() // 2)
-        pd.testing.assert_frame_equal(found[launcher], found["basic"], rtol=1e-7)
+    in_turn = read_frame(tmp_path / "basic/sweep/metrics.csv")
+    for launcher in ("joblib", "submitit_local"):
+        assert Record.read(tmp_path / launcher / "sweep/1").threads == max(1, joblib.cpu_count() // 2)
+        pd.testing.assert_frame_equal(read_frame(tmp_path / launcher / "sweep/metrics.csv"), in_turn, rtol=1e-7)
 
 
 def test_a_failed_job_stops_no_other_and_the_table_has_the_spread_over_seeds(cli, tmp_path):
@@ -40,7 +47,8 @@ def test_a_failed_job_stops_no_other_and_the_table_has_the_spread_over_seeds(cli
     statuses = sorted(run.info.status for run in all_runs(mlflow_client(tmp_path / "outputs")))
     assert statuses == ["FAILED"] * 3 + ["FINISHED"] * 4
     jobs = [read_frame(tmp_path / f"sweep/{job}/metrics.csv").query("metric == 'test_accuracy'") for job in (2, 3)]
-    values, row = pd.Series([job["value"].iloc[0] for job in jobs]), pd.read_csv("sweep/tables/sweep.csv").iloc[0]
+    values = pd.Series([job["value"].iloc[0] for job in jobs])
+    row = pd.read_csv("sweep/tables/sweep.csv").iloc[0]
     assert (row["test_accuracy"], row["test_accuracy_spread"]) == pytest.approx((values.mean(), values.std()))
     assert (tmp_path / "sweep/figures/sweep.png").exists()
 
@@ -53,10 +61,12 @@ def test_the_jobs_of_a_sweep_can_be_compared_in_mlflow_and_in_the_report(cli, tm
     assert "AUROC" in runs.pop("sweep over model, seed").data.tags["mlflow.note.content"]
     assert set(runs) == {f"model={model} seed={seed}" for model in ("rbf", "relu") for seed in (0, 1)}
     for name, run in runs.items():
-        assert run.data.metrics["between/auroc"] == run.data.metrics[f"{name[6:-7]}/exact/between/auroc"]
+        model = name.split()[0].removeprefix("model=")
+        assert run.data.metrics["between/auroc"] == run.data.metrics[f"{model}/exact/between/auroc"]
     record = Record.read(tmp_path / "sweep")
     assert list(record.data_hashes) == ["rings of job 0, 2", "rings of job 1, 3"]
-    assert ("2 seeds" in record.tables["sweep"]["caption"], "with model=rbf" in record.summary) == (True, True)
+    assert "2 seeds" in record.tables["sweep"]["caption"]
+    assert "with model=rbf" in record.summary
     assert {"OOD", "centre", "between", "outside"} <= set(Glossary().new_in(record.summary))
 
 
@@ -83,10 +93,14 @@ def test_a_sweep_names_no_winner_that_it_cannot_tell(aurocs, converged, words):
 
 def test_a_sweep_counts_each_claim_once_and_shows_its_jobs_figures(cli, tmp_path):
     code, printed = cli("-m", "experiment=fig1", "repeats=1", "seed=0,1", "track=false", "hydra.sweep.dir=sweep")
-    assert (code, len(pd.read_csv("sweep/claims.csv")), "1 were judged: 1 agrees" in printed) == (0, 4, True)
+    assert code == 0
+    assert len(pd.read_csv("sweep/claims.csv")) == 4
+    assert "1 were judged: 1 agrees" in printed
     page = (tmp_path / "sweep/report.html").read_text()
-    assert (page.count("uncertainty stays high"), "Agrees in job 0, 1." in page) == (1, True)
-    assert 'href="#job-1"' in page and 'id="1-figures-fig1a"' in page.partition('id="job-1"')[2]
+    assert page.count("uncertainty stays high") == 1
+    assert "Agrees in job 0, 1." in page
+    assert 'href="#job-1"' in page
+    assert 'id="1-figures-fig1a"' in page.partition('id="job-1"')[2]
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "conf/experiment").glob("sweep_*")))
@@ -102,4 +116,6 @@ def test_the_slurm_config_fits_its_launcher(cli):
         "hydra/launcher=slurm", "hydra.launcher.partition=short", "--cfg", "hydra", "-p", "hydra.launcher"
     )
     launcher = OmegaConf.create(printed)
-    assert (code, launcher._target_.rpartition(".")[2], launcher.partition) == (0, "SlurmLauncher", "short")
+    assert code == 0
+    assert launcher._target_.endswith(".SlurmLauncher")
+    assert launcher.partition == "short"
