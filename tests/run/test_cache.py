@@ -12,6 +12,7 @@ from pipeline.inference.mcmc.chains import Chains
 from pipeline.inference.trained.training import train
 from pipeline.run.jobs import identity
 from pipeline.run.jobs.cache import DiskCache
+from pipeline.run.jobs.workers import limited_threads
 from pipeline.run.results.folder import Record, read_frame
 from tests.helpers import write_config
 
@@ -31,6 +32,20 @@ def test_entries_are_reused_and_damaged_ones_recomputed(tmp_path, damage):
     assert not torch.equal(cache.call(noise, bo.MLP(weight_variance=3))["noise"], first)
     entry.write_bytes(damage(entry.read_bytes()))
     assert (cache.call(noise, bo.MLP(weight_variance=2))["noise"][:-1] != first[:-1]).any()
+
+
+def training(checkpoint):
+    return {"weights": torch.rand(100)}
+
+
+def test_training_is_cached_for_each_number_of_threads(tmp_path):
+    def trained_on(threads):
+        with limited_threads(threads):
+            return DiskCache(tmp_path, 0).call(training, resumable=True)["weights"]
+
+    on_one = trained_on(1)
+    assert torch.equal(trained_on(1), on_one)
+    assert not torch.equal(trained_on(2), on_one)
 
 
 def key_of(activation):

@@ -1,5 +1,6 @@
 """The order of a reproduction's jobs, and what there is to see while they run."""
 
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,8 +11,9 @@ from submitit.slurm.slurm import SlurmJob
 from pipeline.inference.trained import training
 from pipeline.run.jobs import reproduction
 from pipeline.run.jobs.cluster import wait_for_paused_jobs
-from pipeline.run.jobs.workers import Workers
-from pipeline.run.results.folder import read_frame
+from pipeline.run.jobs.schedule import run_tasks
+from pipeline.run.jobs.workers import Task, Workers
+from pipeline.run.results.folder import Record, read_frame
 from pipeline.stages.classifier_table import comparison
 
 SMOKE = ["reproduce", "budget=smoke", "hydra.run.dir=run"]
@@ -58,6 +60,37 @@ def test_networks_train_as_jobs_after_the_first_papers_and_the_report_grows(run,
     assert "rgpr_mnist-tables" in Path("run/report.html").read_text()
     run(*words, "jobs=1", "paths.outputs=other", "hydra.run.dir=in_turn")
     pd.testing.assert_frame_equal(read_frame(Path("run/metrics.csv")), read_frame(Path("in_turn/metrics.csv")))
+
+
+def test_an_experiment_waits_for_a_part_that_still_runs_though_a_slot_is_free(tmp_path):
+    events = []
+
+    class EndsAtItsThirdPoll:
+        def __init__(self, name):
+            self.name = name
+            self.polls = 0
+
+        def done(self):
+            self.polls += 1
+            return self.polls == 3
+
+        def result(self):
+            events.append(f"{self.name} ends")
+            return ""
+
+    class TwoSlots(Workers):
+        slots = 2
+        seconds_between_polls = 0
+
+        def start(self, task):
+            name = "experiment" if task.part is None else "part"
+            events.append(f"{name} starts")
+            return EndsAtItsThirdPoll(name)
+
+    Record("experiment", "", "", status="FINISHED").write(tmp_path)
+    task = Task(None, tmp_path, None, threads=1, seconds=1)
+    run_tasks({"part": replace(task, part=0), "experiment": replace(task, waits_for=("part",))}, TwoSlots())
+    assert events == ["part starts", "part ends", "experiment starts", "experiment ends"]
 
 
 @pytest.mark.parametrize(

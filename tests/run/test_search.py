@@ -2,6 +2,7 @@ from collections import Counter
 
 import pandas as pd
 import pytest
+from omegaconf import OmegaConf
 
 from pipeline.run.results.folder import Record
 from tests.helpers import all_runs, mlflow_client
@@ -26,13 +27,17 @@ def test_a_search_gives_optuna_the_named_metric_and_files_its_trials_under_one_r
     assert Counter(parents) == {None: 1, Record.read(tmp_path / "found").mlflow_run_id: 3}
 
 
-def test_a_search_goes_on_past_an_impossible_trial(cli, tmp_path):
+@pytest.mark.parametrize("direction", ["minimize", "maximize"])
+def test_a_search_goes_on_past_an_impossible_trial(cli, tmp_path, direction):
     words = ["model.lengthscale=-1,1", "objective=log_evidence", "hydra.sweeper.n_trials=5", "track=false"]
+    words.append(f"hydra.sweeper.direction={direction}")
     _, printed = cli(*SEARCH, *words, "hydra.sweep.dir=found")
     jobs = pd.read_csv(tmp_path / "found/jobs.csv")
     assert len(jobs) == 5
     assert set(jobs["status"]) == {"FINISHED", "FAILED"}
     assert "with model.lengthscale=1" in printed
+    # Optuna, too, takes a failure for the worst.
+    assert OmegaConf.load("found/optimization_results.yaml").best_params["model.lengthscale"] == 1
 
 
 @pytest.mark.parametrize(
