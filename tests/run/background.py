@@ -1,6 +1,7 @@
 """The command in a process of its own, which a test can signal.
 
 Imports take most of a short run. So one server process imports this module, and each command is a fork of that.
+It is not for Hydra's joblib launcher: before it exits, a fork would wait minutes for joblib's idle workers.
 """
 
 import contextlib

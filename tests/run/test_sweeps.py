@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import joblib
 import pandas as pd
@@ -8,13 +9,11 @@ from omegaconf import OmegaConf
 from pipeline.run.results.folder import Record, read_frame
 from pipeline.run.results.sweep_summary import summarise_sweep
 from pipeline.run.results.terms import Glossary
-from tests.helpers import ROOT, all_runs, mlflow_client
-from tests.run.background import exit_code, start
+from tests.helpers import COMMAND, ROOT, all_runs, mlflow_client
 
 SWEEP = ["-m", "budget=smoke", "stage=scores", "stage.repeats=1", "inference=nuts", "model=cosine", "model.width=5"]
 
 
-@pytest.mark.xdist_group("background")
 def test_all_launchers_give_the_same_numbers_under_one_parent(cli, tmp_path, empty_store):
     def words(launcher):
         folders = [f"paths.outputs={launcher}", f"hydra.sweep.dir={launcher}/sweep"]
@@ -25,7 +24,7 @@ def test_all_launchers_give_the_same_numbers_under_one_parent(cli, tmp_path, emp
     (tmp_path / "joblib").mkdir()
     shutil.copy(empty_store, "joblib")
     # Here, the second job runs its chains in two processes of its own.
-    assert exit_code(start(*words("joblib"), "inference.workers=${seed}")) == 0
+    subprocess.run([COMMAND, *words("joblib"), "inference.workers=${seed}"], check=True)
 
     for launcher in ("basic", "joblib", "submitit_local"):
         runs = all_runs(mlflow_client(tmp_path / launcher))

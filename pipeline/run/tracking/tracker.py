@@ -128,10 +128,6 @@ class Tracker:
             self._write_marker("KILLED")
             keep_artifacts_under(outputs, self.uri, self.run_id, experiment.artifact_location)
 
-    @property
-    def _is_working(self) -> bool:
-        return self.run_id is not None and not self.problem
-
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
@@ -164,7 +160,7 @@ class Tracker:
         self._marker.write_text(json.dumps({"store": _store_key(self.outputs), "status": status}))
 
     def _log_batch(self, **entities: Any) -> None:
-        if self._is_working:
+        if self.run_id and not self.problem:
             with self._guarded():
                 self.client.log_batch(self.run_id, **entities)
 
@@ -183,7 +179,7 @@ class Tracker:
         self._log_batch(metrics=metrics)
 
     def log_files(self, folder: Path, paths: list[Path]) -> None:
-        if self._is_working:
+        if self.run_id and not self.problem:
             with self._guarded():
                 for path in paths:
                     subfolder = "/".join(path.relative_to(folder).parts[:-1])
@@ -191,7 +187,7 @@ class Tracker:
 
     def close_dead_runs(self) -> None:
         """For a parent whose workers may have been killed."""
-        if self._is_working:
+        if self.run_id and not self.problem:
             with self._guarded():
                 tidy_store(self.outputs)
 
