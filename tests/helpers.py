@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.detection.calibration.holding_out import Examples
+from pipeline.detection.calibrating import Examples
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.run.tracking.store import local_uri

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.tensors import taken
+from pipeline.detection.calibrating import Examples
 from pipeline.detection.calibration.conformal import require_rows_for, rows_to_flag
 from pipeline.detection.calibration.grouping import COPIES, GROUPS, TIME, Grouping
-from pipeline.detection.calibration.holding_out import Examples
 from pipeline.inputs.tables.copies import first_rows
 from pipeline.inputs.user_data import UserData
 from pipeline.support.errors import InputError

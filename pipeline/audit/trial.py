@@ -21,9 +21,9 @@ from pipeline.audit.readings import Readings
 from pipeline.audit.splits import Splits
 from pipeline.core.tensors import taken
 from pipeline.core.types import Metric, Quantity
+from pipeline.detection.calibrating import Examples
 from pipeline.detection.calibration.conformal import Calibration, Evidence
 from pipeline.detection.calibration.grouping import COPIES
-from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.detector import Detector
 from pipeline.detection.fitting import Training
 from pipeline.detection.reading import Reading

@@ -7,18 +7,18 @@ from typing import Any
 
 from pipeline.audit.choice import best_so_far
 from pipeline.audit.entries import LAYER, audit_entries
-from pipeline.audit.figures import roc_curves, saved_detector, score_histograms
 from pipeline.audit.network_data import NetworkData
-from pipeline.audit.of_networks import NetworkSubject
-from pipeline.audit.of_tables import TableSubject
 from pipeline.audit.quantities import NOISE_OVER_SIGNAL
+from pipeline.audit.report.figures import roc_curves, saved_detector, score_histograms
+from pipeline.audit.report.verdict import answer, verdict
 from pipeline.audit.splits import split
-from pipeline.audit.subject import Outcome, Subject
+from pipeline.audit.subjects.network import NetworkSubject
+from pipeline.audit.subjects.subject import Outcome, Subject
+from pipeline.audit.subjects.table import TableSubject
 from pipeline.audit.trial import Bench, Trial
-from pipeline.audit.verdict import answer, verdict
 from pipeline.core.types import ANSWER, StageResult, Table
+from pipeline.detection.calibrating import Examples
 from pipeline.detection.calibration.grouping import Grouping
-from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.stored.format import FILE_NAME
 from pipeline.detection.stored.settings import Packer
 from pipeline.inputs.tables.targets import doubt_of_task, task_of

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 import pipeline as bo
-from pipeline.audit.shifts import Shifts
 from pipeline.audit.splits import split
-from pipeline.audit.subject import Subject
-from pipeline.detection.calibration.holding_out import Examples
+from pipeline.audit.subjects.subject import Subject
+from pipeline.audit.subjects.table_shifts import Shifts
+from pipeline.detection.calibrating import Examples
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.inputs.tables.schema import Schema
 from pipeline.inputs.user_data import UserData

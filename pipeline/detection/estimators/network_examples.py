@@ -12,8 +12,8 @@ import pandas as pd
 from torch import nn
 
 from pipeline.core.tensors import at_most
-from pipeline.detection.calibration.dependence import dependence_among
 from pipeline.detection.calibration.grouping import Grouping
+from pipeline.detection.dependence.among_inputs import dependence_among
 from pipeline.detection.representations.already_read import AlreadyRead
 from pipeline.detection.representations.network import Activations, Sample
 from pipeline.detection.representations.pretrained import Pretrained

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.core.tensors import at_most
+from pipeline.detection.calibrating import Examples, are_mostly_shared
 from pipeline.detection.calibration.conformal import Evidence, rows_to_flag
-from pipeline.detection.calibration.dependence import by_near_duplicates, views_of
 from pipeline.detection.calibration.grouping import GROUPS, Grouping
-from pipeline.detection.calibration.holding_out import Examples, are_mostly_shared
 from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
+from pipeline.detection.dependence.among_inputs import by_near_duplicates, views_of
 from pipeline.detection.detector import Detector
 from pipeline.detection.estimators.network_examples import (
     ForEachInput,

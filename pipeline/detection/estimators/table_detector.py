@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from pipeline.analysis.drift import Drift
 from pipeline.core.tensors import with_gradients
+from pipeline.detection.calibrating import Examples
 from pipeline.detection.calibration.caveats import repeated_rows
-from pipeline.detection.calibration.holding_out import Examples
 from pipeline.detection.detector import Detector
 from pipeline.detection.estimators.table_fitting import TableFit
 from pipeline.detection.estimators.table_rows import (

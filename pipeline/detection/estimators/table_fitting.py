@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from pipeline.detection.calibration.holding_out import Examples, are_mostly_shared
+from pipeline.detection.calibrating import Examples, are_mostly_shared
 from pipeline.detection.detector import Detector
 from pipeline.detection.estimators.table_scorers import CROSS_VALIDATED
 from pipeline.detection.fitting import Training

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.detection.calibrating import Examples
 from pipeline.detection.calibration.grouping import Grouping
-from pipeline.detection.calibration.holding_out import Examples
-from pipeline.detection.calibration.table_dependence import TableSearch
+from pipeline.detection.dependence.among_rows import TableSearch
 from pipeline.detection.estimators.table_scorers import default_scorer
 from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows

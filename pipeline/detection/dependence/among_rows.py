@@ -13,10 +13,10 @@ from scipy.stats import binom
 from torch import Tensor
 
 from pipeline.core.tensors import taken
-from pipeline.detection.calibration import dependence
+from pipeline.detection.calibrating import Examples, Fit
 from pipeline.detection.calibration.grouping import Grouping
-from pipeline.detection.calibration.holding_out import Examples, Fit
 from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
+from pipeline.detection.dependence import among_inputs as dependence
 from pipeline.detection.fitting import Training
 from pipeline.detection.representations.table.encoding import Encoder
 from pipeline.detection.scorers.scorer import Scorer

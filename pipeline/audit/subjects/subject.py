@@ -7,13 +7,13 @@ import numpy as np
 
 from pipeline.audit.entries import LOCAL, Entry
 from pipeline.audit.readings import FOLD_ROWS
-from pipeline.audit.sets_shown import near_duplicates
+from pipeline.audit.report.near_duplicates import near_duplicates
 from pipeline.audit.splits import Shifted
 from pipeline.audit.trial import Bench, Trial
 from pipeline.core.types import StageResult
-from pipeline.detection.calibration.dependence import dependence_among, views_of
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
+from pipeline.detection.dependence.among_inputs import dependence_among, views_of
 from pipeline.detection.detector import Detector
 from pipeline.detection.reading import Reading
 from pipeline.inputs.user_data import UserData

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.audit.checks import check_rate, suspect_rows, suspects_shown
 from pipeline.audit.entries import Entry
-from pipeline.audit.sets_shown import near_duplicates
-from pipeline.audit.shifts import DESCRIPTIONS, Shifts
+from pipeline.audit.report.near_duplicates import near_duplicates
+from pipeline.audit.report.table_checks import check_rate, suspect_rows, suspects_shown
 from pipeline.audit.splits import PARTS, Shifted
-from pipeline.audit.subject import Findings, Outcome, Subject
+from pipeline.audit.subjects.subject import Findings, Outcome, Subject
+from pipeline.audit.subjects.table_shifts import DESCRIPTIONS, Shifts
 from pipeline.audit.trial import REVERSE_ROWS, Bench
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.detector import Detector

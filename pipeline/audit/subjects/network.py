@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from pipeline.audit.entries import BASELINE, LAYER, VIEWS, Entry
-from pipeline.audit.figures import auroc_by_layer
 from pipeline.audit.network_data import NetworkData
-from pipeline.audit.sets_shown import near_duplicates
+from pipeline.audit.report.figures import auroc_by_layer
+from pipeline.audit.report.near_duplicates import near_duplicates
+from pipeline.audit.report.unusual_inputs import unusual_inputs
 from pipeline.audit.splits import PARTS, Shifted
-from pipeline.audit.subject import Findings, Outcome, Subject
+from pipeline.audit.subjects.subject import Findings, Outcome, Subject
 from pipeline.audit.trial import Bench
-from pipeline.audit.unusual import unusual_inputs
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.detector import Detector
 from pipeline.detection.estimators.network_examples import (

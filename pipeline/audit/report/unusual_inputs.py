@@ -10,7 +10,7 @@ from PIL import ImageOps
 from torch.nn.functional import normalize
 
 from pipeline.core.types import Listing, Picture, StageResult
-from pipeline.detection.calibration.holding_out import Examples
+from pipeline.detection.calibrating import Examples
 from pipeline.detection.scorers.network_views import NetworkViews
 from pipeline.inputs.pictures import picture as pictures
 from pipeline.inputs.tables.copies import first_rows

@@ -12,7 +12,7 @@ from pipeline.audit.trial import Bench, Trial, share_of
 from pipeline.core.types import Listing, Metric, StageResult
 from pipeline.detection.calibration.caveats import repeated_rows
 from pipeline.detection.calibration.grouping import TIME, Grouping
-from pipeline.detection.calibration.table_dependence import flags_on_new
+from pipeline.detection.dependence.among_rows import flags_on_new
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.support.text import write_csv
 

@@ -1,0 +1,1 @@
+"""What an audit does differently for each kind of input."""
