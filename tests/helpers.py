@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.detection.calibrating import Examples
+from pipeline.detection.fitting import Examples
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.run.tracking.store import local_uri
@@ -55,4 +55,4 @@ def knn_detector(data, task="none"):
     """Of a data set as an audit loads it, and calibrated on its own rows."""
     examples = Examples(TableRows(data.schema, data.scaling), data.x, data.y, task, 0)
     detector = examples.training(np.arange(len(data.x))).detector(NearestNeighbours())
-    return detector.calibrated(detector.representation.readings(data.x), 0.05)
+    return detector.calibrated(detector.representation.readings(data.x), 0.05)[0]

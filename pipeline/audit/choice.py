@@ -7,7 +7,8 @@ import numpy as np
 from pipeline.audit.trial import Trial
 
 # A method replaces the default if it leads by this share of the OOD rows, in this share of the resamples.
-_LEAD, _CONFIDENCE = 0.02, 0.975
+_LEAD = 0.02
+_CONFIDENCE = 0.975
 
 
 class Choice(NamedTuple):
@@ -26,7 +27,8 @@ def best_so_far(trials: list[Trial], asked: Trial | None, keeps_default: str) ->
     default, *others = trials
     if keeps_default:
         return Choice(default, f"it is the default, and {keeps_default}")
-    if leading := [trial for trial in others if trial.converged and _leads_clearly(trial, default)]:
+    leading = [trial for trial in others if trial.converged and _leads_clearly(trial, default)]
+    if leading:
         best = max(leading, key=lambda trial: trial.selection[0])
         shares = f"{best.selection[0]:.0%} against the default's {default.selection[0]:.0%}"
         return Choice(best, f"it flagged the most of the OOD rows kept for the choice, {shares}")

@@ -48,7 +48,8 @@ class NetworkData:
 
 
 def _read(kind: type[Item], path: Path, columns: Columns, most: int, role: str, provenance: Provenance) -> list[Item]:
-    if not (items := list(items_at(kind, path, columns, lambda text: provenance.notes.append(f"{text}.")))):
+    items = list(items_at(kind, path, columns, lambda text: provenance.notes.append(f"{text}.")))
+    if not items:
         raise InputError(f"{path} holds no {kind.kind}")
     if len(items) > most:
         provenance.notes.append(f"Of {len(items):,} {kind.kind} in {path.name}, dataset.max_inputs takes {most:,}.")
@@ -72,7 +73,8 @@ def _data(
     time: str | None = None,
 ) -> NetworkData:
     require_count("dataset.max_inputs", max_inputs, 20)
-    provenance, ood = Provenance(), {}
+    provenance = Provenance()
+    ood = {}
     columns = replace(columns, groups=groups and str(groups), time=time and str(time))
     inputs = _read(kind, Path(str(path)).expanduser().absolute(), columns, max_inputs, "data", provenance)
     if ood_path is not None:
@@ -82,10 +84,16 @@ def _data(
         ood[file.name] = _read(kind, file, other, max_inputs, "OOD", provenance)
     located = locate(str(encoder), revision and str(revision))
     provenance.hashes[f"encoder: {Path(located.name).name if located.is_folder else located.name}"] = located.revision
-    wanted = [as_label(name) for name in names_in(held_out)]
-    options: dict[str, Any] = {"held_out": wanted, "layers": layers if isinstance(layers, str) else list(layers)}
     return NetworkData(
-        located, inputs, ood, kind.kind, columns.texts, max_inputs=max_inputs, provenance=provenance, **options
+        located,
+        inputs,
+        ood,
+        kind.kind,
+        columns.texts,
+        held_out=[as_label(name) for name in names_in(held_out)],
+        layers=layers if isinstance(layers, str) else list(layers),
+        max_inputs=max_inputs,
+        provenance=provenance,
     )
 
 
@@ -120,6 +128,7 @@ def handed_over(data: NetworkData) -> Iterator[None]:
 
 
 def from_python() -> NetworkData:
-    if (data := _FROM_PYTHON.get(None)) is None:
+    data = _FROM_PYTHON.get(None)
+    if data is None:
         raise InputError("this audit's network and inputs came from a program; call pipeline.audit with them again")
     return data

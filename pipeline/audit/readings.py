@@ -7,8 +7,7 @@ import numpy as np
 
 from pipeline.audit.splits import PARTS, Fold, Splits
 from pipeline.core.tensors import taken
-from pipeline.detection.calibrating import Examples
-from pipeline.detection.fitting import Training
+from pipeline.detection.fitting import Examples, Training
 from pipeline.detection.reading import Reading
 
 FOLD_ROWS = 500

@@ -1,8 +1,8 @@
 """The one detector: inputs → representation → reading → scorer → score → calibration → p-value and flag."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,19 @@ import torch
 from torch import Tensor
 
 from pipeline.analysis.drift import Drift
+from pipeline.core.storage import Tensors
 from pipeline.core.tensors import normal, seeded
 from pipeline.detection.calibration.conformal import Calibration, Evidence
+from pipeline.detection.drift_tests import Baseline
 from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.prediction import Predictor
 from pipeline.detection.reading import Reading
-from pipeline.detection.representations.representation import Reason, Representation
+from pipeline.detection.reasons import Reason
+from pipeline.detection.representations.representation import Representation
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.stored.format import save_parts
 from pipeline.support.errors import InputError
+from pipeline.support.warning import warn
 
 COLUMNS = ["prediction", "score", "p_value", "flag"]
 _ROWS_FOR_PENALTY = 128
@@ -34,7 +38,8 @@ def _penalty(scorer: Scorer, features: Tensor) -> float:
     far = near + distance * torch.nn.functional.normalize(normal(seeded(0), *near.shape))
     scores = scorer.score(torch.cat([near, far]))
     scores = scores[scores.isfinite()]
-    return (float(scores.max() - scores.min()) if len(scores) else 0.0) or 1.0
+    span = float(scores.max() - scores.min()) if len(scores) else 0.0
+    return span or 1.0
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Detector:
 
     `ordinary` holds the rows to fit on then. `how_calibrated` says which rows were held out together, and `caveat` why
     the rate may not hold. If it `is_discreet`, its reasons hold nothing of the training data. As a served model it
-    is, unless it `serves_examples`.
+    is, unless it `serves_examples`. `drift_state` is what its test of drift keeps of the held-out inputs.
     """
 
     representation: Representation
@@ -57,37 +62,38 @@ class Detector:
     how_calibrated: str = ""
     is_discreet: bool = False
     serves_examples: bool = False
+    drift_state: Tensors = field(default_factory=dict)
 
     @property
     def doubts(self) -> list[str]:
         """Why its flags may be too many, or too few."""
         return list(filter(None, [self.caveat, self.calibration.blindness(self.false_alarm_rate)]))
 
-    def _look(self, reading: Reading) -> tuple[Tensor | None, Evidence]:
+    def _scored(self, reading: Reading) -> tuple[Tensor | None, Evidence]:
+        """The scorer's outputs, and the evidence. A long text has the highest score of its windows."""
         windows = reading.by_window()
         outputs, scores = self.scorer.outputs(self.scorer.takes(windows.reading))
-        own = torch.as_tensor(scores).detach().double().numpy()
-        if own.shape != (len(windows.reading),):
-            raise InputError(f"the scorer gave scores of shape {own.shape} for {len(windows.reading)} rows")
-        if reading.windows:
-            outputs, own = None, np.maximum.reduceat(own, windows.starts)
-        strengths, weights = reading.alarms or np.zeros((2, len(reading), 0))
-        is_faulty = np.zeros(len(reading), bool) if reading.faults is None else reading.faults != ""
-        lengths = np.ones(len(reading)) if reading.lengths is None else reading.lengths.numpy()
-        return outputs, Evidence(own, strengths, weights, is_faulty, lengths)
+        raw_scores = torch.as_tensor(scores).detach().double().numpy()
+        if raw_scores.shape != (len(windows.reading),):
+            raise InputError(f"the scorer gave scores of shape {raw_scores.shape} for {len(windows.reading)} rows")
+        if windows.reading is reading:
+            return outputs, reading.evidence(raw_scores)
+        return None, reading.evidence(np.maximum.reduceat(raw_scores, windows.starts))
 
     def evidence(self, reading: Reading) -> Evidence:
-        return self._look(reading)[1]
+        return self._scored(reading)[1]
 
     def outputs(self, reading: Reading) -> tuple[np.ndarray, Evidence]:
         """Predictions, and the evidence against each input."""
-        outputs, evidence = self._look(reading)
-        own = self.representation.predictions(reading)
-        return self.predictor.predictions(reading, outputs) if own is None else own, evidence
+        outputs, evidence = self._scored(reading)
+        predictions = self.representation.predictions(reading)
+        if predictions is None:
+            predictions = self.predictor.predictions(reading, outputs)
+        return predictions, evidence
 
     def scores(self, reading: Reading) -> Tensor:
         """The scorer's own, which need no calibration."""
-        return torch.from_numpy(self.calibration.own_scores(self.evidence(reading)))
+        return torch.from_numpy(self.calibration.finite_scores(self.evidence(reading)))
 
     def with_evidence(self, evidence: Evidence, false_alarm_rate: float) -> "Detector":
         """Calibrated on the evidence of inputs that its training never saw."""
@@ -95,21 +101,30 @@ class Detector:
         penalty = _penalty(self.scorer, self.representation.known_features()) if has_guards else 0.0
         return replace(self, calibration=Calibration.of(evidence, penalty), false_alarm_rate=false_alarm_rate)
 
-    def calibrated_with_evidence(self, held_out: Iterable[Reading], rate: float) -> tuple["Detector", Evidence]:
-        parts, features = zip(*((self.evidence(own), own.features.float()) for own in held_out), strict=True)
-        detector = replace(self, representation=self.representation.with_held_out(torch.cat(features)))
-        return detector.with_evidence(evidence := Evidence.join(parts), rate), evidence
+    def with_held_out(self, features: Tensor) -> "Detector":
+        """Ready for tests of drift."""
+        return replace(self, drift_state=self.representation.drift_test().learn(features))
 
-    def calibrated(self, held_out: Iterable[Reading], false_alarm_rate: float) -> "Detector":
-        return self.calibrated_with_evidence(held_out, false_alarm_rate)[0]
+    def calibrated(self, held_out: Iterable[Reading], false_alarm_rate: float) -> tuple["Detector", Evidence]:
+        """On the readings of inputs that its training never saw, and with the evidence against those."""
+        parts, features = [], []
+        for reading in held_out:
+            parts.append(self.evidence(reading))
+            features.append(reading.features.float())
+        evidence = Evidence.join(parts)
+        return self.with_held_out(torch.cat(features)).with_evidence(evidence, false_alarm_rate), evidence
 
     def _reasons(self, reading: Reading, evidence: Evidence, flags: np.ndarray) -> list[Reason]:
-        reasons = [(fault, "") for fault in ([""] * len(reading) if reading.faults is None else reading.faults)]
-        if not len(flagged := np.flatnonzero(flags & ~evidence.is_faulty)):
+        faults = [""] * len(reading) if reading.faults is None else reading.faults
+        reasons = [Reason(fault) for fault in faults]
+        flagged = np.flatnonzero(flags & ~evidence.is_faulty)
+        if not len(flagged):
             return reasons
-        is_scorers = self.calibration.own_scores(evidence)[flagged] > self.calibration.threshold(self.false_alarm_rate)
-        explain = self.representation.discreet_reasons if self.is_discreet else self.representation.reasons
-        for row, reason in zip(flagged, explain(reading, flagged, is_scorers), strict=True):
+        threshold = self.calibration.threshold(self.false_alarm_rate)
+        by_scorer = self.calibration.finite_scores(evidence)[flagged] > threshold
+        explainer = self.representation.explainer()
+        explain = explainer.discreet_reasons if self.is_discreet else explainer.reasons
+        for row, reason in zip(flagged, explain(reading, flagged, by_scorer), strict=True):
             reasons[row] = reason
         return reasons
 
@@ -118,8 +133,8 @@ class Detector:
 
         No ordinary input is faulty, so one that is has a p-value of zero.
         """
-        threshold, reasons = self.calibration.threshold(self.false_alarm_rate), []
-        predictions, scores, faults = [], [], [np.zeros(0, bool)]
+        threshold = self.calibration.threshold(self.false_alarm_rate)
+        predictions, scores, faults, reasons = [], [], [], []
         for reading in self.representation.readings(inputs):
             predicted, evidence = self.outputs(reading)
             predictions.append(predicted)
@@ -127,19 +142,23 @@ class Detector:
             faults.append(evidence.is_faulty)
             if with_reasons:
                 reasons += self._reasons(reading, evidence, scores[-1] > threshold)
-        prediction, score = (np.concatenate(parts or [np.empty(0)]) for parts in (predictions, scores))
-        is_faulty = np.concatenate(faults)
-        values = prediction, score, self.calibration.p_values(score) * ~is_faulty, (score > threshold) | is_faulty
-        columns = dict(zip(COLUMNS, values, strict=True))
+        score = np.concatenate(scores or [np.empty(0)])
+        is_faulty = np.concatenate(faults or [np.empty(0, bool)])
+        columns = {
+            "prediction": np.concatenate(predictions or [np.empty(0)]),
+            "score": score,
+            "p_value": np.where(is_faulty, 0.0, self.calibration.p_values(score)),
+            "flag": (score > threshold) | is_faulty,
+        }
         if with_reasons:
-            columns["reason"], columns["column"] = np.array(reasons, object).reshape(-1, 2).T
+            columns["reason"] = np.array([reason.words for reason in reasons], object)
+            columns["column"] = np.array([reason.column for reason in reasons], object)
         return pd.DataFrame(columns, inputs.index if isinstance(inputs, pd.DataFrame | pd.Series) else None)
 
     def for_discoveries(self, assessed: pd.DataFrame, false_discovery_rate: float) -> "Detector":
         """At the false-alarm rate that keeps this rate of false discoveries in a whole batch, as `assess` gave it."""
         level, weakness = self.calibration.discovery_level(assessed["p_value"].to_numpy(), false_discovery_rate)
-        if weakness:
-            warnings.warn(weakness, stacklevel=3)
+        warn(weakness)
         return replace(self, false_alarm_rate=level)
 
     def explain(self, inputs: Any) -> pd.Series:
@@ -148,19 +167,17 @@ class Detector:
 
     def drift(self, *chunks: Any) -> Drift:
         """Test whether a batch of inputs, which may come in chunks, is like the training inputs."""
-        readings = (reading for inputs in chunks for reading in self.representation.readings(inputs))
-        scores, parts = [], []
-        for reading in readings:
-            parts.append(self.representation.compared(reading))
-            if not self.representation.compares_whole_inputs:
-                scores.append(self.calibration.scores_of(self.evidence(reading)))
-        if not parts:
+        readings = chain.from_iterable(map(self.representation.readings, chunks))
+        first = next(readings, None)
+        if first is None:
             raise InputError("a test of drift needs at least one row")
-        if not scores:
-            return self.representation.drift(parts)
+
+        def score(reading: Reading) -> np.ndarray:
+            return self.calibration.scores_of(self.evidence(reading))
+
         # The calibration's scores have a margin against ties.
-        overall = self.representation.compared_scores(np.concatenate(scores), self.calibration.scores)
-        return Drift.of(overall, self.representation.changes(parts))
+        baseline = Baseline(self.drift_state, self.calibration.scores, score)
+        return self.representation.drift_test().run(chain([first], readings), baseline)
 
     def save(self, path: str | Path) -> None:
         """One safetensors file, which `load_detector` and the commands read."""

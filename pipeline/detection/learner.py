@@ -15,7 +15,9 @@ class Learner(StablyNamed):
 
     def settings(self) -> dict[str, Any]:
         """The arguments that make it again: plain values, models, scorers, and lists or dicts of those."""
-        return {own.name: getattr(self, own.name) for own in fields(self) if own.init} if is_dataclass(self) else {}
+        if not is_dataclass(self):
+            return {}
+        return {setting.name: getattr(self, setting.name) for setting in fields(self) if setting.init}
 
     def with_state(self, state: Tensors) -> Self:
         """A fitted copy, from the `state` that `learn` has returned."""

@@ -11,10 +11,10 @@ from pipeline.detection.representations.table.table import TableRows
 from pipeline.detection.stored.format import FILE_NAME, FORMAT_VERSION, KIND, read_parts
 from pipeline.detection.stored.version1 import first_parts
 from pipeline.detection.stored.version2 import NETWORK_KIND, network_parts, table_parts
+from pipeline.detection.stored.version3 import third_parts
 from pipeline.support.errors import InputError
 
-_READERS = {1: first_parts, 2: table_parts, 3: read_parts, FORMAT_VERSION: read_parts}
-_ESTIMATORS = {TableRows: table_detector.estimator_around, Activations: network_detector.estimator_around}
+_READERS = {1: first_parts, 2: table_parts, 3: third_parts, FORMAT_VERSION: read_parts}
 
 
 def detector_file(path: str | Path) -> Path:
@@ -55,5 +55,8 @@ def load_detector(path: str | Path, model: Any = None) -> Any:
         `assess`, `explain`, `drift` and `save`.
     """
     detector = open_detector(path, model)
-    wrappers = (wrap for kind, wrap in _ESTIMATORS.items() if isinstance(detector.representation, kind))
-    return next(wrappers, lambda plain: plain)(detector)
+    if isinstance(detector.representation, TableRows):
+        return table_detector.estimator_around(detector)
+    if isinstance(detector.representation, Activations):
+        return network_detector.estimator_around(detector)
+    return detector

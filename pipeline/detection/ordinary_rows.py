@@ -18,7 +18,8 @@ _TABLES = ("x", "y", "groups", "time", "calibration")
 
 def _packed(frame: pd.DataFrame) -> Tensors:
     """One matrix, which holds for a column of labels their places in a list."""
-    labels, cells = {}, np.empty(frame.shape)
+    labels = {}
+    cells = np.empty(frame.shape)
     for place, (name, values) in enumerate(frame.items()):
         if is_numeric(values):
             cells[:, place] = values.to_numpy(float)
@@ -31,9 +32,9 @@ def _packed(frame: pd.DataFrame) -> Tensors:
 def _unpacked(state: Tensors) -> pd.DataFrame:
     names, labels = from_json_tensor(state["about"])
     frame = pd.DataFrame(state["cells"].numpy(), columns=names)
-    for name, own in labels.items():
+    for name, distinct in labels.items():
         # A missing label has the place −1.
-        frame[name] = np.array([*own, None], object)[frame[name].astype(int)]
+        frame[name] = np.array([*distinct, None], object)[frame[name].astype(int)]
     return frame
 
 
@@ -63,26 +64,28 @@ class OrdinaryRows(Learner):
         """`more` has groups and time where these have, and may lack the target."""
         changed = {"x": pd.concat([self.x, more.x], ignore_index=True)}
         for name in ("y", "groups", "time"):
-            if (own := getattr(self, name)) is not None:
-                added = [np.nan] * len(more.x) if getattr(more, name) is None else list(getattr(more, name))
-                changed[name] = pd.Series([*own, *added], name=own.name)
+            old, new = getattr(self, name), getattr(more, name)
+            if old is not None:
+                added = [np.nan] * len(more.x) if new is None else list(new)
+                changed[name] = pd.Series([*old, *added], name=old.name)
         return replace(self, **changed)
 
     def settings(self) -> dict[str, Any]:
         series = {name: getattr(self, name) for name in ("y", "groups", "time")}
-        names = {name: own.name and str(own.name) for name, own in series.items() if own is not None}
+        names = {name: values.name and str(values.name) for name, values in series.items() if values is not None}
         return names | {"found": self.found}
 
     def saved_state(self) -> Tensors:
         state: Tensors = {}
         for name in _TABLES:
-            if (own := getattr(self, name)) is not None:
-                state |= prefixed(name, _packed(own.to_frame(name) if isinstance(own, pd.Series) else own))
+            table = getattr(self, name)
+            if table is not None:
+                state |= prefixed(name, _packed(table.to_frame(name) if isinstance(table, pd.Series) else table))
         return state
 
     @classmethod
     def restored(cls, settings: dict[str, Any], state: Tensors | None) -> Self:
         parts = {name: section(name, state or {}) for name in _TABLES}
-        tables = {name: _unpacked(own) for name, own in parts.items() if own or name == "x"}
+        tables = {name: _unpacked(part) for name, part in parts.items() if part or name == "x"}
         series = {name: tables[name][name].rename(settings[name]) for name in _TABLES if name in settings}
         return cls(**tables | series, found=settings.get("found", ""))

@@ -1,13 +1,17 @@
 """What a representation makes of some inputs, and all scorers share."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from torch import Tensor
+import pandas as pd
+from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from pipeline.core.tensors import as_inputs
+from pipeline.detection.calibration.conformal import Evidence
+from pipeline.inference.latent import Latent
 
 
 class Alarms(NamedTuple):
@@ -20,21 +24,26 @@ class Alarms(NamedTuple):
     strengths: np.ndarray
     weights: np.ndarray
 
+    @classmethod
+    def without_guards(cls, rows: int) -> "Alarms":
+        return cls(np.zeros((rows, 0)), np.zeros((rows, 0)))
+
 
 class Windows(NamedTuple):
     """The `reading` of all windows of some texts, in their order. Each text has so many: `counts`."""
 
-    reading: "Reading"
+    reading: Any
     counts: np.ndarray
 
     @property
     def starts(self) -> np.ndarray:
         return np.cumsum(self.counts) - self.counts
 
-    def at(self, texts: Any) -> "Windows":
-        starts, counts = self.starts[np.asarray(texts)], self.counts[np.asarray(texts)]
-        shifts = starts - (np.cumsum(counts) - counts)
-        return Windows(self.reading.at(np.arange(counts.sum()) + np.repeat(shifts, counts)), counts)
+    def at(self, texts: np.ndarray) -> "Windows":
+        counts = self.counts[texts]
+        new_starts = np.cumsum(counts) - counts
+        rows = np.arange(counts.sum()) + np.repeat(self.starts[texts] - new_starts, counts)
+        return Windows(self.reading.at(rows), counts)
 
 
 @dataclass
@@ -45,31 +54,18 @@ class Reading:
     ----------
     features : array of shape (inputs, features)
         What scorers take. It is kept as a float64 tensor.
-    alarms, faults, rows : optional
-        A table adds what its guards found, each row's bad cell or broken bound, and its rows for reasons and drift.
-    blocks, outputs, logits, head, latent : optional
-        A network adds each layer's activations and its outputs. A classifier adds its logits of shape
-        (inputs, classes), any linear layer that gives them, and any belief about them.
-    sketches, lengths, windows : optional
-        An encoder adds a sketch of each input, which its near-duplicates share, its length in windows, and the
-        windows of long texts.
-    groups : optional
-        Training inputs that belong together share a number, so that a scorer can hold them out together.
+    faults : array of texts, optional
+        Why an input is flagged whatever its score, such as a bad cell. Empty text for a sound input.
+    groups : tensor of shape (inputs,), optional
+        A fit sets it. Training inputs that belong together share a number, so that a scorer can hold them out together.
     """
+
+    # Whether neighbours are sought by the direction of the features, and not by their distance.
+    is_directional: ClassVar[bool] = False
 
     features: Tensor
     _: KW_ONLY
-    alarms: Alarms | None = None
     faults: np.ndarray | None = None
-    rows: Any = None
-    blocks: Sequence[Tensor] = ()
-    logits: Tensor | None = None
-    outputs: Tensor | None = None
-    head: Any = None
-    latent: Any = None
-    sketches: Tensor | None = None
-    lengths: Tensor | None = None
-    windows: Windows | None = None
     groups: Tensor | None = None
 
     def __post_init__(self) -> None:
@@ -78,16 +74,85 @@ class Reading:
     def __len__(self) -> int:
         return len(self.features)
 
-    def at(self, rows: Any) -> "Reading":
-        """These rows of a network's reading, without the belief."""
-        parts = {
-            name: getattr(self, name)
-            for name in ("features", "faults", "logits", "outputs", "sketches", "lengths", "groups")
-        }
-        chosen = {name: None if own is None else own[rows] for name, own in parts.items()}
-        blocks, windows = [block[rows] for block in self.blocks], self.windows and self.windows.at(rows)
-        return Reading(**chosen, blocks=blocks, head=self.head, windows=windows)  # type: ignore[arg-type]
+    @property
+    def is_faulty(self) -> np.ndarray:
+        return np.zeros(len(self), bool) if self.faults is None else self.faults != ""
+
+    def evidence(self, raw_scores: np.ndarray) -> Evidence:
+        """All that speaks against these inputs, once a scorer has scored them."""
+        return Evidence(raw_scores, *Alarms.without_guards(len(self)), self.is_faulty, lengths=np.ones(len(self)))
 
     def by_window(self) -> Windows:
         """What scorers see. An input that is read at once is its own only window."""
-        return self.windows or Windows(self, np.ones(len(self), int))
+        return Windows(self, np.ones(len(self), int))
+
+    def views(self) -> list[Tensor]:
+        """Those in which near-duplicates may show."""
+        return [self.features]
+
+
+@dataclass(kw_only=True)
+class TableReading(Reading):
+    """With the typed `rows`, for reasons and drift, and with what the guards found in them."""
+
+    rows: pd.DataFrame
+    alarms: Alarms
+
+    def evidence(self, raw_scores: np.ndarray) -> Evidence:
+        return super().evidence(raw_scores)._replace(strengths=self.alarms.strengths, weights=self.alarms.weights)
+
+
+@dataclass(kw_only=True)
+class NetworkReading(Reading):
+    """With the activations of a network's `blocks`, and its `outputs`.
+
+    A classifier has `logits` of shape (inputs, classes), perhaps a linear `head` that gives them, and under a
+    posterior a belief about them, `latent`.
+    """
+
+    is_directional = True
+
+    blocks: Sequence[Tensor]
+    outputs: Tensor
+    logits: Tensor | None = None
+    head: nn.Linear | None = None
+    latent: Latent | None = None
+
+    def at(self, rows: Any) -> Self:
+        """These rows, without the belief."""
+        parts = {part.name: getattr(self, part.name) for part in fields(self)}
+        places = np.asarray(rows)
+        chosen = {name: values[places] for name, values in parts.items() if isinstance(values, Tensor | np.ndarray)}
+        return replace(self, **chosen, blocks=[block[places] for block in self.blocks], latent=None)  # type: ignore[arg-type]
+
+    def views(self) -> list[Tensor]:
+        """The last features may have lost what tells objects apart, so the first block counts too."""
+        return [self.features, self.blocks[0]] if len(self.blocks) > 1 else [self.features]
+
+
+@dataclass(kw_only=True)
+class EncoderReading(NetworkReading):
+    """Of pictures or texts. Each has a sketch that its near-duplicates share, and a length in windows.
+
+    If any text is long, the numbers of each are the mean over its `windows`.
+    """
+
+    faults: np.ndarray
+    sketches: Tensor
+    lengths: Tensor
+    windows: Windows | None = None
+
+    def at(self, rows: Any) -> Self:
+        chosen = super().at(rows)
+        if self.windows:
+            chosen.windows = self.windows.at(np.asarray(rows))
+        return chosen
+
+    def evidence(self, raw_scores: np.ndarray) -> Evidence:
+        return super().evidence(raw_scores)._replace(lengths=self.lengths.numpy())
+
+    def by_window(self) -> Windows:
+        return self.windows or super().by_window()
+
+    def views(self) -> list[Tensor]:
+        return [normalize(self.features), self.sketches]

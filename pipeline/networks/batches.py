@@ -1,7 +1,6 @@
 """Tensors, tuples, dicts and DataLoaders, all as a stream of batches."""
 
 import copy
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 from typing import Any
@@ -14,6 +13,7 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 from pipeline.core.tensors import require_finite
 from pipeline.networks.arguments import TARGET_KEYS, Inputs, Signature
 from pipeline.support.errors import InputError
+from pipeline.support.warning import warn
 
 BATCH_SIZE = 256
 # Large images come fewer at a time.
@@ -89,10 +89,9 @@ def _stacked(values: Any, batch_sizes: set[int], is_from_loader: bool) -> Any:
         return torch.stack(values, dim=1 if may_be_columns else 0)
     if is_from_loader:
         return torch.stack(values, dim=1)
-    warnings.warn(
+    warn(
         f"a list of {len(values)} tensors is read as {len(values)} inputs. If a DataLoader has made it from "
-        "Python lists, each tensor holds one token of all inputs: pass the DataLoader itself",
-        stacklevel=2,
+        "Python lists, each tensor holds one token of all inputs: pass the DataLoader itself"
     )
     return torch.stack(values, dim=0)
 

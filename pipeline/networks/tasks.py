@@ -1,13 +1,12 @@
 """What a network's outputs mean."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from pipeline.networks.arguments import unwrapped
+from pipeline.support.warning import warn
 
 CLASSIFICATION = "classification"
 MULTILABEL = "multilabel"
@@ -57,10 +56,9 @@ def task_of_network(network: nn.Module, outputs: Tensor, y: Tensor | None) -> st
     if task is not None:
         return task
     if outputs.shape[1] == 1 and len(outputs) >= _FEWEST_FOR_A_SIGN and len(outputs.sign().unique()) == 1:
-        warnings.warn(
+        warn(
             "the network's one output never changes its sign, and so is taken for a regression. "
-            'If it is a logit, set task="classification"',
-            stacklevel=4,
+            'If it is a logit, set task="classification"'
         )
         return REGRESSION
     return CLASSIFICATION

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.detection.detector import Detector
-from pipeline.inputs.tables.readers.source import ReadOptions
+from pipeline.run.input_readers import InputReader
 from pipeline.run.score import csv_target, plain_warnings, tell
 from pipeline.support.errors import InputError
 from pipeline.support.text import listed, write_csv
@@ -32,21 +32,30 @@ def _in_words(answer: dict[str, Any], columns: pd.DataFrame) -> str:
 
 
 def drift_file(
-    detector: Detector, path: Path, out: Path | None, options: ReadOptions, *, as_json: bool, min_effect: float
+    detector: Detector, path: Path, out: Path | None, reader: InputReader, *, as_json: bool, min_effect: float
 ) -> bool:
     """Prints the answer, and writes a row for each column, the most changed first. Returns whether it has drifted."""
     if not 0 <= min_effect <= 1:
         raise InputError(f"--min-effect must lie from 0 to 1, not {min_effect:g}")
-    with csv_target(detector, path, out) as target, plain_warnings():
-        chunks = detector.representation.batch_of(path, options, tell)
-        if not (rows := sum(map(len, chunks))):
+    with csv_target(reader, path, out) as target, plain_warnings():
+        chunks = reader.batch(path, tell)
+        rows = sum(map(len, chunks))
+        if not rows:
             raise InputError(f"{path} has no rows")
-        found, level = detector.drift(*chunks), detector.false_alarm_rate
-        columns = found.columns.sort_values(["p_value", "effect"], ascending=[True, False], kind="stable")
-        has_drifted = bool(found.p_value <= level and found.effect(level) >= min_effect)
+        drift = detector.drift(*chunks)
+        level = detector.false_alarm_rate
+        columns = drift.columns.sort_values(["p_value", "effect"], ascending=[True, False], kind="stable")
+        has_drifted = bool(drift.p_value <= level and drift.effect(level) >= min_effect)
         is_changed = (columns["p_value"] <= level) & (columns["effect"] >= min_effect) & has_drifted
-        answer = {"drift": has_drifted, "p_value": found.p_value, "effect": found.effect(level), "rows": rows}
-        answer |= {"level": level, "min_effect": min_effect, "changed": columns.index[is_changed].tolist()}
+        answer = {
+            "drift": has_drifted,
+            "p_value": drift.p_value,
+            "effect": drift.effect(level),
+            "rows": rows,
+            "level": level,
+            "min_effect": min_effect,
+            "changed": columns.index[is_changed].tolist(),
+        }
         if as_json:
             json.dump(answer | {"columns": columns.reset_index().to_dict("records")}, target, indent=2)
             target.write("\n")

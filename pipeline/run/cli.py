@@ -4,7 +4,6 @@ import argparse
 import os
 import signal
 import sys
-from dataclasses import replace
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
@@ -131,19 +130,16 @@ def _detector_parser(name: str, description: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _detector_and_options(given: argparse.Namespace) -> tuple[Any, Any]:
+def _detector_and_reader(given: argparse.Namespace) -> tuple[Any, Any]:
     from pipeline.detection.loading import detector_file
     from pipeline.inputs.tables.readers.source import ReadOptions
+    from pipeline.run.input_readers import reader_for
     from pipeline.run.score import load, require_other_file
 
     require_other_file(given.out, detector_file(given.detector), "the detector")
     options = ReadOptions(given.decimal, given.delimiter, given.encoding, given.sheet, given.header_row, given.array)
     detector = load(given.detector, given.model, given.modules)
-    if given.bad_cells:
-        detector = replace(detector, representation=detector.representation.flagging_bad_cells(given.bad_cells))
-    if given.column:
-        detector = replace(detector, representation=detector.representation.reading_column(given.column))
-    return detector, options
+    return detector, reader_for(detector.representation, options, bad_cells=given.bad_cells, column=given.column)
 
 
 def _score(words: list[str]) -> None:
@@ -159,14 +155,14 @@ def _score(words: list[str]) -> None:
     parser.add_argument("--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may repeat")
     parser.add_argument("--explain", action="store_true", help="add the column reason, for flagged rows")
     given = parser.parse_args(words)
-    detector, options = _detector_and_options(given)
+    detector, reader = _detector_and_reader(given)
     from pipeline.run.score import score_file
 
     score_file(
         detector,
         given.file,
         given.out,
-        options=options,
+        reader=reader,
         false_alarm_rate=given.false_alarm_rate,
         false_discovery_rate=given.false_discovery_rate,
         keep=given.keep,
@@ -187,10 +183,10 @@ def _drift(words: list[str]) -> None:
         help="the smallest effect, from 0 to 1, that counts as drift",
     )
     given = parser.parse_args(words)
-    detector, options = _detector_and_options(given)
+    detector, reader = _detector_and_reader(given)
     from pipeline.run.batch_drift import drift_file
 
-    has_drifted = drift_file(detector, given.file, given.out, options, as_json=given.json, min_effect=given.min_effect)
+    has_drifted = drift_file(detector, given.file, given.out, reader, as_json=given.json, min_effect=given.min_effect)
     if has_drifted and given.fail_on_drift:
         sys.exit(_DRIFTED)
 

@@ -58,9 +58,8 @@ def audit(
     """
     require_choice("task", task, ["auto", *TASKS])
     sets = ({} if ood is None else {"OOD": ood}) | dict(ood_sets or {})
-    own = locate(network) if isinstance(network, str | Path) else network
-    with handed_over(
-        NetworkData(own, inputs, sets, classes=classes, groups=groups, time=time, layers=layers, task=task)
-    ):
-        words = "experiment=audit", "dataset=from_python", *overrides
-        return pipeline.run(*words, track=track)  # type: ignore[operator]
+    if isinstance(network, str | Path):
+        network = locate(network)
+    data = NetworkData(network, inputs, sets, classes=classes, groups=groups, time=time, layers=layers, task=task)
+    with handed_over(data):
+        return pipeline.run("experiment=audit", "dataset=from_python", *overrides, track=track)  # type: ignore[operator]

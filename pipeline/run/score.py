@@ -17,13 +17,14 @@ import pandas as pd
 from pipeline.core.tensors import taken
 from pipeline.detection.detector import COLUMNS, Detector
 from pipeline.detection.loading import open_detector
-from pipeline.inputs.tables.readers.source import ReadOptions
+from pipeline.run.input_readers import InputReader, reader_for
 from pipeline.support.errors import InputError, require_fraction
 from pipeline.support.files import atomic_write
 from pipeline.support.progress import progress
 from pipeline.support.text import write_csv
 
-_SAMPLED_FIRST, _SAMPLED_LATER = 200, 20
+_SAMPLED_FIRST = 200
+_SAMPLED_LATER = 20
 
 
 def load(path: Path, model: str | None, modules: Sequence[str] = ()) -> Detector:
@@ -31,10 +32,10 @@ def load(path: Path, model: str | None, modules: Sequence[str] = ()) -> Detector
         for module in modules:
             import_module(module)
         is_folder = model is not None and ("/" in model or Path(model).is_dir())
-        own = model if is_folder or not model else pkgutil.resolve_name(model)()
+        own_model = model if is_folder or not model else pkgutil.resolve_name(model)()
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise InputError(f"the code that --model or --import names cannot be imported and called: {error}") from error
-    return open_detector(path, own)
+    return open_detector(path, own_model)
 
 
 def require_other_file(out: Path | None, path: Path, role: str) -> None:
@@ -55,13 +56,13 @@ def plain_warnings() -> Iterator[None]:
 
 
 @contextmanager
-def csv_target(detector: Detector, path: Path, out: Path | None) -> Iterator[TextIO]:
+def csv_target(reader: InputReader, path: Path, out: Path | None) -> Iterator[TextIO]:
     """`out` appears only when it is whole."""
     if out is None:
         yield sys.stdout
         return
     if out.is_file():
-        for file in detector.representation.files_at(path):
+        for file in reader.files_at(path):
             require_other_file(out, file, "the file to score" if file == path else "which is one of the inputs")
     with atomic_write(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as target:
         yield target
@@ -75,14 +76,13 @@ class _Causes:
     examples: dict[str, str] = field(default_factory=dict)
 
     def add(self, detector: Detector, inputs: Any, flags: np.ndarray) -> None:
-        if flags.sum() <= max(1, len(flags) / 2) or not detector.representation.has_columns:
+        if not isinstance(inputs, pd.DataFrame) or flags.sum() <= max(1, len(flags) / 2):
             return
-        sample = np.random.default_rng(0).permutation(np.flatnonzero(flags))
-        found = detector.assess(
-            taken(inputs, sample[: _SAMPLED_LATER if self.rows else _SAMPLED_FIRST]), with_reasons=True
-        )
-        for column, reason in zip(found["column"], found["reason"], strict=True):
-            self.rows[column] += len(sample) / len(found)  # type: ignore[assignment]
+        flagged = np.random.default_rng(0).permutation(np.flatnonzero(flags))
+        sample = flagged[: _SAMPLED_LATER if self.rows else _SAMPLED_FIRST]
+        explained = detector.assess(taken(inputs, sample), with_reasons=True)
+        for column, reason in zip(explained["column"], explained["reason"], strict=True):
+            self.rows[column] += len(flagged) / len(sample)  # type: ignore[assignment]
             self.examples.setdefault(column, reason)
 
     def warn(self, rows: int) -> None:
@@ -94,10 +94,10 @@ class _Causes:
                 )
 
 
-def _level_for_discoveries(detector: Detector, path: Path, options: ReadOptions, rate: float) -> float:
+def _level_for_discoveries(detector: Detector, reader: InputReader, path: Path, rate: float) -> float:
     """It depends on all p-values, and so takes a pass of its own over the file."""
     require_fraction("false_discovery_rate", rate)
-    chunks = detector.representation.chunks_of(path, options, (), lambda remark: None)
+    chunks = reader.chunks(path, (), lambda remark: None)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         p_values = [detector.assess(inputs)["p_value"].to_numpy() for inputs, _ in progress(chunks, "chunks")]
     level, weakness = detector.calibration.discovery_level(np.concatenate(p_values or [np.empty(0)]), rate)
@@ -115,29 +115,34 @@ def score_file(
     false_discovery_rate: float | None = None,
     keep: Sequence[str] = (),
     explain: bool = False,
-    options: ReadOptions | None = None,
+    reader: InputReader | None = None,
 ) -> None:
     """Writes one row for each row read, in order."""
-    rate = detector.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
+    reader = reader or reader_for(detector.representation)
     if false_discovery_rate is not None:
-        rate = _level_for_discoveries(detector, path, options or ReadOptions(), false_discovery_rate)
+        rate = _level_for_discoveries(detector, reader, path, false_discovery_rate)
         promise = f"a false-discovery rate of {false_discovery_rate:g}"
     else:
+        rate = detector.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
         promise = f"a false-alarm rate of {rate:g}"
         detector.calibration.require_reach(rate)
     if detector.how_calibrated:
         tell(detector.how_calibrated)
     for doubt in detector.doubts:
         tell(f"warning: {doubt}")
-    detector, keep = replace(detector, false_alarm_rate=rate), list(dict.fromkeys(keep))
-    columns, causes, rows, flagged = [*COLUMNS, "reason"] if explain else COLUMNS, _Causes(), 0, 0
-    with csv_target(detector, path, out) as target, plain_warnings():
-        chunks = detector.representation.chunks_of(path, options or ReadOptions(), keep, tell)
-        for inputs, copied in progress(chunks, "chunks"):
+    detector = replace(detector, false_alarm_rate=rate)
+    keep = list(dict.fromkeys(keep))
+    columns = [*COLUMNS, "reason"] if explain else COLUMNS
+    causes = _Causes()
+    rows = flagged = 0
+    with csv_target(reader, path, out) as target, plain_warnings():
+        for inputs, copied in progress(reader.chunks(path, keep, tell), "chunks"):
             assessed = detector.assess(inputs, with_reasons=explain)[columns].set_axis(copied.index)
             write_csv(pd.concat([copied, assessed], axis=1), target, header=rows == 0)
-            causes.add(detector, inputs, flags := assessed["flag"].to_numpy())
-            rows, flagged = rows + len(flags), flagged + int(flags.sum())
+            flags = assessed["flag"].to_numpy()
+            causes.add(detector, inputs, flags)
+            rows += len(flags)
+            flagged += int(flags.sum())
         if rows == 0:
             write_csv(pd.DataFrame(columns=[*keep, *columns]), target)
     approximate = " The GP is approximate, on inducing points." if detector.scorer.report().is_approximate else ""

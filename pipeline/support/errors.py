@@ -1,8 +1,7 @@
 """The package's errors, and checks of plain values. Imports nothing heavy."""
 
 import math
-import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from numbers import Integral, Real
 
 
@@ -48,9 +47,3 @@ def require_fraction(name: str, value: float) -> None:
 def require_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in list(choices):
         raise InputError(f"unknown {name} {value!r}; choose from {', '.join(map(str, choices))}")
-
-
-def warn_of_no_effect(options: Iterable[str], circumstance: str, stacklevel: int) -> None:
-    """Tell the user of options that the rest of their settings leave unused."""
-    for name in options:
-        warnings.warn(f"{name} has no effect {circumstance}", stacklevel=stacklevel + 1)

@@ -9,7 +9,7 @@ import pipeline as bo
 from pipeline.audit.splits import split
 from pipeline.audit.subjects.subject import Subject
 from pipeline.audit.subjects.table_shifts import Shifts
-from pipeline.detection.calibrating import Examples
+from pipeline.detection.fitting import Examples
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.inputs.tables.schema import Schema
 from pipeline.inputs.user_data import UserData
@@ -24,14 +24,8 @@ ONE_PRIOR = ["~models.relu", "~models.erf", "~models.cosine", "stage.baselines=[
 def test_the_parts_share_no_row_and_a_held_out_class_is_never_trained_on():
     y = pd.Series(np.arange(300) % 4)
     data = UserData(pd.DataFrame({"a": np.arange(300.0)}), y, Schema(["a"], {"a": ""}))
-    splits = split(
-        data,
-        Examples(TableRows(data.schema), data.x, data.y, "classification", 0),
-        Subject(data).shifted,
-        0.05,
-        3,
-        seed=0,
-    )
+    examples = Examples(TableRows(data.schema), data.x, data.y, "classification", 0)
+    splits = split(Subject(data), examples, false_alarm_rate=0.05, class_folds=3, seed=0)
     assert sorted(np.concatenate(list(splits.rows.values()))) == list(range(300))
     assert len(splits.folds) == 3
     for name, fold in splits.folds.items():
@@ -118,7 +112,7 @@ def test_a_method_that_flags_clearly_more_replaces_the_default(run, tmp_path):
     # The OOD rows lie just off a plane, and far nearer to it than training rows are to each other.
     random = np.random.default_rng(0)
     x, outside = (
-        np.c_[own, own.sum(1) + shift] for own, shift in zip(random.normal(size=(2, 600, 8)), (0, 0.7), strict=True)
+        np.c_[x, x.sum(1) + shift] for x, shift in zip(random.normal(size=(2, 600, 8)), (0, 0.7), strict=True)
     )
     np.save("x.npy", x + 0.001 * random.normal(size=x.shape))
     np.save("out.npy", outside)
@@ -222,9 +216,11 @@ def test_an_audit_reports_the_rate_on_its_latest_rows(run, words):
 def test_an_audits_detector_keeps_its_rate_on_presets_and_can_be_updated(run):
     random = np.random.default_rng(0)
     detector = bo.load_detector(audited(run, on_presets(random, 2000))[0].folder)
-    assert detector.assess(new := on_presets(random, 2000))["flag"].mean() < 0.06
+    new = on_presets(random, 2000)
+    assert detector.assess(new)["flag"].mean() < 0.06
     assert detector.drift(new).p_value > 0.05
-    assert detector.assess(far := numbers(random, 600) + 20)["flag"].all()
+    far = numbers(random, 600) + 20
+    assert detector.assess(far)["flag"].all()
     with pytest.warns(UserWarning, match="repeat another"):
         assert detector.update(far[:500]).assess(far[500:])["flag"].mean() < 0.25
 

@@ -13,7 +13,7 @@ from torch import nn
 
 import pipeline as bo
 from pipeline.encoders.text_encoder import TextEncoder
-from pipeline.run.tracking.served import pyfunc
+from pipeline.run.tracking.model_files import pyfunc
 from tests import encoders
 from tests.detection.test_whole_inputs import exposures
 
@@ -81,7 +81,7 @@ def test_texts_are_encoded_once_stay_text_and_real_examples_may_choose(cli, tiny
 
     write_texts("texts.csv", [("salt salt tax", "food"), *encoders.texts(200)])
     prepared, original = [], TextEncoder.prepared
-    monkeypatch.setattr(TextEncoder, "prepared", lambda own, text: prepared.append(text) or original(own, text))
+    monkeypatch.setattr(TextEncoder, "prepared", lambda self, text: prepared.append(text) or original(self, text))
     assert cli(*words, "dataset.held_out=Money", "hydra.run.dir=again")[0] == 0
     assert set(prepared) - set(TextEncoder.examples(None)) == {"salt salt tax"}
     assert set(bo.load_run("again").metrics["ood_set"]) == {"", "class money"}

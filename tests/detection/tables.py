@@ -45,7 +45,7 @@ def subjects(random, rows, size=10):
     count = -(-rows // size)
     which = np.arange(rows) // size
     x = numbers(random, count, 4).iloc[which].reset_index(drop=True) + 0.15 * numbers(random, rows, 4)
-    return x.assign(subject=[f"s{own}" for own in random.integers(10**9, size=count)[which]])
+    return x.assign(subject=[f"s{number}" for number in random.integers(10**9, size=count)[which]])
 
 
 def series(random, rows, memory=0.9):

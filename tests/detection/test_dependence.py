@@ -10,7 +10,7 @@ from sklearn.datasets import load_iris, load_wine, make_blobs, make_moons
 from torch import nn
 
 import pipeline as bo
-from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
+from pipeline.detection.dependence.near_duplicates import near_duplicate_sets
 from tests.detection.tables import INDEPENDENT, numbers, series, subjects
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -56,7 +56,8 @@ def test_the_rate_holds_unaided_and_a_line_says_how(kind, tmp_path):
     (make, words), random, rates = DEPENDENT[kind], np.random.default_rng(0), []
     for _ in range(2):
         with pytest.warns(UserWarning, match=words):
-            detector = bo.OODDetector().fit(x := make(random, 0))
+            x = make(random, 0)
+            detector = bo.OODDetector().fit(x)
         rates += [flagged(detector, make(random, draw)) for draw in (1, 2)]
     assert np.mean(rates) < 0.1
     new = make(random, 3)

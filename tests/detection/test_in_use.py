@@ -68,7 +68,8 @@ def test_a_frame_and_a_file_get_the_same_columns(tmp_path):
     wishes = {"ignore": ["Note"], "categorical": ["zone"]}
     with pytest.warns(UserWarning, match="left out") as caught:
         detector = bo.OODDetector(**wishes).fit(frame)
-    assert [str(own.message).partition(" (")[0] for own in caught] == ["left out 'date', 'sold'", "left out 'saleID'"]
+    left_out = [str(warning.message).partition(" (")[0] for warning in caught]
+    assert left_out == ["left out 'date', 'sold'", "left out 'saleID'"]
     schema, audited = detector._detector.representation.schema, table(tmp_path / "t.csv", **wishes).schema
     assert (sorted(schema.names), schema.units) == (audited.names, audited.units)
     assert flagged(detector, NEW.assign(zone=1)) < 0.1
@@ -94,8 +95,14 @@ def test_a_second_unit_is_named_beside_the_first(tmp_path):
     for fit in (lambda: table(tmp_path / "t.csv"), lambda: bo.OODDetector().fit(frame)):
         with pytest.raises(bo.InputError, match="is in km/kg, but most of the column is in km/l"):
             fit()
-    with pytest.warns(UserWarning, match="read as categories"):
-        bo.OODDetector("knn").fit(OLD.assign(children=["0", "1", "2", "3+"] * 150, rooms=[1, 2, "3+"] * 200))
+
+
+def test_numbers_with_some_text_are_categories_only_on_request():
+    frame = OLD.assign(children=[1, 2, "3+"] * 200)
+    with pytest.raises(bo.InputError, match=r"3\+.*categorical"):
+        bo.OODDetector("knn").fit(frame)
+    detector = bo.OODDetector("knn", categorical=["children"]).fit(frame)
+    assert detector.assess(frame.assign(children="7"))["flag"].all()
 
 
 @pytest.mark.parametrize("units", [["EUR,m2,m2,,m2"], ["[$],(ft²),ft²,-,ft²", ",Avg,Avg,Smp,Max"]])

@@ -51,9 +51,9 @@ def test_negative_logits_and_a_single_logit_keep_the_score_right(network):
     lowered, single = copy.deepcopy(network), copy.deepcopy(network)
     lowered[-1].bias.data -= 1000
     single[-1] = nn.Linear(100, 1)
-    single[-1].load_state_dict({name: own.diff(dim=0) for name, own in network[-1].state_dict().items()})
-    for own in (lowered, single):
-        detector = bo.NetworkDetector(own, "feature_gp").fit(TRAIN, calibration=RINGS.x_test)
+    single[-1].load_state_dict({name: part.diff(dim=0) for name, part in network[-1].state_dict().items()})
+    for altered in (lowered, single):
+        detector = bo.NetworkDetector(altered, "feature_gp").fit(TRAIN, calibration=RINGS.x_test)
         assert flagged(detector, NEW.ood["between"]) > 0.7
         assert flagged(detector, 1e4 * NEW.x_test) == 1
         assert detector.assess(TRAIN[0])["prediction"].tolist() == TRAIN[1].tolist()
@@ -61,10 +61,10 @@ def test_negative_logits_and_a_single_logit_keep_the_score_right(network):
 
 @pytest.mark.parametrize("scorer", SCORERS)
 def test_each_scorer_survives_saving_and_leaves_the_network_alone(tmp_path, network, scorer):
-    own = copy.deepcopy(network).train()
-    detector = bo.NetworkDetector(own, scorer).fit(DataLoader(TensorDataset(*TRAIN), 30), calibration=RINGS.x_test)
-    assert all(part.training and not part._forward_pre_hooks for part in own.modules())
-    torch.testing.assert_close(own.state_dict(), network.state_dict())
+    training = copy.deepcopy(network).train()
+    detector = bo.NetworkDetector(training, scorer).fit(DataLoader(TensorDataset(*TRAIN), 30), calibration=RINGS.x_test)
+    assert all(part.training and not part._forward_pre_hooks for part in training.modules())
+    torch.testing.assert_close(training.state_dict(), network.state_dict())
     assert flagged(detector, NEW.x_test) == pytest.approx(0.05, abs=0.03)
     detector.save(tmp_path / "saved")
     loaded = bo.load_detector(tmp_path / "saved", TrainedMLP(bo.MLP("relu", 2)).build([2], 2))
@@ -107,7 +107,8 @@ def test_any_outlier_detector_of_scikit_learn_reads_the_features(network):
 
 
 def test_the_commands_take_a_networks_inputs_as_an_array(cli):
-    (detector := fitted_on_network("knn")).save("saved")
+    detector = fitted_on_network("knn")
+    detector.save("saved")
     np.save("x.npy", points()[2])
     words = ["saved", "x.npy", "--model", "tests.release.record_second.small_network"]
     assert cli("score", *words, "--out", "scores.csv")[0] == cli("drift", *words)[0] == 0

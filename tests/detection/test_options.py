@@ -27,7 +27,7 @@ def scores(*arguments, y=None, **options):
     return bo.OODDetector(*arguments, **options).fit(X, y).assess(NEW)["score"]
 
 
-@pytest.mark.parametrize("model", ["rbf", "local", "knn"])
+@pytest.mark.parametrize("model", ["local", "knn"])
 def test_neighbours_take_effect_and_must_be_a_count(model):
     usual = scores(model)
     assert scores(model, neighbours=5 if model == "knn" else 32).equals(usual)
@@ -42,14 +42,14 @@ def test_neighbours_take_effect_and_must_be_a_count(model):
         ("knn", "inference", bo.hmc, None),
         ("knn", "noise_variance", 1.0, None),
         ("mahalanobis", "neighbours", 3, None),
-        ("relu", "neighbours", 3, None),
-        ("rbf", "relative", True, None),
+        ("rbf", "neighbours", 3, None),
+        ("local", "relative", True, None),
         ("local", "inducing_points", 20, None),
         ("local", "hyperparameters", "fixed", None),
         ("erf", "noise_variance", 1.0, Y),
         (Box(), "relative", True, None),
-        ("rbf", "task", "regression", None),
-        ("rbf", "keep", ["typo"], None),
+        ("local", "task", "regression", None),
+        ("local", "keep", ["typo"], None),
     ],
 )
 def test_an_option_without_effect_says_so_at_the_callers_line(model, option, value, y):
@@ -57,6 +57,10 @@ def test_an_option_without_effect_says_so_at_the_callers_line(model, option, val
         found = scores(model, y=y, **{option: value})
     assert [warning.filename for warning in caught] == [__file__]
     assert found.equals(scores(model, y=y))
+
+
+def test_rbf_is_the_gp_of_that_kernel_as_any_prior_is():
+    assert scores("rbf").equals(scores(bo.rbf_kernel()))
 
 
 @pytest.mark.parametrize("inference", [bo.local_gp, bo.exact_gp])
@@ -83,7 +87,7 @@ def test_a_loaded_detector_fits_again_by_the_same_method(tmp_path, options):
     first = bo.OODDetector(**options).fit(X, Y)
     first.save(tmp_path / "saved")
     loaded = bo.load_detector(tmp_path / "saved")
-    plain = {name: own for name, own in options.items() if name not in ("model", "inference")}
+    plain = {name: value for name, value in options.items() if name not in ("model", "inference")}
     assert plain.items() <= loaded.get_params().items()
     pd.testing.assert_frame_equal(clone(loaded).fit(X, Y).assess(NEW), first.assess(NEW))
 
@@ -106,10 +110,10 @@ class Highest(bo.Scorer):
 
     def learn(self, features, y, seed):
         states = [member.learn(features, y, seed) for member in self.members]
-        return {f"{place} {name}": own for place, state in enumerate(states) for name, own in state.items()}
+        return {f"{place} {name}": part for place, state in enumerate(states) for name, part in state.items()}
 
     def score(self, features):
-        states = [{name[2:]: own for name, own in self.state.items() if name[0] == str(at)} for at in range(2)]
+        states = [{name[2:]: part for name, part in self.state.items() if name[0] == str(at)} for at in range(2)]
         found = [member.with_state(state).score(features) for member, state in zip(self.members, states, strict=True)]
         return (torch.stack(found, 1) * self.weights).amax(1)
 

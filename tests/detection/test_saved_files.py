@@ -35,7 +35,8 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
 def test_a_flipped_bit_in_any_tensors_name_is_damage(tmp_path, name):
     source, path = FIXTURES / f"{name}.safetensors", tmp_path / "saved"
     if name == "today":
-        fitted_on_table("local").save(source := tmp_path / "today")
+        source = tmp_path / "today"
+        fitted_on_table("local").save(source)
     content, (model, x) = source.read_bytes(), (small_network(), points()[2]) if "network" in name else (None, ROWS)
     ends = [found.start() - 1 for found in re.finditer(rb'":\{"dtype"', content)]
     expected, outcomes = bo.load_detector(source, model).assess(x), []

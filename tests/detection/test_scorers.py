@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from pipeline.analysis.class_quality import classification_quality, doubt, fit_temperature
 from pipeline.analysis.metrics import ood_metrics
 from pipeline.core.tensors import normal, seeded
-from pipeline.detection.reading import Reading
+from pipeline.detection.reading import NetworkReading
 from pipeline.detection.scorers.mahalanobis import Mahalanobis, RelativeMahalanobis
 from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.network_views import NetworkViews
@@ -20,6 +20,11 @@ from pipeline.detection.scorers.virtual_logit import VirtualLogit
 from pipeline.detection.scorers.whitening import Whitened
 
 X, NEW = normal(seeded(0), 100, 3) @ normal(seeded(1), 3, 3), normal(seeded(2), 10, 3)
+
+
+def reading_of(features, **parts):
+    """Of a network with one block."""
+    return NetworkReading(features, blocks=[features], outputs=features[:, :0], **parts)
 
 
 def test_distance_scores():
@@ -50,7 +55,7 @@ def test_quality_by_hand_and_doubt_below_rounding():
 
 def test_neighbours_of_embeddings_are_found_on_the_sphere():
     expected = NearestNeighbours(4).fit(X / X.norm(dim=1, keepdim=True)).score(NEW / NEW.norm(dim=1, keepdim=True))
-    scorer, (known, new) = NearestNeighbours(4), (Reading(x, blocks=[x]) for x in (X, 7 * NEW))
+    scorer, (known, new) = NearestNeighbours(4), (reading_of(x) for x in (X, 7 * NEW))
     torch.testing.assert_close(scorer.fit(scorer.takes(known)).score(scorer.takes(new)), expected, atol=1e-6, rtol=0)
 
 
@@ -68,7 +73,7 @@ def test_whitening_gives_the_distances_under_the_shrunk_covariance(rows):
     x, new = (normal(seeded(seed), count, 12) * torch.arange(12) for seed, count in ((0, rows), (1, 5)))
     covariance = np.cov(x.T, bias=True)
     root = sqrtm(np.linalg.inv(np.eye(12) + covariance / covariance.diagonal().mean()))
-    expected = torch.cdist(*(own @ torch.from_numpy(root) for own in (new, x))).amin(1)
+    expected = torch.cdist(*(rows @ torch.from_numpy(root) for rows in (new, x))).amin(1)
     torch.testing.assert_close(Whitened(NearestNeighbours(1)).fit(x).score(new), expected, rtol=1e-5, atol=0)
 
 
@@ -80,14 +85,14 @@ def test_vim_is_the_scaled_residual_less_the_energy():
     )
     origin = np.linalg.lstsq(head.weight.numpy(), -head.bias.numpy())[0]
     rest = np.linalg.svd(x.numpy() - origin)[2][2:]
-    known, residual = (np.linalg.norm((own.numpy() - origin) @ rest.T, axis=1) for own in (x, new))
+    known, residual = (np.linalg.norm((rows.numpy() - origin) @ rest.T, axis=1) for rows in (x, new))
     expected = float(head(x).amax(1).mean()) / known.mean() * residual - logsumexp(head(new).numpy(), 1)
-    train, test = (Reading(own, blocks=[own], logits=head(own), head=head) for own in (x, new))
+    train, test = (reading_of(rows, logits=head(rows), head=head) for rows in (x, new))
     np.testing.assert_allclose(VirtualLogit(2).fit(train).score(test), expected)
 
 
 def test_random_features_approach_the_rbf_gp_and_their_head_is_a_softmax_regression():
-    known, new = (torch.nn.functional.normalize(own) for own in (X[:12], NEW))
+    known, new = (torch.nn.functional.normalize(rows) for rows in (X[:12], NEW))
     exact = GaussianProcessRegressor(RBF(0.3 * float(torch.pdist(known).median())), alpha=0.1, optimizer=None)
     expected = exact.fit(known, np.zeros(12)).predict(new, return_std=True)[1] ** 2
     np.testing.assert_allclose(RandomFeatureGP(2000, 0.3, 0.1).fit(known).score(new), expected, atol=0.06)
@@ -98,12 +103,12 @@ def test_random_features_approach_the_rbf_gp_and_their_head_is_a_softmax_regress
 
 @pytest.mark.parametrize(
     ("classes", "head", "views"),
-    [("real", None, 4), ("real", "other", 4), ("real", "own", 3), ("random", None, 2), ("one each", None, 2)],
+    [("real", None, 4), ("real", "other", 4), ("real", "its own", 3), ("random", None, 2), ("one each", None, 2)],
 )
 def test_classes_that_no_head_knows_become_views_and_find_a_class_between_them(classes, head, views):
     def reading(y, seed):
         x = normal(seeded(seed), len(y), 40) + 3.5 * torch.cat([torch.eye(40)[:3], torch.zeros(1, 40)])[y]
-        return Reading(x, blocks=[x], logits={"own": x[:, :3], "other": x[:, 3:6], None: None}[head])
+        return reading_of(x, logits={"its own": x[:, :3], "other": x[:, 3:6], None: None}[head])
 
     y = torch.arange(300) % 3
     labels = {"real": y, "random": torch.arange(300) // 100, "one each": torch.arange(300)}[classes]
@@ -111,5 +116,5 @@ def test_classes_that_no_head_knows_become_views_and_find_a_class_between_them(c
     assert len(fitted.surprises(inside)) == views
     if views == 4:
         plain = NetworkViews().fit(reading(y, 0))
-        found, without = (ood_metrics(own.score(inside), own.score(outside)).auroc for own in (fitted, plain))
+        found, without = (ood_metrics(scorer.score(inside), scorer.score(outside)).auroc for scorer in (fitted, plain))
         assert found > without > 0.9

@@ -56,8 +56,10 @@ FAULTS = {
 def test_the_views_find_what_one_metric_misses(fault, inner):
     (shape, spoil), random = FAULTS[fault], np.random.default_rng(0)
     old, new = (shape(numbers(random, rows, 8)) for rows in (1000, 200))
-    x, ordinary, spoilt = (torch.tensor(((own - old.mean()) / old.std()).to_numpy()) for own in (old, new, spoil(new)))
-    alone, joined = (bo.ood_metrics(*map(own.fit(x).score, (ordinary, spoilt))).auroc for own in (inner, Views(inner)))
+    scaled = ((rows - old.mean()) / old.std() for rows in (old, new, spoil(new)))
+    x, ordinary, spoilt = (torch.tensor(rows.to_numpy()) for rows in scaled)
+    scorers = inner.fit(x), Views(inner).fit(x)
+    alone, joined = (bo.ood_metrics(scorer.score(ordinary), scorer.score(spoilt)).auroc for scorer in scorers)
     assert alone + 0.1 < joined > 0.85
 
 

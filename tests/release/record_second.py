@@ -47,9 +47,9 @@ def points():
     return x.split([80, 40, 6])
 
 
-def fitted_on_table(name):
+def fitted_on_table(name, **changed):
     train = table(110, 0)
-    return bo.OODDetector(**DETECTORS[name]).fit(train[FEATURES], train["label"])
+    return bo.OODDetector(**DETECTORS[name] | changed).fit(train[FEATURES], train["label"])
 
 
 def fitted_on_network(scorer):
@@ -58,7 +58,7 @@ def fitted_on_network(scorer):
 
 
 def public_members():
-    classes = {name: kind for name in bo.__all__ if isinstance(kind := getattr(bo, name), type)}
+    classes = {name: getattr(bo, name) for name in bo.__all__ if isinstance(getattr(bo, name), type)}
     detectors = {name: classes[name] for name in ("OODDetector", "NetworkDetector")}
     return {name: [member for member in vars(kind) if not member.startswith("_")] for name, kind in detectors.items()}
 

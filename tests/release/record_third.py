@@ -60,6 +60,16 @@ def first_token_encoder(folder):
     return folder
 
 
+def record_migrated(folder):
+    """What the next format keeps elsewhere: the local GP under the name rbf, and a network's test of drift."""
+    rows = mixed_table(40)[["mass", "temp delta"]]
+    local = bo.OODDetector("rbf").fit(rows[:30])
+    local.save(folder / "rbf.safetensors")
+    local.update(rows[30:]).assess(new_rows()).to_csv(folder / "rbf_updated.csv", index=False)
+    network = bo.load_detector(folder / "network.safetensors", small_network())
+    network.drift(points()[0]).columns.to_csv(folder / "network_drift.csv")
+
+
 def record(folder):
     def keep(name, detector, inputs):
         detector.save(folder / f"{name}.safetensors")
@@ -71,6 +81,7 @@ def record(folder):
     train, calibration, new = points()
     keep("network", bo.NetworkDetector(small_network()).fit(train, calibration), new)
     keep("table", bo.OODDetector().fit(mixed_table().drop(columns="label"), time="date"), new_rows())
+    record_migrated(folder)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         mixed_table().to_csv("rows.csv", index=False)

@@ -19,6 +19,8 @@ RELEASES = {
     for name in ("release-0.1", "release-2", "release-3")
 }
 LATEST = RELEASES["release-3"]
+# Each has its step in the changelog.
+WITHDRAWN = {"Reading": ["alarms", "rows", "blocks", "logits", "outputs", "head", "latent"]}
 
 
 @pytest.mark.parametrize("release", RELEASES.values(), ids=RELEASES)
@@ -27,6 +29,7 @@ def test_public_names_keep_their_arguments_and_gain_only_optional_ones(release):
     for name, arguments in release["arguments"].items():
         # `bo.audit` is also the name of a package, so its arguments are those of the function behind it.
         parameters = inspect.signature(audit if name == "audit" else getattr(bo, name)).parameters
+        arguments = [argument for argument in arguments if argument not in WITHDRAWN.get(name, ())]
         assert [argument for argument in parameters if argument in arguments] == arguments, name
         for parameter in parameters.values():
             if parameter.name not in arguments:

@@ -8,7 +8,7 @@ import pytest
 
 import pipeline as bo
 from pipeline.run.results.folder import read_frame
-from pipeline.run.tracking.served import pyfunc
+from pipeline.run.tracking.model_files import pyfunc
 from tests.helpers import ROOT, all_runs, mlflow_client
 from tests.release import record_second as recorded
 
@@ -33,8 +33,10 @@ def assert_as_recorded(found, name):
 def test_table_detectors_give_their_scores_when_loaded_saved_again_or_fitted_anew(tmp_path, name):
     loaded = bo.load_detector(FIXTURES / f"{name}.safetensors")
     loaded.save(tmp_path / "again")
+    # That release called the local GP rbf.
+    renamed = {"model": "local"} if name == "local" else {}
     # Chains amplify the rounding of another processor.
-    fresh = [] if name == "sampled" else [recorded.fitted_on_table(name)]
+    fresh = [] if name == "sampled" else [recorded.fitted_on_table(name, **renamed)]
     for detector in (loaded, bo.load_detector(tmp_path / "again"), *fresh):
         assert_as_recorded(detector.assess(ROWS).assign(reason=detector.explain(ROWS)), name)
 

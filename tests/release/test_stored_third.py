@@ -7,8 +7,8 @@ import pytest
 
 import pipeline as bo
 from pipeline.run.results.report import write_report
-from pipeline.run.tracking.served import pyfunc
-from tests.helpers import ROOT
+from pipeline.run.tracking.model_files import pyfunc
+from tests.helpers import ROOT, mixed_table
 from tests.release import record_third as recorded
 from tests.release.record_second import points, small_network
 
@@ -22,10 +22,10 @@ DETECTORS = {
 
 
 def assert_as_recorded(found, name):
-    expected, columns = pd.read_csv(FIXTURES / f"{name}.csv"), ["score", "p_value", "flag"]
-    pd.testing.assert_frame_equal(
-        found[columns], expected[columns], rtol=1e-3 if name in ("texts", "pictures") else 1e-7
-    )
+    expected = pd.read_csv(FIXTURES / f"{name}.csv")
+    columns = ["score", "p_value", "flag"]
+    tolerance = 1e-3 if name in ("texts", "pictures") else 1e-7
+    pd.testing.assert_frame_equal(found[columns], expected[columns], rtol=tolerance)
 
 
 @pytest.mark.parametrize("name", DETECTORS)
@@ -36,6 +36,19 @@ def test_detectors_give_their_scores_when_loaded_or_saved_again(tmp_path, name):
     loaded.save(tmp_path / "again")
     for detector in (loaded, bo.load_detector(tmp_path / "again", model)):
         assert_as_recorded(detector.assess(inputs), name)
+
+
+def test_a_detector_that_was_named_rbf_stays_the_local_gp_in_an_update():
+    detector = bo.load_detector(FIXTURES / "rbf.safetensors")
+    assert detector.model == "local"
+    assert_as_recorded(detector.update(mixed_table(40)[30:]).assess(recorded.new_rows()), "rbf_updated")
+
+
+def test_a_networks_detector_keeps_its_test_of_each_feature(tmp_path):
+    bo.load_detector(FIXTURES / "network.safetensors", small_network()).save(tmp_path / "again")
+    columns = bo.load_detector(tmp_path / "again", small_network()).drift(points()[0]).columns
+    expected = pd.read_csv(FIXTURES / "network_drift.csv", index_col=0)
+    pd.testing.assert_frame_equal(columns[["p_value", "effect"]], expected[["p_value", "effect"]], rtol=1e-6)
 
 
 def test_a_detector_that_cuts_texts_says_to_fit_again():

@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 
 import pipeline as bo
 from pipeline.run.jobs.place import Place
-from pipeline.run.tracking.served import pyfunc
+from pipeline.run.tracking.model_files import pyfunc
 from tests import encoders
 from tests.helpers import all_runs, mixed_table, mlflow_client
 
@@ -80,7 +80,8 @@ def test_a_served_table_names_the_columns_and_no_value(run, monkeypatch, tmp_pat
 
 @pytest.fixture(scope="module")
 def of_texts(tiny_bert, tmp_path_factory):
-    bo.NetworkDetector(tiny_bert).fit(TEXTS).save(path := tmp_path_factory.mktemp("detector") / "saved")
+    path = tmp_path_factory.mktemp("detector") / "saved"
+    bo.NetworkDetector(tiny_bert).fit(TEXTS).save(path)
     return path
 
 

@@ -19,7 +19,8 @@ import pytest
 from packaging.requirements import Requirement
 
 import pipeline as bo
-from pipeline.run.tracking.served import MlflowException, pyfunc
+from pipeline.run.tracking.model_files import pyfunc
+from pipeline.run.tracking.served import MlflowException
 from pipeline.run.tracking.store import local_uri
 from tests.helpers import ROOT, mixed_table, wait_for
 
@@ -43,11 +44,13 @@ def answers(address):
 
 def with_dependencies(wanted, found):
     for requirement in wanted:
-        if (key := (requirement.name.lower(), frozenset(requirement.extras))) not in found:
+        key = requirement.name.lower(), frozenset(requirement.extras)
+        if key not in found:
             found[key] = distribution(requirement.name)
             needed = list(map(Requirement, found[key].requires or []))
             extras = [{"extra": extra} for extra in ("", *requirement.extras)]
-            with_dependencies([own for own in needed if not own.marker or any(map(own.marker.evaluate, extras))], found)
+            applying = [other for other in needed if not other.marker or any(map(other.marker.evaluate, extras))]
+            with_dependencies(applying, found)
     return found
 
 
@@ -56,8 +59,8 @@ def environment_of(model, folder):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     site = Path(sysconfig.get_path("purelib", vars={"base": folder}))
     wanted = list(map(Requirement, (model / "requirements.txt").read_text().split()))
-    assert all(own.specifier.contains(distribution(own.name).version) for own in wanted)
-    assert "bayes-ood" not in [own.name for own in wanted]
+    assert all(pin.specifier.contains(distribution(pin.name).version) for pin in wanted)
+    assert "bayes-ood" not in [pin.name for pin in wanted]
     for installed in with_dependencies(wanted, {}).values():
         for top in {file.parts[0] for file in installed.files} - {"..", "__pycache__"}:
             if not (site / top).exists():
@@ -125,7 +128,8 @@ def test_the_requirements_cover_every_kind_of_detector(run, tmp_path):
 
 
 def test_a_model_of_images_takes_them_in_their_shape_and_no_column_too_many(run):
-    np.save("x.npy", x := np.random.default_rng(0).normal(size=(120, 2, 3)).astype("f4"))
+    x = np.random.default_rng(0).normal(size=(120, 2, 3)).astype("f4")
+    np.save("x.npy", x)
     model = pyfunc.load_model(run(*AUDIT, "dataset=arrays", "dataset.path=x.npy").folder / "model")
     for shaped in (x, x.reshape(120, 6)):
         pd.testing.assert_frame_equal(model.predict(shaped).iloc[:, 1:4], bo.load_detector("run").assess(x).iloc[:, 1:])

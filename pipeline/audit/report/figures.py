@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from sklearn.metrics import roc_curve
 
 from pipeline.analysis.metrics import labelled_scores
+from pipeline.analysis.quantities import AUROC, FLAGGED
 from pipeline.audit.entries import LAYER
 from pipeline.audit.trial import Trial
 from pipeline.core.types import Picture
@@ -21,13 +22,14 @@ from pipeline.plots.grid import (
 )
 from pipeline.plots.histograms import draw_threshold
 
+_MOST_DRAWN = 12
 _READING = (
     "Scores are the method's own, on the report's rows. Rows right of the threshold are flagged, and the guards flag "
     "some on its left. The last bin holds all higher scores."
 )
 
 
-def roc_curves(trials: list[Trial]) -> Picture:
+def _roc_curves(trials: list[Trial]) -> Picture:
     sets = list(trials[0].scores)
     figure, axes = panel_grid(wrapped(len(sets), 3), (3.6 if len(sets) > 1 else 5.5, 3.5))
     for ax, ood_set in zip(axes, sets, strict=True):
@@ -51,22 +53,40 @@ def _draw(ax: Axes, trial: Trial, sets: list[str]) -> None:
         mark_unconverged(ax)
 
 
-def saved_detector(trial: Trial) -> Picture:
+def _saved_detector(trial: Trial) -> Picture:
     figure, axes = panel_grid(wrapped(len(trial.scores), 3), (3.2 if len(trial.scores) > 1 else 5, 2.0))
     for ax, ood_set in zip(axes, trial.scores, strict=True):
         _draw(ax, trial, [ood_set])
-    set_titles(axes, [f"{row.ood_set}: {row.value:.0%} flagged" for row in trial.rows("flagged")])
+    set_titles(axes, [f"{row.ood_set}: {row.value:.0%} flagged" for row in trial.rows(FLAGGED)])
     shared_legend(figure)
     return Picture(figure, f"The saved detector, {trial.name}, on each OOD set. {_READING}")
 
 
-def score_histograms(trials: list[Trial], sets: list[str]) -> Picture:
+def _score_histograms(trials: list[Trial], sets: list[str]) -> Picture:
     figure, axes = panel_grid(wrapped(len(trials), 3), (3.2, 2.0))
     for ax, trial in zip(axes, trials, strict=True):
         _draw(ax, trial, sets)
     set_titles(axes, [trial.name for trial in trials])
     shared_legend(figure)
-    return Picture(figure, f"Each method on {', '.join(sets)}{' together' * (len(sets) > 1)}. {_READING}")
+    together = " together" if len(sets) > 1 else ""
+    return Picture(figure, f"Each method on {', '.join(sets)}{together}. {_READING}")
+
+
+def _drawn(trials: list[Trial], saved: Trial) -> list[Trial]:
+    """As many as a figure can tell apart: the default, the saved one, and the best others that are no single layer."""
+    others = sorted((trial for trial in trials if trial.inference != LAYER), key=lambda trial: -trial.selection[0])
+    names = list(dict.fromkeys(trial.name for trial in [trials[0], saved, *others]))[:_MOST_DRAWN]
+    return [trial for trial in trials if trial.name in names]
+
+
+def audit_figures(trials: list[Trial], saved: Trial, sets: list[str]) -> dict[str, Picture]:
+    """The histograms of all methods show these OOD `sets`, which share their in-distribution rows."""
+    drawn = _drawn(trials, saved)
+    return {
+        "saved_detector": _saved_detector(saved),
+        "roc_curves": _roc_curves(drawn),
+        "score_histograms": _score_histograms(drawn, sets),
+    }
 
 
 def auroc_by_layer(trials: list[Trial]) -> Picture:
@@ -74,8 +94,8 @@ def auroc_by_layer(trials: list[Trial]) -> Picture:
     layers = [trial for trial in trials if trial.inference == LAYER]
     figure, (ax,) = panel_grid([1], (6.0, 3.2))
     numbers = np.arange(len(layers)) + 1
-    for index, default in enumerate(trials[0].rows("auroc")):
-        draw_line(ax, index, numbers, [trial.rows("auroc")[index].value for trial in layers], default.ood_set)
+    for index, default in enumerate(trials[0].rows(AUROC)):
+        draw_line(ax, index, numbers, [trial.rows(AUROC)[index].value for trial in layers], default.ood_set)
         ax.plot(len(layers) + 1.5, default.value, color=PALETTE[index % len(PALETTE)], marker=marker(index))
     ticks = numbers[:: 1 + len(layers) // 16]
     ax.set_xticks([*ticks, len(layers) + 1.5], [*map(str, ticks), "default"])

@@ -10,21 +10,23 @@ from PIL import ImageOps
 from torch.nn.functional import normalize
 
 from pipeline.core.types import Listing, Picture, StageResult
-from pipeline.detection.calibrating import Examples
+from pipeline.detection.fitting import Examples
 from pipeline.detection.scorers.network_views import NetworkViews
-from pipeline.inputs.pictures import picture as pictures
+from pipeline.inputs.pictures.picture import Picture as UsersPicture
 from pipeline.inputs.tables.copies import first_rows
 from pipeline.plots.thumbnails import picture_rows
 from pipeline.support.text import write_csv
 
 FILE = "unusual_inputs.csv"
-_LISTED, _SHOWN, _NEIGHBOURS = 100, 6, 3
+_LISTED = 100
+_SHOWN = 6
+_NEIGHBOURS = 3
 _THUMBNAIL = 192, 192
 _CAPTION = "The most unusual of your ordinary inputs, each beside those that are most like it."
 
 
 def are_pictures(items: Sequence[Any]) -> bool:
-    return bool(items) and isinstance(items[0], pictures.Picture)
+    return bool(items) and isinstance(items[0], UsersPicture)
 
 
 def gallery(rows: list[list[Any]], headings: Sequence[str], caption: str, *, frames_first: bool = True) -> Picture:
@@ -36,14 +38,16 @@ def unusual_inputs(examples: Examples) -> StageResult:
     """The default scorer ranks each against all others. Twins count once, so that they cannot vouch for each other."""
     known: Any = examples.representation
     twins = examples.grouping.labels if examples.grouping.are_near_duplicates else known.copy_groups(examples.x)
-    rows, seed = examples.x[first_rows(twins)], examples.seed
+    rows = examples.x[first_rows(twins)]
     reading = known.read(rows)
-    scores = NetworkViews().fit(reading, None, seed).score(reading).numpy()
-    highest, directions = np.argsort(-scores, kind="stable")[:_LISTED], normalize(reading.features)
+    scores = NetworkViews().fit(reading, None, examples.seed).score(reading).numpy()
+    highest = np.argsort(-scores, kind="stable")[:_LISTED]
+    directions = normalize(reading.features)
     likeness = directions[highest] @ directions.T
     likeness[np.arange(len(highest)), highest] = -2
-    groups = rows[np.c_[highest, likeness.topk(_NEIGHBOURS).indices.numpy()]]
-    names = [[known.items[row].shown if known.items else int(known.places[row]) for row in own] for own in groups]
+    # Each line has an unusual input, and then its neighbours.
+    lines = rows[np.c_[highest, likeness.topk(_NEIGHBOURS).indices.numpy()]]
+    names = [known.names_at(line) for line in lines]
     frame = pd.DataFrame(names, columns=["input", "nearest", "second nearest", "third nearest"])
     result = StageResult(
         files={FILE: partial(write_csv, frame.assign(score=scores[highest]))},
@@ -52,7 +56,7 @@ def unusual_inputs(examples: Examples) -> StageResult:
         f"{len(frame)} most unusual, to check by eye.",
     )
     if are_pictures(known.items):
-        shown = [[known.items[row] for row in own] for own in groups[:_SHOWN]]
+        shown = [known.items_at(line) for line in lines[:_SHOWN]]
         result.figures["unusual_inputs"] = gallery(shown, ["unusual", "nearest", "second", "third"], _CAPTION)
     else:
         result.listings["unusual_inputs"] = Listing(_CAPTION, frame.iloc[:_SHOWN, :3], is_private=True)

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from pipeline.analysis.quantities import AUROC, FALSE_ALARM_RATE, FLAGGED
 from pipeline.audit.choice import Choice
 from pipeline.audit.entries import BASELINE, LAYER, LOCAL, VIEWS
 from pipeline.audit.trial import Trial
@@ -26,16 +27,17 @@ _HOW = {
 
 
 def _weakest(trial: Trial) -> Metric:
-    return min(trial.rows("auroc"), key=lambda row: row.value)
+    return min(trial.rows(AUROC), key=lambda row: row.value)
 
 
 def _works(trial: Trial) -> bool:
-    return trial.converged and all(row.value >= GOOD_AUROC and (row.low or 0) > 0.5 for row in trial.rows("auroc"))
+    return trial.converged and all(row.value >= GOOD_AUROC and (row.low or 0) > 0.5 for row in trial.rows(AUROC))
 
 
 def _best(trials: list[Trial]) -> str:
     trial = max(trials, key=lambda trial: _weakest(trial).value)
-    row, caveat = _weakest(trial), "" if trial.converged else ", and it has not converged"
+    row = _weakest(trial)
+    caveat = "" if trial.converged else ", and it has not converged"
     interval = f"{row.value:.2f} [{row.low:.2f}, {row.high:.2f}]"
     return f"{trial.name}, whose lowest AUROC is {interval}, on {row.ood_set}{caveat}"
 
@@ -55,11 +57,12 @@ def _false_alarms_in_words(ordinary: Metric, detector: Detector) -> str:
 
 def answer(trial: Trial, detector: Detector, descriptions: dict[str, str]) -> Listing:
     """What the saved detector does, for a reader who knows none of the methods."""
-    (ordinary,) = trial.rows("false_alarm_rate")
+    (ordinary,) = trial.rows(FALSE_ALARM_RATE)
     kinds = {"ordinary": (ordinary, _false_alarms_in_words(ordinary, detector))}
-    for row in trial.rows("flagged"):
+    for row in trial.rows(FLAGGED):
         change = descriptions.get(row.ood_set)
-        kinds[f"altered by us ({row.ood_set}): {change}" if change else f"unusual: {row.ood_set}"] = row, _meaning(row)
+        name = f"altered by us ({row.ood_set}): {change}" if change else f"unusual: {row.ood_set}"
+        kinds[name] = row, _meaning(row)
     cells = [
         (name, f"{100 * row.value:.0f} ({100 * (row.low or 0):.0f} to {100 * (row.high or 0):.0f})", words)
         for name, (row, words) in kinds.items()
@@ -78,7 +81,8 @@ def _saved(choice: Choice) -> str:
     how = _HOW.get(trial.inference, "a Bayesian model is uncertain about it")
     text = f"The saved detector flags an input if {how}. The tables call it {trial.name}."
     text += f" It was chosen because {choice.reason}."
-    if missed := [row.ood_set for row in trial.rows("flagged") if row.value < _POOR_SHARE]:
+    missed = [row.ood_set for row in trial.rows(FLAGGED) if row.value < _POOR_SHARE]
+    if missed:
         return f"{text} Expect it to miss most inputs like those of {', '.join(missed)}."
     return text
 
@@ -88,13 +92,15 @@ def _priors(trials: list[Trial], has_guards: bool) -> str:
     priors = [trial for trial in trials if trial.is_prior]
     baselines = [trial for trial in trials if trial.inference == BASELINE]
     rule = f"an AUROC of at least {GOOD_AUROC}, clearly above chance, on every OOD set"
-    if working := [trial.name for trial in priors if _works(trial)]:
-        sentences = [f"Uncertainty detects these OOD inputs under {', '.join(working)}, with {rule}."]
-        if failing := [trial.name for trial in priors if not _works(trial)]:
+    working = [trial.name for trial in priors if _works(trial)]
+    failing = [trial.name for trial in priors if not _works(trial)]
+    sentences = ["Does Bayesian uncertainty work on these data?"]
+    if working:
+        sentences.append(f"Uncertainty detects these OOD inputs under {', '.join(working)}, with {rule}.")
+        if failing:
             sentences.append(f"It falls short under {', '.join(failing)}.")
     else:
-        sentences = [f"No prior works here: none has {rule}."]
-    sentences.insert(0, "Does Bayesian uncertainty work on these data?")
+        sentences.append(f"No prior works here: none has {rule}.")
     sentences.append(f"The best prior is {_best(priors)}.")
     if baselines:
         sentences.append(f"The best baseline is {_best(baselines)}.")
@@ -110,5 +116,5 @@ def verdict(trials: list[Trial], choice: Choice, detector: Detector, needs: Pack
         options += " --model MODULE.FUNCTION"
     doubts = [f"Warning: {text}" for text in (*detector.doubts, *warnings) if text]
     command = f"Use it with: bayes-ood score {RUN_FOLDER} FILE --explain{options}"
-    priors = _priors(trials, detector.representation.has_columns)
+    priors = _priors(trials, detector.calibration.has_guards)
     return "\n\n".join(filter(None, [*doubts, _saved(choice), detector.how_calibrated, command, priors]))

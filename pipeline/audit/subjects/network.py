@@ -11,14 +11,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.audit.bench import Bench
+from pipeline.audit.comparison import Outcome
 from pipeline.audit.entries import BASELINE, LAYER, VIEWS, Entry
 from pipeline.audit.network_data import NetworkData
+from pipeline.audit.options import Host
 from pipeline.audit.report.figures import auroc_by_layer
+from pipeline.audit.report.findings import Findings
 from pipeline.audit.report.near_duplicates import near_duplicates
 from pipeline.audit.report.unusual_inputs import unusual_inputs
 from pipeline.audit.splits import PARTS, Shifted
-from pipeline.audit.subjects.subject import Findings, Outcome, Subject
-from pipeline.audit.trial import Bench
+from pipeline.audit.subjects.subject import Subject
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.detector import Detector
 from pipeline.detection.estimators.network_examples import (
@@ -28,17 +31,15 @@ from pipeline.detection.estimators.network_examples import (
     read_training_items,
     sampled,
 )
-from pipeline.detection.estimators.network_fitting import POSTERIORS
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.already_read import AlreadyRead
 from pipeline.detection.representations.pretrained import Pretrained
 from pipeline.detection.scorers.network_views import NetworkViews
-from pipeline.detection.scorers.scorer import network_scorers
+from pipeline.detection.scorers.scorer import POSTERIORS, Needs, network_scorers
 from pipeline.encoders.hub import Located
 from pipeline.inputs.tables.schema import Schema
 from pipeline.inputs.user_data import UserData
 from pipeline.networks.tasks import CLASSIFICATION
-from pipeline.stages.common.context import Context
 from pipeline.support.errors import InputError
 from pipeline.support.text import as_label, find_names, listed
 
@@ -48,14 +49,14 @@ _NO_CLASS = "(no class)"
 
 
 @contextmanager
-def _noting_warnings(context: Context) -> Iterator[None]:
+def _noting_warnings(host: Host) -> Iterator[None]:
     """What a reading says of damaged inputs belongs in the report."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         yield
     for warning in caught:
         if warning.category is UserWarning:
-            context.note(f"{warning.message}.")
+            host.note(f"{warning.message}.")
 
 
 class NetworkSubject(Subject):
@@ -64,8 +65,9 @@ class NetworkSubject(Subject):
     fold_rows = 2000
     given: NetworkData
 
-    def __init__(self, given: NetworkData, context: Context) -> None:
-        self.given, self._context = given, context
+    def __init__(self, given: NetworkData, host: Host) -> None:
+        self.given = given
+        self._host = host
         self.can_be_served = isinstance(given.network, Located)
         if not (given.ood or given.held_out):
             self.keeps_default = "only real OOD examples may choose another"
@@ -74,12 +76,13 @@ class NetworkSubject(Subject):
     def _encoder(self) -> Pretrained:
         given = self.given
         pretrained = Pretrained.named(given.network, given.kind, given.layers, given.column, given.task)
-        pretrained.tapped.network.to(self._context.device)
-        return pretrained.cached_in(self._context.cache.folder)
+        pretrained.tapped.network.to(self._host.device)
+        return pretrained.cached_in(self._host.cache.folder)
 
     def _ordinary(self) -> tuple[AlreadyRead, ForEachInput]:
         """Each has a class, which may be the empty text."""
-        given, about = self.given, ForEachInput(self.given.classes, self.given.groups, self.given.time)
+        given = self.given
+        about = ForEachInput(given.classes, given.groups, given.time)
         if self.can_be_served:
             return read_training_items(self._encoder, given.inputs, given.max_inputs, about)
         network, sample = sampled(given.network, given.inputs, given.layers, given.task, given.max_inputs, 0)
@@ -96,7 +99,8 @@ class NetworkSubject(Subject):
         return known.add(AlreadyRead.of(known.network, sample.reading, sample.places))
 
     def _held_out(self, labels: pd.Series) -> dict[str, np.ndarray]:
-        classes, sets = sorted(set(labels) - {""}), {}
+        classes = sorted(set(labels) - {""})
+        sets = {}
         for name, place in zip(self.given.held_out, find_names(self.given.held_out, classes), strict=True):
             if place is None:
                 raise InputError(f"dataset.held_out: there is no class {name!r}, only {listed(classes) or 'none'}")
@@ -105,22 +109,21 @@ class NetworkSubject(Subject):
 
     @cached_property
     def data(self) -> UserData:
-        with _noting_warnings(self._context):
+        with _noting_warnings(self._host):
             known, about = self._ordinary()
             labels = pd.Series(list(map(as_label, about.classes)), dtype=object)
             ood = self._held_out(labels)
             rows = np.setdiff1d(np.arange(len(labels)), np.concatenate([np.empty(0, int), *ood.values()]))
             ood |= {name: self._added(known, inputs) for name, inputs in self.given.ood.items()}
         y = labels.iloc[rows].replace("", _NO_CLASS)
-        if (count := y.nunique()) > max(2, len(y) / 2):
-            self._context.note(
-                f"The {count:,} classes of {len(y):,} inputs are too many to be classes, and are not used."
-            )
-        has_classes, needs_shifts = 2 <= count <= max(2, len(y) / 2), not ood and bool(known.items)
-        self._about = replace(about.at(rows, len(labels)), classes=y.to_numpy() if has_classes else None)
-        return UserData(
-            rows, y if has_classes else None, Schema([]), ood, needs_shifts, CLASSIFICATION, representation=known
-        )
+        count = y.nunique()
+        are_too_many = count > max(2, len(y) / 2)
+        if are_too_many:
+            self._host.note(f"The {count:,} classes of {len(y):,} inputs are too many to be classes, and are not used.")
+        classes = None if count < 2 or are_too_many else y
+        self._about = replace(about.at(rows, len(labels)), classes=None if classes is None else classes.to_numpy())
+        needs_shifts = not ood and bool(known.items)
+        return UserData(rows, classes, Schema([]), ood, needs_shifts, CLASSIFICATION, representation=known)
 
     def _reading(self, inputs: Any, seed: int) -> Reading:
         return self.representation.read(inputs)
@@ -135,24 +138,32 @@ class NetworkSubject(Subject):
     def default(self) -> str:
         return VIEWS
 
-    def entries(self, usual: dict[str, Entry]) -> dict[str, Entry]:
-        """The priors and the configured scorers get the last features. A network's own scorers and layers join them."""
-        known, views = self.representation, NetworkViews()
-        own = {name: make() for name, make in network_scorers().items()}
-        idle = [*POSTERIORS, *(["logits"] if known.reading.logits is None else [])]
-        own = {name: scorer for name, scorer in own.items() if scorer.needs not in idle and name not in usual}
+    def _scorers_for_networks(self) -> dict[str, Entry]:
+        """Those that need no posterior, and for which there are the logits or the classes."""
+        unavailable = list(POSTERIORS)
+        if self.representation.reading.logits is None:
+            unavailable.append(Needs.LOGITS)
+        scorers = {name: make() for name, make in network_scorers().items()}
         if self.data.y is None:
-            own.pop("relative_mahalanobis", None)
-        layers = {f"layer_{block + 1}": views.on_block(block) for block in range(len(known.network.taps))}
-        return (
-            {name: replace(entry, predicting=None) for name, entry in usual.items()}
-            | {VIEWS: Entry(VIEWS, VIEWS, views)}
-            | {name: Entry(name, BASELINE, scorer, is_detail=True) for name, scorer in own.items()}
-            | {name: Entry(name, LAYER, scorer, is_detail=True) for name, scorer in layers.items()}
-        )
+            del scorers["relative_mahalanobis"]
+        usable = {name: scorer for name, scorer in scorers.items() if scorer.needs not in unavailable}
+        return {name: Entry(name, BASELINE, scorer, is_detail=True) for name, scorer in usable.items()}
+
+    def entries(self, configured: dict[str, Entry]) -> dict[str, Entry]:
+        """The priors and the configured scorers get the last features. A network's own scorers and layers join them."""
+        views = NetworkViews()
+        entries = {name: replace(entry, predicting=None) for name, entry in configured.items()}
+        entries[VIEWS] = Entry(VIEWS, VIEWS, views)
+        for name, entry in self._scorers_for_networks().items():
+            entries.setdefault(name, entry)
+        for block in range(len(self.representation.network.taps)):
+            name = f"layer_{block + 1}"
+            entries[name] = Entry(name, LAYER, views.on_block(block), is_detail=True)
+        return entries
 
     def shifted(self, rows: dict[str, np.ndarray], random: np.random.Generator) -> Shifted:
-        known, made = self.representation, {}
+        known = self.representation
+        made = {}
         for part in PARTS:
             sets = defaultdict(list)
             for row in self.data.x[rows[part][:_MOST_SHIFTED]]:
@@ -169,19 +180,19 @@ class NetworkSubject(Subject):
         return replace(detector, representation=network, options=options | {"task": self.given.task})
 
     def findings(self, outcome: Outcome) -> Findings:
-        taps = self.representation.network.taps
-        found = Findings(notes=[f"The layers are, in order: {'; '.join(map(str, taps))}."])
+        known = self.representation
+        examples = outcome.bench.examples
+        findings = Findings()
         if self.can_be_served:
             name, revision = self.given.network
-            found.notes.insert(0, f"The encoder is {name}, at revision {revision}.")
+            findings.notes.append(f"The encoder is {name}, at revision {revision}.")
         elif outcome.bench.splits.folds:
-            found.warnings.append(
+            findings.warnings.append(
                 "The held-out classes are OOD to the detector alone. If the network was trained on them, real OOD "
                 "inputs may behave otherwise: pass some as ood."
             )
-        known, examples = self.representation, outcome.bench.examples
-        found.add(unusual_inputs(examples))
-        items = [known.items[row] for row in examples.x] if known.items else []
-        found.add(near_duplicates(examples.grouping, [item.shown for item in items] or known.places[examples.x], items))
-        found.figures["layers"] = auroc_by_layer(outcome.trials)
-        return found
+        findings.notes.append(f"The layers are, in order: {'; '.join(map(str, known.network.taps))}.")
+        findings.add(unusual_inputs(examples))
+        findings.add(near_duplicates(examples.grouping, known.names_at(examples.x), known.items_at(examples.x)))
+        findings.figures["layers"] = auroc_by_layer(outcome.trials)
+        return findings

@@ -1,47 +1,32 @@
-"""What an audit does differently for each kind of input."""
+"""The subject of an audit: the data, and all that depends on their kind."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from pipeline.audit.bench import Bench
+from pipeline.audit.comparison import Outcome
 from pipeline.audit.entries import LOCAL, Entry
 from pipeline.audit.readings import FOLD_ROWS
+from pipeline.audit.report.findings import Findings
 from pipeline.audit.report.near_duplicates import near_duplicates
 from pipeline.audit.splits import Shifted
-from pipeline.audit.trial import Bench, Trial
-from pipeline.core.types import StageResult
 from pipeline.detection.calibration.grouping import Grouping
-from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
-from pipeline.detection.dependence.among_inputs import dependence_among, views_of
+from pipeline.detection.dependence.among_inputs import dependence_among
+from pipeline.detection.dependence.near_duplicates import near_duplicate_sets
 from pipeline.detection.detector import Detector
 from pipeline.detection.reading import Reading
+from pipeline.detection.representations.representation import TrainingFacts
 from pipeline.inputs.user_data import UserData
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """All `trials`, and the method that is saved, as its `entry`, its `trial` and its `detector`."""
-
-    bench: Bench
-    entries: dict[str, Entry]
-    trials: list[Trial]
-    entry: Entry
-    trial: Trial
-    detector: Detector
-
-
-@dataclass
-class Findings(StageResult):
-    """`warnings` about the rate belong high in the summary."""
-
-    warnings: list[str] = field(default_factory=list)
 
 
 class Subject:
     """Inputs that a `Representation` of the user's own reads. Tables and networks add to this."""
 
-    has_reverse_test, can_be_served, fold_rows = False, False, FOLD_ROWS
+    has_reverse_test = False
+    can_be_served = False
+    fold_rows = FOLD_ROWS
     # Why the audit may not replace the default, if so.
     keeps_default = ""
 
@@ -73,18 +58,18 @@ class Subject:
         return dependence_among(Reading(features[places[copies]]), copies, np.arange(len(copies)), None, examples.seed)
 
     def _reading(self, inputs: Any, seed: int) -> Reading:
-        return self.representation.fit(inputs, seed, np.arange(len(inputs)))[1]
+        return self.representation.fit(inputs, seed, TrainingFacts(np.arange(len(inputs))))[1]
 
     def sets_among(self, inputs: Any, seed: int) -> np.ndarray | None:
         """A label for each of some OOD `inputs`, which its near-duplicates share."""
-        return near_duplicate_sets(views_of(self._reading(inputs, seed)), self.representation.copy_groups(inputs), seed)
+        return near_duplicate_sets(self._reading(inputs, seed).views(), self.representation.copy_groups(inputs), seed)
 
     @property
     def default(self) -> str:
         return LOCAL
 
-    def entries(self, usual: dict[str, Entry]) -> dict[str, Entry]:
-        return usual
+    def entries(self, configured: dict[str, Entry]) -> dict[str, Entry]:
+        return configured
 
     def shifted(self, rows: dict[str, np.ndarray], random: np.random.Generator) -> Shifted:
         """OOD sets that are made from the held-out `rows`."""
@@ -95,6 +80,6 @@ class Subject:
         return replace(detector, options={"seed": seed, "calibration_share": 0.25})
 
     def findings(self, outcome: Outcome) -> Findings:
-        found = Findings()
-        found.add(near_duplicates(outcome.bench.examples.grouping, range(len(self.data.x))))
-        return found
+        findings = Findings()
+        findings.add(near_duplicates(outcome.bench.examples.grouping, range(len(self.data.x))))
+        return findings

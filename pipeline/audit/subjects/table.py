@@ -6,19 +6,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.audit.bench import REVERSE_ROWS, Bench
+from pipeline.audit.comparison import Outcome
 from pipeline.audit.entries import Entry
+from pipeline.audit.report.findings import Findings
 from pipeline.audit.report.near_duplicates import near_duplicates
-from pipeline.audit.report.table_checks import check_rate, suspect_rows, suspects_shown
+from pipeline.audit.report.rate_check import check_rate
+from pipeline.audit.report.suspect_rows import suspect_rows
 from pipeline.audit.splits import PARTS, Shifted
-from pipeline.audit.subjects.subject import Findings, Outcome, Subject
+from pipeline.audit.subjects.subject import Subject
 from pipeline.audit.subjects.table_shifts import DESCRIPTIONS, Shifts
-from pipeline.audit.trial import REVERSE_ROWS, Bench
 from pipeline.detection.calibration.grouping import Grouping
+from pipeline.detection.dependence.among_rows import with_dependence
 from pipeline.detection.detector import Detector
-from pipeline.detection.estimators.table_rows import with_dependence
-from pipeline.detection.estimators.table_scorers import default_for
 from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
+from pipeline.detection.scorers.presets import default_for
 from pipeline.inputs.tables.targets import task_of
 from pipeline.inputs.user_data import UserData
 
@@ -36,7 +39,8 @@ def _notes(bench: Bench, table: Any) -> list[str]:
 
 
 class TableSubject(Subject):
-    has_reverse_test = can_be_served = True
+    has_reverse_test = True
+    can_be_served = True
 
     def __init__(self, given: UserData) -> None:
         super().__init__(given)
@@ -48,10 +52,12 @@ class TableSubject(Subject):
 
     def grouping(self, seed: int) -> Grouping | None:
         """A column that is found to name the groups leaves the features."""
-        data, unused = self.data, pd.DataFrame() if self.data.unused is None else self.data.unused
-        task, table = task_of(data.y, data.task), self.representation
-        table, self._ordinary, grouping = with_dependence(table, self._ordinary, unused, data.kept, task, seed)
-        self.given = replace(data, x=self._ordinary.x, schema=table.schema)
+        data = self.data
+        unused = pd.DataFrame() if data.unused is None else data.unused
+        task = task_of(data.y, data.task)
+        table, rows, grouping = with_dependence(self.representation, self._ordinary, unused, data.kept, task, seed)
+        self._ordinary = rows
+        self.given = replace(data, x=rows.x, schema=table.schema)
         return grouping
 
     def grouping_shown_by(self, bench: Bench) -> None:
@@ -70,9 +76,10 @@ class TableSubject(Subject):
         return replace(super().kept(detector, entry, seed), ordinary=self._ordinary)
 
     def findings(self, outcome: Outcome) -> Findings:
-        check = check_rate(outcome.bench, outcome.entry, outcome.trial)
-        notes = [*_notes(outcome.bench, outcome.detector.representation), *check.notes]
-        found = Findings(metrics=check.metrics, notes=notes, warnings=check.warnings)
-        found.add(suspects_shown(suspect_rows(outcome.bench, outcome.entries[self.default].scorer)))
-        found.add(near_duplicates(outcome.bench.examples.grouping, [f"row {row}" for row in self.data.x.index]))
-        return found
+        bench = outcome.bench
+        findings = check_rate(bench, outcome.entry, outcome.choice.trial)
+        findings.notes = _notes(bench, outcome.detector.representation) + findings.notes
+        default = outcome.entries[self.default].scorer
+        findings.add(suspect_rows(bench.examples, default, bench.options.false_alarm_rate))
+        findings.add(near_duplicates(bench.examples.grouping, [f"row {row}" for row in self.data.x.index]))
+        return findings

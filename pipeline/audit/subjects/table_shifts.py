@@ -24,10 +24,13 @@ class Shifts:
     """A change that would leave a row ordinary is not made, such as a sign in a column that has both."""
 
     def __init__(self, train: pd.DataFrame, random: np.random.Generator) -> None:
-        found = {name: spread_of(str(name), own.to_numpy(float)) for name, own in train.items() if is_numeric(own)}
-        self.names, self.random = [name for name, spread in found.items() if spread.sd], random
-        self.categories = {name: train[name].unique() for name in train if name not in found}
-        facts = [(found[name].centre, found[name].sd, found[name].low, found[name].high) for name in self.names]
+        numbers = {name: values.to_numpy(float) for name, values in train.items() if is_numeric(values)}
+        spreads = {name: spread_of(str(name), values) for name, values in numbers.items()}
+        varying = {name: spread for name, spread in spreads.items() if spread.sd}
+        self.random = random
+        self.names = list(varying)
+        self.categories = {name: train[name].unique() for name in train if name not in numbers}
+        facts = [(spread.centre, spread.sd, spread.low, spread.high) for spread in varying.values()]
         self.centre, self.sd, self.low, self.high = np.reshape(facts, (-1, 4)).T
 
     def _numbers(self, x: pd.DataFrame) -> np.ndarray:
@@ -50,9 +53,9 @@ class Shifts:
         """In each row, a random one of the cells that the change moves by this many `sds` or more."""
         numbers = self._numbers(x)
         changed = change(numbers)
-        fit = among & (np.abs(changed - numbers) >= sds * self.sd)
-        rows = np.flatnonzero(fit.any(1))
-        chosen = (fit * self.random.random(fit.shape))[rows].argmax(1)
+        is_eligible = among & (np.abs(changed - numbers) >= sds * self.sd)
+        rows = np.flatnonzero(is_eligible.any(1))
+        chosen = (is_eligible * self.random.random(is_eligible.shape))[rows].argmax(1)
         numbers[rows, chosen] = changed[rows, chosen]
         return self._with(x, numbers).iloc[rows]
 
@@ -60,7 +63,8 @@ class Shifts:
         sets = {"synthetic near": self._noisy(x, 1), "synthetic far": self._noisy(x, 5)}
         if not self.names:
             return sets
-        signs, has_one_sign = self.random.choice([-1, 1], (len(x), 1)), self.low * self.high >= 0
+        signs = self.random.choice([-1, 1], (len(x), 1))
+        has_one_sign = self.low * self.high >= 0
         sets["one column shifted"] = self._one_cell(x, lambda values: values + 8 * signs * self.sd, True)
         sets["changed unit"] = self._one_cell(x, lambda values: 1000 * values, True)
         sets["flipped sign"] = self._one_cell(x, np.negative, has_one_sign)

@@ -34,13 +34,13 @@ def require_rows_for(false_alarm_rate: float, rows: int) -> None:
 
 
 class Evidence(NamedTuple):
-    """What is known of some rows before calibration: the scorer's `own` scores, and the guards' alarms.
+    """What is known of some rows before calibration: the scorer's `raw_scores`, and the guards' alarms.
 
     A row `is_faulty` if it has a bad cell, or breaks a declared bound. A long text has the highest score of its
     windows, and its entry in `lengths` counts those.
     """
 
-    own: np.ndarray
+    raw_scores: np.ndarray
     strengths: np.ndarray
     weights: np.ndarray
     is_faulty: np.ndarray
@@ -65,29 +65,29 @@ class Calibration:
     """p = (1 + calibration scores at least as high) / (1 + calibration rows). All arrays are sorted.
 
     A row that is exchangeable with the calibration rows has P(p ≤ rate) ≤ rate, whatever the scorer.
-    `own` and `strengths` are of the calibration rows' evidence, and `penalty` spans the scorer's scores.
-    `known` holds the lowest and the highest finite score of those rows.
+    `raw_scores` and `strengths` are of the calibration rows' evidence, and `penalty` spans the scorer's scores.
+    `finite_range` holds the lowest and the highest finite score of those rows.
     A text's score is taken less the `length_effect`, so that its length alone raises no alarm.
     """
 
     scores: np.ndarray
-    own: np.ndarray
+    raw_scores: np.ndarray
     strengths: np.ndarray
     penalty: float
-    known: np.ndarray
+    finite_range: np.ndarray
     length_effect: LengthEffect = LengthEffect()  # noqa: RUF009
 
     @classmethod
     def of(cls, evidence: Evidence, penalty: float) -> "Calibration":
-        is_finite = np.isfinite(evidence.own)
+        is_finite = np.isfinite(evidence.raw_scores)
         if not is_finite.any():
             raise InputError("the scorer gives no calibration row a finite score, and so cannot tell rows apart")
-        effect = LengthEffect.of(evidence.own[is_finite], evidence.lengths[is_finite])
-        levelled = evidence.own - effect.at(evidence.lengths)
-        known = np.array([levelled[is_finite].min(), levelled[is_finite].max()])
-        raw_scores = np.sort(_finite(levelled, known))
+        effect = LengthEffect.of(evidence.raw_scores[is_finite], evidence.lengths[is_finite])
+        levelled = evidence.raw_scores - effect.at(evidence.lengths)
+        finite_range = np.array([levelled[is_finite].min(), levelled[is_finite].max()])
+        raw_scores = np.sort(_finite(levelled, finite_range))
         strengths = np.sort(evidence.strengths, 0)
-        provisional = cls(raw_scores, raw_scores, strengths, penalty, known, effect)
+        provisional = cls(raw_scores, raw_scores, strengths, penalty, finite_range, effect)
         scores = provisional.scores_of(evidence, is_among_them=True)
         margin = provisional._rounding_margin(scores)
         # A small variance is the difference of two large numbers, and has their rounding.
@@ -97,16 +97,20 @@ class Calibration:
     @classmethod
     def stored(cls, scores: np.ndarray) -> "Calibration":
         """For a detector without guards, from its `scores`."""
-        known = scores[[0, -1]] if len(scores) else scores
-        return cls(scores, scores, np.zeros((len(scores), 0)), 0.0, known)
+        finite_range = scores[[0, -1]] if len(scores) else scores
+        return cls(scores, scores, np.zeros((len(scores), 0)), 0.0, finite_range)
+
+    @property
+    def has_guards(self) -> bool:
+        return self.strengths.shape[1] > 0
 
     def _rounding_margin(self, scores: np.ndarray) -> np.ndarray:
         """Rounding depends on the batch. This margin keeps a row from outscoring its own duplicate."""
-        return 1e-9 * (np.abs(scores) + np.median(np.abs(self.own)))
+        return 1e-9 * (np.abs(scores) + np.median(np.abs(self.raw_scores)))
 
-    def own_scores(self, evidence: Evidence) -> np.ndarray:
+    def finite_scores(self, evidence: Evidence) -> np.ndarray:
         """The scorer's, all finite."""
-        return _finite(evidence.own - self.length_effect.at(evidence.lengths), self.known)
+        return _finite(evidence.raw_scores - self.length_effect.at(evidence.lengths), self.finite_range)
 
     def scores_of(self, evidence: Evidence, *, is_among_them: bool = False) -> np.ndarray:
         """A row whose alarm k other calibration rows match scores at least as the k-th highest of them does.
@@ -114,8 +118,8 @@ class Calibration:
         So an alarm counts for as much as it is rare. One that no row matches also adds its weight times `penalty`.
         Ranks treat all rows alike, and the penalty comes from the training rows, so the guarantee holds.
         """
-        count = len(self.own)
-        scores = self.own_scores(evidence)
+        count = len(self.raw_scores)
+        scores = self.finite_scores(evidence)
         floors = np.full(len(scores), -np.inf)
         for guard in np.flatnonzero(evidence.strengths.any(0)):
             rows = np.flatnonzero(evidence.strengths[:, guard])
@@ -124,7 +128,7 @@ class Calibration:
             if is_among_them:
                 matching -= 1
             rank = np.maximum(matching, np.ceil((1 - strengths) * (count + 1))).astype(int)
-            floors[rows] = np.maximum(floors[rows], self.own[-rank.clip(1, count)])
+            floors[rows] = np.maximum(floors[rows], self.raw_scores[-rank.clip(1, count)])
             scores[rows] += self.penalty * evidence.weights[rows, guard] * (rank == 0)
         if evidence.is_faulty.any():
             floors[evidence.is_faulty] = self.scores[-1] + (self.penalty or 1.0)
@@ -162,6 +166,9 @@ class Calibration:
         allowed = min(math.floor(false_alarm_rate * (len(self.scores) + 1) + 1e-9), len(self.scores))
         return float(self.scores[-allowed]) if allowed else math.inf
 
+    def flags(self, evidence: Evidence, false_alarm_rate: float) -> np.ndarray:
+        return self.scores_of(evidence) > self.threshold(false_alarm_rate)
+
     def discovery_level(self, p_values: np.ndarray, false_discovery_rate: float) -> tuple[float, str]:
         """The highest p-value that Benjamini and Hochberg's rule flags in this batch; and a warning, if it is weak.
 
@@ -189,7 +196,7 @@ class Calibration:
 
     def blindness(self, false_alarm_rate: float) -> str:
         """Why the scorer can flag no row at this rate, if so."""
-        share = np.mean(self.own > self.known[1])
+        share = np.mean(self.raw_scores > self.finite_range[1])
         if share < false_alarm_rate:
             return ""
         return (

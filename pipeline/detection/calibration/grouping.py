@@ -14,7 +14,8 @@ from pipeline.support.text import name_key
 
 COPIES, GROUPS, TIME = "copies", "groups", "time"
 # A preset is a repeated row with this share of the table, if no more than that share of the distinct rows are such.
-_PRESETS_SHARE, _MOST_PRESETS = 0.01, 0.05
+_PRESETS_SHARE = 0.01
+_MOST_PRESETS = 0.05
 _FEWEST_IN_PRESET = 4
 _STRETCHES = 20
 # A series is short against its memory, and then shows less dependence than it has.
@@ -53,10 +54,13 @@ class Grouping:
         """How a detector is calibrated under it. Empty for single rows."""
         if self.kind == COPIES:
             return ""
-        held_out = "whole sets" if self.are_near_duplicates else "whole groups"
-        action = f"the threshold was set by holding out {'the latest ones' if self.kind == TIME else held_out}"
+        if self.kind == TIME:
+            given, held_out = "a time was", "the latest ones"
+        else:
+            given, held_out = "groups were", "whole sets" if self.are_near_duplicates else "whole groups"
+        action = f"the threshold was set by holding out {held_out}"
         if not self.found:
-            return f"As {'a time was' if self.kind == TIME else 'groups were'} given, {action}."
+            return f"As {given} given, {action}."
         return f"{self.found}, so {action}. Give groups or time to overrule that."
 
     def among(self, rows: np.ndarray) -> "Grouping":
@@ -74,7 +78,9 @@ class Grouping:
 
     def blocks(self) -> np.ndarray:
         """A label for each row, for a random choice of rows to hold out: its group, or its stretch of time."""
-        return self.labels * min(_STRETCHES, len(self.sizes)) // len(self.sizes) if self.kind == TIME else self.labels
+        if self.kind != TIME:
+            return self.labels
+        return self.labels * min(_STRETCHES, len(self.sizes)) // len(self.sizes)
 
     def thinning_of(self, rows: np.ndarray) -> float:
         """For how many rows of their groups, or of their span of time, each of these stands."""
@@ -93,7 +99,8 @@ class Grouping:
 
     def pieces(self, queue: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
         """Successive parts of the `queue`, of about these sizes. None parts a group, or takes the last one."""
-        ends, cuts = np.flatnonzero(np.diff(self.labels[queue])) + 1, [0]
+        ends = np.flatnonzero(np.diff(self.labels[queue])) + 1
+        cuts = [0]
         for place, wanted in enumerate(np.cumsum(sizes)):
             free = ends[ends > cuts[-1]]
             free = free[: max(1, len(free) - (len(sizes) - 1 - place))]
@@ -102,10 +109,12 @@ class Grouping:
 
     def rest(self, held_out: np.ndarray) -> np.ndarray:
         """The rows that train beside these. Presets shrink as the others do, and so keep their share."""
-        rows, is_preset = without(self.labels, held_out), self.is_preset[self.labels]
+        rows = without(self.labels, held_out)
+        is_preset = self.is_preset[self.labels]
         if not is_preset.any():
             return rows
-        share, labels = np.sum(~is_preset[rows]) / np.sum(~is_preset), self.labels[rows]
+        share = np.sum(~is_preset[rows]) / np.sum(~is_preset)
+        labels = self.labels[rows]
         turns = pd.Series(labels).groupby(labels).cumcount().to_numpy()
         return rows[~is_preset[rows] | (turns < np.round(share * self.sizes[labels]))]
 
@@ -135,5 +144,6 @@ def inflation(kind: str, design_effect: float, thinning: float, rows: int, old_r
     the same pace.
     """
     excess = (design_effect - 1) * (_MARGIN_IN_TIME if kind == TIME else 1)
-    in_batch, in_old = min(rows, 1 + excess * thinning), min(old_rows, 1 + excess)
+    in_batch = min(rows, 1 + excess * thinning)
+    in_old = min(old_rows, 1 + excess)
     return (in_batch / rows + in_old / old_rows) / (1 / rows + 1 / old_rows)

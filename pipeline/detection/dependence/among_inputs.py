@@ -8,15 +8,15 @@ import pandas as pd
 import torch
 from scipy.stats import binom
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from pipeline.core.tensors import random_rows
 from pipeline.detection.calibration.grouping import GROUPS, TIME, Grouping
-from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
+from pipeline.detection.dependence.near_duplicates import near_duplicate_sets
 from pipeline.detection.reading import Reading
 from pipeline.inputs.tables.copies import first_rows
 
-FEWEST_ROWS, SIGNIFICANCE = 50, 0.001
+FEWEST_ROWS = 50
+SIGNIFICANCE = 0.001
 _PROBED_ROWS = 200
 # Inputs this many places apart are adjacent, and up to this many show what else the order explains.
 _ADJACENT, _NEARBY = 3, 24
@@ -26,12 +26,14 @@ _SHARE_IN_A_SERIES = 0.35
 
 def nearest_others(features: Tensor, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Some rows, and the nearest row to each that differs from it. Equal rows are the business of `copy_groups`."""
-    rows, features = random_rows(len(features), _PROBED_ROWS, seed), features.double()
-    norms, found = features.square().sum(1), []
+    rows = random_rows(len(features), _PROBED_ROWS, seed)
+    features = features.double()
+    norms = features.square().sum(1)
+    nearest = []
     for some in rows.split(max(1, 2**22 // len(features))):
         distances = torch.addmm(norms, features[some], features.T, alpha=-2).add_(norms[some, None])
-        found.append(distances.masked_fill_(distances < 1e-9, torch.inf).argmin(1))
-    return rows.numpy(), torch.cat(found).numpy()
+        nearest.append(distances.masked_fill_(distances < 1e-9, torch.inf).argmin(1))
+    return rows.numpy(), torch.cat(nearest).numpy()
 
 
 def beats_chance(hits: np.ndarray, chance: float) -> bool:
@@ -68,13 +70,6 @@ def by_order(order: np.ndarray, classes: Any = None) -> Grouping:
     return Grouping(np.unique(order, return_inverse=True)[1], TIME, "Neighbouring inputs resemble each other")
 
 
-def views_of(reading: Reading) -> Sequence[Tensor]:
-    """Those in which near-duplicates may show. A network's last features may have lost what tells objects apart."""
-    if reading.sketches is not None:
-        return [normalize(reading.features), reading.sketches]
-    return [reading.features, *reading.blocks[:-1][:1]]
-
-
 def _is_series(view: Tensor, order: np.ndarray, seed: int) -> bool:
     return are_mostly_adjacent(lags_between(order, *nearest_others(view, seed)), len(order))
 
@@ -83,7 +78,7 @@ def dependence_among(
     reading: Reading, copies: np.ndarray, order: np.ndarray, classes: Sequence[object] | None, seed: int
 ) -> Grouping | None:
     """Sets of near-duplicates; or the inputs' `order`, if those sets too follow each other as a film's frames do."""
-    views = views_of(reading)
+    views = reading.views()
     sets = near_duplicate_sets(views, copies, seed)
     rows = first_rows(copies if sets is None else sets)
     if len(rows) >= FEWEST_ROWS and any(_is_series(view[rows], order[rows], seed) for view in views):

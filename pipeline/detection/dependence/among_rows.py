@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,29 +13,36 @@ from scipy.stats import binom
 from torch import Tensor
 
 from pipeline.core.tensors import taken
-from pipeline.detection.calibrating import Examples, Fit
+from pipeline.detection.calibrating import calibrated_on
 from pipeline.detection.calibration.grouping import Grouping
-from pipeline.detection.calibration.near_duplicates import near_duplicate_sets
-from pipeline.detection.dependence import among_inputs as dependence
-from pipeline.detection.fitting import Training
+from pipeline.detection.calibration.splitting import Splitter, thinned
+from pipeline.detection.dependence import among_inputs
+from pipeline.detection.dependence.near_duplicates import near_duplicate_sets
+from pipeline.detection.fitting import Examples
+from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.encoding import Encoder
-from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.representations.table.table import TableRows
+from pipeline.detection.scorers.presets import default_scorer
+from pipeline.detection.scorers.scorer import Call, Scorer, directly
 from pipeline.inputs.tables.copies import first_rows
 from pipeline.inputs.tables.roles import has_date_name, has_subject_name
 from pipeline.inputs.tables.schema import is_numeric
 from pipeline.inputs.tables.times import as_times
 from pipeline.support.errors import InputError
-from pipeline.support.text import as_label
+from pipeline.support.text import as_label, find_names
 
+_FEWEST_GROUPS = 10
 # From this many on, the values of a column are too many to be kinds of row.
-_FEWEST_GROUPS, _MANY_GROUPS = 10, 30
+_MANY_GROUPS = 30
 _MOST_COLUMNS_TRIED = 5
-_LATER_SHARE, _TESTED_ROWS = 0.3, 2000
+_LATER_SHARE = 0.3
+_TESTED_ROWS = 2000
+_CALIBRATION_SHARE = 0.2
 _USUAL_RATE = 0.05
 _ROWS_FOR_SCALES = 5000
 
 
-class Found(NamedTuple):
+class _Dependence(NamedTuple):
     """If a column has shown the `grouping`, its values are the `groups` or the `time`, under its name."""
 
     grouping: Grouping
@@ -43,11 +50,16 @@ class Found(NamedTuple):
     time: pd.Series | None = None
 
 
-def flags_on_new(examples: Examples, grouping: Grouping, fit: Fit, rate: float) -> np.ndarray:
+def flags_on_new(
+    examples: Examples, grouping: Grouping, scorer: Scorer, rate: float, call: Call = directly
+) -> np.ndarray:
     """The flags of the latest rows or of some groups, from a fit that takes the other rows as independent."""
-    known, new = replace(examples, declared=grouping).split(_LATER_SHARE, _TESTED_ROWS)
-    detector = examples.among(known).split_calibrated(fit, rate, 0.2)
-    return detector.assess(taken(examples.x, new))["flag"].to_numpy()
+    known_rows, new_rows = Splitter(grouping, examples.seed).split(_LATER_SHARE, _TESTED_ROWS)
+    known = examples.among(known_rows)
+    split = known.splitter.split_for(rate, _CALIBRATION_SHARE)
+    detector = known.training(split.train).detector(scorer, call=call)
+    detector = calibrated_on(detector, known, split.held_out, rate)
+    return detector.assess(taken(examples.x, new_rows))["flag"].to_numpy()
 
 
 def _is_in_runs(values: pd.Series) -> bool:
@@ -82,76 +94,77 @@ def _as_time(name: str, values: pd.Series) -> pd.Series | None:
 
 
 @dataclass(frozen=True)
-class TableSearch:
+class _Search:
     """`unused` are the columns that were left out, and the user has asked for those `kept` as features.
 
-    Where the rows' nearest neighbours leave it open whether a way of belonging together matters, `scorer` tries it.
+    Where the rows' nearest neighbours leave it open whether a way of belonging together matters, the default scorer
+    for this `scaling` tries it.
     """
 
     examples: Examples
     unused: pd.DataFrame
     kept: Sequence[str]
-    scorer: Scorer
+    scaling: str
 
     @cached_property
     def _encoder(self) -> Encoder:
-        table: Any = self.examples.representation
-        rows = self.examples.thinned(np.arange(len(self.examples.x)), _ROWS_FOR_SCALES)
-        return Encoder.fit(self.examples.x.iloc[rows], table.scaling)
+        rows = thinned(self.examples.rows, _ROWS_FOR_SCALES, self.examples.seed)
+        return Encoder.fit(self.examples.x.iloc[rows], self.scaling)
 
     @cached_property
     def _features(self) -> Tensor:
         return self._encoder.features(self._encoder.cells(self.examples.x)).clamp_(-100, 100)
 
     def _features_without(self, names: Sequence[str]) -> Tensor:
-        encoder, is_used = self._encoder, torch.ones(self._encoder.width, dtype=torch.bool)
+        encoder = self._encoder
+        is_used = torch.ones(encoder.width, dtype=torch.bool)
         for column, start in zip(encoder.columns, encoder.starts, strict=True):
             is_used[start : start + column.width] = column.name not in names
         return self._features if is_used.all() else self._features[:, is_used]
 
     @cached_property
     def _nearest(self) -> tuple[np.ndarray, np.ndarray]:
-        return dependence.nearest_others(self._features, self.examples.seed)
+        return among_inputs.nearest_others(self._features, self.examples.seed)
 
     def _raises_false_alarms(self, grouping: Grouping, without: str = "") -> bool:
         """Whether new groups or later rows get clearly too many flags from a fit that ignores the `grouping`."""
-        examples, fit = self.examples, partial(Training.detector, scorer=self.scorer)
-        examples = replace(examples, x=examples.x.drop(columns=without, errors="ignore"), y=None)
+        examples = replace(self.examples, x=self.examples.x.drop(columns=without, errors="ignore"), y=None)
         try:
-            flags = flags_on_new(examples, grouping, fit, _USUAL_RATE)
+            flags = flags_on_new(examples, grouping, default_scorer(self.scaling), _USUAL_RATE)
         except InputError:
             # Too few rows are left for a fit.
             return False
-        is_rare = binom.sf(flags.sum() - 1, len(flags), _USUAL_RATE) < dependence.SIGNIFICANCE
+        is_rare = binom.sf(flags.sum() - 1, len(flags), _USUAL_RATE) < among_inputs.SIGNIFICANCE
         return bool(flags.mean() > 2 * _USUAL_RATE and is_rare)
 
-    def _by_groups(self, name: str, values: pd.Series) -> Found | None:
+    def _by_groups(self, name: str, values: pd.Series) -> _Dependence | None:
         groups = values.map({value: as_label(value) for value in values.unique()}).fillna("").rename(name)
         grouping = replace(Grouping.of(groups, None), found=f"Rows with the same {name!r} resemble each other")
         rows, nearest = self._nearest
         if name in self.examples.x:
-            rows, nearest = dependence.nearest_others(self._features_without([name]), self.examples.seed)
+            rows, nearest = among_inputs.nearest_others(self._features_without([name]), self.examples.seed)
         labels, sizes = grouping.labels, grouping.sizes
-        if not dependence.beats_chance(labels[rows] == labels[nearest], np.mean(sizes[labels] - 1) / len(labels)):
+        if not among_inputs.beats_chance(labels[rows] == labels[nearest], np.mean(sizes[labels] - 1) / len(labels)):
             return None
         is_plain = has_subject_name(name) and len(sizes) >= _MANY_GROUPS
-        return Found(grouping, groups=groups) if is_plain or self._raises_false_alarms(grouping, name) else None
+        return _Dependence(grouping, groups=groups) if is_plain or self._raises_false_alarms(grouping, name) else None
 
     def _moves_slowly(self, grouping: Grouping, lags: np.ndarray, count: int) -> bool:
         """Whether later rows differ. `lags` lie between some of `count` rows and their nearest neighbours."""
         window = max(3, count // 100)
         chance = max(2 * window / count, np.mean((lags > 4 * window) & (lags <= 8 * window)) / 4)
-        return dependence.beats_chance(lags <= window, chance) and self._raises_false_alarms(grouping)
+        return among_inputs.beats_chance(lags <= window, chance) and self._raises_false_alarms(grouping)
 
-    def _by_time(self, time: pd.Series) -> Found | None:
+    def _by_time(self, time: pd.Series) -> _Dependence | None:
         grouping = replace(Grouping.of(None, time), found=f"Rows that are close in {time.name!r} resemble each other")
-        lags = dependence.lags_between(grouping.labels, *self._nearest)
-        matters = dependence.are_often_adjacent(lags, len(time)) or self._moves_slowly(grouping, lags, len(time))
-        return Found(grouping, time=time) if matters else None
+        lags = among_inputs.lags_between(grouping.labels, *self._nearest)
+        matters = among_inputs.are_often_adjacent(lags, len(time)) or self._moves_slowly(grouping, lags, len(time))
+        return _Dependence(grouping, time=time) if matters else None
 
-    def _by_columns(self) -> Iterator[Found | None]:
+    def _by_columns(self) -> Iterator[_Dependence | None]:
         """Groups come first, as holding out later rows would leave a subject's earlier ones in training."""
-        x, unused = self.examples.x, self.unused.iloc[:, :_MOST_COLUMNS_TRIED]
+        x = self.examples.x
+        unused = self.unused.iloc[:, :_MOST_COLUMNS_TRIED]
         times = {name: _as_time(str(name), values) for name, values in unused.items()}
         for name, values in unused.items():
             if times[name] is None and _FEWEST_GROUPS <= values.nunique() < len(values):
@@ -168,15 +181,15 @@ class TableSearch:
         x, y = self.examples.x, self.examples.y
         keys = [name for name, values in x.items() if _is_sorted(values)]
         features = self._features_without(keys)
-        if len(rows) < dependence.FEWEST_ROWS or not features.shape[1]:
+        if len(rows) < among_inputs.FEWEST_ROWS or not features.shape[1]:
             return False
         if keys or len(rows) < len(x):
-            probed, nearest = dependence.nearest_others(features[rows], self.examples.seed)
+            probed, nearest = among_inputs.nearest_others(features[rows], self.examples.seed)
         else:
             probed, nearest = self._nearest
         lags = np.abs(probed - nearest)
         is_sorted = bool(keys) or self._sorted_classes() is not None or (y is not None and _is_sorted(y))
-        if dependence.are_mostly_adjacent(lags, len(rows)):
+        if among_inputs.are_mostly_adjacent(lags, len(rows)):
             return True
         return not is_sorted and self._moves_slowly(grouping, lags, len(rows))
 
@@ -188,17 +201,41 @@ class TableSearch:
             columns.insert(0, y)
         return next((values for values in columns if _is_in_runs(values) and values.nunique() > 1), None)
 
-    def _by_rows(self) -> Found | None:
+    def _by_rows(self) -> _Dependence | None:
         """Near-duplicates in the columns of numbers; or the order, if their sets too follow each other."""
         count = len(self.examples.x)
         numbers = self._features[:, self._encoder.continuous]
         sets = near_duplicate_sets([numbers], self.examples.grouping.labels, self.examples.seed)
-        in_order = dependence.by_order(np.arange(count), self._sorted_classes())
+        in_order = among_inputs.by_order(np.arange(count), self._sorted_classes())
         if self._is_series(in_order, np.arange(count) if sets is None else np.sort(first_rows(sets))):
-            return Found(in_order)
-        return None if sets is None else Found(dependence.by_near_duplicates(sets))
+            return _Dependence(in_order)
+        return None if sets is None else _Dependence(among_inputs.by_near_duplicates(sets))
 
-    def found(self) -> Found | None:
-        if len(self.examples.x) < dependence.FEWEST_ROWS:
+    def dependence(self) -> _Dependence | None:
+        if len(self.examples.x) < among_inputs.FEWEST_ROWS:
             return None
-        return next(filter(None, self._by_columns()), None) or self._by_rows()
+        by_column = next(filter(None, self._by_columns()), None)
+        return by_column or self._by_rows()
+
+
+def with_dependence(
+    table: TableRows, rows: OrdinaryRows, unused: pd.DataFrame, kept: Sequence[str], task: str, seed: int
+) -> tuple[TableRows, OrdinaryRows, Grouping | None]:
+    """How the rows belong together, as given or as found. A column that is found to name their groups is no feature.
+
+    The user has asked for the columns `kept` as features.
+    """
+    if rows.groups is not None or rows.time is not None or rows.calibration is not None:
+        return table, rows, rows.grouping
+    names = table.schema.names
+    features = [names[place] for place in find_names([*kept, *table.bounds], names) if place is not None]
+    dependence = _Search(Examples(table, rows.x, rows.y, task, seed), unused, features, table.scaling).dependence()
+    if dependence is None:
+        return table, rows, None
+    grouping, groups, time = dependence
+    if groups is not None or time is not None:
+        rows = replace(rows, groups=groups, time=time, found=grouping.found)
+    if groups is not None and groups.name in names:
+        rows = replace(rows, x=rows.x.drop(columns=groups.name))
+        table = replace(table, schema=table.schema.without(str(groups.name)))
+    return table, rows, grouping

@@ -1,6 +1,5 @@
 """A trained network, or an encoder of pictures or texts, as a calibrated detector."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,17 +13,23 @@ from torch import Tensor, nn
 from pipeline.analysis.drift import Drift
 from pipeline.core.tensors import usable_device
 from pipeline.detection.estimators.network_examples import ForEachInput
-from pipeline.detection.estimators.network_fitting import POSTERIORS, Fitting, named_network_scorer, with_neighbours
+from pipeline.detection.estimators.network_fitting import Fitting
 from pipeline.detection.representations.pretrained import Pretrained
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
+from pipeline.detection.scorers.presets import has_neighbours, network_scorer, with_neighbours
 from pipeline.detection.scorers.scikit import as_scorer
-from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.scorers.scorer import POSTERIORS, Needs, Scorer
 from pipeline.encoders.hub import locate
 from pipeline.networks.tasks import TASKS
 from pipeline.networks.weights import are_alike, edits_of
-from pipeline.support.errors import InputError, require_choice, require_count, require_fraction, warn_of_no_effect
+from pipeline.support.errors import InputError, require_choice, require_count, require_fraction
+from pipeline.support.warning import warn, warn_of_no_effect
 
 _OPTIONS = ("scorer", "layers", "false_alarm_rate", "max_rows", "seed", "task", "neighbours")
+
+
+def _warn_if_idle(circumstance: str, **is_idle: bool) -> None:
+    warn_of_no_effect([option for option, idle in is_idle.items() if idle], circumstance)
 
 
 class NetworkDetector:
@@ -89,40 +94,53 @@ class NetworkDetector:
         require_count("max_rows", max_rows, 2)
         require_count("seed", seed, 0)
         require_choice("task", task, ["auto", *TASKS])
-        require_count("neighbours", 1 if neighbours is None else neighbours)
-        self.network, self.scorer, self.layers = network, scorer, layers
-        self.false_alarm_rate, self.max_rows, self.seed = false_alarm_rate, max_rows, seed
-        self.task, self.neighbours, self.revision, self.column, self.device = task, neighbours, revision, column, device
+        if neighbours is not None:
+            require_count("neighbours", neighbours)
+        self.network = network
+        self.scorer = scorer
+        self.layers = layers
+        self.false_alarm_rate = false_alarm_rate
+        self.max_rows = max_rows
+        self.seed = seed
+        self.task = task
+        self.neighbours = neighbours
+        self.revision = revision
+        self.column = column
+        self.device = device
         self._detector: Any = None
+        # An unknown scorer is refused at once.
         self._scorer()
 
     def _scorer(self) -> Scorer:
-        scorer = named_network_scorer(self.scorer) if isinstance(self.scorer, str) else as_scorer(self.scorer)
-        return (with_neighbours(scorer, self.neighbours) if self.neighbours else None) or scorer
+        scorer = network_scorer(self.scorer) if isinstance(self.scorer, str) else as_scorer(self.scorer)
+        return with_neighbours(scorer, self.neighbours)
 
     @property
     def _is_named(self) -> bool:
         return isinstance(self.network, str | Path)
 
     def _warn_of_idle_options(self, scorer: Scorer, validation: Any) -> None:
-        is_idle = {
-            "layers": self.layers != "auto" and scorer.needs in ("logits", "laplace"),
-            "validation": validation is not None and scorer.needs not in POSTERIORS,
-            "neighbours": self.neighbours is not None and with_neighbours(scorer, 1) is None,
-        }
-        warn_of_no_effect(filter(is_idle.get, is_idle), f"with the scorer {scorer.label or type(scorer).__name__}", 3)
+        _warn_if_idle(
+            f"with the scorer {scorer.label or type(scorer).__name__}",
+            layers=self.layers != "auto" and scorer.needs in (Needs.LOGITS, Needs.LAPLACE),
+            validation=validation is not None and scorer.needs not in POSTERIORS,
+            neighbours=self.neighbours is not None and not has_neighbours(scorer),
+        )
         if not self._is_named:
-            is_set = {"revision": self.revision, "column": self.column, "device": self.device != "cpu"}
-            warn_of_no_effect(filter(is_set.get, is_set), "with a network that is given as a module", 3)
+            _warn_if_idle(
+                "with a network that is given as a module",
+                revision=bool(self.revision),
+                column=bool(self.column),
+                device=self.device != "cpu",
+            )
 
-    def _encoder(self, fitting: Fitting) -> Pretrained:
+    def _encoder(self, name: str | Path, fitting: Fitting) -> Pretrained:
         if fitting.scorer.needs in POSTERIORS:
             raise InputError(f"the scorer {fitting.scorer.label} needs the network itself and tensors, not a name")
-        located = locate(self.network, self.revision)  # type: ignore[arg-type]
+        located = locate(name, self.revision)
         kind = "texts" if self.column else None
         pretrained = Pretrained.named(located, kind, fitting.layers_to_read, self.column, self.task)
-        is_idle = {"revision": located.is_folder and self.revision is not None}
-        warn_of_no_effect(filter(is_idle.get, is_idle), "with a model's folder", 3)
+        _warn_if_idle("with a model's folder", revision=located.is_folder and self.revision is not None)
         pretrained.tapped.network.to(usable_device(self.device))
         return pretrained
 
@@ -154,38 +172,40 @@ class NetworkDetector:
         self._warn_of_idle_options(scorer, validation)
         fitting = Fitting(scorer, self.layers, self.task, self.false_alarm_rate, self.max_rows, int(self.seed))
         given = ForEachInput(classes, groups, time)
-        if self._is_named:
-            is_idle = {"groups": groups is not None, "time": time is not None} if calibration is not None else {}
-            warn_of_no_effect(filter(is_idle.get, is_idle), "with calibration", 2)
-            detector = fitting.on_encoder(self._encoder(fitting), train, calibration, given)
+        if isinstance(self.network, str | Path):
+            if calibration is not None:
+                _warn_if_idle("with calibration", groups=groups is not None, time=time is not None)
+            detector = fitting.on_encoder(self._encoder(self.network, fitting), train, calibration, given)
         else:
-            detector = fitting.on_network(self.network, train, calibration, validation, given)  # type: ignore[arg-type]
+            detector = fitting.on_network(self.network, train, calibration, validation, given)
         detector.calibration.require_reach(self.false_alarm_rate)
         self._adopt(replace(detector, options={name: getattr(self, name) for name in _OPTIONS}))
         is_as_given = calibration is None and (groups is not None or time is not None)
-        for text in filter(None, ["" if is_as_given else detector.how_calibrated, *detector.doubts]):
-            warnings.warn(text, stacklevel=2)
+        if not is_as_given:
+            warn(detector.how_calibrated)
+        warn(*detector.doubts)
         return self
 
     def _adopt(self, detector: Any) -> None:
-        self._detector, tapped = detector, detector.representation.tapped
-        self._as_fitted = None if self._is_named else (edits_of(tapped.network), tapped.probed())
+        self._detector = detector
+        if not self._is_named:
+            tapped = detector.representation.tapped
+            self._edits_at_fit = edits_of(tapped.network)
+            self._outputs_at_fit = tapped.probed()
 
     def _require_same_network(self) -> None:
+        """The count of edits is cheap to read, and only if it has changed is the network run."""
         tapped = self._detector.representation.tapped
-        edits, outputs = self._as_fitted or (None, [])
-        if (
-            edits is not None
-            and edits != edits_of(tapped.network)
-            and not are_alike(tapped.probed(), outputs, tapped.dtype)
-        ):
+        if self._is_named or edits_of(tapped.network) == self._edits_at_fit:
+            return
+        if not are_alike(tapped.probed(), self._outputs_at_fit, tapped.dtype):
             raise InputError("the network's weights have changed since this detector was fitted; fit it again")
 
     def _fitted(self) -> Any:
         if self._detector is None:
             raise NotFittedError("this NetworkDetector is not fitted yet; call fit first")
         self._require_same_network()
-        if isinstance(self._detector.representation, Pretrained):
+        if self._is_named:
             self._detector.representation.tapped.network.to(usable_device(self.device))
             self._detector.representation.column = self.column
         return replace(self._detector, false_alarm_rate=self.false_alarm_rate)
@@ -240,11 +260,14 @@ class NetworkDetector:
 
 
 def estimator_around(detector: Any) -> NetworkDetector:
-    own, options = detector.representation, detector.options | {"false_alarm_rate": detector.false_alarm_rate}
-    network = own.tapped.network
-    if isinstance(own, Pretrained):
-        network, revision = own.encoder.located
-        options |= {"revision": None if own.encoder.located.is_folder else revision, "column": own.column}
+    representation = detector.representation
+    options = detector.options | {"false_alarm_rate": detector.false_alarm_rate}
+    network = representation.tapped.network
+    if isinstance(representation, Pretrained):
+        located = representation.encoder.located
+        network = located.name
+        options["revision"] = None if located.is_folder else located.revision
+        options["column"] = representation.column
     estimator = NetworkDetector(network, **options)
     estimator._adopt(detector)
     return estimator

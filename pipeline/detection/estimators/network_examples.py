@@ -1,7 +1,6 @@
 """The arguments of `NetworkDetector.fit` and of an audit, as inputs that have been read once."""
 
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from pipeline.core.tensors import at_most
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.dependence.among_inputs import dependence_among
 from pipeline.detection.representations.already_read import AlreadyRead
-from pipeline.detection.representations.network import Activations, Sample
+from pipeline.detection.representations.network import Activations, Layers, Sample
 from pipeline.detection.representations.pretrained import Pretrained
 from pipeline.inputs.folders import found_in_path
 from pipeline.inputs.handed_items import one_column
@@ -25,8 +24,7 @@ from pipeline.networks.activations import TappedNetwork
 from pipeline.networks.tasks import FEATURES, task_of_network
 from pipeline.support.errors import InputError
 from pipeline.support.text import as_label, listed
-
-Layers = str | Sequence[str]
+from pipeline.support.warning import warn
 
 
 @dataclass(frozen=True)
@@ -67,13 +65,13 @@ def sampled(
     tapped, example, stream = TappedNetwork.with_batches(network, inputs, is_linear=False, has_head=has_head)
     unfitted = Activations.of(tapped, layers, example, posterior)
     sample = unfitted.sample(stream, most, seed)
-    outputs: Any = sample.reading.outputs
+    outputs = sample.reading.outputs
     if task not in ("auto", FEATURES) and not outputs.shape[1]:
         raise InputError(f"task={task!r} needs a row of outputs for each input, and this network gives none")
-    task = task_of_network(network, outputs, sample.y) if task == "auto" else task
-    unfitted.tapped = replace(tapped, padded_to=sample.padded_to)
-    activations, reading = unfitted.for_task(task, sample.reading)
-    return activations, sample._replace(reading=reading)
+    if task == "auto":
+        task = task_of_network(network, outputs, sample.y)
+    activations = replace(unfitted, tapped=replace(tapped, padded_to=sample.padded_to), task=task).with_state({})
+    return activations, sample._replace(reading=activations.reading_of(sample.reading.blocks, outputs))
 
 
 def _named_values(option: str, name: str, inputs: Any, items: Sequence[Item]) -> Iterable[Any]:
@@ -107,8 +105,8 @@ def _items(pretrained: Pretrained, inputs: Any, given: ForEachInput) -> list[Ite
 
 def _read(pretrained: Pretrained, items: Sequence[Item], places: np.ndarray) -> AlreadyRead:
     items = list(map(pretrained.encoder.adopted, items))
-    reading: Any = pretrained.read(items)
-    if reading.faults.all():
+    reading = pretrained.read(items)
+    if reading.is_faulty.all():
         raise InputError(f"none of the {len(items):,} input(s) can be encoded: {reading.faults[0]}")
     return AlreadyRead.of(pretrained, reading, places, items)
 
@@ -129,9 +127,7 @@ def read_training_items(
     illegible = places[pretrained.encoder.illegible([items[place] for place in places])]
     if len(illegible):
         names = listed([items[place].name for place in illegible])
-        warnings.warn(
-            f"left out {len(illegible):,} text(s) in a script that the tokeniser lacks: {names}", stacklevel=4
-        )
+        warn(f"left out {len(illegible):,} text(s) in a script that the tokeniser lacks: {names}")
     places = np.setdiff1d(places, illegible)
     items = [items[place] for place in places]
     known = _read(pretrained.suited_to(items), items, places)
@@ -145,8 +141,8 @@ def read_training_items(
 
 def _order_of(known: AlreadyRead, rows: np.ndarray) -> np.ndarray:
     """That in which they were given. Among the files of a folder, frame_9 comes before frame_10."""
-    names = [known.items[row].place for row in rows] if known.items else []
-    if not names or not all(isinstance(name, str) for name in names) or names != sorted(names, key=Path):
+    names = [item.place for item in known.items_at(rows) if isinstance(item.place, str)]
+    if len(names) < len(rows) or names != sorted(names, key=Path):
         return known.places[rows]
     padded = [re.sub(r"\d+", lambda number: number[0].zfill(20), name) for name in names]
     return pd.Series(padded).rank(method="first").to_numpy()
@@ -154,6 +150,6 @@ def _order_of(known: AlreadyRead, rows: np.ndarray) -> np.ndarray:
 
 def grouping_of(known: AlreadyRead, rows: np.ndarray, given: ForEachInput, seed: int) -> Grouping | None:
     """How these `rows` belong together: as is `given` for each of them, or else as they show by themselves."""
-    return given.grouping or dependence_among(
-        known.read(rows), known.copy_groups(rows), _order_of(known, rows), given.classes, seed
-    )
+    if given.grouping:
+        return given.grouping
+    return dependence_among(known.read(rows), known.copy_groups(rows), _order_of(known, rows), given.classes, seed)

@@ -1,7 +1,7 @@
 """The detector for tables, under scikit-learn's conventions."""
 
+import copy
 import inspect
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,35 +15,26 @@ from sklearn.utils.validation import check_is_fitted
 
 from pipeline.analysis.drift import Drift
 from pipeline.core.tensors import with_gradients
-from pipeline.detection.calibrating import Examples
 from pipeline.detection.calibration.caveats import repeated_rows
+from pipeline.detection.dependence.among_rows import with_dependence
 from pipeline.detection.detector import Detector
-from pipeline.detection.estimators.table_fitting import TableFit
-from pipeline.detection.estimators.table_rows import (
-    first_rows,
-    for_each_row,
-    more_rows,
-    new_frame,
-    training_schema,
-    with_dependence,
-)
-from pipeline.detection.estimators.table_scorers import SCORERS_OPTIONS, as_options, scorers_for
+from pipeline.detection.estimators.new_rows import extended, new_frame
+from pipeline.detection.estimators.table_fitting import fit_holding_out, fit_with_calibration_rows
+from pipeline.detection.estimators.table_scorers import SCORERS_OPTIONS, TableScorers, as_options, scorers_for
+from pipeline.detection.fitting import Examples
 from pipeline.detection.ordinary_rows import OrdinaryRows
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.inference.method import as_method
 from pipeline.inputs.tables.columns import Wishes, names_in
 from pipeline.inputs.tables.declared_bounds import checked_bounds
 from pipeline.inputs.tables.frames import typed_chunks
-from pipeline.inputs.tables.schema import are_positions
+from pipeline.inputs.tables.handed_rows import RowLabels, TrainingFrame, for_each_row, further_rows
+from pipeline.inputs.tables.schema import Schema, are_positions
 from pipeline.inputs.tables.targets import doubt_of_task, task_of
-from pipeline.support.errors import InputError, require_choice, require_count, require_fraction, warn_of_no_effect
+from pipeline.support.errors import InputError, require_choice, require_count, require_fraction
+from pipeline.support.warning import warn, warn_of_no_effect
 
 _NAME_LISTS = ("keep", "ignore", "categorical")
-
-
-def _warn(*texts: str, stacklevel: int = 6) -> None:
-    for text in filter(None, texts):
-        warnings.warn(text, stacklevel=stacklevel)
 
 
 class OODDetector(OutlierMixin, BaseEstimator):
@@ -55,9 +46,8 @@ class OODDetector(OutlierMixin, BaseEstimator):
     ----------
     model : str, Model, GPyTorch kernel, Scorer or scikit-learn outlier detector
         The names are views, local, knn, mahalanobis, and the priors rbf, matern, relu, erf, cosine, tanh, sigmoid,
-        ntk, conv and conv_pooled. A prior stands for its GP. "rbf" is the local GP. "auto" is the four views, or the
-        local GP if `scaling` is not "column". Both are the RBF GP once you give `inference`, `hyperparameters`,
-        `max_exact_rows` or `inducing_points`.
+        ntk, conv and conv_pooled. A prior stands for its GP. "auto" is the four views, or the local GP if `scaling`
+        is not "column", or "rbf" once you give `inference`, `hyperparameters`, `max_exact_rows` or `inducing_points`.
     inference : callable or InferenceMethod, optional
         Fits the prior in place of the GP, as `hmc` does. Give it options with `functools.partial`.
     task : {"auto", "regression", "classification"}
@@ -166,16 +156,20 @@ class OODDetector(OutlierMixin, BaseEstimator):
 
         `calibration` holds other ordinary rows, which set the threshold. All of `X` then trains.
         """
-        require_choice("bad_cells", self.bad_cells, ["error", "flag"])
+        self._check_options()
         if isinstance(y, str):
             raise InputError(f"y must hold the target's values, as in fit(X.drop(columns={y!r}), X[{y!r}])")
         wishes = Wishes(ignore=self.ignore, keep=self.keep, categorical=self.categorical, aside=[groups, time])
-        frame, schema, x, unused = training_schema(X, wishes, self.bad_cells)
-        table = TableRows(schema, self.scaling, bounds=checked_bounds(self.bounds, schema), bad_cells=self.bad_cells)
-        rows = first_rows(x, frame, table, y, groups, time, calibration=calibration)
+        training = TrainingFrame.of(X, wishes, self.bad_cells)
+        table = self._table(training.schema)
+        rows = OrdinaryRows(*training.rows(table.bounds, RowLabels(y, groups, time)))
+        if calibration is not None:
+            rows.calibration = further_rows(calibration, table.schema, table.bounds, self.bad_cells, RowLabels()).x
+            if rows.calibration.empty:
+                raise InputError("calibration holds no rows")
         task = task_of(rows.y, self.task)
-        _warn(doubt_of_task(rows.y, self.task), stacklevel=5)
-        return self._fit_rows(table, rows, task, unused.iloc[rows.x.index])
+        warn(doubt_of_task(rows.y, self.task))
+        return self._fit_rows(table, rows, task, training.unused.iloc[rows.x.index])
 
     @with_gradients
     def update(self, X: Any, y: Any = None, *, groups: Any = None, time: Any = None) -> "OODDetector":
@@ -184,60 +178,89 @@ class OODDetector(OutlierMixin, BaseEstimator):
         `y`, `groups` and `time` are as in `fit`, and are by default taken from columns of the names that they had.
         The views and the local GP do without `y` for the new rows.
         """
+        self._check_options()
         detector: Any = self._fitted()
         if detector.ordinary is None:
             raise InputError("this detector was saved without all its rows; fit it again, on the old and the new")
-        schema = detector.representation.schema
-        table = TableRows(schema, self.scaling, bounds=checked_bounds(self.bounds, schema), bad_cells=self.bad_cells)
-        rows = more_rows(detector.ordinary, new_frame(X, detector.representation), table, y=y, groups=groups, time=time)
-        return self._fit_rows(table, rows, detector.predictor.task, pd.DataFrame())
+        table = self._table(detector.representation.schema)
+        frame = new_frame(X, detector.representation)
+        rows = extended(detector.ordinary, frame, table, RowLabels(y, groups, time))
+        return self._fit_rows(table, rows, detector.predictor.task, unused=pd.DataFrame())
 
-    def _fit_rows(self, table: TableRows, rows: OrdinaryRows, task: str, unused: pd.DataFrame) -> "OODDetector":
-        """The `unused` columns may show which rows belong together."""
+    def _check_options(self) -> None:
+        require_choice("bad_cells", self.bad_cells, ["error", "flag"])
         if self.calibration_share is not None:
             require_fraction("calibration_share", self.calibration_share)
-        require_fraction("false_alarm_rate", rate := self.false_alarm_rate)
+        require_fraction("false_alarm_rate", self.false_alarm_rate)
         require_count("seed", self.seed, 0)
-        defaults = inspect.signature(OODDetector).parameters
-        given = {name: own for name in SCORERS_OPTIONS if (own := getattr(self, name)) != defaults[name].default}
-        scorer, predicting = scorers_for(self.model, self.scaling, given, rows.y is not None)
-        warn_of_no_effect(["task"] if self.task != "auto" and rows.y is None else [], "without y", 5)
-        if rows.y is not None and predicting is None and rows.y.isna().any():
-            raise InputError("this model learns from the target, so update needs y for every new row")
-        kept = names_in(self.keep) + names_in(self.categorical)
-        table, rows, grouping = with_dependence(table, rows, unused, kept, task, int(self.seed))
-        examples = Examples(table, rows.x, rows.y, task, int(self.seed), grouping)
-        fit = TableFit(examples, scorer, predicting, rate)
-        if rows.calibration is None:
-            detector = fit.calibrated(self.calibration_share)
-            _warn(repeated_rows(examples.grouping, rate), detector.how_calibrated if examples.grouping.found else "")
-        else:
-            warn_of_no_effect([] if self.calibration_share is None else ["calibration_share"], "with calibration", 5)
-            detector = fit.calibrated_on(rows.calibration)
-        detector.calibration.require_reach(rate)
-        plain = {name: names_in(getattr(self, name)) for name in _NAME_LISTS}
-        plain |= {"inference": self.inference and as_method(self.inference), "bounds": table.bounds or None}  # type: ignore[dict-item]
-        return self._adopt(replace(detector, options=self.get_params(deep=False) | plain, ordinary=rows))
 
-    def _adopt(self, detector: Any, stacklevel: int = 7) -> "OODDetector":
-        self._detector, names = detector, detector.representation.schema.columns
-        self.n_features_in_, self.is_approximate_ = len(names), detector.scorer.report().is_approximate
+    def _table(self, schema: Schema) -> TableRows:
+        return TableRows(schema, self.scaling, bounds=checked_bounds(self.bounds, schema), bad_cells=self.bad_cells)
+
+    def _scorers(self, y: pd.Series | None) -> TableScorers:
+        defaults = inspect.signature(OODDetector).parameters
+        options = {name: getattr(self, name) for name in SCORERS_OPTIONS}
+        changed = {name: value for name, value in options.items() if value != defaults[name].default}
+        scorers = scorers_for(self.model, self.scaling, changed, has_target=y is not None)
+        if y is None and self.task != "auto":
+            warn_of_no_effect(["task"], "without y")
+        if y is not None and scorers.predicting is None and y.isna().any():
+            raise InputError("this model learns from the target, so update needs y for every new row")
+        return scorers
+
+    def _plain_options(self, table: TableRows) -> dict[str, Any]:
+        """In the form in which they are saved."""
+        options = self.get_params(deep=False) | {name: names_in(getattr(self, name)) for name in _NAME_LISTS}
+        options["inference"] = as_method(self.inference) if self.inference else None
+        options["bounds"] = table.bounds or None
+        return options
+
+    def _fit_rows(self, table: TableRows, rows: OrdinaryRows, task: str, unused: pd.DataFrame) -> "OODDetector":
+        """From typed rows to the threshold. The `unused` columns may show which rows belong together."""
+        rate = self.false_alarm_rate
+        seed = int(self.seed)
+        scorers = self._scorers(rows.y)
+        kept = names_in(self.keep) + names_in(self.categorical)
+        table, rows, grouping = with_dependence(table, rows, unused, kept, task, seed)
+        examples = Examples(table, rows.x, rows.y, task, seed, grouping)
+        if rows.calibration is None:
+            detector = fit_holding_out(examples, scorers, rate, self.calibration_share)
+            warn(repeated_rows(examples.grouping, rate))
+            if examples.grouping.found:
+                warn(detector.how_calibrated)
+        else:
+            if self.calibration_share is not None:
+                warn_of_no_effect(["calibration_share"], "with calibration")
+            detector = fit_with_calibration_rows(examples, scorers, rate, rows.calibration)
+        detector.calibration.require_reach(rate)
+        return self._adopt(replace(detector, options=self._plain_options(table), ordinary=rows))
+
+    def _adopt(self, detector: Any) -> "OODDetector":
+        self._detector = detector
+        names = detector.representation.schema.columns
+        self.n_features_in_ = len(names)
+        self.is_approximate_ = detector.scorer.report().is_approximate
+        self.how_calibrated_ = detector.how_calibrated
         self.__dict__.pop("feature_names_in_", None)
         if not are_positions(names):
             self.feature_names_in_ = np.array(names, dtype=object)
-        self.how_calibrated_ = detector.how_calibrated
-        _warn(*detector.doubts, stacklevel=stacklevel)
+        warn(*detector.doubts)
         return self
 
     def _fitted(self) -> Detector:
+        """With the two options that may change after the fit."""
         check_is_fitted(self)
-        representation = self._detector.representation.flagging_bad_cells(self.bad_cells)
-        return replace(self._detector, representation=representation, false_alarm_rate=self.false_alarm_rate)
+        require_choice("bad_cells", self.bad_cells, ["error", "flag"])
+        table = self._detector.representation
+        if table.bad_cells != self.bad_cells:
+            table = copy.copy(table)
+            table.bad_cells = self.bad_cells
+        return replace(self._detector, representation=table, false_alarm_rate=self.false_alarm_rate)
 
     def _each_chunk(self, X: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
         table = self._detector.representation
-        frame, schema = new_frame(X, table), table.schema
-        parts = list(map(function, typed_chunks(frame, schema, flags_bad_cells=self.bad_cells == "flag")))
+        chunks = typed_chunks(new_frame(X, table), table.schema, flags_bad_cells=self.bad_cells == "flag")
+        parts = [function(chunk) for chunk in chunks]
         return pd.concat(parts) if len(parts) > 1 else parts[0]
 
     def assess(self, X: Any, *, false_discovery_rate: float | None = None, with_reasons: bool = False) -> pd.DataFrame:
@@ -270,7 +293,8 @@ class OODDetector(OutlierMixin, BaseEstimator):
         detector: Any = self._fitted()
         table = detector.representation
         frame = new_frame(X, table)
-        if (target := for_each_row(frame, y, "y")) is not None:
+        target = for_each_row(frame, y, "y")
+        if target is not None:
             if table.target is None:
                 raise InputError("this detector knows no target, so drift cannot test y")
             frame = frame.copy()
@@ -307,11 +331,13 @@ class OODDetector(OutlierMixin, BaseEstimator):
 
 def estimator_around(detector: Any) -> OODDetector:
     """An audit and the earlier formats saved few options or none, so the parts tell the others."""
-    options = {"scaling": detector.representation.scaling, "task": detector.predictor.task.replace("none", "auto")}
-    options |= detector.options | {"false_alarm_rate": detector.false_alarm_rate}
+    table = detector.representation
+    options = {"scaling": table.scaling, "task": detector.predictor.task.replace("none", "auto")}
+    options |= detector.options
     if "keep" not in options:
         options |= as_options(options.get("model", detector.scorer))
     options |= {name: tuple(options.get(name, ())) for name in _NAME_LISTS}
-    table = detector.representation
-    options["bad_cells"], options["bounds"] = table.bad_cells, {k: tuple(v) for k, v in table.bounds.items()} or None
-    return OODDetector(**options)._adopt(detector, stacklevel=5)
+    options["false_alarm_rate"] = detector.false_alarm_rate
+    options["bad_cells"] = table.bad_cells
+    options["bounds"] = {name: tuple(limits) for name, limits in table.bounds.items()} or None
+    return OODDetector(**options)._adopt(detector)

@@ -42,7 +42,7 @@ class NearestNeighbours(Scorer):
 
     def takes(self, reading: Reading) -> Tensor:
         """A network's features are compared by their direction."""
-        return reading.features if self.unit_length or not reading.blocks else _on_sphere(reading.features)
+        return _on_sphere(reading.features) if reading.is_directional and not self.unit_length else reading.features
 
     def _points(self, features: Tensor) -> Tensor:
         return _on_sphere(features) if self.unit_length else features

@@ -10,13 +10,13 @@ from torch.nn.functional import normalize
 
 from pipeline.core.storage import Tensors, prefixed, section
 from pipeline.core.tensors import random_rows
-from pipeline.detection.reading import Reading
+from pipeline.detection.reading import NetworkReading
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
 from pipeline.detection.scorers.mahalanobis import RelativeMahalanobis
 from pipeline.detection.scorers.on_blocks import OnBlocks
 from pipeline.detection.scorers.on_logits import CentredEnergy
 from pipeline.detection.scorers.random_features import RandomFeatureGP
-from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.scorers.scorer import Needs, Scorer
 from pipeline.detection.scorers.tails import surprise, tail_of
 from pipeline.detection.scorers.whitening import Whitened
 
@@ -27,7 +27,7 @@ _TRAINED_HEAD_AGREEMENT = 0.5
 _LEARNABLE_AGREEMENT = 0.3
 
 
-def _needs_class_views(reading: Reading, y: Tensor | None, held_out: Tensor, rest: Tensor) -> bool:
+def _needs_class_views(reading: NetworkReading, y: Tensor | None, held_out: Tensor, rest: Tensor) -> bool:
     """Whether the features tell these classes apart, and the network has no head that does."""
     if y is None or y.is_floating_point() or min(len(y[rows].unique()) for rows in (held_out, rest)) < 2:
         return False
@@ -38,7 +38,7 @@ def _needs_class_views(reading: Reading, y: Tensor | None, held_out: Tensor, res
     return cohen_kappa_score(y[held_out], y[nearest]) >= _LEARNABLE_AGREEMENT
 
 
-def _split(reading: Reading, seed: int) -> tuple[Tensor, Tensor]:
+def _split(reading: NetworkReading, seed: int) -> tuple[Tensor, Tensor]:
     """The inputs that are held out for the tails, and the rest. A single input serves as both."""
     order = random_rows(len(reading), len(reading), seed)
     if reading.groups is not None:
@@ -50,7 +50,7 @@ def _split(reading: Reading, seed: int) -> tuple[Tensor, Tensor]:
     return order[:count], rest
 
 
-def _rounded_scores(scorer: Scorer, reading: Reading) -> Tensor:
+def _rounded_scores(scorer: Scorer, reading: NetworkReading) -> Tensor:
     """Rounding depends on the batch, and between two knots that differ by rounding alone a tail is steep."""
     return scorer.score(scorer.takes(reading)).float().double()
 
@@ -68,22 +68,22 @@ class NetworkViews(Scorer):
 
     stable_name = "network_views"
     label = "views of a network"
-    needs = "blocks"
+    needs = Needs.BLOCKS
     network_presets = {"views": {}}
 
     inner: Scorer = field(default_factory=lambda: LocalGPScorer(noise_variance=0.1, reach=1.0))
     given: Tensors | None = field(default=None, repr=False)
 
-    def takes(self, reading: Reading) -> Reading:
+    def takes(self, reading: NetworkReading) -> NetworkReading:
         return reading
 
     def on_block(self, place: int) -> Scorer:
         """The `inner` scorer on the direction of one block."""
-        return OnBlocks(self.inner, "blocks", block=place)
+        return OnBlocks(self.inner, Needs.BLOCKS, block=place)
 
     def _views(self) -> dict[str, Scorer]:
         return {
-            "blocks": OnBlocks(Whitened(self.inner), "blocks", lengths=True),
+            "blocks": OnBlocks(Whitened(self.inner), Needs.BLOCKS, lengths=True),
             "last": self.on_block(-1),
             "logits": CentredEnergy(),
             "class_head": RandomFeatureGP(),
@@ -111,7 +111,7 @@ class NetworkViews(Scorer):
             state |= prefixed(view, scorer.learn(scorer.takes(features), y, seed))
         return state
 
-    def _learn_as_twin(self, reading: Reading, y: Tensor | None, seed: int, tails: Tensors) -> Tensors:
+    def _learn_as_twin(self, reading: NetworkReading, y: Tensor | None, seed: int, tails: Tensors) -> Tensors:
         state = prefixed("tails", tails)
         if "class_head/knots" not in tails:
             y = None
@@ -127,7 +127,7 @@ class NetworkViews(Scorer):
         views = {view: scorer for view, scorer in self._views().items() if f"tails/{view}/knots" in self.state}
         self._fitted = {view: scorer.with_state(section(view, self.state)) for view, scorer in views.items()}
 
-    def surprises(self, reading: Reading) -> dict[str, Tensor]:
+    def surprises(self, reading: NetworkReading) -> dict[str, Tensor]:
         return {
             view: surprise(_rounded_scores(scorer, reading), section(f"tails/{view}", self.state))
             for view, scorer in self._fitted.items()

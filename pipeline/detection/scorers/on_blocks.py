@@ -8,11 +8,11 @@ from torch import Tensor
 from torch.nn.functional import normalize, softplus
 
 from pipeline.core.storage import Tensors, prefixed, section
-from pipeline.detection.reading import Reading
+from pipeline.detection.reading import NetworkReading
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
 from pipeline.detection.scorers.mahalanobis import Mahalanobis, RelativeMahalanobis
 from pipeline.detection.scorers.neighbours import NearestNeighbours
-from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.scorers.scorer import Needs, Scorer
 
 # A local GP searches all the rows that it keeps. More gained nothing on validation images.
 MOST_ROWS = 5000
@@ -37,24 +37,24 @@ class OnBlocks(Scorer):
         "relative_mahalanobis": {"inner": RelativeMahalanobis(), "label": RelativeMahalanobis.label},
         "block_knn": {
             "inner": NearestNeighbours(5, averaged=True),
-            "needs": "blocks",
+            "needs": Needs.BLOCKS,
             "label": "nearest neighbours, all blocks",
         },
     }
 
     inner: Scorer
-    needs: str = "features"
+    needs: Needs = Needs.FEATURES
     directions: bool = True
     lengths: bool = False
     label: str = ""
     block: int | None = None
 
-    def takes(self, reading: Reading) -> Reading:
+    def takes(self, reading: NetworkReading) -> NetworkReading:
         return reading
 
-    def _parts(self, reading: Reading) -> list[tuple[Tensor, float]]:
+    def _parts(self, reading: NetworkReading) -> list[tuple[Tensor, float]]:
         """The parts of the embedding, each with the total sd that it is to have."""
-        blocks = reading.blocks if self.needs == "blocks" else [reading.features]
+        blocks = reading.blocks if self.needs == Needs.BLOCKS else [reading.features]
         if self.block is not None:
             blocks = [blocks[self.block]]
         parts = [(normalize(block) if self.directions else block, 1.0) for block in blocks]
@@ -62,7 +62,7 @@ class OnBlocks(Scorer):
             parts += [(block.norm(dim=1, keepdim=True).clamp_min(1e-6).log(), _LENGTH_SD) for block in blocks]
         return parts
 
-    def _embedded(self, reading: Reading, state: Tensors) -> Tensor:
+    def _embedded(self, reading: NetworkReading, state: Tensors) -> Tensor:
         return (torch.cat([part for part, _ in self._parts(reading)], 1) - state["centre"]) * state["scale"]
 
     def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
@@ -91,7 +91,7 @@ class FeatureGP(OnBlocks):
     """
 
     stable_name = "feature_gp"
-    network_presets = {"feature_gp": {"needs": "blocks", "lengths": True, "label": "local GP on features"}}
+    network_presets = {"feature_gp": {"needs": Needs.BLOCKS, "lengths": True, "label": "local GP on features"}}
 
     inner: Scorer = field(default_factory=lambda: LocalGPScorer(noise_variance=0.1, reach=1.0))
 

@@ -7,12 +7,12 @@ from torch import Tensor
 
 from pipeline.analysis.class_quality import doubt
 from pipeline.core.storage import Tensors
-from pipeline.detection.reading import Reading
-from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.reading import NetworkReading
+from pipeline.detection.scorers.scorer import Needs, Scorer
 from pipeline.support.errors import MismatchError
 
 
-def logits_of(reading: Reading, scorer: Scorer) -> Tensor:
+def logits_of(reading: NetworkReading, scorer: Scorer) -> Tensor:
     if reading.logits is None:
         raise MismatchError(
             f"the scorer {scorer.label} needs the logits of one class for each input, and this network gives none. "
@@ -22,9 +22,9 @@ def logits_of(reading: Reading, scorer: Scorer) -> Tensor:
 
 
 class _OnLogits(Scorer):
-    needs = "logits"
+    needs = Needs.LOGITS
 
-    def takes(self, reading: Reading) -> Any:
+    def takes(self, reading: NetworkReading) -> Any:
         return logits_of(reading, self)
 
     def learn(self, features: Tensor, y: Tensor | None, seed: int) -> Tensors:
@@ -67,12 +67,15 @@ class PosteriorDoubt(_OnLogits):
     """One less the largest class probability by the probit, under the posterior that it `needs`."""
 
     stable_name = "doubt"
-    network_presets = {"laplace": {"needs": "laplace", "label": "Laplace"}, "rgpr": {"needs": "rgpr", "label": "RGPR"}}
+    network_presets = {
+        "laplace": {"needs": Needs.LAPLACE, "label": "Laplace"},
+        "rgpr": {"needs": Needs.RGPR, "label": "RGPR"},
+    }
 
-    needs: str = "laplace"
+    needs: Needs = Needs.LAPLACE
     label: str = ""
 
-    def takes(self, reading: Reading) -> Any:
+    def takes(self, reading: NetworkReading) -> Any:
         return reading.latent
 
     def score(self, features: Any) -> Tensor:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, ClassVar, Self
 
 from torch import Tensor
@@ -10,10 +11,22 @@ from torch import Tensor
 from pipeline.core.naming import Presets, presets_of
 from pipeline.core.storage import Tensors
 from pipeline.detection.learner import Learner
-from pipeline.detection.reading import Reading
 from pipeline.inference.posterior import CLOSED_FORM, Diagnostics, Posterior
 
 Call = Callable[..., Tensors]
+
+
+class Needs(StrEnum):
+    """What a scorer reads of a network, which so must be recorded or fitted. Saved detectors hold the values."""
+
+    FEATURES = "features"
+    BLOCKS = "blocks"
+    LOGITS = "logits"
+    LAPLACE = "laplace"
+    RGPR = "rgpr"
+
+
+POSTERIORS = (Needs.LAPLACE, Needs.RGPR)
 
 
 def directly(function: Call, *arguments: Any) -> Tensors:
@@ -60,8 +73,7 @@ class Scorer(Learner, ABC):
 
     # Its name in a table.
     label = ""
-    # What it reads of a network: features, blocks, logits, or the belief under laplace or rgpr.
-    needs = "features"
+    needs = Needs.FEATURES
     # As `presets`, for the names that `NetworkDetector` takes.
     network_presets: ClassVar[Presets] = {}
 
@@ -80,7 +92,7 @@ class Scorer(Learner, ABC):
         """Predictions for `features`, if it makes any, and the scores. Classes are ±1, in one column for two."""
         return None, self.score(features)
 
-    def takes(self, reading: Reading) -> Any:
+    def takes(self, reading: Any) -> Any:
         """What `learn` and `score` get of a `reading`. It is a copy, since other scorers share the reading."""
         return reading.features.clone()
 

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from pipeline.core.storage import Tensors
 from pipeline.core.tensors import cpu_float64
-from pipeline.detection.reading import Reading
+from pipeline.detection.reading import NetworkReading
 from pipeline.detection.scorers.on_logits import logits_of
-from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.scorers.scorer import Needs, Scorer
 from pipeline.support.errors import require_count
 
 _DIMENSIONS = 64
@@ -27,7 +27,7 @@ class VirtualLogit(Scorer):
 
     stable_name = "vim"
     label = "ViM"
-    needs = "logits"
+    needs = Needs.LOGITS
     network_presets = {"vim": {}}
 
     dimensions: int | None = None
@@ -36,12 +36,12 @@ class VirtualLogit(Scorer):
         if self.dimensions is not None:
             require_count("dimensions", self.dimensions)
 
-    def takes(self, reading: Reading) -> Reading:
+    def takes(self, reading: NetworkReading) -> NetworkReading:
         logits_of(reading, self)
         return reading
 
     @staticmethod
-    def _residuals(reading: Reading, state: Tensors) -> Tensor:
+    def _residuals(reading: NetworkReading, state: Tensors) -> Tensor:
         centred = reading.blocks[-1] - state["origin"]
         return (centred - centred @ state["principal"] @ state["principal"].T).norm(dim=1)
 

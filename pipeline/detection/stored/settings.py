@@ -46,7 +46,8 @@ class Packer:
         if isinstance(value, Learner):
             if not type(value).__module__.startswith("pipeline."):
                 self.own_modules.append(type(value).__module__)
-            settings, state = self.pack(value.settings()), self._put(value.saved_state())
+            settings = self.pack(value.settings())
+            state = self._put(value.saved_state())
             return {_KIND: "part", "name": value.stable_name, "settings": settings, "state": state}
         if isinstance(value, Model | Kernel):
             spec = model_spec(as_model(value))
@@ -79,7 +80,8 @@ def unpack(value: Any, tensors: Tensors, own_model: Any) -> Any:
         return [unpack(item, tensors, own_model) for item in value]
     if not isinstance(value, dict):
         return value
-    if (kind := value.get(_KIND)) is None:
+    kind = value.get(_KIND)
+    if kind is None:
         return {key: unpack(item, tensors, own_model) for key, item in value.items()}
     if kind == "model":
         return model_from_spec(value, own_model).as_given()

@@ -11,7 +11,7 @@ from torch import Tensor
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
 from pipeline.detection.calibration.conformal import Calibration
 from pipeline.detection.prediction import Predictor
-from pipeline.detection.reading import Reading
+from pipeline.detection.reading import Alarms, TableReading
 from pipeline.detection.representations.table.guards import odd_cells
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.detection.scorers.gaussian_process import GPScorer
@@ -34,36 +34,44 @@ _MODEL_NAMES = {"mlp": "MLP", "rbf_network": "RBFNetwork"}
 def _posteriors(fit: Tensors, about: dict[str, Any]) -> list[tuple[Tensors, dict[str, Any]]]:
     if about["kind"] == "laplace":
         return [(fit, about["header"] | {"posterior": "rgpr" if "taps" in about["header"] else "laplace"})]
-    judged = (asdict(judge_chains(*found[:4], Limits())) for found in about["diagnostics"])  # type: ignore[call-arg]
-    pairs = zip(fit["weights"], judged, strict=True)
-    return [({"weights": weights}, {"posterior": "sampled", "diagnostics": own}) for weights, own in pairs]
+    posteriors = []
+    for weights, measures in zip(fit["weights"], about["diagnostics"], strict=True):
+        diagnostics = asdict(judge_chains(*measures[:4], Limits()))  # type: ignore[call-arg]
+        posteriors.append(({"weights": weights}, {"posterior": "sampled", "diagnostics": diagnostics}))
+    return posteriors
 
 
 def _scorer(fit: Tensors, header: dict[str, Any], own_model: Any) -> Scorer:
-    about, spec, settings = from_json_tensor(fit["about"]), header["model"], dict(header["settings"])
-    kind, neighbours = about["kind"], settings.pop("neighbours")
-    if kind in ("knn", "mahalanobis"):
-        return (NearestNeighbours(neighbours) if kind == "knn" else Mahalanobis()).with_state(fit)
+    about = from_json_tensor(fit["about"])
+    kind = about["kind"]
+    settings = dict(header["settings"])
+    neighbours = settings.pop("neighbours")
+    if kind == "knn":
+        return NearestNeighbours(neighbours).with_state(fit)
+    if kind == "mahalanobis":
+        return Mahalanobis().with_state(fit)
+    spec = header["model"]
     spec = {"arguments": None} | spec | {"name": _MODEL_NAMES.get(spec["name"], spec["name"])}
     model = model_from_spec(spec, own_model)
     if kind in ("exact", "inducing"):
         added = {"header": json_tensor(about | {"posterior": kind}), "how": json_tensor(about["hyperparameters"])}
         return GPScorer(model, **settings).with_state(fit | added)
     state: Tensors = {}
-    for index, (tensors, own) in enumerate(_posteriors(fit, about)):
-        state |= prefixed(str(index), tensors | {"header": json_tensor(about | {"base": "laplace"} | own)})
+    for index, (tensors, description) in enumerate(_posteriors(fit, about)):
+        state |= prefixed(str(index), tensors | {"header": json_tensor(about | {"base": "laplace"} | description)})
     return PosteriorScorer(model, settings["noise_variance"], inference=UnsavedMethod()).with_state(state)
 
 
+def _unit(column: dict[str, Any]) -> str:
+    """Only a column of 0 and 1 has the variance m(1 − m) at the mean m."""
+    return FLAG if math.isclose(column["scale"] ** 2, column["centre"] * (1 - column["centre"])) else ""
+
+
 def _schema(columns: list[dict[str, Any]]) -> Schema:
-    # Only a column of 0 and 1 has the variance m(1 − m) at the mean m.
-    units = {
-        c["name"]: FLAG if math.isclose(c["scale"] ** 2, c["centre"] * (1 - c["centre"])) else ""
-        for c in columns
-        if "scale" in c
-    }
-    spelled = {label for c in columns for label in c.get("categories", ()) if label.lower() in MISSING}
-    return Schema([column["name"] for column in columns], units, not_missing=sorted(spelled))
+    units = {column["name"]: _unit(column) for column in columns if "scale" in column}
+    categories = {label for column in columns for label in column.get("categories", ())}
+    not_missing = sorted(label for label in categories if label.lower() in MISSING)
+    return Schema([column["name"] for column in columns], units, not_missing=not_missing)
 
 
 def _encoder_state(header: dict[str, Any]) -> dict[str, Any]:
@@ -84,16 +92,20 @@ class MarkedRows(TableRows):
 
     distance: float = 0.0
 
-    def read(self, inputs: pd.DataFrame) -> Reading:
-        encoder, cells = self.encoder, self.encoder.cells(inputs)
-        order, gap = [], sum(column.width for column in encoder.columns)
+    def read(self, inputs: pd.DataFrame) -> TableReading:
+        encoder = self.encoder
+        cells = encoder.cells(inputs)
+        order: list[int] = []
+        next_marker = sum(column.width for column in encoder.columns)
         for start, column in zip(encoder.starts, encoder.columns, strict=True):
-            order += [*range(start, start + column.width), *[gap] * column.has_gaps]
-            gap += column.has_gaps
+            order += range(start, start + column.width)
+            if column.has_gaps:
+                order.append(next_marker)
+                next_marker += 1
         mark = self.distance * torch.from_numpy(odd_cells(encoder, cells)[0].sum(1, keepdims=True)).sqrt()
-        return Reading(
-            torch.cat([encoder.features(cells)[:, order], mark], 1), rows=inputs, faults=faults_of(inputs, {})
-        )
+        features = torch.cat([encoder.features(cells)[:, order], mark], 1)
+        alarms = Alarms.without_guards(len(inputs))
+        return TableReading(features, rows=inputs, alarms=alarms, faults=faults_of(inputs, {}))
 
 
 @dataclass

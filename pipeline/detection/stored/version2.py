@@ -7,11 +7,11 @@ import numpy as np
 from pipeline.core.naming import class_named
 from pipeline.core.storage import Tensors, json_tensor, section
 from pipeline.detection.calibration.conformal import Calibration, Evidence
-from pipeline.detection.estimators.network_fitting import named_network_scorer
 from pipeline.detection.prediction import Predictor
 from pipeline.detection.representations.network import Activations
 from pipeline.detection.representations.table.table import TableRows
-from pipeline.detection.scorers.scorer import Scorer
+from pipeline.detection.scorers.presets import network_scorer, with_neighbours
+from pipeline.detection.scorers.scorer import Needs, Scorer
 from pipeline.detection.stored.format import Parts
 from pipeline.detection.stored.settings import as_network
 from pipeline.inference.method_specs import UnsavedMethod
@@ -22,17 +22,19 @@ NETWORK_KIND = "network detector"
 
 
 def _calibration(tensors: Tensors, penalty: float) -> Calibration:
-    scores, own, strengths = (tensors[name].numpy() for name in ("scores", "own", "strengths"))
+    scores, raw_scores, strengths = (tensors[name].numpy() for name in ("scores", "own", "strengths"))
     if np.isfinite(scores).all():
-        return Calibration(scores, own, strengths, penalty, own[[0, -1]])
+        return Calibration(scores, raw_scores, strengths, penalty, raw_scores[[0, -1]])
     # An infinite score had spoilt the threshold. The scorer's own scores are still sound.
     calm = np.zeros_like(strengths)
-    evidence = Evidence(own, calm, calm, np.zeros(len(own), bool), np.ones(len(own)))
-    return Calibration.of(evidence, float(np.ptp(own[np.isfinite(own)])) or 1.0)
+    evidence = Evidence(raw_scores, calm, calm, np.zeros(len(raw_scores), bool), np.ones(len(raw_scores)))
+    return Calibration.of(evidence, float(np.ptp(raw_scores[np.isfinite(raw_scores)])) or 1.0)
 
 
 def table_parts(tensors: Tensors, header: dict[str, Any], own_model: Any) -> Parts:
-    name, settings, state = header["scorer"], dict(header["settings"]), section("scorer", tensors)
+    name = header["scorer"]
+    settings = dict(header["settings"])
+    state = section("scorer", tensors)
     predictor = Predictor(**header["coding"])
     if name in ("gp", "posterior"):
         settings["model"] = model_from_spec(settings["model"], own_model)
@@ -41,8 +43,9 @@ def table_parts(tensors: Tensors, header: dict[str, Any], own_model: Any) -> Par
     if name == "local":
         # It held the GP that predicts.
         del settings["max_exact_rows"], settings["inducing_points"]
-        predictor = predictor if predictor.task == "none" else predictor.with_state(section("mean", state))
-        state = type(state)({key: own for key, own in state.items() if not key.startswith("mean/")})
+        if predictor.task != "none":
+            predictor = predictor.with_state(section("mean", state))
+        state = type(state)({key: tensor for key, tensor in state.items() if not key.startswith("mean/")})
     about = json_tensor(header["encoder"] | {"least_length": header["least_length"]})
     table = TableRows(Schema(**header["schema"]), header["encoder"]["scaling"])
     return {
@@ -56,9 +59,11 @@ def table_parts(tensors: Tensors, header: dict[str, Any], own_model: Any) -> Par
 
 def network_parts(tensors: Tensors, header: dict[str, Any], own_model: Any) -> Parts:
     """They kept no inputs, so they give no reasons, and their test of drift has the scores alone."""
-    options = header["options"] | ({"neighbours": 50} if header["options"]["scorer"] == "knn" else {})
-    scorer = named_network_scorer(options["scorer"], options.get("neighbours"))
-    taps = header["taps"] if scorer.needs == "blocks" else [(header["head"], True)]
+    options = dict(header["options"])
+    if options["scorer"] == "knn":
+        options["neighbours"] = 50
+    scorer = with_neighbours(network_scorer(options["scorer"]), options.get("neighbours"))
+    taps = header["taps"] if scorer.needs == Needs.BLOCKS else [(header["head"], True)]
     settings = {"network": as_network(own_model), "taps": taps, "featured": [-1]}
     return {
         "representation": Activations.restored(settings, tensors | {"header": json_tensor(header)}),

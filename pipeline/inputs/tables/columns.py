@@ -103,9 +103,7 @@ def _unit(source: RowSource, survey: Survey, way_out: str) -> str | None:
     if source.flags_bad_cells:
         return survey.unit
     index, fault = stray
-    error = source.cell_error(survey.rows[index], survey.place, survey.cells[index], f"{fault}, or set {way_out}.")
-    source.refuse_stray_cell(error, survey.has_few_values)
-    return None
+    raise source.cell_error(survey.rows[index], survey.place, survey.cells[index], f"{fault}, or set {way_out}.")
 
 
 def _first_schema(source: RowSource, wishes: Wishes, named: _Named) -> tuple[Schema, dict[str, list[str]]]:

@@ -1,6 +1,5 @@
 """Rows as a program hands them over: frames, arrays, tensors, records."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,6 +14,7 @@ from pipeline.inputs.tables.readers.typed import FrameRows
 from pipeline.inputs.tables.schema import Schema, are_positions
 from pipeline.support.errors import InputError
 from pipeline.support.text import MISSING, find_names, listed
+from pipeline.support.warning import warn
 
 
 def _as_pandas(X: Any) -> Any:
@@ -30,21 +30,33 @@ def _as_pandas(X: Any) -> Any:
     return wrapped.to_arrow().to_pandas(integer_object_nulls=True, date_as_object=False)
 
 
+def _holds_records(X: Any) -> bool:
+    """A list of dicts, or a structured array."""
+    if isinstance(X, list):
+        return bool(X) and isinstance(X[0], Mapping)
+    return bool(getattr(getattr(X, "dtype", None), "names", None))
+
+
+def _frame_of_array(X: Any) -> pd.DataFrame:
+    given = X.detach().cpu().double() if isinstance(X, Tensor) else X
+    # As objects, a list's numbers and text each keep their type.
+    dtype = object if isinstance(X, list) else None
+    array = check_array(given, dtype=dtype, ensure_all_finite=False, allow_nd=True)
+    return pd.DataFrame(array.reshape(len(array), -1).astype(array.dtype.newbyteorder("="), copy=False))
+
+
 def as_frame(X: Any) -> pd.DataFrame:
     """A dict of single values, or a Series of named ones, is one row. An array's inputs are flattened."""
     X = _as_pandas(X)
     if isinstance(X, pd.Series) and not isinstance(X.index, pd.RangeIndex):
         X = X.to_dict()
     if isinstance(X, Mapping) and not issparse(X):
-        X = pd.DataFrame([X] if any(np.ndim(value) == 0 for value in X.values()) else X)
-    elif (isinstance(X, list) and X and isinstance(X[0], Mapping)) or getattr(getattr(X, "dtype", None), "names", None):
+        is_one_row = any(np.ndim(value) == 0 for value in X.values())
+        X = pd.DataFrame([X] if is_one_row else X)
+    elif _holds_records(X):
         X = pd.DataFrame(X)
     elif not isinstance(X, pd.DataFrame):
-        given = X.detach().cpu().double() if isinstance(X, Tensor) else X
-        # As objects, a list's numbers and text each keep their type.
-        dtype = object if isinstance(X, list) else None
-        array = check_array(given, dtype=dtype, ensure_all_finite=False, allow_nd=True)
-        X = pd.DataFrame(array.reshape(len(array), -1).astype(array.dtype.newbyteorder("="), copy=False))
+        X = _frame_of_array(X)
     if X.shape[1] == 0:
         raise InputError("X needs at least one column")
     return X.infer_objects()
@@ -56,8 +68,9 @@ class GivenRows(FrameRows):
     def __init__(self, frame: pd.DataFrame, *, flags_bad_cells: bool = False) -> None:
         super().__init__(frame)
         self.flags_bad_cells = flags_bad_cells
-        if unreal := [name for name, kind in frame.dtypes.items() if kind.kind == "c"]:
-            raise InputError(f"column {unreal[0]!r} holds complex values; drop it, or turn it into real numbers")
+        for name, dtype in frame.dtypes.items():
+            if dtype.kind == "c":
+                raise InputError(f"column {name!r} holds complex values; drop it, or turn it into real numbers")
 
     def _texts(self, place: int) -> list[str]:
         column = self.frame.iloc[:, place]
@@ -65,7 +78,8 @@ class GivenRows(FrameRows):
 
     def holds_codes(self, place: int, is_whole: bool) -> bool:
         """Text is read as numbers, unless it is whole numbers that repeat, as codes do."""
-        column, texts = self.frame.iloc[:, place], self._texts(place)
+        column = self.frame.iloc[:, place]
+        texts = self._texts(place)
         has_number = any(text.lstrip("+-").isdigit() for text in set(texts))
         if is_whole and has_number and 2 * len(texts) > len(column) >= 2 * len(set(texts)):
             return True
@@ -74,19 +88,14 @@ class GivenRows(FrameRows):
     def spelled_like_missing(self, place: int) -> list[str]:
         return sorted(text for text in set(self._texts(place)) if text.lower() in MISSING - {""})
 
-    def refuse_stray_cell(self, error: InputError, has_few_values: bool) -> None:
-        """Levels such as 1, 2 and "3+" have always been fitted as categories."""
-        if not has_few_values:
-            raise error
-        warnings.warn(f"{error} Until then, the column is read as categories.", stacklevel=9)
-
 
 def _by_position(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
-    if frame.shape[1] != (count := len(schema.columns)):
+    count = len(schema.columns)
+    if frame.shape[1] != count:
         raise InputError(f"X has {frame.shape[1]} features, but OODDetector is expecting {count} features as input")
     if schema.was_sorted:
         order = f"{listed(schema.names)}, which is not the audited file's order"
-        warnings.warn(f"X has no column names, so its columns are taken as {order}", stacklevel=5)
+        warn(f"X has no column names, so its columns are taken as {order}")
     return frame.set_axis(schema.columns, axis=1)
 
 
@@ -105,7 +114,8 @@ def named_frame(X: Any, schema: Schema) -> pd.DataFrame:
 
 def typed_chunks(frame: pd.DataFrame, schema: Schema, *, flags_bad_cells: bool = False) -> Iterator[pd.DataFrame]:
     """A `named_frame`, read as the training rows were. An empty frame is one chunk."""
-    (source := FrameRows(frame)).flags_bad_cells = flags_bad_cells
+    source = FrameRows(frame)
+    source.flags_bad_cells = flags_bad_cells
     yield from (x for x, _ in source.frames(schema))
     if frame.empty:
         yield frame

@@ -219,7 +219,7 @@ def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
     if len(replicates.by_seed) > len(metrics):
         result.files["seeds.csv"] = partial(write_csv, replicates.by_seed[["seed", "network", *METRIC_COLUMNS]])
     if result.served:
-        from pipeline.run.tracking.served import model_files
+        from pipeline.run.tracking.model_files import model_files
 
         result.files |= model_files(result.served)
     outputs = Outputs(result, metrics, _labels(context, result, by_seed), replicates.key)

@@ -11,7 +11,7 @@ from pipeline.analysis.class_quality import doubt, fit_temperature
 from pipeline.core.tensors import random_rows
 from pipeline.detection.detector import Detector
 from pipeline.detection.fitting import Training
-from pipeline.detection.reading import Reading
+from pipeline.detection.reading import NetworkReading
 from pipeline.detection.representations.network import Activations
 from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
@@ -159,7 +159,7 @@ class Contenders:
     def rgpr(self) -> RGPR:
         return RGPR(self.laplace, self._statistics[0], self.variances["rgpr", 0])
 
-    def _read_batch(self, x: Tensor) -> tuple[Reading, Tensor]:
+    def _read_batch(self, x: Tensor) -> tuple[NetworkReading, Tensor]:
         seen: dict[Tap, Tensor] = {}
 
         def measure(tap: Tap, activations: Tensor) -> None:
@@ -170,7 +170,7 @@ class Contenders:
         reading = self._network.read_batch(x, self._taps[1:], measure)
         return reading, torch.stack([seen[tap] for tap in self._taps], 2)
 
-    def _read(self, x: Tensor) -> tuple[Reading, Tensor]:
+    def _read(self, x: Tensor) -> tuple[NetworkReading, Tensor]:
         """One pass through the network. It also gives RGPR's kernel values, of shape (inputs, floors, layers)."""
         readings, kernels = zip(*(self._read_batch(batch) for batch, _ in batches(x)), strict=True)
         return self._network.joined(readings), torch.cat(kernels)

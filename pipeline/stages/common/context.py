@@ -4,13 +4,13 @@ import logging
 import warnings
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from pipeline.audit.network_data import NetworkData
+from pipeline.core.cache import Cache
 from pipeline.core.storage import Tensors
 from pipeline.core.types import Dataset, Predictive, Provenance
 from pipeline.datasets.gaps import GapSplit
@@ -38,23 +38,6 @@ _STAGE_FOR = {
     UserData: ". Your own tables and arrays go with experiment=audit",
     NetworkData: ". Your own pictures and texts go with experiment=audit",
 }
-
-
-class Cache(Protocol):
-    @property
-    def folder(self) -> Path: ...
-
-    def call(self, function: Callable[..., Tensors], *arguments: Any, resumable: bool = False) -> Tensors:
-        """function(*arguments), computed once. A resumable function also gets a `checkpoint` path."""
-        ...
-
-    def seed(self, *identity: Any) -> int:
-        """A seed that depends on the run's seed and on these values alone."""
-        ...
-
-    def fingerprint(self, data: Any) -> str:
-        """A hash of all the values that it holds."""
-        ...
 
 
 def _packed_fit(method: InferenceMethod, model: Model, x: Tensor, *rest: Any) -> Tensors:

@@ -14,7 +14,7 @@ from pipeline.analysis.metrics import ood_metrics
 from pipeline.analysis.quantities import AUROC
 from pipeline.core.types import Quantity, StageResult, Table
 from pipeline.datasets.encoder_tasks import EncoderTask, Labelled
-from pipeline.detection.reading import Reading
+from pipeline.detection.reading import NetworkReading
 from pipeline.detection.representations.network import Activations
 from pipeline.detection.representations.pretrained import Pretrained
 from pipeline.detection.scorers.scorer import network_scorers
@@ -44,7 +44,7 @@ def _as_pictures(x: Any) -> list[Any]:
     return [Image.fromarray(picture.numpy()) for picture in pixels]
 
 
-def _through_encoder(context: Context, name: str, parts: Sequence[Any]) -> list[Reading]:
+def _through_encoder(context: Context, name: str, parts: Sequence[Any]) -> list[NetworkReading]:
     located = locate(name)
     pretrained = Pretrained.named(located).cached_in(context.cache.folder)
     pretrained.tapped.network.to(context.device)

@@ -5,18 +5,18 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from pipeline.detection.reading import Reading
+from pipeline.detection.reading import NetworkReading
 from pipeline.detection.scorers.random_features import softmax_weights
 
 _PRECISIONS = (1.0, 0.1, 0.01, 0.001)
 
 
-def linear_head(train: Reading, y: Tensor, validation: Reading, validation_y: Tensor) -> nn.Linear:
+def linear_head(train: NetworkReading, y: Tensor, validation: NetworkReading, validation_y: Tensor) -> nn.Linear:
     """A softmax regression on the last features. The validation inputs' likelihood chooses its prior."""
     centre = train.features.mean(0)
     scale = (train.features - centre).norm(dim=1).mean()
 
-    def with_intercept(reading: Reading) -> Tensor:
+    def with_intercept(reading: NetworkReading) -> Tensor:
         return nn.functional.pad((reading.features - centre) / scale, (0, 1), value=1.0)
 
     x, held_out = with_intercept(train), with_intercept(validation)
@@ -27,5 +27,5 @@ def linear_head(train: Reading, y: Tensor, validation: Reading, validation_y: Te
     return head.requires_grad_(False)
 
 
-def with_head(reading: Reading, head: nn.Linear) -> Reading:
+def with_head(reading: NetworkReading, head: nn.Linear) -> NetworkReading:
     return replace(reading, logits=head(reading.features), head=head)

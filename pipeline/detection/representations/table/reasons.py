@@ -179,16 +179,16 @@ def causes_of(
     reference: np.ndarray,
     relations: Relations | None,
     x: pd.DataFrame,
-    is_scorers: np.ndarray,
+    by_scorer: np.ndarray,
     has_collapsed: np.ndarray,
 ) -> list[Causes]:
-    """The causes for each of the flagged rows `x`. `is_scorers` marks those that the scorer alone would flag."""
+    """The causes for each of the flagged rows `x`. `by_scorer` marks those that the scorer alone would flag."""
     cells = encoder.cells(x)
     labels = {place: x[column.name].tolist() for place, column in encoder.categorical.items()}
     unfamiliar, outside = odd_cells(encoder, cells)
     alarm_strengths = outside + (unfamiliar == 1)
     # Where a guard alone has raised the flag, the scorer's view would name innocent columns.
-    is_unexplained = ~alarm_strengths.any(1) & is_scorers & ~has_collapsed.astype(bool)
+    is_unexplained = ~alarm_strengths.any(1) & by_scorer & ~has_collapsed.astype(bool)
     unexplained = np.flatnonzero(is_unexplained).tolist()
     broken = {}
     if relations and unexplained:

@@ -85,10 +85,6 @@ class RowSource(ABC):
         """The column's categories that its type shows to be no missing cells, as NA may be."""
         return []
 
-    def refuse_stray_cell(self, error: InputError, has_few_values: bool) -> None:
-        """For text in a training column of numbers. If this returns, the column is read as categories."""
-        raise error
-
     @property
     def note(self) -> str:
         return f"{Path(str(self.origin)).name}: {'; '.join(self.remarks.values())}."
