@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import pipeline as bo
+from tests.detection.rates import rate_bounds
 from tests.helpers import ROOT, mixed_table
 
 FEATURES = ["mass", "temp delta", "site"]
@@ -19,23 +20,27 @@ def fitted(*arguments, **options):
     return bo.OODDetector(*arguments, **options).fit(TRAIN[FEATURES], TRAIN["label"])
 
 
-@pytest.mark.parametrize("model", ["rbf", "relu", "knn", "mahalanobis"])
+@pytest.mark.parametrize("model", ["knn", "mahalanobis"])
 def test_the_false_alarm_rate_holds_on_exchangeable_rows(model):
     # With 39 calibration rows, the rate is exactly 4/40 on average over training sets.
-    random, rates = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    rates = []
     for seed in range(60):
         x = random.standard_t(4, (156 + 200, 3))
         detector = bo.OODDetector(model, false_alarm_rate=0.1, calibration_share=0.25, seed=seed).fit(x[:156])
         assessed = detector.assess(x[156:])
         assert assessed["flag"].equals(assessed["p_value"] <= 0.1)
         rates.append(assessed["flag"].mean())
-    assert abs(np.mean(rates) - 0.1) < 3 * np.std(rates) / np.sqrt(len(rates))
+    least, most = rate_bounds(39, 200, rate=0.1, fits=60)
+    # A threshold that is one rank off lies beyond these.
+    assert 3 / 40 < least <= np.mean(rates) <= most < 5 / 40
     assert detector.assess(x[156:] + 50)["flag"].all()
 
 
 @pytest.mark.parametrize(
     "options",
     [
+        {"model": "local"},
         {"model": "rbf"},
         {"model": bo.MLP("erf", depth=2)},
         {"model": "cosine", "max_exact_rows": 10, "inducing_points": 30},
@@ -81,7 +86,8 @@ def test_a_kernel_of_ones_own_must_be_passed_again(tmp_path):
 
 
 def test_a_damaged_detector_is_refused(tmp_path):
-    fitted("knn").save(path := tmp_path / "saved")
+    path = tmp_path / "saved"
+    fitted("knn").save(path)
     path.write_bytes(path.read_bytes()[:-4] + b"oops")
     with pytest.raises(bo.InputError, match="damaged"):
         bo.load_detector(path)

@@ -11,13 +11,12 @@ from scipy.stats import binom
 import pipeline as bo
 from pipeline.detection.calibration.conformal import Calibration
 from pipeline.detection.calibration.grouping import GROUPS, TIME, Grouping
-from tests.detection.tables import KINDS, copied, numbers, on_presets, series, subjects
+from tests.detection.rates import flagged, rate_bounds
+from tests.detection.tables import INDEPENDENT, KINDS, copied, numbers, on_presets, series, subjects
 
-DRAWS, BATCHES = 6, (1, 20, 500)
-
-
-def flagged(detector, rows):
-    return detector.assess(rows)["flag"].mean()
+BATCHES = (1, 1, 20, 20, 100, 500)
+# Dependent rows have no exact law. This is twice the rate.
+MOST_WHERE_DEPENDENT = 0.1
 
 
 def fitted(x, **arguments):
@@ -27,24 +26,36 @@ def fitted(x, **arguments):
     return detector, " ".join(str(warning.message) for warning in caught if warning.category is UserWarning)
 
 
+def test_the_bounds_exclude_twice_the_rate():
+    least, most = rate_bounds(600, 1000)
+    assert 0.01 < least < 0.05 < most < 0.1
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_rate_and_the_level_of_drift_hold(kind):
-    (make, arguments), random, rates, p_values = KINDS[kind], np.random.default_rng(0), [], []
-    for draw in range(DRAWS):
-        detector = bo.OODDetector(calibration_share=0.3 if draw % 2 else None)
-        detector.fit(make(random, 600 if arguments else 250), **arguments)
-        rates.append(flagged(detector, make(random, 500)))
-        p_values += [detector.drift(make(random, rows)).p_value for rows in BATCHES]
-    assert 0.005 < np.mean(rates) < 0.05 + 2.5 * np.std(rates, ddof=1) / np.sqrt(DRAWS)
+    make, arguments = KINDS[kind]
+    random = np.random.default_rng(0)
+    # Each has 600 calibration rows.
+    cross_validated = bo.OODDetector().fit(make(random, 600), **arguments)
+    split = bo.OODDetector(calibration_share=0.5).fit(make(random, 1200), **arguments)
+    rates = [flagged(detector, make(random, 1000)) for detector in (cross_validated, split)]
+    if kind in INDEPENDENT:
+        assert max(rates) <= rate_bounds(600, 1000)[1]
+    # Ties and caution lower the rate, but a detector that flags nothing is of no use.
+    assert 0.005 < np.mean(rates) <= MOST_WHERE_DEPENDENT
+    p_values = [detector.drift(make(random, rows)).p_value for detector in (cross_validated, split) for rows in BATCHES]
     assert np.sum(np.array(p_values) <= 0.05) <= binom.isf(0.01, len(p_values), 0.05)
 
 
 @pytest.mark.parametrize("kind", ["presets", "copies", "subjects", "series"])
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_caution_leaves_faults_and_drift_visible_and_training_rows_do_not_drift(kind):
-    (make, arguments), random = KINDS[kind], np.random.default_rng(0)
-    detector, new = bo.OODDetector().fit(x := make(random, 1500), **arguments), make(random, 1000)
+    make, arguments = KINDS[kind]
+    random = np.random.default_rng(0)
+    x = make(random, 1500)
+    detector = bo.OODDetector().fit(x, **arguments)
+    new = make(random, 1000)
     assert detector.drift(x).p_value > 0.5
     assert flagged(detector, new.assign(a=new["a"] + 10)) > 0.95
     assert detector.drift(new.assign(a=new["a"] + 2)).p_value < 0.01
@@ -75,7 +86,7 @@ def test_repeats_are_named_and_can_be_declared_independent():
 
 def test_frequent_combinations_of_levels_are_no_copies():
     city = np.random.default_rng(0).integers(12, size=1000)
-    x = pd.DataFrame({name: [f"{name} {own}" for own in city] for name in ("city", "code", "region")})
+    x = pd.DataFrame({name: [f"{name} {number}" for number in city] for name in ("city", "code", "region")})
     detector, warned = fitted(x)
     assert (warned, flagged(detector, x.assign(code="code 3")[city != 3])) == ("", 1)
 

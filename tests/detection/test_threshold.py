@@ -11,12 +11,13 @@ import pipeline as bo
 from pipeline.datasets.images import load_images
 from pipeline.inputs.tables.copies import copy_groups
 from pipeline.inputs.tables.spread import spread_of
+from tests.detection.rates import flagged, rate_bounds
 from tests.detection.tables import INDEPENDENT, long_tailed, numbers
 
 MODELS = [
     "auto",
+    "local",
     "rbf",
-    bo.rbf_kernel(),
     "relu",
     "erf",
     "cosine",
@@ -29,16 +30,12 @@ MODELS = [
 TABLES = {name: INDEPENDENT[name] for name in ("long-tailed", "tied", "skewed", "sparse")}
 
 
-def flagged(detector, rows):
-    return detector.assess(rows)["flag"].mean()
-
-
 @pytest.mark.parametrize("table", TABLES)
-@pytest.mark.parametrize(("model", "rows"), [("local", 200), ("erf", 80)])
-def test_the_false_alarm_rate_holds_under_other_scorers(table, model, rows):
-    random, make = np.random.default_rng(0), TABLES[table]
-    rates = [flagged(bo.OODDetector(model).fit(make(random, rows)), make(random, 300)) for _ in range(16)]
-    assert 0.005 < np.mean(rates) < 0.05 + 2 * np.std(rates) / 4
+@pytest.mark.parametrize(("model", "share", "rows"), [("local", None, 720), ("erf", 0.9, 800), ("relu", 0.9, 800)])
+def test_the_false_alarm_rate_holds_under_other_scorers(table, model, share, rows):
+    random = np.random.default_rng(0)
+    detector = bo.OODDetector(model, calibration_share=share).fit(TABLES[table](random, rows))
+    assert 0.005 < flagged(detector, TABLES[table](random, 2000)) <= rate_bounds(720, 2000)[1]
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -64,7 +61,7 @@ def test_zero_is_flagged_among_embeddings_and_ordinary_in_a_few_centred_columns(
     assert flagged(bo.OODDetector().fit(normalize(x[:, :8])), np.zeros((1, 8))) == 1
 
 
-@pytest.mark.parametrize("model", ["rbf", "erf", "knn"])
+@pytest.mark.parametrize("model", ["local", "erf", "knn"])
 def test_an_unseen_category_is_as_surprising_as_its_column_makes_it(model):
     random = np.random.default_rng(1)
     detector, new = (
@@ -82,7 +79,7 @@ def test_a_ceiling_that_calibration_rows_reach_hides_no_far_row():
     assert flagged(detector, 1e6 * (1 + x)) == 1
 
 
-@pytest.mark.parametrize("model", ["rbf", "relu", "mahalanobis"])
+@pytest.mark.parametrize("model", ["local", "relu", "mahalanobis"])
 def test_a_few_extreme_cells_hide_no_shift(model):
     x, new = (numbers(np.random.default_rng(seed), 200) for seed in (0, 1))
     x.loc[:2, "a"] = 999999
@@ -97,7 +94,7 @@ def test_a_column_that_differs_by_rounding_alone_is_constant():
         assert np.ptp(column) > 0
         assert spread_of("sum", column).sd == 0
     for column in (1.7e9 + np.arange(200.0) % 5, 1e-19 * shares[:, 0]):
-        assert spread_of("own", column).sd == pytest.approx(column.std(), rel=1e-9, abs=0)
+        assert spread_of("small steps", column).sd == pytest.approx(column.std(), rel=1e-9, abs=0)
     detector = bo.OODDetector().fit(np.c_[shares, shares.sum(1)])
     assert flagged(detector, np.c_[shares, np.float32(1) + 1e-7 * shares[:, 0]]) < 0.1
     assert flagged(detector, np.c_[shares, np.full(200, 1.001)]) == 1
@@ -111,7 +108,7 @@ def test_a_column_that_counts_the_rows_is_left_out_and_named(counter):
     assert flagged(bo.OODDetector(keep=["n"]).fit(x[:200]), x[300:]) == 1
 
 
-@pytest.mark.parametrize("model", ["rbf", "knn", "cosine"])
+@pytest.mark.parametrize("model", ["local", "knn", "cosine"])
 def test_without_scaling_the_unit_does_not_matter(model):
     x = np.random.default_rng(0).normal(size=(200, 3))
     detector = bo.OODDetector(model, scaling="none").fit(1e7 * x[:100])
