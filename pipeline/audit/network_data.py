@@ -12,7 +12,7 @@ from pipeline.core.tensors import at_most
 from pipeline.core.types import Provenance
 from pipeline.encoders.hub import locate
 from pipeline.inputs.handed_items import items_at
-from pipeline.inputs.item import Columns, Item
+from pipeline.inputs.item import Item, ItemColumns
 from pipeline.inputs.pictures.picture import Picture
 from pipeline.inputs.tables.columns import names_in
 from pipeline.inputs.tables.readers.source import ReadOptions
@@ -47,7 +47,9 @@ class NetworkData:
     provenance: Provenance = field(default_factory=Provenance)
 
 
-def _read(kind: type[Item], path: Path, columns: Columns, most: int, role: str, provenance: Provenance) -> list[Item]:
+def _read(
+    kind: type[Item], path: Path, columns: ItemColumns, most: int, role: str, provenance: Provenance
+) -> list[Item]:
     items = list(items_at(kind, path, columns, lambda text: provenance.notes.append(f"{text}.")))
     if not items:
         raise InputError(f"{path} holds no {kind.kind}")
@@ -61,7 +63,7 @@ def _read(kind: type[Item], path: Path, columns: Columns, most: int, role: str, 
 
 def _data(
     kind: type[Item],
-    columns: Columns,
+    columns: ItemColumns,
     path: str,
     ood_path: str | None,
     encoder: str,
@@ -79,7 +81,7 @@ def _data(
     inputs = _read(kind, Path(str(path)).expanduser().absolute(), columns, max_inputs, "data", provenance)
     if ood_path is not None:
         # The header's row and the sheet belong to one file.
-        other = Columns(columns.texts, options=columns.options._replace(sheet=None, header_row=None))
+        other = ItemColumns(columns.texts, options=columns.options._replace(sheet=None, header_row=None))
         file = Path(str(ood_path)).expanduser().absolute()
         ood[file.name] = _read(kind, file, other, max_inputs, "OOD", provenance)
     located = locate(str(encoder), revision and str(revision))
@@ -99,7 +101,7 @@ def _data(
 
 def images(**settings: Any) -> NetworkData:
     """A folder of pictures, whose subfolders are their classes."""
-    return _data(Picture, Columns(), **settings)
+    return _data(Picture, ItemColumns(), **settings)
 
 
 def texts(
@@ -114,7 +116,7 @@ def texts(
     """A table's `column` with any classes in `target`, the lines of a text file, or a folder of text files."""
     options = ReadOptions(None, delimiter, encoding, sheet, header_row)
     names = [None if name is None else str(name) for name in (column, target)]
-    return _data(Text, Columns(names[0], names[1], options=options), **settings)
+    return _data(Text, ItemColumns(names[0], names[1], options=options), **settings)
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def _write(path: Path, encoding: np.ndarray) -> None:
 
 
 @dataclass(frozen=True)
-class Encodings:
+class EncodingCache:
     """One safetensors file for each input and `reader`, which names an encoder, its revision and its layers.
 
     A file is whole or absent, so processes share the `folder` without a lock. A damaged or unwritable cache costs

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from torch import nn
 
-from pipeline.encoders.hub import Located
+from pipeline.encoders.hub import EncoderLocation
 from pipeline.inputs.item import Item
 from pipeline.networks.arguments import Inputs
 
@@ -52,9 +52,9 @@ class Encoder(ABC):
 
     # The kind of inputs that it takes, and how many of their windows are held at a time.
     kind: ClassVar[str]
-    held_at_once: ClassVar[int]
+    windows_in_memory: ClassVar[int]
 
-    located: Located
+    located: EncoderLocation
     network: nn.Module
     processor: Any
     preparation: Preparation
@@ -79,7 +79,7 @@ class Encoder(ABC):
         """Prepared for inputs like these."""
         return self
 
-    def adopted(self, picture_or_text: Any, /) -> Item:
+    def with_preparation(self, picture_or_text: Any, /) -> Item:
         """The input as this encoder opens it."""
         return picture_or_text
 

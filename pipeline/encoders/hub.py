@@ -12,7 +12,7 @@ from pipeline.support.offline import is_offline
 _MODEL_SUFFIXES = {".json", ".txt", ".model", ".safetensors", ".bin"}
 
 
-class Located(NamedTuple):
+class EncoderLocation(NamedTuple):
     """`name` is the hub's, or a folder's absolute path. `revision` is the hub's commit, or a hash of the folder."""
 
     name: str
@@ -86,14 +86,14 @@ def unavailable(name: str, revision: str | None, cause: Exception) -> InputError
     )
 
 
-def locate(name: str | Path, revision: str | None = None) -> Located:
+def locate(name: str | Path, revision: str | None = None) -> EncoderLocation:
     """Without a `revision`, the hub's latest. A commit that is in the cache needs no connection."""
     library("transformers")
     folder = Path(name).expanduser()
     if folder.is_dir():
         if not (folder / "config.json").is_file():
             raise InputError(f"{folder} is no model's folder: it lacks config.json. save_pretrained writes one")
-        return Located(str(folder.resolve()), _folder_revision(folder))
+        return EncoderLocation(str(folder.resolve()), _folder_revision(folder))
     if folder.is_absolute() or str(name).startswith("."):
         raise InputError(
             f"the encoder's folder {folder} does not exist. If a saved detector's has moved, name its new place: "
@@ -106,4 +106,4 @@ def locate(name: str | Path, revision: str | None = None) -> Located:
     except Exception as error:
         raise unavailable(str(name), revision, error) from error
     # The cache keeps a commit's files in a folder of its name.
-    return Located(str(name), Path(config).parent.name)
+    return EncoderLocation(str(name), Path(config).parent.name)

@@ -13,7 +13,7 @@ from torch import nn
 
 from pipeline.encoders import sentence_models
 from pipeline.encoders.encoder import Encoder, Preparation
-from pipeline.encoders.hub import Located, library, unavailable
+from pipeline.encoders.hub import EncoderLocation, library, unavailable
 from pipeline.encoders.picture_encoder import PictureEncoder
 from pipeline.encoders.text_encoder import TextEncoder
 from pipeline.support.errors import InputError
@@ -30,7 +30,7 @@ _KIND_OF_INPUT = {"pixel_values": "images", "input_ids": "texts"}
 
 
 @contextmanager
-def _loading(located: Located) -> Iterator[dict[str, Any]]:
+def _loading(located: EncoderLocation) -> Iterator[dict[str, Any]]:
     """Yields the arguments of `from_pretrained`, which never let a model run code of its own."""
     messages = library("transformers").logging
     with ExitStack() as undo:
@@ -89,7 +89,7 @@ def _unmask(network: Any) -> None:
     network.register_forward_pre_hook(in_order, with_kwargs=True)
 
 
-def _head_loader(located: Located, arguments: dict[str, Any]) -> str | None:
+def _head_loader(located: EncoderLocation, arguments: dict[str, Any]) -> str | None:
     """The name of transformers' class that loads a classifier with its head. None for any other model."""
     config = library("transformers").AutoConfig.from_pretrained(located.name, **arguments)
     architecture = config.architectures[0] if config.architectures else ""
@@ -99,7 +99,7 @@ def _head_loader(located: Located, arguments: dict[str, Any]) -> str | None:
     return None
 
 
-def _load_model(located: Located, loader: str, arguments: dict[str, Any]) -> Any:
+def _load_model(located: EncoderLocation, loader: str, arguments: dict[str, Any]) -> Any:
     auto_class = getattr(library("transformers"), loader)
     model, report = auto_class.from_pretrained(located.name, output_loading_info=True, **arguments)
     missing = sorted(name for name in report["missing_keys"] if "pooler" not in name)
@@ -132,7 +132,7 @@ def _position_limit(network: Any) -> int | None:
     return positions if padding is None else positions - padding - 1
 
 
-def _token_limit(located: Located, network: Any, tokeniser: Any, declared: int | None) -> int:
+def _token_limit(located: EncoderLocation, network: Any, tokeniser: Any, declared: int | None) -> int:
     """The most tokens in a window. A `declared` limit overrules all others but that of the positions."""
     # A tokeniser without a limit gives a number too large for an index.
     if declared and declared < 2**31:
@@ -149,7 +149,7 @@ def _token_limit(located: Located, network: Any, tokeniser: Any, declared: int |
     return min(limits)
 
 
-def _text_encoder(located: Located, network: Any, tokeniser: Any, preparation: Preparation) -> TextEncoder:
+def _text_encoder(located: EncoderLocation, network: Any, tokeniser: Any, preparation: Preparation) -> TextEncoder:
     if len(tokeniser) <= len(tokeniser.all_special_tokens):
         raise InputError(f"the encoder {located.name} has no tokeniser's files; save_pretrained writes them")
     # A decoder has no token for padding, and its classifier finds the last real token by that one.
@@ -160,7 +160,7 @@ def _text_encoder(located: Located, network: Any, tokeniser: Any, preparation: P
     return TextEncoder(located, network, tokeniser, replace(preparation, most_tokens=limit))
 
 
-def _kind_taken(located: Located, network: Any, needed: str | None) -> str:
+def _kind_taken(located: EncoderLocation, network: Any, needed: str | None) -> str:
     kind = _KIND_OF_INPUT.get(network.main_input_name)
     if kind is None or needed not in (None, kind):
         raise InputError(
@@ -169,7 +169,7 @@ def _kind_taken(located: Located, network: Any, needed: str | None) -> str:
     return kind
 
 
-def load_encoder(located: Located, kind: str | None = None, saved: Preparation | None = None) -> Encoder:
+def load_encoder(located: EncoderLocation, kind: str | None = None, saved: Preparation | None = None) -> Encoder:
     """`kind` is images or texts, if the caller knows which it needs. A `saved` preparation overrules the files."""
     transformers = library("transformers")
     preparation = saved or Preparation()

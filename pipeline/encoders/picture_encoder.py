@@ -32,7 +32,7 @@ def _thumbnail(picture: Image.Image) -> np.ndarray:
 
 class PictureEncoder(Encoder):
     kind = "images"
-    held_at_once = 64
+    windows_in_memory = 64
 
     def examples(self) -> list[Any]:
         rows, columns = np.indices((96, 96))
@@ -49,7 +49,7 @@ class PictureEncoder(Encoder):
         scales = scales_for([span for span in spans if span])
         return replace(self, preparation=replace(self.preparation, scales=scales))
 
-    def adopted(self, picture: Picture, /) -> Picture:
+    def with_preparation(self, picture: Picture, /) -> Picture:
         return replace(picture, scales=self.preparation.scales, whole=self.preparation.whole)
 
     def _processed(self, picture: Image.Image, **options: bool) -> Tensor:

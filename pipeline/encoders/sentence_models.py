@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from pipeline.encoders.encoder import Preparation
-from pipeline.encoders.hub import Located, library
+from pipeline.encoders.hub import EncoderLocation, library
 from pipeline.encoders.text_encoder import TextEncoder
 from pipeline.networks.weights import are_alike
 from pipeline.support.errors import InputError
@@ -17,7 +17,7 @@ def _modules() -> Any:
     return library("sentence_transformers.sentence_transformer.modules")
 
 
-def load(located: Located, arguments: dict[str, Any]) -> Any:
+def load(located: EncoderLocation, arguments: dict[str, Any]) -> Any:
     """None for an encoder that lacks that library's files."""
     if located.file("modules.json") is None:
         return None

@@ -44,7 +44,7 @@ def _count_letters(text: str) -> int:
 
 class TextEncoder(Encoder):
     kind = "texts"
-    held_at_once = 1024
+    windows_in_memory = 1024
 
     @property
     def most_tokens(self) -> int:

@@ -9,7 +9,7 @@ import pandas as pd
 from torch import Tensor
 
 from pipeline.inputs.folders import Note
-from pipeline.inputs.item import Columns, Item
+from pipeline.inputs.item import Item, ItemColumns
 from pipeline.inputs.pictures.picture import Picture
 from pipeline.inputs.texts.files import column_of_texts
 from pipeline.inputs.texts.text import Text
@@ -19,7 +19,7 @@ from pipeline.support.text import find_names, listed
 KINDS: dict[str, type[Item]] = {kind.kind: kind for kind in (Picture, Text)}
 
 
-def items_at(kind: type[Item], path: str | Path, columns: Columns, note: Note) -> Iterator[Item]:
+def items_at(kind: type[Item], path: str | Path, columns: ItemColumns, note: Note) -> Iterator[Item]:
     path = Path(path).expanduser()
     if not path.exists():
         raise InputError(f"{path} does not exist")
@@ -59,7 +59,7 @@ def _stream(kind: type[Item], given: Iterable[Any]) -> Iterator[Item]:
         yield value if isinstance(value, Item) else kind.of(value, place)
 
 
-def given_items(kind: type[Item], given: Any, columns: Columns, note: Note) -> Iterable[Item]:
+def given_items(kind: type[Item], given: Any, columns: ItemColumns, note: Note) -> Iterable[Item]:
     """A Series where the inputs have names: a folder's paths, a file's rows, or a frame's index. Else a stream."""
     if kind.is_path(given):
         return _by_place(list(items_at(kind, given, columns, note)))

@@ -11,7 +11,7 @@ from pipeline.inputs.tables.readers.source import ReadOptions
 
 
 @dataclass(frozen=True)
-class Columns:
+class ItemColumns:
     """Where a table has its `texts` and any classes, and the columns to `keep` beside their scores.
 
     `groups` and `time` each name a column. For a folder, each is a regular expression that finds them in a path.
@@ -58,11 +58,11 @@ class Item(ABC):
 
     @classmethod
     @abstractmethod
-    def at(cls, path: Path, columns: Columns, note: Note) -> Iterator[Self]:
+    def at(cls, path: Path, columns: ItemColumns, note: Note) -> Iterator[Self]:
         """Those in a file or a folder, in a fixed order. What is passed over goes to `note`."""
 
     @classmethod
-    def in_folder(cls, folder: Path, columns: Columns, note: Note) -> Iterator[Self]:
+    def in_folder(cls, folder: Path, columns: ItemColumns, note: Note) -> Iterator[Self]:
         """One for each file."""
         for relative in files_in(folder, cls.suffixes, cls.plural, note):
             name = printable(relative)

@@ -13,13 +13,13 @@ import pandas as pd
 
 from pipeline.core.types import Provenance
 from pipeline.inputs.handed_items import items_at
-from pipeline.inputs.item import Columns
+from pipeline.inputs.item import ItemColumns
 from pipeline.inputs.tables.columns import Wishes, names_in, read_columns
 from pipeline.inputs.tables.declared_bounds import Bounds, checked_bounds, sound_rows
 from pipeline.inputs.tables.readers.arrays import load_arrays, pick_array
+from pipeline.inputs.tables.readers.frame_rows import FrameRows
 from pipeline.inputs.tables.readers.opening import open_rows
 from pipeline.inputs.tables.readers.source import ReadOptions, RowSource
-from pipeline.inputs.tables.readers.typed import FrameRows
 from pipeline.inputs.tables.schema import FAULT, Schema, are_positions
 from pipeline.inputs.tables.survey import require_room
 from pipeline.inputs.tables.times import as_times
@@ -272,7 +272,7 @@ def arrays(
 def _lines_of(path: str | Path | None) -> list[str] | None:
     if path is None:
         return None
-    return [line.source for line in items_at(Text, _as_path(path), Columns(), log.info)]
+    return [line.source for line in items_at(Text, _as_path(path), ItemColumns(), log.info)]
 
 
 def inputs(

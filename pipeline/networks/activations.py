@@ -21,10 +21,10 @@ from pipeline.networks.heads import (
     ONE_TOKEN,
     SQUASHED,
     chosen_tokens,
-    find_ending,
+    find_head,
     main_output,
 )
-from pipeline.networks.hooks import OUTPUT, Tap, Visit, forward, own_name, require_loaded, submodule
+from pipeline.networks.hooks import OUTPUT, Tap, Visit, forward, require_loaded, submodule, unwrapped_name
 from pipeline.networks.pooling import Pooling, find_poolings
 from pipeline.networks.weights import are_alike, saved_weights, with_weights
 from pipeline.support.errors import InputError
@@ -79,7 +79,7 @@ class TappedNetwork:
     pools : bool
         Whether activations with a token axis are read as their mean over the real tokens.
     form : str
-        The form of its `Ending`.
+        The form of its `Head`.
     lengths : str, optional
         Without a mask, the input of this name tells the real tokens.
     padding : int, optional
@@ -111,21 +111,21 @@ class TappedNetwork:
     def of(
         cls, network: nn.Module, example: Tensor | Inputs, *, is_linear: bool = True, has_head: bool | None = None
     ) -> "TappedNetwork":
-        """If it `is_linear`, any other ending is refused."""
+        """If it `is_linear`, any other head is refused."""
         require_loaded(network)
         x = _as_taken(network, Inputs.of(example)[: _EXAMPLES + 1])
         x = replace(x, lengths=x.name_of_lengths(), padding=_padding_token(network, x))
-        ending = find_ending(unwrapped(network), x, has_head)
+        head = find_head(unwrapped(network), x, has_head)
         if is_linear:
-            ending.require_linear()
+            head.require_linear()
         takes_named_tokens = x.style != "position" and not x.first.is_floating_point()
         return cls(
             network,
-            ending.head,
+            head.layer,
             inputs=len(x.tensors) if x.style == "position" else None,
             shape=tuple(x.first.shape[1:]),
             pools=x.kept_tokens is not None or takes_named_tokens,
-            form=ending.form,
+            form=head.form,
             lengths=x.lengths,
             padding=x.padding,
             has_class_token=_has_class_token(network, x),
@@ -134,17 +134,17 @@ class TappedNetwork:
         )
 
     @classmethod
-    def with_batches(cls, network: nn.Module, train: Any, **ending: Any) -> tuple["TappedNetwork", Inputs, Batches]:
+    def with_batches(cls, network: nn.Module, train: Any, **options: Any) -> tuple["TappedNetwork", Inputs, Batches]:
         """The network as its training data show it, some of their inputs, and all their batches."""
         if not isinstance(network, nn.Module):
             raise InputError(f"the network must be a torch.nn.Module, not {type(network).__name__}")
         stream = input_batches(train, Signature.of(network))
         first_x, first_y = next(stream)
-        tapped = cls.of(network, first_x, **ending)
-        batches = ((tapped.marked(x), y) for x, y in chain([(first_x, first_y)], stream))
-        return tapped, tapped.marked(first_x[:_EXAMPLES]), batches
+        tapped = cls.of(network, first_x, **options)
+        batches = ((tapped.with_padding_marked(x), y) for x, y in chain([(first_x, first_y)], stream))
+        return tapped, tapped.with_padding_marked(first_x[:_EXAMPLES]), batches
 
-    def marked(self, x: Inputs) -> Inputs:
+    def with_padding_marked(self, x: Inputs) -> Inputs:
         """As this network takes them, with what tells their real tokens."""
         if x.style == "dict" and self.inputs == 1:
             x = x.main() or x
@@ -178,7 +178,7 @@ class TappedNetwork:
     def batches(self, data: Any) -> Batches:
         """New data, checked against the training data."""
         for given, y in input_batches(data, Signature.of(self.network), self.inputs):
-            x = self.marked(given)
+            x = self.with_padding_marked(given)
             self._require_batch_axis(x)
             self._require_same_padding(x)
             yield x, y
@@ -204,7 +204,7 @@ class TappedNetwork:
         return tensors, header
 
     @classmethod
-    def around(cls, network: nn.Module, tensors: Tensors, header: dict[str, Any]) -> "TappedNetwork":
+    def restored(cls, network: nn.Module, tensors: Tensors, header: dict[str, Any]) -> "TappedNetwork":
         """The saved weights go into a copy of the network, which must then compute what the saved one did."""
         saved = {name: header[name] for name in _SAVED if name in header}
         saved["poolings"] = {Tap(*tap): Pooling(*pooling) for tap, pooling in header.get("poolings", ())}
@@ -254,20 +254,20 @@ class TappedNetwork:
 
     def run(self, x: Tensor | Inputs, taps: Sequence[Tap] = (), visit: Visit | None = None) -> tuple[Tensor, Tensor]:
         """Its last features and its outputs, in float64 on the CPU. Without a row of outputs, those have no column."""
-        x = self.marked(Inputs.of(x))
+        x = self.with_padding_marked(Inputs.of(x))
         head_output = Tap(self.head, reads_input=False)
-        ending_taps = [self.last]
+        head_taps = [self.last]
         if self.form in (SQUASHED, ONE_TOKEN):
-            ending_taps.append(head_output)
+            head_taps.append(head_output)
         seen: dict[Tap, Tensor] = {}
 
         def dispatch(tap: Tap, value: Tensor) -> None:
-            if tap in ending_taps:
+            if tap in head_taps:
                 seen[tap] = value.clone()
             if visit and tap in taps:
                 visit(tap, self._over_tokens(tap, value, x))
 
-        all_taps = list(dict.fromkeys([*ending_taps, *taps]))
+        all_taps = list(dict.fromkeys([*head_taps, *taps]))
         outputs = main_output(forward(self.network, x, all_taps, dispatch))
         features = seen[self.last] if self.has_head else outputs
         if len(features) != len(x) or features.ndim < 2 or (self.form == LINEAR and features.ndim > 2):
@@ -310,9 +310,9 @@ class TappedNetwork:
     def _named_taps(self, names: Sequence[str], x: Inputs) -> list[Tap]:
         known = [name for name, _ in unwrapped(self.network).named_modules() if name]
         for name in names:
-            if own_name(self.network, name) not in known:
+            if unwrapped_name(self.network, name) not in known:
                 raise InputError(f"the network has no layer {name!r}; its layers are {', '.join(known[:40])}")
-        taps = list(dict.fromkeys(Tap(own_name(self.network, name), reads_input=False) for name in names))
+        taps = list(dict.fromkeys(Tap(unwrapped_name(self.network, name), reads_input=False) for name in names))
         usable = self._usable(taps, x)
         for tap in taps:
             if tap not in usable:

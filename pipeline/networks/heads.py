@@ -11,7 +11,7 @@ from pipeline.networks.arguments import Inputs
 from pipeline.networks.hooks import Tap, first_tensor, forward
 from pipeline.support.errors import InputError
 
-# The forms of an ending, by what the network returns. Saved files hold these words.
+# The forms of a head, by what the network returns. Saved files hold these words.
 LINEAR = "linear"  # the head's output
 RESCALED = "rescaled"  # that, over a temperature
 SQUASHED = "squashed"  # that, through a softmax or a sigmoid
@@ -24,10 +24,10 @@ _HEAD_LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _SQUASHES = {"softmax": lambda f: f.softmax(1), "log-softmax": lambda f: f.log_softmax(1), "sigmoid": torch.sigmoid}
 
 
-class Ending(NamedTuple):
-    """`head` names the last layer, and is empty for a network that returns features."""
+class Head(NamedTuple):
+    """`layer` names the last layer, and is empty for a network that returns features."""
 
-    head: str
+    layer: str
     form: str
     squash: str = ""
 
@@ -76,23 +76,23 @@ def _is_rescaled(logits: Tensor, output: Tensor) -> bool:
     return bool(slope > 0 and (y - slope * x).norm() <= rounding * y.norm())
 
 
-def _ending_at(name: str, logits: Tensor, output: Tensor) -> Ending | None:
+def _head_at(name: str, logits: Tensor, output: Tensor) -> Head | None:
     """None unless the network's `output` is made from the `logits` of the layer of this name."""
     if logits.ndim == 3 and output.shape == (logits.shape[0], logits.shape[2]):
         is_of_one_token = torch.equal(logits[chosen_tokens(logits, output)], output)
-        return Ending(name, ONE_TOKEN) if is_of_one_token else None
+        return Head(name, ONE_TOKEN) if is_of_one_token else None
     if logits.ndim != 2 or logits.numel() != output.numel():
         return None
     output = output.reshape(logits.shape).to(logits.dtype)
     if torch.equal(logits, output):
-        return Ending(name, LINEAR)
+        return Head(name, LINEAR)
     for squash, function in _SQUASHES.items():
         if torch.allclose(function(logits), output, atol=1e-6):
-            return Ending(name, SQUASHED, squash)
-    return Ending(name, RESCALED) if _is_rescaled(logits, output) else None
+            return Head(name, SQUASHED, squash)
+    return Head(name, RESCALED) if _is_rescaled(logits, output) else None
 
 
-def find_ending(network: nn.Module, x: Inputs, has_head: bool | None = None) -> Ending:
+def find_head(network: nn.Module, x: Inputs, has_head: bool | None = None) -> Head:
     """Unless it is known that it `has_head`, outputs that are neither named logits nor a layer's are features."""
     layers = {name: module for name, module in network.named_modules() if isinstance(module, _HEAD_LAYERS)}
     calls: list[tuple[str, Tensor]] = []
@@ -111,15 +111,15 @@ def find_ending(network: nn.Module, x: Inputs, has_head: bool | None = None) -> 
     names_logits = _field(returned, "logits") is not None
     names_only_features = not names_logits and _field(returned, "last_hidden_state") is not None
     if has_head is False or not calls or names_only_features:
-        return Ending("", FEATURES)
+        return Head("", FEATURES)
     for name, value in reversed(calls):
         if isinstance(layers[name], nn.Linear):
-            ending = _ending_at(name, value, output)
-            if ending is not None:
-                return ending
+            head = _head_at(name, value, output)
+            if head is not None:
+                return head
     last_layer, last_value = calls[-1]
     if names_logits or has_head:
-        return Ending(last_layer, EACH_PLACE if output.ndim > 2 else INDIRECT)
+        return Head(last_layer, EACH_PLACE if output.ndim > 2 else INDIRECT)
     if output.ndim > 2 and torch.equal(last_value, output):
-        return Ending(last_layer, EACH_PLACE)
-    return Ending("", FEATURES)
+        return Head(last_layer, EACH_PLACE)
+    return Head("", FEATURES)

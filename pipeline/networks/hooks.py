@@ -33,7 +33,7 @@ Visit = Callable[[Tap, Tensor], None]
 OUTPUT = Tap("", False)
 
 
-def own_name(network: nn.Module, name: str) -> str:
+def unwrapped_name(network: nn.Module, name: str) -> str:
     """The name within the network itself, whether or not DataParallel or torch.compile had wrapped it."""
     if name.partition(".")[0] in unwrapped(network)._modules:
         return name
@@ -42,7 +42,7 @@ def own_name(network: nn.Module, name: str) -> str:
 
 def submodule(network: nn.Module, name: str) -> nn.Module:
     try:
-        return unwrapped(network).get_submodule(own_name(network, name))
+        return unwrapped(network).get_submodule(unwrapped_name(network, name))
     except AttributeError as error:
         raise InputError(f"the network has no layer {name!r}") from error
 

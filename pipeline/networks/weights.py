@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from pipeline.core.storage import Tensors, load_parameters, prefixed, section
 from pipeline.networks.arguments import unwrapped
-from pipeline.networks.hooks import own_name, require_loaded
+from pipeline.networks.hooks import require_loaded, unwrapped_name
 
 # Another device rounds differently. Outputs may differ by shares of their spread over the inputs, and of their size.
 _SHARE_OF_SPREAD = 0.01
@@ -26,7 +26,7 @@ def saved_weights(network: nn.Module) -> Tensors:
 
 def _saved_section(part: str, tensors: Tensors, network: nn.Module) -> Tensors:
     """Under the names that they have within the network, whatever had wrapped the saved one."""
-    return {own_name(network, name): tensor for name, tensor in section(part, tensors).items()}
+    return {unwrapped_name(network, name): tensor for name, tensor in section(part, tensors).items()}
 
 
 def with_weights(network: nn.Module, tensors: Tensors, dtype: torch.dtype) -> nn.Module:
@@ -45,7 +45,7 @@ def with_weights(network: nn.Module, tensors: Tensors, dtype: torch.dtype) -> nn
     return network
 
 
-def edits_of(network: nn.Module) -> int:
+def weights_version(network: nn.Module) -> int:
     """A count that rises as its weights or buffers are trained or loaded. Reading it costs no forward pass."""
     return sum(tensor._version for tensor in (*network.parameters(), *network.buffers()) if not tensor.is_inference())
 

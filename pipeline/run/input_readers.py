@@ -13,7 +13,7 @@ from pipeline.detection.representations.representation import Representation
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.inputs.folders import Note, all_files_in
 from pipeline.inputs.handed_items import items_at
-from pipeline.inputs.item import Columns
+from pipeline.inputs.item import ItemColumns
 from pipeline.inputs.tables.readers.opening import open_array, open_rows
 from pipeline.inputs.tables.readers.source import ReadOptions
 from pipeline.inputs.tables.schema import Schema, are_positions
@@ -75,8 +75,8 @@ class _ItemReader:
 
     def chunks(self, path: Path, keep: Sequence[str], note: Note) -> Chunks:
         """Each input's path or row comes first."""
-        items = items_at(self.pretrained.kind, path, Columns(self.column, None, keep, self.options), note)
-        for chunk in lots_of(items, _LOTS_A_CHUNK * self.pretrained.encoder.held_at_once):
+        items = items_at(self.pretrained.kind, path, ItemColumns(self.column, None, keep, self.options), note)
+        for chunk in lots_of(items, _LOTS_A_CHUNK * self.pretrained.encoder.windows_in_memory):
             copied = pd.DataFrame([item.kept for item in chunk], columns=list(keep) if chunk[0].kept else [])
             heading = "row" if isinstance(chunk[0].place, int) else "path"
             if heading not in copied:

@@ -77,7 +77,7 @@ def test_a_blot_at_the_edge_counts_in_any_depth_and_on_one_scale(depth, cropping
     # A scale for each picture would undo this.
     assert flagged(detector, pictures(0.7 * surfaces(10, 3))) == 1
     encoder = load_encoder(locate(cropping)).suited_to([Picture.of(picture, 0) for picture in training])
-    seen = encoder.adopted(Picture.of(pictures(surfaces(1, 4))[0], 0)).content()
+    seen = encoder.with_preparation(Picture.of(pictures(surfaces(1, 4))[0], 0)).content()
     assert np.corrcoef(np.asarray(seen)[..., 0].ravel(), surfaces(1, 4).ravel())[0, 1] > 0.999
     assert np.ptp(np.asarray(seen)) > 150
 

@@ -2,20 +2,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from pipeline.encoders.cache import Encodings
+from pipeline.encoders.cache import EncodingCache
 
 ENCODING = np.arange(6, dtype=np.float32).reshape(2, 3) / 7
 
 
 def test_an_encoding_comes_back_for_its_input_and_its_reader_alone(tmp_path):
-    Encodings(tmp_path, "reader").put({"first": ENCODING, "second": -ENCODING})
-    cached = Encodings(tmp_path, "reader").get(["second", "absent", "first"])
+    EncodingCache(tmp_path, "reader").put({"first": ENCODING, "second": -ENCODING})
+    cached = EncodingCache(tmp_path, "reader").get(["second", "absent", "first"])
     np.testing.assert_equal(cached, {"first": ENCODING, "second": -ENCODING})
-    assert Encodings(tmp_path, "another reader").get(["first"]) == {}
+    assert EncodingCache(tmp_path, "another reader").get(["first"]) == {}
 
 
 def test_any_changed_byte_has_the_input_encoded_again(tmp_path, caplog):
-    cache = Encodings(tmp_path, "reader")
+    cache = EncodingCache(tmp_path, "reader")
     cache.put({"input": ENCODING})
     [file] = tmp_path.rglob("*.safetensors")
     content = file.read_bytes()
@@ -33,7 +33,7 @@ def test_a_reader_never_meets_half_an_entry(tmp_path):
     large = np.ones((200, 1000), np.float32)
 
     def write_and_read(_):
-        cache = Encodings(tmp_path, "reader")
+        cache = EncodingCache(tmp_path, "reader")
         cache.put({"input": large})
         return np.array_equal(cache.get(["input"]).get("input"), large)
 
@@ -43,7 +43,7 @@ def test_a_reader_never_meets_half_an_entry(tmp_path):
 
 def test_a_cache_that_cannot_be_written_costs_no_run(tmp_path, caplog):
     (tmp_path / "file").touch()
-    cache = Encodings(tmp_path / "file", "reader")
+    cache = EncodingCache(tmp_path / "file", "reader")
     cache.put({"input": ENCODING})
     assert cache.get(["input"]) == {}
     assert "cannot be cached" in caplog.text

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 
 import pipeline as bo
 from pipeline.inputs.handed_items import items_at
-from pipeline.inputs.item import Columns
+from pipeline.inputs.item import ItemColumns
 from pipeline.inputs.pictures import opening
 from pipeline.inputs.pictures.picture import Picture
 from pipeline.inputs.texts.text import Text
@@ -80,12 +80,12 @@ def test_a_folder_gives_its_pictures_in_order_with_their_classes(tmp_path):
         (tmp_path / name).write_bytes(saved(UPRIGHT))
     (tmp_path / "train/loop").symlink_to(tmp_path)
     notes = []
-    pictures = list(items_at(Picture, tmp_path, Columns(), notes.append))
+    pictures = list(items_at(Picture, tmp_path, ItemColumns(), notes.append))
     assert [picture.name for picture in pictures] == shown
     assert [picture.label for picture in pictures] == ["", "dogs", "cats", "cats"]
     assert notes == [f"{tmp_path}: passed over 1 file(s) that are no pictures: 'train/notes.txt'"]
     with pytest.raises(bo.InputError, match="holds no texts, only"):
-        list(items_at(Text, tmp_path / "test", Columns(), print))
+        list(items_at(Text, tmp_path / "test", ItemColumns(), print))
 
 
 FRAME = pd.DataFrame({"id": range(len(TEXTS)), "Text": TEXTS})
@@ -111,19 +111,19 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_texts_are_the_same_however_they_are_saved(tmp_path, name):
     WRITERS[name](tmp_path / name)
-    assert [text.content() for text in items_at(Text, tmp_path / name, Columns("text"), print)] == TEXTS
+    assert [text.content() for text in items_at(Text, tmp_path / name, ItemColumns("text"), print)] == TEXTS
 
 
 @pytest.mark.parametrize("top", ["Message", "# Source: a survey\nMessage", "sep=,\nMessage"])
 def test_a_single_column_is_not_split_at_its_commas(tmp_path, top):
     texts = [f"hello, number {count}" for count in range(30)]
     (tmp_path / "typed.csv").write_text("\n".join([top, *texts]))
-    assert [text.content() for text in items_at(Text, tmp_path / "typed.csv", Columns(), print)] == texts
+    assert [text.content() for text in items_at(Text, tmp_path / "typed.csv", ItemColumns(), print)] == texts
 
 
 def test_a_column_without_a_name_holds_no_texts(tmp_path):
     FRAME[["Text"]].to_csv(tmp_path / "indexed.csv")
-    assert [text.content() for text in items_at(Text, tmp_path / "indexed.csv", Columns(), print)] == TEXTS
+    assert [text.content() for text in items_at(Text, tmp_path / "indexed.csv", ItemColumns(), print)] == TEXTS
 
 
 def test_a_table_of_several_columns_needs_the_name_of_one(tmp_path):
@@ -131,7 +131,7 @@ def test_a_table_of_several_columns_needs_the_name_of_one(tmp_path):
     FRAME.to_csv(path, index=False)
     for column, message in {None: "name the one with the texts", "body": "has no column 'body'"}.items():
         with pytest.raises(bo.InputError, match=message):
-            list(items_at(Text, path, Columns(column), print))
+            list(items_at(Text, path, ItemColumns(column), print))
 
 
 def test_each_shift_changes_what_it_says():

@@ -12,7 +12,7 @@ import pytest
 
 from pipeline import InputError
 from pipeline.inputs.handed_items import items_at
-from pipeline.inputs.item import Columns
+from pipeline.inputs.item import ItemColumns
 from pipeline.inputs.tables.readers import json_records
 from pipeline.inputs.tables.readers.opening import open_rows
 from pipeline.inputs.tables.readers.source import ReadOptions
@@ -24,7 +24,7 @@ QUESTIONS = [f"where is card {number}" for number in range(100)]
 
 
 def read_texts(path, column="text", **options):
-    return list(items_at(Text, path, Columns(column, options=ReadOptions(**options)), print))
+    return list(items_at(Text, path, ItemColumns(column, options=ReadOptions(**options)), print))
 
 
 def contents(path, column="text", **options):

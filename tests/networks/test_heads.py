@@ -3,7 +3,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from pipeline.networks.arguments import Inputs
-from pipeline.networks.heads import RESCALED, find_ending
+from pipeline.networks.heads import RESCALED, find_head
 
 
 class WithoutFloat64(TorchFunctionMode):
@@ -30,4 +30,4 @@ class WithTemperature(nn.Sequential):
 def test_logits_are_moved_to_the_cpu_before_they_become_float64():
     network = WithTemperature(nn.Linear(3, 3))
     with WithoutFloat64():
-        assert find_ending(network, Inputs.of(torch.arange(12.0).view(4, 3))).form == RESCALED
+        assert find_head(network, Inputs.of(torch.arange(12.0).view(4, 3))).form == RESCALED

@@ -36,7 +36,7 @@ from pipeline.detection.representations.already_read import AlreadyRead
 from pipeline.detection.representations.pretrained import Pretrained
 from pipeline.detection.scorers.network_views import NetworkViews
 from pipeline.detection.scorers.scorer import POSTERIORS, Needs, network_scorers
-from pipeline.encoders.hub import Located
+from pipeline.encoders.hub import EncoderLocation
 from pipeline.inputs.tables.schema import Schema
 from pipeline.inputs.user_data import UserData
 from pipeline.networks.tasks import CLASSIFICATION
@@ -68,7 +68,7 @@ class NetworkSubject(Subject):
     def __init__(self, given: NetworkData, host: Host) -> None:
         self.given = given
         self._host = host
-        self.can_be_served = isinstance(given.network, Located)
+        self.can_be_served = isinstance(given.network, EncoderLocation)
         if not (given.ood or given.held_out):
             self.keeps_default = "only real OOD examples may choose another"
 

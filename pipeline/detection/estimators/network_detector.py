@@ -21,7 +21,7 @@ from pipeline.detection.scorers.scikit import as_scorer
 from pipeline.detection.scorers.scorer import POSTERIORS, Needs, Scorer
 from pipeline.encoders.hub import locate
 from pipeline.networks.tasks import TASKS
-from pipeline.networks.weights import are_alike, edits_of
+from pipeline.networks.weights import are_alike, weights_version
 from pipeline.support.errors import InputError, require_choice, require_count, require_fraction
 from pipeline.support.warning import warn, warn_of_no_effect
 
@@ -190,13 +190,13 @@ class NetworkDetector:
         self._detector = detector
         if not self._is_named:
             tapped = detector.representation.tapped
-            self._edits_at_fit = edits_of(tapped.network)
+            self._version_at_fit = weights_version(tapped.network)
             self._outputs_at_fit = tapped.probed()
 
     def _require_same_network(self) -> None:
-        """The count of edits is cheap to read, and only if it has changed is the network run."""
+        """The version is cheap to read, and only if it has changed is the network run."""
         tapped = self._detector.representation.tapped
-        if self._is_named or edits_of(tapped.network) == self._edits_at_fit:
+        if self._is_named or weights_version(tapped.network) == self._version_at_fit:
             return
         if not are_alike(tapped.probed(), self._outputs_at_fit, tapped.dtype):
             raise InputError("the network's weights have changed since this detector was fitted; fit it again")

@@ -104,7 +104,7 @@ def _items(pretrained: Pretrained, inputs: Any, given: ForEachInput) -> list[Ite
 
 
 def _read(pretrained: Pretrained, items: Sequence[Item], places: np.ndarray) -> AlreadyRead:
-    items = list(map(pretrained.encoder.adopted, items))
+    items = list(map(pretrained.encoder.with_preparation, items))
     reading = pretrained.read(items)
     if reading.is_faulty.all():
         raise InputError(f"none of the {len(items):,} input(s) can be encoded: {reading.faults[0]}")

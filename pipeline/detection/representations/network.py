@@ -82,7 +82,7 @@ class Activations(Representation):
 
     def read_batch(self, x: Tensor | Inputs, taps: Sequence[Tap] = (), visit: Visit | None = None) -> NetworkReading:
         """In the same pass, `visit` sees the activations at more `taps`."""
-        batch = self.tapped.marked(Inputs.of(x))
+        batch = self.tapped.with_padding_marked(Inputs.of(x))
         all_taps = [*self.taps, *taps]
         pooled = {}
 
@@ -171,7 +171,7 @@ class Activations(Representation):
             posterior = posterior_around(settings["network"], state, header)
             tapped = posterior.tapped
         else:
-            tapped = TappedNetwork.around(settings["network"], state, header)
+            tapped = TappedNetwork.restored(settings["network"], state, header)
         taps = [Tap(*tap) for tap in settings["taps"]]
         activations = cls(tapped, taps, settings["featured"], posterior, settings.get("task", CLASSIFICATION))
         return activations.with_state(section("own", state))

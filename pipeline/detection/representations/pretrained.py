@@ -16,12 +16,12 @@ from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefix
 from pipeline.detection.reading import EncoderReading, NetworkReading, Windows
 from pipeline.detection.reasons import NearestByCosine
 from pipeline.detection.representations.network import Activations, Layers
-from pipeline.encoders.cache import Encodings
+from pipeline.encoders.cache import EncodingCache
 from pipeline.encoders.encoder import SKETCH_SIZE, Encoder, Preparation, Prepared
-from pipeline.encoders.hub import Located, locate
+from pipeline.encoders.hub import EncoderLocation, locate
 from pipeline.encoders.loading import load_encoder
 from pipeline.inputs.handed_items import KINDS, given_items
-from pipeline.inputs.item import Columns, Item
+from pipeline.inputs.item import Item, ItemColumns
 from pipeline.networks.activations import TappedNetwork
 from pipeline.networks.tasks import CLASSIFICATION, FEATURES, MULTILABEL, declared_task
 from pipeline.networks.weights import are_alike
@@ -77,7 +77,7 @@ class Pretrained(Activations):
     @classmethod
     def named(
         cls,
-        located: Located,
+        located: EncoderLocation,
         kind: str | None = None,
         layers: Layers = "auto",
         column: str | None = None,
@@ -103,13 +103,13 @@ class Pretrained(Activations):
         return replace(self, encoder=self.encoder.suited_to(training)).with_state(self.state)
 
     @cached_property
-    def _encodings(self) -> Encodings | None:
+    def _encodings(self) -> EncodingCache | None:
         if self.cache is None:
             return None
         encoder = self.encoder
         libraries = [version("transformers"), version("pillow")]
         reader = [encoder.located.revision, encoder.kind, encoder.preparation, self.taps, libraries, _READING_VERSION]
-        return Encodings(self.cache, repr(reader))
+        return EncodingCache(self.cache, repr(reader))
 
     @property
     def kind(self) -> type[Item]:
@@ -175,14 +175,14 @@ class Pretrained(Activations):
         return self._reading_of_rows(encoded, faults), cut
 
     def given(self, inputs: Any, groups: str | None = None, time: str | None = None) -> Iterable[Item]:
-        return given_items(self.kind, inputs, Columns(self.column, groups=groups, time=time), warn)
+        return given_items(self.kind, inputs, ItemColumns(self.column, groups=groups, time=time), warn)
 
     def readings(self, inputs: Any) -> Iterator[EncoderReading]:
         items = self.given(inputs)
         stream = progress(items, f"encoding {self.kind.plural}", len(items) if isinstance(items, Sized) else None)
         unreadable: list[str] = []
         cut: list[str] = []
-        for lot in lots_of(map(self.encoder.adopted, stream), self.encoder.held_at_once):
+        for lot in lots_of(map(self.encoder.with_preparation, stream), self.encoder.windows_in_memory):
             reading, cut_in_lot = self._read_lot(lot)
             unreadable += reading.faults[reading.is_faulty].tolist()
             cut += cut_in_lot

@@ -120,7 +120,7 @@ class LastLayerLaplace(LatentPosterior):
     def around(cls, network: nn.Module, tensors: Tensors, header: dict[str, Any]) -> "LastLayerLaplace":
         values: dict[str, Any] = {name: tensors[name] for name in _FACTORS}
         values |= {key: header[key] for key in ("prior_precision", "noise_variance")}
-        return cls(TappedNetwork.around(network, tensors, header), **values)
+        return cls(TappedNetwork.restored(network, tensors, header), **values)
 
     def save(self, path: str | Path) -> None:
         """One safetensors file, with the network's weights. `load_posterior` reads it."""

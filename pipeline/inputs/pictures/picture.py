@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from pipeline.inputs.folders import Note, printable
-from pipeline.inputs.item import Columns, Item
+from pipeline.inputs.item import Item, ItemColumns
 from pipeline.inputs.pictures import bit_depth
 from pipeline.inputs.pictures.opening import in_colour, on_white, open_picture
 from pipeline.inputs.pictures.shifts import SHIFT_WORDS, shifted
@@ -55,7 +55,7 @@ class Picture(Item):
         return isinstance(given, Image.Image | bytes)
 
     @classmethod
-    def at(cls, path: Path, columns: Columns, note: Note) -> Iterator[Self]:
+    def at(cls, path: Path, columns: ItemColumns, note: Note) -> Iterator[Self]:
         if columns.keep or any(columns.options):
             note("--keep and the options for reading a table have no effect on pictures")
         if path.is_dir():

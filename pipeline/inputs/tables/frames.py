@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array
 from torch import Tensor
 
-from pipeline.inputs.tables.readers.typed import FrameRows
+from pipeline.inputs.tables.readers.frame_rows import FrameRows
 from pipeline.inputs.tables.schema import Schema, are_positions
 from pipeline.support.errors import InputError
 from pipeline.support.text import MISSING, find_names, listed

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pipeline.inputs import compression
 from pipeline.inputs.folders import Note
-from pipeline.inputs.item import Columns
+from pipeline.inputs.item import ItemColumns
 from pipeline.inputs.tables.readers import json_records
 from pipeline.inputs.tables.readers.opening import naming_damage, open_rows
 from pipeline.inputs.tables.readers.source import UNNAMED, RowSource
@@ -77,7 +77,7 @@ def _lines(path: Path, encoding: str | None, note: Note) -> Iterator[TextRow]:
         note(f"{path.name}: {remark}")
 
 
-def _column(source: RowSource, columns: Columns) -> Iterator[TextRow]:
+def _column(source: RowSource, columns: ItemColumns) -> Iterator[TextRow]:
     if not source.names:
         return
     (text_place,) = source.locate([column_of_texts(source.names, columns.texts, source.origin)])
@@ -91,7 +91,7 @@ def _column(source: RowSource, columns: Columns) -> Iterator[TextRow]:
             yield TextRow(int(number), as_text(cells[text_place][index]), labels, kept)
 
 
-def text_rows(path: Path, columns: Columns, note: Note) -> Iterator[TextRow]:
+def text_rows(path: Path, columns: ItemColumns, note: Note) -> Iterator[TextRow]:
     """The lines of a file that is named like plain text. Any other file is a table."""
     if compression.content_suffix(path) in PLAIN_SUFFIXES:
         require_no_columns(path, [columns.target, *columns.keep, columns.groups, columns.time])

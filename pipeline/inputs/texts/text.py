@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.inputs.folders import Note, printable
-from pipeline.inputs.item import Columns, Item
+from pipeline.inputs.item import Item, ItemColumns
 from pipeline.inputs.texts import files
 from pipeline.inputs.texts.shifts import SHIFT_WORDS, shifted_texts
 from pipeline.support.errors import InputError
@@ -54,7 +54,7 @@ class Text(Item):
         return isinstance(given, str)
 
     @classmethod
-    def at(cls, path: Path, columns: Columns, note: Note) -> Iterator[Self]:
+    def at(cls, path: Path, columns: ItemColumns, note: Note) -> Iterator[Self]:
         if path.is_dir():
             files.require_no_columns(path, [columns.target, *columns.keep])
             for text in cls.in_folder(path, columns, note):

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pipeline.inputs.tables.readers.frame_rows import FrameRows
 from pipeline.inputs.tables.readers.source import require_few_columns
-from pipeline.inputs.tables.readers.typed import FrameRows
 from pipeline.support.errors import InputError
 from pipeline.support.text import find_names, listed
 

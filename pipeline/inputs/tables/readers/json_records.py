@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from pipeline.inputs.compression import content_suffix
+from pipeline.inputs.tables.readers.frame_rows import cells_of
 from pipeline.inputs.tables.readers.source import Chunk, ReadOptions, RowSource
-from pipeline.inputs.tables.readers.typed import cells_of
 from pipeline.inputs.text_file import TextFile
 from pipeline.support.errors import InputError
 

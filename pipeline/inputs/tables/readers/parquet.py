@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from pipeline.inputs.compression import require_unpacked_size
+from pipeline.inputs.tables.readers.frame_rows import cells_of
 from pipeline.inputs.tables.readers.source import Chunk, ReadOptions, RowSource
-from pipeline.inputs.tables.readers.typed import cells_of
 
 _ROWS_AT_ONCE = 4096
 
