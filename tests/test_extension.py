@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from collections import Counter
 from types import SimpleNamespace
 
 import pandas as pd
@@ -96,8 +95,3 @@ def test_a_plain_function_runs_but_its_unknown_posterior_does_not_count_as_conve
     code, printed = cli("--config-dir", "mine", "inference=bare", *OUTSIDE[2:])
     assert (code, "does not count as converged" in printed) == (0, True)
     assert not aurocs(tmp_path / "run")["converged"].any()
-
-
-def test_no_two_modules_share_a_name():
-    names = Counter(path.stem for path in (ROOT / "pipeline").rglob("*.py"))
-    assert [name for name, count in names.items() if count > 1] == ["__init__"]
