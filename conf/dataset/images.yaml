@@ -1,4 +1,4 @@
-_target_: pipeline.audit.network_data.images
+_target_: pipeline.auditing.network_data.images
 # A folder of pictures. Its subfolders are their classes.
 path: ???
 # A folder of pictures known to be OOD.

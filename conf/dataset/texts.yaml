@@ -1,4 +1,4 @@
-_target_: pipeline.audit.network_data.texts
+_target_: pipeline.auditing.network_data.texts
 # A table, JSON records, a .txt file with one text a line, or a folder of .txt files.
 path: ???
 # A table's column of texts, unless it has only one; and any column of classes.

@@ -14,9 +14,9 @@ from pipeline.support.files import packaged
 # Each `_target_` of a release whose code has moved, and where that code is now.
 MOVED_TARGETS = {
     "pipeline.analysis.classifier_methods.Settings": "pipeline.stages.classifier_table.contenders.ComparisonSettings",
-    "pipeline.datasets.raw.audited.from_python": "pipeline.audit.network_data.from_python",
-    "pipeline.datasets.raw.audited.images": "pipeline.audit.network_data.images",
-    "pipeline.datasets.raw.audited.texts": "pipeline.audit.network_data.texts",
+    "pipeline.datasets.raw.audited.from_python": "pipeline.auditing.network_data.from_python",
+    "pipeline.datasets.raw.audited.images": "pipeline.auditing.network_data.images",
+    "pipeline.datasets.raw.audited.texts": "pipeline.auditing.network_data.texts",
     "pipeline.datasets.user_data.arrays": "pipeline.inputs.user_data.arrays",
     "pipeline.datasets.user_data.inputs": "pipeline.inputs.user_data.inputs",
     "pipeline.datasets.user_data.table": "pipeline.inputs.user_data.table",

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pipeline.run
-from pipeline.audit.network_data import NetworkData, handed_over
+from pipeline.auditing.network_data import NetworkData, handed_over
 from pipeline.encoders.hub import locate
 from pipeline.networks.tasks import TASKS
 from pipeline.run.results.loaded import RunResult

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from pipeline.audit.audit import run_audit
-from pipeline.audit.entries import BASELINE, EXACT, LOCAL, VIEWS, Entry
-from pipeline.audit.network_data import NetworkData
-from pipeline.audit.options import AuditOptions
-from pipeline.audit.subjects.network import NetworkSubject
-from pipeline.audit.subjects.subject import Subject
-from pipeline.audit.subjects.table import TableSubject
+from pipeline.auditing.audit import run_audit
+from pipeline.auditing.entries import BASELINE, EXACT, LOCAL, VIEWS, Entry
+from pipeline.auditing.network_data import NetworkData
+from pipeline.auditing.options import AuditOptions
+from pipeline.auditing.subjects.network import NetworkSubject
+from pipeline.auditing.subjects.subject import Subject
+from pipeline.auditing.subjects.table import TableSubject
 from pipeline.core.types import StageResult
 from pipeline.detection.scorers.gaussian_process import GPScorer
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import pkgutil
 
 import pytest
 from hydra import compose, initialize_config_dir
@@ -10,7 +11,6 @@ from omegaconf import OmegaConf
 
 import pipeline as bo
 from pipeline.run.migrations import MOVED_TARGETS
-from pipeline.run.network_audit import audit
 from tests.helpers import ROOT
 from tests.release.record import keys
 
@@ -27,14 +27,19 @@ WITHDRAWN = {"Reading": ["alarms", "rows", "blocks", "logits", "outputs", "head"
 def test_public_names_keep_their_arguments_and_gain_only_optional_ones(release):
     assert set(release["names"]) <= set(bo.__all__)
     for name, arguments in release["arguments"].items():
-        # `bo.audit` is also the name of a package, so its arguments are those of the function behind it.
-        parameters = inspect.signature(audit if name == "audit" else getattr(bo, name)).parameters
+        parameters = inspect.signature(getattr(bo, name)).parameters
         arguments = [argument for argument in arguments if argument not in WITHDRAWN.get(name, ())]
         assert [argument for argument in parameters if argument in arguments] == arguments, name
         for parameter in parameters.values():
             if parameter.name not in arguments:
                 assert parameter.kind == parameter.KEYWORD_ONLY, (name, parameter)
                 assert parameter.default is not parameter.empty, (name, parameter)
+
+
+def test_no_package_hides_a_public_name():
+    packages = {module.name for module in pkgutil.iter_modules(bo.__path__)}
+    # That one can be called.
+    assert packages & set(bo.__all__) == {"run"}
 
 
 @pytest.mark.parametrize("name", LATEST["members"])

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pipeline.audit.network_data import NetworkData
+from pipeline.auditing.network_data import NetworkData
 from pipeline.core.cache import Cache
 from pipeline.core.storage import Tensors
 from pipeline.core.types import Dataset, Predictive, Provenance

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from pipeline.analysis.quantities import AUROC, FALSE_ALARM_RATE, FLAGGED
-from pipeline.audit.choice import Choice
-from pipeline.audit.entries import BASELINE, LAYER, LOCAL, VIEWS
-from pipeline.audit.trial import Trial
+from pipeline.auditing.choice import Choice
+from pipeline.auditing.entries import BASELINE, LAYER, LOCAL, VIEWS
+from pipeline.auditing.trial import Trial
 from pipeline.core.types import RUN_FOLDER, Listing, Metric
 from pipeline.detection.detector import Detector
 from pipeline.detection.stored.settings import Packer

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from pipeline.analysis.quantities import FALSE_ALARM_RATE
-from pipeline.audit.bench import Bench
-from pipeline.audit.entries import Entry
-from pipeline.audit.quantities import LATEST_FALSE_ALARMS
-from pipeline.audit.report.findings import Findings
-from pipeline.audit.trial import Trial, share_of
+from pipeline.auditing.bench import Bench
+from pipeline.auditing.entries import Entry
+from pipeline.auditing.quantities import LATEST_FALSE_ALARMS
+from pipeline.auditing.report.findings import Findings
+from pipeline.auditing.trial import Trial, share_of
 from pipeline.detection.calibration.caveats import repeated_rows
 from pipeline.detection.calibration.grouping import TIME, Grouping
 

@@ -3,11 +3,11 @@
 import logging
 from dataclasses import dataclass
 
-from pipeline.audit.bench import Bench
-from pipeline.audit.choice import Choice, best_so_far
-from pipeline.audit.entries import Entry
-from pipeline.audit.options import Host
-from pipeline.audit.trial import Trial
+from pipeline.auditing.bench import Bench
+from pipeline.auditing.choice import Choice, best_so_far
+from pipeline.auditing.entries import Entry
+from pipeline.auditing.options import Host
+from pipeline.auditing.trial import Trial
 from pipeline.detection.detector import Detector
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.analysis.metrics import bootstrap_intervals, ood_metrics
 from pipeline.analysis.quantities import AUPR, AUROC, FLAGGED, FPR95_ID_POSITIVE, FPR95_OOD_POSITIVE
-from pipeline.audit.trial import ScorePair, share_of
+from pipeline.auditing.trial import ScorePair, share_of
 from pipeline.core.types import Metric
 from pipeline.detection.calibration.conformal import Calibration, Evidence
 

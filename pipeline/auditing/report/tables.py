@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pipeline.audit.quantities import NOISE_OVER_SIGNAL
+from pipeline.auditing.quantities import NOISE_OVER_SIGNAL
 from pipeline.core.types import Table
 
 _BY_METHOD = ("model", "inference")

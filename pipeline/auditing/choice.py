@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.audit.trial import Trial
+from pipeline.auditing.trial import Trial
 
 # A method replaces the default if it leads by this share of the OOD rows, in this share of the resamples.
 _LEAD = 0.02

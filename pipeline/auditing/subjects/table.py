@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.audit.bench import REVERSE_ROWS, Bench
-from pipeline.audit.comparison import Outcome
-from pipeline.audit.entries import Entry
-from pipeline.audit.report.findings import Findings
-from pipeline.audit.report.near_duplicates import near_duplicates
-from pipeline.audit.report.rate_check import check_rate
-from pipeline.audit.report.suspect_rows import suspect_rows
-from pipeline.audit.splits import PARTS, Shifted
-from pipeline.audit.subjects.subject import Subject
-from pipeline.audit.subjects.table_shifts import DESCRIPTIONS, Shifts
+from pipeline.auditing.bench import REVERSE_ROWS, Bench
+from pipeline.auditing.comparison import Outcome
+from pipeline.auditing.entries import Entry
+from pipeline.auditing.report.findings import Findings
+from pipeline.auditing.report.near_duplicates import near_duplicates
+from pipeline.auditing.report.rate_check import check_rate
+from pipeline.auditing.report.suspect_rows import suspect_rows
+from pipeline.auditing.splits import PARTS, Shifted
+from pipeline.auditing.subjects.subject import Subject
+from pipeline.auditing.subjects.table_shifts import DESCRIPTIONS, Shifts
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.dependence.among_rows import with_dependence
 from pipeline.detection.detector import Detector

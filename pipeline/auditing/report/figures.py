@@ -6,8 +6,8 @@ from sklearn.metrics import roc_curve
 
 from pipeline.analysis.metrics import labelled_scores
 from pipeline.analysis.quantities import AUROC, FLAGGED
-from pipeline.audit.entries import LAYER
-from pipeline.audit.trial import Trial
+from pipeline.auditing.entries import LAYER
+from pipeline.auditing.trial import Trial
 from pipeline.core.types import Picture
 from pipeline.plots.grid import (
     PALETTE,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.audit.splits import PARTS, Fold, Splits
+from pipeline.auditing.splits import PARTS, Fold, Splits
 from pipeline.core.tensors import taken
 from pipeline.detection.fitting import Examples, Training
 from pipeline.detection.reading import Reading

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import pipeline as bo
-from pipeline.audit.splits import split
-from pipeline.audit.subjects.subject import Subject
-from pipeline.audit.subjects.table_shifts import Shifts
+from pipeline.auditing.splits import split
+from pipeline.auditing.subjects.subject import Subject
+from pipeline.auditing.subjects.table_shifts import Shifts
 from pipeline.detection.fitting import Examples
 from pipeline.detection.representations.table.table import TableRows
 from pipeline.inputs.tables.schema import Schema

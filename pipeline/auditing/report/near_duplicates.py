@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.audit.report.unusual_inputs import are_pictures, gallery
+from pipeline.auditing.report.unusual_inputs import are_pictures, gallery
 from pipeline.core.types import Listing, StageResult
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.support.text import write_csv

@@ -15,13 +15,13 @@ from torch import Tensor
 from pipeline.analysis.metrics import ood_metrics
 from pipeline.analysis.quantities import CONTROL_P_VALUE, FALSE_ALARM_RATE, MMD, P_VALUE, TEST_ACCURACY, TEST_MSE
 from pipeline.analysis.reverse_test import reverse_test
-from pipeline.audit.contest import Contest
-from pipeline.audit.entries import BASELINE, EXACT, LAYER, Entry
-from pipeline.audit.options import AuditOptions
-from pipeline.audit.quantities import NOISE_OVER_SIGNAL, SELECTION_AUROC, SELECTION_FLAGGED
-from pipeline.audit.readings import Readings
-from pipeline.audit.splits import Splits
-from pipeline.audit.trial import Trial, share_of
+from pipeline.auditing.contest import Contest
+from pipeline.auditing.entries import BASELINE, EXACT, LAYER, Entry
+from pipeline.auditing.options import AuditOptions
+from pipeline.auditing.quantities import NOISE_OVER_SIGNAL, SELECTION_AUROC, SELECTION_FLAGGED
+from pipeline.auditing.readings import Readings
+from pipeline.auditing.splits import Splits
+from pipeline.auditing.trial import Trial, share_of
 from pipeline.core.cache import Cache
 from pipeline.core.tensors import taken
 from pipeline.core.types import Metric, Quantity

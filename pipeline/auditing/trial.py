@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import norm
 
-from pipeline.audit.entries import BASELINE, LAYER, VIEWS
+from pipeline.auditing.entries import BASELINE, LAYER, VIEWS
 from pipeline.core.types import Metric, Quantity
 
 # Of in-distribution rows, and of OOD rows.

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.audit.bench import Bench
-from pipeline.audit.comparison import Outcome
-from pipeline.audit.entries import LOCAL, Entry
-from pipeline.audit.readings import FOLD_ROWS
-from pipeline.audit.report.findings import Findings
-from pipeline.audit.report.near_duplicates import near_duplicates
-from pipeline.audit.splits import Shifted
+from pipeline.auditing.bench import Bench
+from pipeline.auditing.comparison import Outcome
+from pipeline.auditing.entries import LOCAL, Entry
+from pipeline.auditing.readings import FOLD_ROWS
+from pipeline.auditing.report.findings import Findings
+from pipeline.auditing.report.near_duplicates import near_duplicates
+from pipeline.auditing.splits import Shifted
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.dependence.among_inputs import dependence_among
 from pipeline.detection.dependence.near_duplicates import near_duplicate_sets

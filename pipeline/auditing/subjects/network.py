@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.audit.bench import Bench
-from pipeline.audit.comparison import Outcome
-from pipeline.audit.entries import BASELINE, LAYER, VIEWS, Entry
-from pipeline.audit.network_data import NetworkData
-from pipeline.audit.options import Host
-from pipeline.audit.report.figures import auroc_by_layer
-from pipeline.audit.report.findings import Findings
-from pipeline.audit.report.near_duplicates import near_duplicates
-from pipeline.audit.report.unusual_inputs import unusual_inputs
-from pipeline.audit.splits import PARTS, Shifted
-from pipeline.audit.subjects.subject import Subject
+from pipeline.auditing.bench import Bench
+from pipeline.auditing.comparison import Outcome
+from pipeline.auditing.entries import BASELINE, LAYER, VIEWS, Entry
+from pipeline.auditing.network_data import NetworkData
+from pipeline.auditing.options import Host
+from pipeline.auditing.report.figures import auroc_by_layer
+from pipeline.auditing.report.findings import Findings
+from pipeline.auditing.report.near_duplicates import near_duplicates
+from pipeline.auditing.report.unusual_inputs import unusual_inputs
+from pipeline.auditing.splits import PARTS, Shifted
+from pipeline.auditing.subjects.subject import Subject
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.detector import Detector
 from pipeline.detection.estimators.network_examples import (

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from pipeline.audit.bench import Bench
-from pipeline.audit.comparison import UNSAVED, Outcome, compare
-from pipeline.audit.entries import EXACT, Entry
-from pipeline.audit.options import AuditOptions, Host
-from pipeline.audit.report.figures import audit_figures
-from pipeline.audit.report.tables import audit_tables
-from pipeline.audit.report.verdict import answer, verdict
-from pipeline.audit.splits import split
-from pipeline.audit.subjects.subject import Subject
+from pipeline.auditing.bench import Bench
+from pipeline.auditing.comparison import UNSAVED, Outcome, compare
+from pipeline.auditing.entries import EXACT, Entry
+from pipeline.auditing.options import AuditOptions, Host
+from pipeline.auditing.report.figures import audit_figures
+from pipeline.auditing.report.tables import audit_tables
+from pipeline.auditing.report.verdict import answer, verdict
+from pipeline.auditing.splits import split
+from pipeline.auditing.subjects.subject import Subject
 from pipeline.core.types import ANSWER, StageResult
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.fitting import Examples
