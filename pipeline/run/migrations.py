@@ -8,6 +8,7 @@ from hydra import compose
 from omegaconf import OmegaConf
 
 from pipeline.run.results.folder import Record
+from pipeline.run.results.version1 import with_papers
 from pipeline.support.errors import InputError
 from pipeline.support.files import packaged
 
@@ -50,7 +51,7 @@ def saved_config(folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder / 'config.yaml'} is not the config of a run")
     for node in moved_nodes(config):
         node["_target_"] = MOVED_TARGETS[node["_target_"]]
-    return config
+    return with_papers(config)
 
 
 def _is_of_first_release(record: Record) -> bool:

@@ -132,6 +132,18 @@ def test_design_effects_match_their_closed_forms():
     assert Grouping(np.arange(20_000), TIME).design_effect(values[:, None]) == pytest.approx(expected, rel=0.15)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_rows_that_tell_no_more_than_their_groups_reach_no_smaller_p_values_than_those():
+    random = np.random.default_rng(0)
+    centres = numbers(random, 80)
+    x = centres.loc[centres.index.repeat(10)].reset_index(drop=True) + 1e-3 * numbers(random, 800)
+    detector = bo.OODDetector("knn", calibration_share=0.5).fit(x, groups=np.arange(800) // 10)
+    p_values = detector.assess(numbers(random, 4000))["p_value"]
+    # 40 groups are held out. A row that one of them outscores has p = 2/41, and not the 11/401 of its ten rows.
+    outscored = p_values[p_values > p_values.min()]
+    assert outscored.min() == pytest.approx(2 / 41, abs=0.008)
+
+
 def test_a_recurring_row_raises_the_threshold_by_its_share():
     plain = Calibration.stored(np.arange(1.0, 100))
     assert plain.threshold(0.05) == plain.with_recurring(np.zeros(1), np.array([0.3])).threshold(0.05) == 95

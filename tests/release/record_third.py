@@ -15,7 +15,8 @@ from PIL import Image
 import pipeline as bo
 from tests import encoders
 from tests.helpers import mixed_table
-from tests.release.record_second import points, small_network
+from tests.release.record import interface
+from tests.release.record_second import points, public_members, small_network
 
 AUDIT = ["experiment=audit", "budget=smoke", "stage.resamples=20", "stage.baselines=[]", "hydra.run.dir=run"]
 AUDIT += ["~models.relu", "~models.erf", "~models.cosine", "dataset.path=rows.csv", "dataset.target=label"]
@@ -82,6 +83,7 @@ def record(folder):
     keep("network", bo.NetworkDetector(small_network()).fit(train, calibration), new)
     keep("table", bo.OODDetector().fit(mixed_table().drop(columns="label"), time="date"), new_rows())
     record_migrated(folder)
+    (folder / "interface.json").write_text(json.dumps(interface() | {"members": public_members()}, indent=1) + "\n")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         mixed_table().to_csv("rows.csv", index=False)

@@ -94,6 +94,7 @@ def test_an_audit_of_an_earlier_release_is_rerun_as_privately_as_a_new_one(
     code, printed = cli("rerun", secret / name, "track=true", "hydra.run.dir=again")
     assert code == 0, printed
     assert Record.read(Path("again")).data_hashes == earlier.data_hashes
+    assert "_target_" not in cli("compare", secret / name, "again")[1]
     assert len(bo.load_detector("again").assess(rows)) == len(rows)
     client = mlflow_client(tmp_path / "outputs")
     (tracked,) = all_runs(client)

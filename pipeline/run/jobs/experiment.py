@@ -84,8 +84,6 @@ def find_kept(request: Request, plan: Plan, kept: KeptRun | None) -> Found | Non
 
 
 def _reuse(run: Run, kept: KeptRun, index: dict[str, Any]) -> None:
-    run.record.quantities = index["record"]["quantities"]
-    run.record.labels = index["record"]["labels"]
     kept.restore(index, run.folder, run.record)
     log.info("Reused whole from the run of %s; reuse=false computes it again.", run.record.reused_from)
     for note in run.record.notes:

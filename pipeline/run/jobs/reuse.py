@@ -30,6 +30,8 @@ _RESULT_FIELDS = (
     "tables",
     "files",
     "private",
+    "quantities",
+    "labels",
 )
 # What does not decide a result. The data are compared by their content.
 _IDLE_KEYS = ("paths", "jobs", "threads", "reuse", "track", "upload_model", "experiments", "unhurried", "shortened")

@@ -111,7 +111,7 @@ def part_tasks(name: str, task: Task, plan: Plan) -> dict[str, Task]:
     count = len(plan.parts)
     tasks = {}
     for seed, part in product(seeds, range(count)):
-        label = f"{name} network {part + 1}"
+        label = f"{name} part {part + 1}"
         if len(seeds) > 1:
             label += f" of seed {seed}"
         seconds = task.seconds / (count * len(seeds))

@@ -28,11 +28,10 @@ from pipeline.run.jobs.user_configs import check_user_configs, config_folders
 from pipeline.run.jobs.workers import limited_threads
 from pipeline.run.overrides import command_line
 from pipeline.run.results.folder import LABELS, RECORD, Record, result_names
-from pipeline.run.results.outputs import Outputs
+from pipeline.run.results.outputs import Outputs, labels_of_jobs
 from pipeline.run.results.ownership import mark_killed_runs
 from pipeline.run.results.sweep_summary import summarise_sweep
 from pipeline.run.tracking.store import without_passwords
-from pipeline.stages.common.method_labels import usual_labels
 from pipeline.support.errors import InputError
 from pipeline.support.text import write_csv
 
@@ -144,12 +143,13 @@ def _collect(run: Run, keys: list[str], planned_jobs: int, search: Search | None
     write_claims(run, gather(run, "claims.csv", labels))
     if not len(metrics):
         return
-    result, averaged = summarise_sweep(metrics, list(columns.values()))
+    job_labels = labels_of_jobs(children.values())
+    result, averaged = summarise_sweep(metrics, list(columns.values()), job_labels)
     if search:
         result.summary = search.summary({children[name].settings(keys): value for name, value in objectives.items()})
         run.tracker.log_series({"objective": [value for value in objectives.values() if not math.isnan(value)]})
     record.summary = f"{record.summary} {result.summary}".strip()
-    Outputs(result, averaged, usual_labels()).write(folder, record)
+    Outputs(result, averaged, job_labels).write(folder, record)
 
 
 @contextmanager

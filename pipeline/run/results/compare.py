@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from omegaconf import OmegaConf
 
+from pipeline.run.migrations import saved_config
 from pipeline.run.results.folder import LABELS
 from pipeline.run.results.loaded import RunResult, load_run
 from pipeline.support.text import flattened
@@ -21,9 +21,8 @@ _OF_CLAIMS = ("claims", "paper", "papers")
 def _settings(run: RunResult) -> pd.Series:
     """A sweep saves no config of its own, so its overrides stand in."""
     record = run.record
-    file = run.folder / "config.yaml"
-    if file.exists():
-        config = flattened(OmegaConf.to_container(OmegaConf.load(file)))
+    if (run.folder / "config.yaml").exists():
+        config = flattened(saved_config(run.folder))
         values = {key: text for key, text in config.items() if key.partition(".")[0] not in _OF_CLAIMS}
     else:
         values = dict(word.partition("=")[::2] for word in record.overrides)

@@ -9,7 +9,8 @@ ARCHIVE = "bayes_ood.zip"
 
 def _load_pyfunc(path: str) -> Any:
     # It goes last, so that the model's copy never hides an installed bayes-ood from the program that loads it.
-    if (archive := str(Path(__file__).with_name(ARCHIVE))) not in sys.path:
+    archive = str(Path(__file__).with_name(ARCHIVE))
+    if archive not in sys.path:
         sys.path.append(archive)
     from pipeline.run.tracking import served
 

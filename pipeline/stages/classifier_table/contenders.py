@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -147,11 +147,13 @@ class Contenders:
         grey_noise = smooth_noise(x.mean(1, keepdim=True)).expand_as(x)
         inside, kernels = self._read(x)
         noise, noise_kernels = self._read(grey_noise)
-        self.temperature = fit_temperature(inside.latent.mean, y)
-        self.variances = {("rgpr_input", 0): tuned_variances((inside.latent, kernels[:, 0, :1]), y)}
+        laplace = cast(Latent, inside.latent)
+        on_noise = cast(Latent, noise.latent)
+        self.temperature = fit_temperature(laplace.mean, y)
+        self.variances = {("rgpr_input", 0): tuned_variances((laplace, kernels[:, 0, :1]), y)}
         for floor in range(len(self._statistics)):
-            known = (inside.latent, kernels[:, floor])
-            outliers = (noise.latent, noise_kernels[:, floor])
+            known = (laplace, kernels[:, floor])
+            outliers = (on_noise, noise_kernels[:, floor])
             self.variances["rgpr", floor] = tuned_variances(known, y)
             self.variances["rgpr_noise", floor] = tuned_variances(known, y, None, outliers, self.settings.noise_weight)
 
@@ -178,7 +180,7 @@ class Contenders:
     def predict(self, x: Tensor) -> dict[tuple[str, int], list[Outcome]]:
         """The prediction runs of each method, at each of the floors by its place: one run, unless it samples."""
         reading, kernels = self._read(x)
-        laplace = reading.latent
+        laplace = cast(Latent, reading.latent)
         logits = laplace.mean
         latents = {("gp_dscs", 0): self.gp.latent(x, logits), ("laplace", 0): laplace}
         latents["laplace_evidence", 0] = self.laplace_evidence.latent_of_features(reading.features, logits)
