@@ -1,6 +1,8 @@
 """One-line accounts of what went wrong. Imports nothing heavy."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
@@ -36,3 +38,14 @@ def explain(error: BaseException) -> str:
 def raise_interrupt(number: int, frame: object) -> None:
     """As a signal's handler, it makes that signal end a run as Ctrl-C does."""
     raise KeyboardInterrupt(number)
+
+
+@contextmanager
+def unwrapped_interrupts() -> Iterator[None]:
+    """Python 3.11 turns an interrupt into a RuntimeError if it strikes while an import defines a class."""
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error.__cause__, KeyboardInterrupt):
+            raise error.__cause__ from None
+        raise

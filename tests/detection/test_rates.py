@@ -136,7 +136,7 @@ def test_design_effects_match_their_closed_forms():
 def test_rows_that_tell_no_more_than_their_groups_reach_no_smaller_p_values_than_those():
     random = np.random.default_rng(0)
     centres = numbers(random, 80)
-    x = centres.loc[centres.index.repeat(10)].reset_index(drop=True) + 1e-3 * numbers(random, 800)
+    x = centres.loc[centres.index.repeat(10)].reset_index(drop=True)
     detector = bo.OODDetector("knn", calibration_share=0.5).fit(x, groups=np.arange(800) // 10)
     p_values = detector.assess(numbers(random, 4000))["p_value"]
     # 40 groups are held out. A row that one of them outscores has p = 2/41, and not the 11/401 of its ten rows.

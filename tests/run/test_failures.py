@@ -33,6 +33,16 @@ def test_four_jobs_start_at_once_on_a_new_store(tmp_path, monkeypatch):
     assert {run.info.status for run in runs} == {"FINISHED"}
 
 
+def test_an_interrupt_while_a_class_is_defined_is_an_interrupt_and_no_failure(cli, monkeypatch):
+    class Interrupted:
+        def __set_name__(self, owner, name):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("pipeline.run.jobs.experiment.make_plan", lambda request: type("A", (), {"a": Interrupted()}))
+    assert cli(*SMALL, "track=false", "hydra.run.dir=run")[0] == 130
+    assert Record.read(Path("run")).status == "KILLED"
+
+
 @pytest.fixture(scope="module")
 def unbroken_metrics(tmp_path_factory):
     return bo.run(*THREE_FITS, f"paths.outputs={tmp_path_factory.mktemp('unbroken')}", track=False).metrics

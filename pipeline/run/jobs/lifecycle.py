@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 import torch
 
 from pipeline.core.types import RUN_FOLDER
-from pipeline.run.failures import explain
+from pipeline.run.failures import explain, unwrapped_interrupts
 from pipeline.run.jobs.place import ELSEWHERE, Place
 from pipeline.run.jobs.source_code import code_version
 from pipeline.run.results.folder import Record
@@ -161,7 +161,8 @@ def _recorded(run: Run, folder: Path, place: Place, *, with_report: bool) -> Ite
         log.addHandler(handler)
         tracker.log_tags({"code_version": record.code_version, "command": record.command, "folder": shown_folder})
         is_open = True
-        yield
+        with unwrapped_interrupts():
+            yield
         if not record.is_skipped:
             record.status = "FAILED" if record.error else "FINISHED"
     except BaseException as error:

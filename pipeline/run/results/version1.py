@@ -34,7 +34,7 @@ def with_all_columns(claims: pd.DataFrame) -> pd.DataFrame:
 
 def with_papers(config: dict[str, Any]) -> dict[str, Any]:
     """A saved config of any version, in which each claim has its paper."""
-    if "papers" in config:
+    claims = config.get("claims")
+    if "papers" in config or not claims:
         return config
-    claims = config.get("claims") or {}
     return config | {"claims": {name: claim | {"paper": paper_of(claim["source"])} for name, claim in claims.items()}}
