@@ -7,7 +7,7 @@ import numpy as np
 import pipeline as bo
 from tests.benchmarks.measure import Finding, best_seconds
 
-FEW_ROWS, MANY_ROWS = 10_000, 100_000
+FEW_ROWS, MANY_ROWS = 30_000, 300_000
 # Rows, columns, and how often each fit is timed.
 CASES = [(300, 10, 5), (2000, 3, 3), (2000, 50, 2), (FEW_ROWS, 10, 1), (MANY_ROWS, 10, 1)]
 SET_SIZES = {"independent": 1, "shuffled sets of six": 6}
