@@ -98,3 +98,11 @@ def test_tuning_and_langevin_steps_work_in_any_gradient_mode(mode):
     expected = results()
     with mode():
         torch.testing.assert_close(results(), expected)
+
+
+def test_a_column_of_vectors_can_be_ignored():
+    random = np.random.default_rng(0)
+    plain = pd.DataFrame(random.normal(size=(80, 2)), columns=["a", "b"])
+    with_vectors = plain.assign(embedding=list(random.normal(size=(80, 3))))
+    ignoring = bo.OODDetector("knn", ignore=["embedding"]).fit(with_vectors)
+    pd.testing.assert_frame_equal(ignoring.assess(with_vectors), bo.OODDetector("knn").fit(plain).assess(plain))

@@ -68,7 +68,9 @@ class Columns:
     def unused(self) -> pd.DataFrame:
         """The dates and identifiers, and what was left out on request."""
         reasons = (roles.DATES, roles.IDENTIFIERS, ON_REQUEST)
-        return self.frame[[name for reason in reasons for name in self.left_out.get(reason, [])]]
+        names = [name for reason in reasons for name in self.left_out.get(reason, [])]
+        # A column of vectors that is left out is never read.
+        return self.frame[[name for name in names if name in self.frame]]
 
 
 class _Named(NamedTuple):
