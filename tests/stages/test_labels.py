@@ -33,6 +33,10 @@ def test_tables_claims_and_the_record_take_their_words_from_the_metrics(run):
     assert stored.of("ood_set", "cats") == "pictures of cats"
 
 
+def test_a_sweep_has_words_for_a_posterior_with_rgpr():
+    assert labels_of_jobs([]).of("inference", "hmc_rgpr") == "HMC + RGPR"
+
+
 def test_a_reused_run_has_its_labels(run):
     first, again = (run("experiment=fig1", "budget=smoke").record for _ in range(2))
     assert again.reused_from

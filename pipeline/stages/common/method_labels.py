@@ -7,7 +7,7 @@ from pipeline.detection.scorers.scorer import Scorer, network_scorers
 from pipeline.inference.method import InferenceMethod
 from pipeline.stages.common.labels import Labels
 
-# Rows that no class gives. A claim names them even where its experiment has not run, and so no stage can.
+# Rows that no class gives. A sweep's table and the claims of a skipped experiment name them, where no stage can.
 _ROWS_WITHOUT_A_CLASS = {
     "map": "MAP",
     "temperature": "temperature scaling",
@@ -16,6 +16,9 @@ _ROWS_WITHOUT_A_CLASS = {
     "laplace_evidence": "Laplace, by evidence",
     "rgpr_input": "RGPR, input alone",
     "rgpr_noise": "RGPR, tuned with noise",
+    "hmc_rgpr": "HMC + RGPR",
+    "nuts_rgpr": "NUTS + RGPR",
+    "exact_rgpr": "exact + RGPR",
 }
 
 
