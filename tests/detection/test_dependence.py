@@ -11,13 +11,10 @@ from torch import nn
 
 import pipeline as bo
 from pipeline.detection.dependence.near_duplicates import near_duplicate_sets
+from tests.detection.rates import flagged
 from tests.detection.tables import INDEPENDENT, numbers, series, subjects
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-def flagged(detector, rows):
-    return detector.assess(rows)["flag"].mean()
 
 
 def shuffled(x):

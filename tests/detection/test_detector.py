@@ -20,7 +20,7 @@ def fitted(*arguments, **options):
     return bo.OODDetector(*arguments, **options).fit(TRAIN[FEATURES], TRAIN["label"])
 
 
-@pytest.mark.parametrize("model", ["knn", "mahalanobis"])
+@pytest.mark.parametrize("model", ["local", "relu", "knn", "mahalanobis"])
 def test_the_false_alarm_rate_holds_on_exchangeable_rows(model):
     # With 39 calibration rows, the rate is exactly 4/40 on average over training sets.
     random = np.random.default_rng(0)

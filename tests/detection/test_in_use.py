@@ -11,6 +11,7 @@ from scipy.stats import false_discovery_control
 import pipeline as bo
 from pipeline.inputs.tables.times import as_times
 from pipeline.inputs.user_data import table
+from tests.detection.rates import flagged
 from tests.detection.tables import numbers, subjects
 
 
@@ -28,10 +29,6 @@ OLD, NEW = houses(600, 0), houses(200, 1)
 @pytest.fixture(scope="module")
 def detector():
     return bo.OODDetector().fit(OLD)
-
-
-def flagged(detector, rows):
-    return detector.assess(rows)["flag"].mean()
 
 
 @pytest.mark.parametrize(
@@ -95,6 +92,11 @@ def test_a_second_unit_is_named_beside_the_first(tmp_path):
     for fit in (lambda: table(tmp_path / "t.csv"), lambda: bo.OODDetector().fit(frame)):
         with pytest.raises(bo.InputError, match="is in km/kg, but most of the column is in km/l"):
             fit()
+
+
+def test_levels_that_are_all_text_are_categories():
+    frame = OLD.assign(children=["0", "1", "2", "3+"] * 150)
+    assert flagged(bo.OODDetector("knn").fit(frame), frame.assign(children="1.5")) == 1
 
 
 def test_numbers_with_some_text_are_categories_only_on_request():

@@ -15,6 +15,7 @@ from pipeline.core.tensors import normal, seeded
 from pipeline.datasets.synthetic import two_rings
 from pipeline.inference.trained.training import Recipe, train, trained_network
 from pipeline.models.mlp import TrainedMLP
+from tests.detection.rates import flagged
 from tests.helpers import ROOT
 from tests.outside.box import Box
 from tests.release.record_second import fitted_on_network, points
@@ -32,10 +33,6 @@ MASK, LABELS = torch.arange(7) < torch.arange(60)[:, None] % 5 + 3, torch.arange
 def network():
     architecture = TrainedMLP(bo.MLP("relu", 2))
     return trained_network(architecture, [2], 2, train(architecture, *TRAIN, 2, Recipe(200, learning_rate=0.01), 0))
-
-
-def flagged(detector, x):
-    return detector.assess(x)["flag"].mean()
 
 
 @pytest.mark.parametrize(("scorer", "of_the_gap"), [("feature_gp", 0.7), ("views", 0.5)])

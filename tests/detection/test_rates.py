@@ -14,7 +14,7 @@ from pipeline.detection.calibration.grouping import GROUPS, TIME, Grouping
 from tests.detection.rates import flagged, rate_bounds
 from tests.detection.tables import INDEPENDENT, KINDS, copied, numbers, on_presets, series, subjects
 
-BATCHES = (1, 1, 20, 20, 100, 500)
+BATCHES = (1, 20, 100, 500, 500, 500)
 # Dependent rows have no exact law. This is twice the rate.
 MOST_WHERE_DEPENDENT = 0.1
 
@@ -42,8 +42,9 @@ def test_the_rate_and_the_level_of_drift_hold(kind):
     rates = [flagged(detector, make(random, 1000)) for detector in (cross_validated, split)]
     if kind in INDEPENDENT:
         assert max(rates) <= rate_bounds(600, 1000)[1]
+        assert np.mean(rates) <= rate_bounds(600, 1000, fits=2)[1]
     # Ties and caution lower the rate, but a detector that flags nothing is of no use.
-    assert 0.005 < np.mean(rates) <= MOST_WHERE_DEPENDENT
+    assert 0.005 < np.mean(rates) < MOST_WHERE_DEPENDENT
     p_values = [detector.drift(make(random, rows)).p_value for detector in (cross_validated, split) for rows in BATCHES]
     assert np.sum(np.array(p_values) <= 0.05) <= binom.isf(0.01, len(p_values), 0.05)
 

@@ -38,6 +38,14 @@ def test_the_false_alarm_rate_holds_under_other_scorers(table, model, share, row
     assert 0.005 < flagged(detector, TABLES[table](random, 2000)) <= rate_bounds(720, 2000)[1]
 
 
+@pytest.mark.parametrize("table", TABLES)
+def test_cross_validation_keeps_the_rate_on_small_tables(table):
+    random = np.random.default_rng(0)
+    make = TABLES[table]
+    rates = [flagged(bo.OODDetector("local").fit(make(random, 200)), make(random, 300)) for _ in range(16)]
+    assert 0.005 < np.mean(rates) <= rate_bounds(200, 300, fits=16)[1]
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_far_rows_and_collapsed_ones_are_flagged_under_every_scorer(model):
     x, y = load_breast_cancer(return_X_y=True)

@@ -12,17 +12,12 @@ import torch
 from PIL import Image
 
 import pipeline as bo
-from pipeline.encoders.hub import locate
-from pipeline.encoders.loading import load_encoder
 from pipeline.inputs.pictures.picture import Picture
 from tests import encoders
+from tests.detection.rates import flagged
 from tests.release.record_third import cropping_encoder
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-def flagged(detector, inputs):
-    return detector.assess(inputs)["flag"].mean()
 
 
 def saved(image, kind, **options):
@@ -68,15 +63,14 @@ def test_a_blot_at_the_edge_counts_in_any_depth_and_on_one_scale(depth, cropping
     def pictures(values):
         return list(map(DEPTHS[depth], values))
 
-    training = pictures(surfaces(120, 0))
-    bo.NetworkDetector(cropping).fit(training).save(tmp_path / "saved")
+    bo.NetworkDetector(cropping).fit(pictures(surfaces(120, 0))).save(tmp_path / "saved")
     detector = bo.load_detector(tmp_path / "saved")
     assert flagged(detector, pictures(surfaces(60, 1))) < 0.2
     for edge in (slice(0, 8), slice(56, 64)):
         assert flagged(detector, pictures(surfaces(10, 2, edge))) == 1
     # A scale for each picture would undo this.
     assert flagged(detector, pictures(0.7 * surfaces(10, 3))) == 1
-    encoder = load_encoder(locate(cropping)).suited_to([Picture.of(picture, 0) for picture in training])
+    encoder = detector._detector.representation.encoder
     seen = encoder.with_preparation(Picture.of(pictures(surfaces(1, 4))[0], 0)).content()
     assert np.corrcoef(np.asarray(seen)[..., 0].ravel(), surfaces(1, 4).ravel())[0, 1] > 0.999
     assert np.ptp(np.asarray(seen)) > 150
