@@ -22,6 +22,9 @@ FPR95_ID_POSITIVE = _shared("fpr95_id_positive", "FPR@95, ID positive", is_perce
 FPR95_OOD_POSITIVE = _shared("fpr95_ood_positive", "FPR@95, OOD positive", is_percentage=True)
 FLAGGED = _shared("flagged", is_percentage=True)
 FALSE_ALARM_RATE = _shared("false_alarm_rate", "false alarms", is_percentage=True)
+LEAD = _shared("lead", "lead of the default")
+GAIN_OVER_FIRST = _shared("gain_over_first", "AUROC less the first prior's")
+GAIN_OVER_NEIGHBOUR = _shared("gain_over_neighbour", "AUROC less the nearest neighbour's")
 
 # Predictions
 TRAIN_ACCURACY = _shared("train_accuracy", is_percentage=True)

@@ -79,20 +79,20 @@ class Bench:
         return rows, torch.cat([reading.features for reading in readings.values()])
 
     @contextmanager
-    def _fitting(self, entry: Entry) -> Iterator[Call]:
+    def _fitting(self, entry: Entry, training: Training) -> Iterator[Call]:
         """Gives the cache, where that pays. The audit reports convergence itself, for cached fits too."""
         # A network's whole reading would take longer to hash than its scorers take to fit.
-        takes_reading = isinstance(entry.scorer.takes(self._main.training.reading), Reading)
+        takes_reading = isinstance(entry.scorer.takes(training.reading), Reading)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             yield self.cache.call if entry.can_be_saved and not takes_reading else directly
 
     def _fit(self, entry: Entry, training: Training) -> Detector:
-        with self._fitting(entry) as call:
+        with self._fitting(entry, training) as call:
             return training.detector(entry.scorer, entry.predicting, call)
 
     def flags_on_new(self, entry: Entry, grouping: Grouping) -> np.ndarray:
         """Of the rows that this `grouping` holds out, by a fit on the others alone."""
-        with self._fitting(entry) as call:
+        with self._fitting(entry, self._main.training) as call:
             return flags_on_new(self.examples, grouping, entry.scorer, self.options.false_alarm_rate, call)
 
     def _calibrated(self, entry: Entry, readings: Readings) -> Detector:

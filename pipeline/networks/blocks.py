@@ -29,11 +29,9 @@ def block_names(network: nn.Module) -> list[str]:
     while True:
         finer = []
         for name, module in blocks:
-            children = _weighted_children(name, module)
-            if children and (len(blocks) <= _ENOUGH_BLOCKS or _count_matrices(module) > half_of_matrices):
-                finer += children
-            else:
-                finer.append((name, module))
+            is_opened = len(blocks) <= _ENOUGH_BLOCKS or _count_matrices(module) > half_of_matrices
+            children = _weighted_children(name, module) if is_opened else []
+            finer += children or [(name, module)]
         if finer == blocks:
             return [name for name, _ in blocks]
         blocks = finer

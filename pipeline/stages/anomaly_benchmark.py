@@ -12,8 +12,8 @@ import torch
 from sklearn.preprocessing import StandardScaler
 
 from pipeline.analysis.metrics import ood_metrics
-from pipeline.analysis.quantities import AUROC, FALSE_ALARM_RATE, FLAGGED
-from pipeline.core.types import Metric, Quantity, StageResult, Table
+from pipeline.analysis.quantities import AUROC, FALSE_ALARM_RATE, FLAGGED, LEAD
+from pipeline.core.types import Metric, StageResult, Table
 from pipeline.datasets.adbench import AnomalySets
 from pipeline.detection.estimators.table_detector import OODDetector
 from pipeline.detection.scorers.gaussian_process import GPScorer
@@ -26,7 +26,6 @@ from pipeline.stages.common.evaluation import labelled
 from pipeline.support.errors import require_count
 from pipeline.support.progress import progress
 
-_LEAD = Quantity("lead", "lead of the default")
 _DEFAULT = "views"
 # These go through the whole detector, with its scaling and guards.
 _DETECTORS: dict[str, Any] = {
@@ -71,7 +70,7 @@ def _leads(metrics: list[Metric], groups: dict[str, list[str]]) -> Iterator[Metr
         for model, values in auroc.loc[sets].dropna(axis=1).items():
             if len(sets) > 1 and model != _DEFAULT:
                 lead = auroc.loc[sets, _DEFAULT] - values
-                yield _LEAD.of(lead.mean(), model=str(model), ood_set=group, error=lead.sem())
+                yield LEAD.of(lead.mean(), model=str(model), ood_set=group, error=lead.sem())
 
 
 def _means(metrics: list[Metric], groups: dict[str, list[str]]) -> Iterator[Metric]:
@@ -120,7 +119,7 @@ def anomaly_benchmark(
         tables={
             name: Table(f"AUROC over {len(data.files)} sets.{drawn}", [AUROC], ("model",), list(_MEANS)),
             f"{name}_leads": Table(
-                "The default's AUROC less each method's, set by set.", [_LEAD], ("model",), shows_errors=True
+                "The default's AUROC less each method's, set by set.", [LEAD], ("model",), shows_errors=True
             ),
             f"{name}_sets": Table("AUROC on each set.", [AUROC], ("ood_set",), across="model"),
             f"{name}_flags": Table("The detectors at a rate of 5%.", [FALSE_ALARM_RATE, FLAGGED], ("ood_set", "model")),

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from pipeline.analysis.quantities import AUROC, BOUND, LOG_EVIDENCE, TEST_ACCURACY
+from pipeline.analysis.quantities import AUROC, BOUND, GAIN_OVER_FIRST, GAIN_OVER_NEIGHBOUR, LOG_EVIDENCE, TEST_ACCURACY
 from pipeline.core.types import Dataset, Metric, Picture, Quantity, StageResult, Table
 from pipeline.datasets.split_mnist import TASKS
 from pipeline.inference.gp.exact import exact_gp, over_prior
@@ -33,13 +33,18 @@ _TUNED = ("lengthscale", "weight_variance", "bias_variance")
 _RELATIVE_AUROC = Quantity("relative_auroc", "relative AUROC")
 _SCORES = {AUROC: "posterior variance", _RELATIVE_AUROC: "posterior over prior variance"}
 _BOUND_OVER_ZERO = Quantity("bound_over_zero", "bound over the loss of predicting zero")
-_OVER_FIRST = Quantity("gain_over_first", "AUROC less the first prior's")
 _RELATIVE_GAIN = Quantity("relative_gain", "relative AUROC less AUROC")
 _OVER_CONTROL = Quantity("gain_over_control", "AUROC less the control's")
 _RELATIVE_OVER_CONTROL = Quantity("relative_gain_over_control", "relative AUROC less the control's AUROC")
-_OVER_NEIGHBOUR = Quantity("gain_over_neighbour", "AUROC less the nearest neighbour's")
 _RELATIVE_OVER_NEIGHBOUR = Quantity("relative_gain_over_neighbour", "relative AUROC less the nearest neighbour's AUROC")
-_GAINS = [_OVER_FIRST, _RELATIVE_GAIN, _OVER_CONTROL, _RELATIVE_OVER_CONTROL, _OVER_NEIGHBOUR, _RELATIVE_OVER_NEIGHBOUR]
+_GAINS = [
+    GAIN_OVER_FIRST,
+    _RELATIVE_GAIN,
+    _OVER_CONTROL,
+    _RELATIVE_OVER_CONTROL,
+    GAIN_OVER_NEIGHBOUR,
+    _RELATIVE_OVER_NEIGHBOUR,
+]
 
 
 def _of_one_length(dataset: Dataset) -> Dataset:
@@ -117,12 +122,12 @@ def _with_gains(by_model: dict[str, list[Metric]], control: str | None) -> list[
     first = next(iter(by_model.values()))
     rows = []
     for name, metrics in by_model.items():
-        gains = _gains(_OVER_FIRST, metrics, AUROC, first)
+        gains = _gains(GAIN_OVER_FIRST, metrics, AUROC, first)
         gains += _gains(_RELATIVE_GAIN, metrics, _RELATIVE_AUROC, metrics)
         if control:
             gains += _gains(_OVER_CONTROL, metrics, AUROC, by_model[control])
             gains += _gains(_RELATIVE_OVER_CONTROL, metrics, _RELATIVE_AUROC, by_model[control])
-        gains += _gains(_OVER_NEIGHBOUR, metrics, AUROC, by_model[_NEIGHBOUR])
+        gains += _gains(GAIN_OVER_NEIGHBOUR, metrics, AUROC, by_model[_NEIGHBOUR])
         gains += _gains(_RELATIVE_OVER_NEIGHBOUR, metrics, _RELATIVE_AUROC, by_model[_NEIGHBOUR])
         rows += labelled(metrics + gains, model=name)
     return rows

@@ -16,10 +16,10 @@ def _users_stack_level() -> int:
     return level
 
 
-def warn(*texts: str) -> None:
+def warn(*texts: str, category: type[Warning] = UserWarning) -> None:
     """One warning for each text that is not empty."""
     for text in filter(None, texts):
-        warnings.warn(text, stacklevel=_users_stack_level())
+        warnings.warn(text, category, stacklevel=_users_stack_level())
 
 
 def warn_of_no_effect(options: Iterable[str], circumstance: str) -> None:

@@ -2,15 +2,14 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 from tests.benchmarks.measure import Finding
 from tests.benchmarks.tables import rows_and_target
+from tests.helpers import COMMAND
 
-COMMAND = Path(sys.executable).with_name("bayes-ood")
 # An audit holds out 6,000 of these.
 ROWS = 16_000
 

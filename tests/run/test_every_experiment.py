@@ -4,12 +4,11 @@ import re
 
 import pytest
 from omegaconf import OmegaConf
-from PIL import Image
 
 import pipeline as bo
-from pipeline.run.results import outputs
-from pipeline.run.results.folder import FIGURE_FORMATS, Record, read_frame
+from pipeline.run.results.folder import Record, read_frame
 from tests.helpers import ROOT
+from tests.stages.figures import save_placeholders
 
 # One worker runs all of these, so that they share the reproduction.
 pytestmark = pytest.mark.xdist_group("every experiment")
@@ -21,17 +20,11 @@ def experiments_of(name):
     return set(OmegaConf.load(ROOT / f"conf/experiment/{name}.yaml").experiments)
 
 
-def save_one_pixel(picture, stem):
-    for suffix in FIGURE_FORMATS:
-        Image.new("L", (1, 1)).save(f"{stem}.{suffix}")
-    return {}
-
-
 @pytest.fixture(scope="module")
 def reproduction(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("empty"))
-        patch.setattr(outputs, "_save", save_one_pixel)
+        save_placeholders(patch)
         # The report is written once, at the end, and not again after each experiment.
         patch.setattr("pipeline.run.jobs.reproduction.write_report", lambda folder: None)
         return bo.run("reproduce", "budget=smoke", "jobs=1", track=False).folder

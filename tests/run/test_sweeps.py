@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 from pipeline.run.results.folder import Record, read_frame
 from pipeline.run.results.sweep_summary import summarise_sweep
 from pipeline.run.results.terms import Glossary
+from pipeline.stages.common.labels import Labels
 from tests.helpers import COMMAND, ROOT, all_runs, mlflow_client
 
 SWEEP = ["-m", "budget=smoke", "stage=scores", "stage.repeats=1", "inference=nuts", "model=cosine", "model.width=5"]
@@ -87,7 +88,7 @@ def test_a_sweep_names_no_winner_that_it_cannot_tell(aurocs, converged, words):
         "spread": float("nan"),
     }
     metrics = pd.DataFrame(columns).assign(inference="", setting="", ood_set="far", metric="auroc", converged=converged)
-    assert summarise_sweep(metrics, ["seed"])[0].summary.endswith(words)
+    assert summarise_sweep(metrics, ["seed"], Labels())[0].summary.endswith(words)
 
 
 def test_a_sweep_counts_each_claim_once_and_shows_its_jobs_figures(cli, tmp_path):

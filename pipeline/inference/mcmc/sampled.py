@@ -1,7 +1,6 @@
 """A posterior held as draws of a finite network's weights."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -30,6 +29,7 @@ from pipeline.models.likelihoods import Bernoulli, Gaussian, Likelihood, Softmax
 from pipeline.models.logits import with_outputs
 from pipeline.models.model import Model, Network
 from pipeline.support.errors import ConvergenceWarning, InputError, MismatchError, require_count
+from pipeline.support.warning import warn
 
 _DRAWS_AT_ONCE = 8
 _UNITS_AT_ONCE = 2**18
@@ -244,6 +244,5 @@ def warn_unless_converged(posterior: SampledPosterior) -> SampledPosterior:
     warning = posterior.diagnostics.warning
     if warning:
         model = posterior.model
-        # Past the sampler and its three decorators, to the caller's line.
-        warnings.warn(f"{model.label}, {model.size_label}, {warning}.", ConvergenceWarning, stacklevel=6)
+        warn(f"{model.label}, {model.size_label}, {warning}.", category=ConvergenceWarning)
     return posterior

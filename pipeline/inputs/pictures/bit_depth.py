@@ -93,9 +93,10 @@ def guessed_scale(values: np.ndarray) -> list[float]:
 
 def scale_of(values: np.ndarray, scales: Scales) -> Sequence[float]:
     """Without a scale for its kind, a picture must fill a usual range."""
-    kind, low, high = span_of(values)
+    kind = _kind_of(values)
     if kind in scales:
         return scales[kind]
+    _, low, high = span_of(values)
     black, white = guessed_scale(values)
     if low < black or not _LEAST_FILLED * white <= high <= white:
         raise InputError(

@@ -146,9 +146,7 @@ def _keys(metrics: pd.DataFrame, swept: list[str]) -> list[str]:
     return [key for key in (*swept, *labels) if key not in ("seed", *repeated)]
 
 
-def summarise_sweep(
-    metrics: pd.DataFrame, swept: list[str], labels: Labels | None = None
-) -> tuple[StageResult, pd.DataFrame]:
+def summarise_sweep(metrics: pd.DataFrame, swept: list[str], labels: Labels) -> tuple[StageResult, pd.DataFrame]:
     """The table, figure and summary, and the metrics averaged over seeds, which fill that table."""
     present = list(metrics["metric"].unique())
     shown = [name for name in _HEADLINE if name in present] or present[:4]
@@ -168,7 +166,7 @@ def summarise_sweep(
         caption = "The sweep's metrics: each from one job; sweep seed too for a spread."
     result = StageResult(
         tables={"sweep": Table(caption, shown, tuple(varying))},
-        figures={"sweep": _plot(metrics, varying, caption, labels or Labels())},
+        figures={"sweep": _plot(metrics, varying, caption, labels)},
         summary=_best(metrics, varying),
     )
     return result, averaged

@@ -11,8 +11,8 @@ from PIL import Image
 from torch import Tensor, nn
 
 from pipeline.analysis.metrics import ood_metrics
-from pipeline.analysis.quantities import AUROC
-from pipeline.core.types import Quantity, StageResult, Table
+from pipeline.analysis.quantities import AUROC, LEAD
+from pipeline.core.types import StageResult, Table
 from pipeline.datasets.encoder_tasks import EncoderTask, Labelled
 from pipeline.detection.reading import NetworkReading
 from pipeline.detection.representations.network import Activations
@@ -29,7 +29,6 @@ from pipeline.support.errors import require_choice
 
 log = logging.getLogger(__name__)
 
-_LEAD = Quantity("lead", "lead of the default")
 _DEFAULT = "views"
 _MEANS = {"mean": "mean of tasks", "fresh": "mean of the other tasks"}
 _UNLABELLED = "views_without_classes"
@@ -120,7 +119,7 @@ def encoders(
             metrics.append(AUROC.of(aurocs[scorer], model=scorer, ood_set=name, is_detail=name in by_task))
             if scorer != _DEFAULT:
                 lead = aurocs[_DEFAULT] - aurocs[scorer]
-                metrics.append(_LEAD.of(lead, model=scorer, ood_set=name, is_detail=True))
+                metrics.append(LEAD.of(lead, model=scorer, ood_set=name, is_detail=True))
     shaping = "; ".join(tasks[name]["label"] for name in informed if name in tasks)
     caption = (
         f"AUROC of each scorer on each task. The other tasks are all but those that shaped the default: {shaping}."
@@ -129,7 +128,7 @@ def encoders(
         metrics=metrics,
         tables={
             "encoders": Table(caption, [AUROC], ("model",)),
-            "encoders_leads": Table("The default's AUROC less each scorer's.", [_LEAD], ("model",)),
+            "encoders_leads": Table("The default's AUROC less each scorer's.", [LEAD], ("model",)),
         },
         labels={
             "model": {name: name for name in scorers}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 import torch
 
-from pipeline.analysis.quantities import AUROC
+from pipeline.analysis.quantities import AUROC, GAIN_OVER_FIRST, GAIN_OVER_NEIGHBOUR
 from pipeline.core.types import Metric, Picture, Quantity, StageResult, Table
 from pipeline.datasets.gaps import GAP, GapSplit
 from pipeline.plots.grid import PALETTE, dots, marker, panel_grid, plain, set_titles, shared_legend
@@ -21,8 +21,6 @@ from pipeline.support.text import write_csv
 _NEIGHBOUR = "neighbour"
 _ALL = "all splits"
 _GROUPS = {False: "undetected gaps", True: "detected gaps"}
-_OVER_FIRST = Quantity("gain_over_first", "AUROC less the first prior's")
-_OVER_NEIGHBOUR = Quantity("gain_over_neighbour", "AUROC less the nearest neighbour's")
 _SHARE = Quantity("share_of_splits")
 _COSTS = [RMSE_RATIO, COVERAGE]
 
@@ -46,8 +44,8 @@ def _on_split(context: Context, split: GapSplit) -> dict[str, list[Metric]]:
     first = next(iter(by_model.values()))
     neighbour = _neighbour_rows(split)
     for metrics in by_model.values():
-        metrics.append(gain_row(_OVER_FIRST, AUROC, metrics, first))
-        metrics.append(gain_row(_OVER_NEIGHBOUR, AUROC, metrics, neighbour))
+        metrics.append(gain_row(GAIN_OVER_FIRST, AUROC, metrics, first))
+        metrics.append(gain_row(GAIN_OVER_NEIGHBOUR, AUROC, metrics, neighbour))
     by_model[_NEIGHBOUR] = neighbour
     return {name: labelled(metrics, model=name) for name, metrics in by_model.items()}
 
@@ -141,7 +139,7 @@ def gap_priors(context: Context, tables: Sequence[str], detected_from: float) ->
         ),
         "gap_priors": Table(
             f"Means over all {len(measured)} splits. {units}",
-            [*SHOWN, _OVER_FIRST, _OVER_NEIGHBOUR],
+            [*SHOWN, GAIN_OVER_FIRST, GAIN_OVER_NEIGHBOUR],
             ("model",),
             setting=_ALL,
         ),
