@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.kernels.expectations import Function
+from pipeline.models.fourier_convolution import FourierConvolution
 from pipeline.models.model import Architecture, Model
 from pipeline.support.errors import MismatchError, require_count
 
@@ -62,7 +63,7 @@ class ConvNet(_Classifier):
         depth, height, width = shape
         blocks = []
         for channels in self.channels:
-            convolution = nn.Conv2d(depth, channels, 5, padding=2)
+            convolution = FourierConvolution(depth, channels, 5)
             # Pooling commutes with ReLU, and leaves it a quarter of the work.
             blocks.append(nn.Sequential(convolution, nn.BatchNorm2d(channels), nn.MaxPool2d(2), nn.ReLU()))
             depth = channels
