@@ -1,5 +1,7 @@
 defaults:
   - _self_
+  - findings@papers.priors.findings: priors
+  - findings@papers.rgpr.findings: rgpr
   - budget: cpu
   - dataset: gmm
   - model: rbf
@@ -110,6 +112,7 @@ hydra:
         bayes-ood experiment=audit dataset=table dataset.path=FILE dataset.target=COLUMN
         bayes-ood experiment=audit dataset=images dataset.path=FOLDER
         bayes-ood experiment=audit dataset=texts dataset.path=FILE dataset.column=COLUMN
+        bayes-ood experiment=rgpr_table dataset.path=FOLDER dataset.network._target_=MODULE.CLASS
         bayes-ood score DETECTOR FILE_OR_FOLDER [--out CSV] [--explain]
         bayes-ood drift DETECTOR FILE_OR_FOLDER
         bayes-ood report [RUN_FOLDER]

@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 _NAMES = {
     "run.results.loaded": "load_run",
     "run.network_audit": "audit",
+    "run.network_table": "rgpr_table",
     "plots.map_panels": "plot_map",
     "support.errors": "InputError ConvergenceWarning",
     "core.types": "Dataset Predictive",

@@ -27,15 +27,20 @@ chain_draws: 20
 # Of the image priors: the training images of all ten digits, the test images of each source, and the
 # training images whose evidence tunes a prior. The short version takes fewer.
 digit_images: {train: 2000, test: 1000, short_test: 500, evidence: 200, short_evidence: 100}
-# `images` limits the training set; null takes it all.
-convnet: {channels: [16, 32], hidden: 256, epochs: 3, padding: 0, members: 5, images: null}
+# `images` limits the training set, and `ood_images` each OOD set; null takes all.
+# The `kind` is "published" for the authors' network and recipe.
+convnet: {kind: other, channels: [16, 32], hidden: 256, epochs: 3, padding: 0, members: 3, images: null, ood_images: 2000}
+# The depths of the public ResNets that the CIFAR-10 column takes. With none, it trains as the other columns do.
+checkpoints: [20, 32, 56]
 # The columns of colour images.
 resnet:
+  kind: other
   network: pipeline.models.classifiers.SixConvolutions
   width: 16
   members: 2
   images: 20000
-  cifar10_images: 20000
+  ood_images: 2000
+  cifar10_images: 10000
   epochs: 12
   optimizer: nesterov
   learning_rate: 0.2
@@ -55,8 +60,12 @@ threads: 1
 time_factor: 1
 seconds:
   other: 1
-  rgpr_cifar10: 1100
-  rgpr_mnist: 600
+  rgpr_cifar10: 480
+  rgpr_mnist: 400
+  hmc_protocol: 100
+  rgpr_regression: 5
+  rgpr_posteriors: 4
+  density_limit: 3
   approximations: 170
   image_priors: 150
   gap_splits: 160

@@ -21,7 +21,9 @@ descent_steps: 12
 study: {seeds: 1, gap_seeds: 1, image_seeds: 1, steps: 12}
 chain_draws: 4
 digit_images: {train: 40, test: 40, short_test: 40, evidence: 8, short_evidence: 8}
-convnet: {channels: [4, 8], hidden: 16, epochs: 1, members: 2, images: 600}
+checkpoints: []
+convnet: {kind: published, channels: [4, 8], hidden: 16, epochs: 1, members: 2, images: 600}
 resnet: {width: 2, epochs: 1, images: 200, cifar10_images: 200}
 gp_steps: 3
 time_factor: 0.02
+section_f: {warmup: 2, draws: 8, thin: 1, reference_doublings: 0}

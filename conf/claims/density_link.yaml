@@ -1,5 +1,6 @@
 variance_follows_density:
   kind: statement
+  finding: density
   source: Sections 4 and C
   statement: The RBF kernel's variance is inversely related to the inputs' density
   select: {model: rbf, metric: rank_correlation}
@@ -7,6 +8,7 @@ variance_follows_density:
   below: 0
 relu_less_so:
   kind: statement
+  finding: common_architectures
   source: Section 4
   statement: The ReLU kernel's variance follows the density less
   select: {model: relu_2, metric: rank_correlation}
@@ -15,6 +17,7 @@ relu_less_so:
   above: 0
 relu_much_less_so:
   kind: question
+  hindsight: true
   source: Our question on Section 4
   statement: The ReLU kernel's rank correlation with the density is weaker by 0.1
   select: {model: relu_2, metric: rank_correlation, setting: ""}
@@ -22,6 +25,7 @@ relu_much_less_so:
   at_least: 0.1
 weights_not_negative:
   kind: statement
+  finding: density
   source: Section C
   statement: The weights βᵢ of Eq. 8 are never negative
   select: {model: rbf, metric: negative_beta_share}

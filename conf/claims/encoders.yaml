@@ -1,5 +1,6 @@
 best_mean:
   kind: question
+  hindsight: true
   source: Encoders
   statement: The default scorer has the best mean AUROC
   select: {model: views, metric: auroc, ood_set: mean}
@@ -9,6 +10,7 @@ best_mean:
   above: 0
 never_far_behind:
   kind: question
+  hindsight: true
   source: Encoders
   statement: On no task is the default more than 1.5 AUROC points below the nearest neighbour by cosine
   select: {model: nearest_cosine, metric: lead}

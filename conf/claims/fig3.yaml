@@ -1,16 +1,27 @@
 rbf_detects:
   kind: statement
+  finding: rbf_detects
+  hindsight: true
   source: Section 4, Fig. 3a
   statement: The RBF kernel's uncertainty is well suited for OOD detection
   select: {model: rbf, metric: auroc}
   at_least: 0.8
 periodic_is_worse:
   kind: statement
+  finding: no_intrinsic_link
   source: Section 4, Fig. 3b
   statement: Under the authors' periodic kernel, uncertainty reflects the data less than under the RBF kernel
   select: {model: periodic_released, metric: auroc, ood_set: far}
   versus: {model: rbf}
   below: 0
+periodic_is_unsuited:
+  kind: statement
+  finding: no_intrinsic_link
+  hindsight: true
+  source: Section 4, Fig. 3b
+  statement: The authors' periodic kernel does not detect inputs far from the data
+  select: {model: periodic_released, metric: auroc, ood_set: far}
+  below: 0.8
 released_kernel_is_valid:
   kind: question
   source: Our question on Fig. 3b
@@ -27,6 +38,7 @@ worse_where_valid:
   below: 0
 valid_period_is_worse:
   kind: question
+  hindsight: true
   source: Our question on Fig. 3b
   statement: A valid periodic kernel detects far inputs less well than the RBF kernel
   select: {model: [periodic, periodic_short], metric: auroc, ood_set: far}

@@ -1,5 +1,7 @@
 imitates_inside:
   kind: statement
+  finding: limited_domain
+  hindsight: true
   source: Section 5, Fig. 5
   statement: Inside its domain the ridgelet prior varies about as the GP does
   select: {model: ridgelet, setting: inside}
@@ -9,6 +11,8 @@ imitates_inside:
   at_most: 2
 flat_outside:
   kind: statement
+  finding: limited_domain
+  hindsight: true
   source: Section 5, Fig. 5
   statement: Outside its domain it does not
   select: {model: ridgelet, setting: outside}

@@ -1,5 +1,7 @@
 cosine_in_rings:
   kind: statement
+  finding: sampling
+  hindsight: true
   source: Section 8, Fig. 8b
   statement: Most of the cosine kernel's samples fall in the rings
   select: {model: cosine, metric: share_inside}
@@ -8,6 +10,8 @@ cosine_in_rings:
   note: The text has σ at T = 1, which gives nearly uniform samples. The released code has σ² at T = 0.01.
 relu_not_in_rings:
   kind: statement
+  finding: sampling
+  hindsight: true
   source: Section 8, Fig. 8a
   statement: Most of the ReLU kernel's samples miss the rings
   select: {model: relu, metric: share_inside}

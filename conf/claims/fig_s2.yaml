@@ -1,11 +1,15 @@
 task_solved:
   kind: statement
+  finding: prior_decides
+  hindsight: true
   source: Section E, Fig. S2
   statement: Every architecture solves the task well
   select: {metric: test_accuracy}
   at_least: 0.95
 tanh_like_erf:
   kind: statement
+  finding: prior_decides
+  hindsight: true
   source: Section E, Fig. S2
   statement: Tanh and erf networks give similar posteriors
   select: {model: tanh_2, metric: mean_std, ood_set: [near, far]}
@@ -16,6 +20,8 @@ tanh_like_erf:
   at_most: 1.25
 uncertainty_differs:
   kind: statement
+  finding: prior_decides
+  hindsight: true
   source: Section E, Fig. S2
   statement: Far from the data, the architectures' uncertainties differ vastly
   select: {model: relu_2, metric: mean_std, ood_set: far}

@@ -7,6 +7,8 @@ error_shrinks:
   at_most: -0.35
 posterior_unaffected:
   kind: statement
+  finding: approximations
+  hindsight: true
   source: Section E, Fig. S3
   statement: With 100,000 draws the posterior is only marginally affected
   select: {metric: posterior_std_error}

@@ -1,6 +1,7 @@
 # On the rings, the RBF kernel detects the gap far better than the ReLU priors do.
 rings_order_holds:
   kind: question
+  hindsight: true
   source: Our question on Fig. S5
   statement: On real tables too, the ReLU prior detects a gap less well than the RBF kernel
   select: {model: [relu, relu_2], metric: gain_over_first, setting: all splits}
@@ -8,6 +9,7 @@ rings_order_holds:
   below: 0
 beats_the_neighbour:
   kind: question
+  hindsight: true
   source: Our question on Fig. S5
   statement: On real tables, the prior detects a gap better than the distance to the nearest training row
   select: {model: [rbf, relu_2], metric: gain_over_neighbour, setting: all splits}
@@ -15,6 +17,7 @@ beats_the_neighbour:
   above: 0
 undetected_is_harmless:
   kind: question
+  hindsight: true
   source: Our question on Section 7
   statement: In the gaps that a prior does not detect, its RMSE is at most a tenth above the held-out one
   select: {model: [rbf, relu_2], metric: rmse_ratio, setting: undetected gaps}
@@ -22,6 +25,7 @@ undetected_is_harmless:
   at_most: 1.1
 undetected_is_covered:
   kind: question
+  hindsight: true
   source: Our question on Section 7
   statement: In the gaps that a prior does not detect, its 90% interval covers at least 85% of the targets
   select: {model: [rbf, relu_2], metric: coverage, setting: undetected gaps}
@@ -29,6 +33,7 @@ undetected_is_covered:
   at_least: 0.85
 predicts_as_hmc:
   kind: question
+  hindsight: true
   source: Our question on Section E.2
   statement: In the gaps of real tables, the approximation's NLL is at most 0.1 above HMC's
   select:

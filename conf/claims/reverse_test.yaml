@@ -1,5 +1,6 @@
 no_generative_model:
   kind: statement
+  finding: images
   source: Section E.2
   statement: On images, the samples of the RBF and ReLU kernels differ from the data
   select: {model: [rbf_l5, relu], metric: p_value}

@@ -1,12 +1,13 @@
 defaults: [classifier_column, _self_]
 published:
-  published:
-    {map: 0.282, temperature: 0.284, ensemble: 0.230, gp_dscs: 0.278, laplace: 0.248, rgpr: 0.036, rgpr_noise: 0.036}
+  published: {map: 0.282, temperature: 0.284, gp_dscs: 0.278}
+published_ensemble: {published: 0.23}
+published_laplace: {published: 0.248}
+# Five points would take in a result of twice the published one.
+published_rgpr: {published: 0.036, within: 0.02, hindsight: true}
 ensemble_against_map:
   statement: The ensemble has a lower mean FPR@95 than MAP
   below: 0
-laplace_beats_map:
-  note: These networks are slightly underconfident, so validation NLL leaves Laplace hardly any variance.
 accurate:
   kind: sanity
   source: ${title}
@@ -15,6 +16,7 @@ accurate:
   at_least: 0.99
 few_false_positives:
   kind: question
+  hindsight: true
   source: ${title}
   statement: RGPR's mean FPR@95 over all sets present is at most 5%
   select: {inference: [rgpr, rgpr_noise], metric: fpr95_id_positive, ood_set: mean}
@@ -22,6 +24,7 @@ few_false_positives:
   at_most: 0.05
 far_below_laplace:
   kind: question
+  hindsight: true
   source: ${title}
   statement: RGPR's mean FPR@95 is at most a quarter of Laplace's
   select: {inference: [rgpr, rgpr_noise], metric: fpr95_id_positive, ood_set: paper_mean}

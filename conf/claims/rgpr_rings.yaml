@@ -7,6 +7,7 @@ far_field:
   within: 0.01
 gap_sampled:
   kind: question
+  hindsight: true
   source: Our question
   statement: RGPR on the input makes a sampled ReLU network detect the gap between the rings
   select: {inference: hmc_rgpr, metric: auroc, ood_set: between}
@@ -21,6 +22,7 @@ gap_trained:
   above: 0
 features_detect:
   kind: question
+  hindsight: true
   source: Our question
   statement: A local GP on the network's features detects the gap and the far field
   select: {inference: feature_gp, metric: auroc, ood_set: [between, outside, scaled up]}

@@ -1,5 +1,6 @@
 ordering_between:
   kind: statement
+  finding: prior_decides
   source: Section E, Fig. S5
   statement: Between the rings, the RBF kernel and the RBF network detect better than ReLU networks
   select: {model: [rbf, rbf_network], metric: auroc, ood_set: between}
@@ -8,6 +9,7 @@ ordering_between:
   above: 0
 ordering_centre:
   kind: statement
+  finding: prior_decides
   source: Section E, Fig. S5
   statement: In the centre, the RBF kernel and the RBF network detect better than ReLU networks
   select: {model: [rbf, rbf_network], metric: auroc, ood_set: centre}
@@ -16,6 +18,8 @@ ordering_centre:
   above: 0
 rbf_detects:
   kind: statement
+  finding: only_rbf
+  hindsight: true
   source: Section E, Fig. S5
   statement: The RBF kernel and the RBF network detect the centre and the gap
   select: {model: [rbf, rbf_network], metric: auroc, ood_set: [centre, between]}
@@ -23,6 +27,8 @@ rbf_detects:
   at_least: 0.8
 relu_misses:
   kind: statement
+  finding: common_architectures
+  hindsight: true
   source: Section E, Fig. S5
   statement: ReLU networks do not detect the region
   select: {model: [relu, relu_2], metric: auroc, ood_set: [between, centre]}
@@ -32,11 +38,24 @@ relu_misses:
   note: >-
     σ is low in the centre, as the paper's map shows: 0.20 under two layers, against 0.60 outside the rings. But it is
     lower still on the rings, 0.14, and a detector needs only the order.
-# The paper's text names ReLU networks alone.
-erf_misses:
-  kind: question
-  source: Our question on Fig. S5
-  statement: The erf network does not detect the region
-  select: {model: erf_2, metric: auroc, ood_set: [between, centre], setting: ""}
-  each: ood_set
+# The caption says "Only", which speaks of all other priors.
+others_miss:
+  kind: statement
+  finding: only_rbf
+  hindsight: true
+  source: Fig. S5
+  statement: Another prior does not detect the gap between the rings
+  select: {model: [erf_2, cosine], metric: auroc, ood_set: between}
+  each: model
+  cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
+  below: 0.8
+others_miss_centre:
+  kind: statement
+  finding: only_rbf
+  hindsight: true
+  source: Fig. S5
+  statement: Another prior does not detect the centre of the rings
+  select: {model: [erf_2, cosine], metric: auroc, ood_set: centre}
+  each: model
+  cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
   below: 0.8

@@ -1,6 +1,8 @@
 # Each tolerance is the standard deviation of that figure over 200 data sets. The paper does not say what its ± is.
 risk_rbf:
   kind: published
+  finding: table1
+  hindsight: true
   source: Table 1
   statement: Empirical risk, RBF kernel
   select: {model: rbf, metric: risk}
@@ -9,6 +11,8 @@ risk_rbf:
   within: 0.013
 risk_periodic:
   kind: published
+  finding: table1
+  hindsight: true
   source: Table 1
   statement: Empirical risk, periodic kernel
   select: {model: periodic, metric: risk}
@@ -17,6 +21,8 @@ risk_periodic:
   within: 0.015
 kl_rbf:
   kind: published
+  finding: table1
+  hindsight: true
   source: Table 1
   statement: KL from the prior, RBF kernel
   select: {model: rbf, metric: kl}
@@ -25,6 +31,8 @@ kl_rbf:
   within: 0.361
 kl_periodic:
   kind: published
+  finding: table1
+  hindsight: true
   source: Table 1
   statement: KL from the prior, periodic kernel
   select: {model: periodic, metric: kl}
@@ -33,6 +41,8 @@ kl_periodic:
   within: 0.196
 bound_rbf:
   kind: published
+  finding: table1
+  hindsight: true
   source: Table 1
   statement: PAC-Bayes bound, RBF kernel
   select: {model: rbf, metric: bound}
@@ -41,6 +51,8 @@ bound_rbf:
   within: 0.018
 bound_periodic:
   kind: published
+  finding: table1
+  hindsight: true
   source: Table 1
   statement: PAC-Bayes bound, periodic kernel
   select: {model: periodic, metric: bound}
@@ -49,6 +61,8 @@ bound_periodic:
   within: 0.022
 log_evidence_rbf:
   kind: published
+  finding: table1
+  hindsight: true
   source: Table 1
   statement: Log evidence, RBF kernel
   select: {model: rbf, metric: log_evidence}
@@ -57,6 +71,8 @@ log_evidence_rbf:
   within: 1.171
 log_evidence_periodic:
   kind: published
+  finding: table1
+  hindsight: true
   source: Table 1
   statement: Log evidence, periodic kernel
   select: {model: periodic, metric: log_evidence}
@@ -65,6 +81,8 @@ log_evidence_periodic:
   within: 1.262
 test_mse_rbf:
   kind: published
+  finding: table1
+  hindsight: true
   source: Table 1
   statement: Test MSE, RBF kernel
   select: {model: rbf, metric: test_mse}
@@ -73,6 +91,8 @@ test_mse_rbf:
   within: 0.017
 test_mse_periodic:
   kind: published
+  finding: table1
+  hindsight: true
   source: Table 1
   statement: Test MSE, periodic kernel
   select: {model: periodic, metric: test_mse}
@@ -81,6 +101,7 @@ test_mse_periodic:
   within: 0.009
 tighter_bound:
   kind: statement
+  finding: trade_off
   source: Section 7
   statement: The periodic kernel has the tighter bound
   select: {model: periodic, metric: bound}
@@ -88,6 +109,7 @@ tighter_bound:
   below: 0
 higher_evidence:
   kind: statement
+  finding: trade_off
   source: Section 7
   statement: The periodic kernel has the higher evidence
   select: {model: periodic, metric: log_evidence}
@@ -95,9 +117,9 @@ higher_evidence:
   above: 0
 lower_test_error:
   kind: statement
+  finding: trade_off
   source: Section 7
   statement: The periodic kernel has the lower test error
-  plain: A prior that is poor at noticing OOD inputs can be the better one at predicting
   select: {model: periodic, metric: test_mse}
   versus: {model: rbf}
   below: 0

@@ -2,6 +2,8 @@
 # with our row that does the same.
 train_accuracy_rbf_l1:
   kind: published
+  finding: table_s1
+  hindsight: true
   source: Table S1
   statement: "Training accuracy: RBF kernel, l = 1"
   select: {model: rbf_l1, setting: rounded variance, metric: train_accuracy}
@@ -9,6 +11,8 @@ train_accuracy_rbf_l1:
   within: 0.001
 train_accuracy:
   kind: published
+  finding: table_s1
+  hindsight: true
   source: Table S1
   statement: Training accuracy
   select: {metric: train_accuracy}
@@ -17,6 +21,8 @@ train_accuracy:
   within: 0.001
 test_accuracy_rbf_l1:
   kind: published
+  finding: table_s1
+  hindsight: true
   source: Table S1
   statement: "Test accuracy: RBF kernel, l = 1"
   select: {model: rbf_l1, setting: rounded variance, metric: test_accuracy}
@@ -24,6 +30,8 @@ test_accuracy_rbf_l1:
   within: 0.001
 test_accuracy:
   kind: published
+  finding: table_s1
+  hindsight: true
   source: Table S1
   statement: Test accuracy
   select: {metric: test_accuracy}
@@ -32,6 +40,8 @@ test_accuracy:
   within: 0.001
 auroc_split_rbf_l1:
   kind: published
+  finding: table_s1
+  hindsight: true
   source: Table S1
   statement: "AUROC on the other tasks: RBF kernel, l = 1"
   select: {model: rbf_l1, setting: rounded variance, metric: auroc, ood_set: split_mnist}
@@ -39,6 +49,8 @@ auroc_split_rbf_l1:
   within: 0.015
 auroc_split:
   kind: published
+  finding: table_s1
+  hindsight: true
   source: Table S1
   statement: AUROC on the other tasks
   select: {metric: auroc, ood_set: split_mnist}
@@ -47,6 +59,8 @@ auroc_split:
   within: 0.007
 auroc_fashion_rbf_l1:
   kind: published
+  finding: table_s1
+  hindsight: true
   source: Table S1
   statement: "AUROC on Fashion-MNIST: RBF kernel, l = 1"
   select: {model: rbf_l1, setting: rounded variance, metric: auroc, ood_set: fashion_mnist}
@@ -54,9 +68,21 @@ auroc_fashion_rbf_l1:
   within: 0.015
 auroc_fashion:
   kind: published
+  finding: table_s1
+  hindsight: true
   source: Table S1
   statement: AUROC on Fashion-MNIST
   select: {metric: auroc, ood_set: fashion_mnist}
   each: model
   published: {rbf_l5: 0.979, rbf_l10: 0.99, relu: 0.995, erf: 0.996, cosine_w1: 0.993, cosine_w10: 0.988, cosine_w100: 0.973}
   within: 0.007
+rbf_does_not_excel:
+  kind: statement
+  finding: high_dimension
+  hindsight: true
+  source: Section E.2
+  statement: On images, RBF-like kernels detect no better than the ReLU kernel
+  select: {model: [rbf_l5, rbf_l10, cosine_w10, cosine_w100], metric: auroc, ood_set: [split_mnist, fashion_mnist]}
+  each: ood_set
+  versus: {model: relu}
+  within: 0.03

@@ -1,5 +1,6 @@
 relu_approaches:
   kind: question
+  hindsight: true
   source: Our question on Section 4
   statement: From width 5 to 500, the ReLU network's distance from its limit at least halves
   select: {model: relu, metric: distance, setting: width 500}
@@ -8,6 +9,7 @@ relu_approaches:
   at_most: 0.5
 cosine_approaches:
   kind: question
+  hindsight: true
   source: Our question on Section 4
   statement: From width 5 to 500, the cosine network's distance from its limit at least halves
   select: {model: cosine, metric: distance, setting: width 500}

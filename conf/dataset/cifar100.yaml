@@ -3,3 +3,4 @@ name: cifar100
 ood_sets: [cifar10, svhn, lsun, fashion_mnist]
 extra_sets: [mnist]
 train_limit: ${budget.resnet.images}
+ood_limit: ${oc.select:budget.resnet.ood_images,null}

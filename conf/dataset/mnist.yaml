@@ -6,6 +6,7 @@ ood_sets: [emnist, kmnist, fashion_mnist, cifar10]
 extra_sets: [not_mnist]
 train_limit: ${budget.convnet.images}
 test_limit: ${budget.test_images}
+ood_limit: ${oc.select:budget.convnet.ood_images,null}
 validation_size: 2000
 seed: ${seed}
 require_full: ${require_full_data}

@@ -10,9 +10,11 @@ experiments:
   - fig6
   - fig7
   - table1
+  - table1_notebook
   - fig8
   - reverse_test
   - density_link
+  - density_limit
   - fig_s1
   - fig_s2
   - fig_s3
@@ -24,6 +26,7 @@ experiments:
   - fig_s8
   - fig_s9
   - table_s1
+  - hmc_protocol
   - width_limit
   - nuts_vs_hmc
   - image_priors
@@ -31,6 +34,9 @@ experiments:
   - gap_splits
   - rgpr_kernel
   - rgpr_toy
+  - rgpr_theory
+  - rgpr_posteriors
+  - rgpr_regression
   - rgpr_rings
   - rgpr_mnist
   - rgpr_cifar10

@@ -4,3 +4,4 @@ defaults:
   - _self_
 
 title: "RGPR: the double-sided cubic spline kernel"
+paper: rgpr

@@ -9,3 +9,4 @@ title: "RGPR: confidence in two dimensions"
 paper: rgpr
 repeats: ${oc.select:budget.repeats,10}
 model: {depth: 2}
+stage: {precisions: [0.1, 1, 10, 100, 1000]}

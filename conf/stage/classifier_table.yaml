@@ -1,6 +1,8 @@
 _target_: pipeline.stages.classifier_table.classifier_table
 name: rgpr_table
 members: ${budget.resnet.members}
+# The depths of public CIFAR-10 ResNets, among 20, 32 and 56. With any, no network is trained.
+checkpoints: []
 # False gives MLflow the headline numbers alone. The tables and metrics.csv have all.
 log_all: true
 recipe:
@@ -32,3 +34,5 @@ settings:
   searched: ${oc.select:budget.searched_images,null}
   inducing_points: 64
   gp_steps: ${budget.gp_steps}
+  # The authors' own values, for rows in which nothing is tuned.
+  released: ${oc.select:column.authors.released,null}

@@ -5,6 +5,8 @@ grid: ${budget.grid}
 # Laplace is unsure even of its training points.
 prior_precision: 10.0
 residual_variance: 10.0
+# Other prior precisions, for a table and a figure of how the results depend on it.
+precisions: []
 # Also map the scorers that read the hidden layers.
 features: false
 recipe:

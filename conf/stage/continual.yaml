@@ -8,3 +8,5 @@ grid: ${budget.grid}
 settings:
   released: {energy: variance, temperature: 0.01}
   text: {energy: std, temperature: 1.0}
+# Also replay at uniform inputs.
+control: true

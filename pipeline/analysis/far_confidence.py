@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pipeline.core.storage import Tensors
+from pipeline.inference.latent import as_logits
 from pipeline.inference.trained.rgpr import RGPR
 
 SCALES = torch.logspace(0, 12, 25, dtype=torch.float64)
@@ -20,7 +21,7 @@ def probit_probabilities(fit: RGPR, input_variance: Tensor, x: Tensor) -> Tensor
         "rgpr": laplace.widened(kernels @ fit.variances),
     }
     probabilities = {name: latent.probit_logits().softmax(1) for name, latent in latents.items()}
-    return {"map": laplace.mean.softmax(1)} | probabilities
+    return {"map": as_logits(laplace.mean).softmax(1)} | probabilities
 
 
 def confidence_curves(fit: RGPR, input_variance: Tensor, x: Tensor, by_evidence: Any = None) -> Tensors:

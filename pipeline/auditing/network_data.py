@@ -1,13 +1,11 @@
 """What an audit gets of pictures, texts, or the inputs of a user's own network."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from pipeline.core.handover import Handover
 from pipeline.core.tensors import at_most
 from pipeline.core.types import Provenance
 from pipeline.encoders.hub import locate
@@ -19,8 +17,6 @@ from pipeline.inputs.tables.readers.source import ReadOptions
 from pipeline.inputs.texts.text import Text
 from pipeline.support.errors import InputError, require_count
 from pipeline.support.text import as_label
-
-_FROM_PYTHON: ContextVar["NetworkData"] = ContextVar("the data that bo.audit was given")
 
 
 @dataclass
@@ -119,18 +115,8 @@ def texts(
     return _data(Text, ItemColumns(names[0], names[1], options=options), **settings)
 
 
-@contextmanager
-def handed_over(data: NetworkData) -> Iterator[None]:
-    """Objects cannot pass through a config, so `from_python` finds them here."""
-    token = _FROM_PYTHON.set(data)
-    try:
-        yield
-    finally:
-        _FROM_PYTHON.reset(token)
+FROM_PYTHON: Handover[NetworkData] = Handover("pipeline.audit")
 
 
 def from_python() -> NetworkData:
-    data = _FROM_PYTHON.get(None)
-    if data is None:
-        raise InputError("this audit's network and inputs came from a program; call pipeline.audit with them again")
-    return data
+    return FROM_PYTHON.received()

@@ -15,6 +15,10 @@ class Cache(Protocol):
         """function(*arguments), computed once. A resumable function also gets a `checkpoint` path."""
         ...
 
+    def lasting(self, version: int, function: Callable[..., Tensors], *arguments: Any) -> Tensors:
+        """The same for a resumable function whose result outlasts changes to our code, until its `version` rises."""
+        ...
+
     def seed(self, *identity: Any) -> int:
         """A seed that depends on the run's seed and on these values alone."""
         ...

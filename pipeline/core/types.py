@@ -227,6 +227,8 @@ class Table:
     across: str = "ood_set"
     # The setting or settings that it shows, if not all.
     setting: str | list[str] | None = None
+    # The metric that the caption names, so that its columns need only their sets as headings.
+    captioned: Quantity | None = None
 
     @property
     def names(self) -> list[str]:

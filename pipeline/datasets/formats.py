@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import zipfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -92,6 +93,18 @@ def read_svhn(paths: list[Path]) -> ImagesAndLabels:
     return images.transpose(3, 2, 0, 1), np.where(labels == 10, 0, labels)
 
 
+def read_unlabelled_arrays(paths: list[Path]) -> ImagesAndLabels:
+    """An NPZ file with `images` of shape (count, 32, 32, 3). All get the label 0."""
+    [path] = paths
+    try:
+        images = np.load(path, allow_pickle=False)["images"]
+    except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is truncated or not an NPZ file with images: {error!r}") from error
+    if images.shape[1:] != (32, 32, 3) or images.dtype != np.uint8 or len(images) == 0:
+        raise InputError(f"{path}: images is {images.dtype} {images.shape}; expected uint8 (count, 32, 32, 3)")
+    return images.transpose(0, 3, 1, 2), np.zeros(len(images), np.uint8)
+
+
 def list_pictures(folder: Path) -> list[Path]:
     visible = (path for path in folder.rglob("*") if not path.name.startswith("."))
     return sorted(path for path in visible if path.suffix.lower() in _PICTURE_SUFFIXES)
@@ -101,11 +114,11 @@ def _read_picture(path: Path) -> np.ndarray:
     try:
         with Image.open(path) as picture:
             upright = ImageOps.exif_transpose(picture).convert("RGB")
-            return np.asarray(ImageOps.fit(upright, (32, 32))).transpose(2, 0, 1)
+            return np.asarray(upright.resize((32, 32), Image.Resampling.BILINEAR)).transpose(2, 0, 1)
     except OSError as error:
         raise InputError(f"{path} is not a readable image: {error}") from error
 
 
 def read_pictures(paths: list[Path]) -> ImagesAndLabels:
-    """Pictures of any size, scaled and cropped to 32 × 32. They have no classes, so all get the label 0."""
+    """Pictures of any size, resized whole to 32 × 32. They have no classes, so all get the label 0."""
     return np.stack([_read_picture(path) for path in paths]), np.zeros(len(paths), np.uint8)

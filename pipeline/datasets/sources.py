@@ -42,6 +42,8 @@ class ImageSet:
         Where else its files are looked for.
     advice : str
         What to tell a user who lacks its files, beyond where to put them.
+    stand_in : str, optional
+        The set that serves as an OOD set where this one is absent.
     """
 
     label: str
@@ -51,6 +53,7 @@ class ImageSet:
     classes: int = 10
     other_folders: tuple[str, ...] = ()
     advice: str = ""
+    stand_in: str | None = None
 
 
 def _idx_splits(mirrors: list[str], **checksums: tuple[str, str]) -> dict[str, Split]:
@@ -163,6 +166,7 @@ IMAGE_SETS = {
         # torchvision puts them in the data folder itself.
         other_folders=(".",),
         read=formats.read_svhn,
+        stand_in="svhn_subset",
         splits=_single_file_splits(
             "http://ufldl.stanford.edu/housenumbers/",
             train=("train_32x32.mat", "e26dedcc434d2e4c54c9b2d4a06d8373"),
@@ -174,8 +178,21 @@ IMAGE_SETS = {
         folder="LSUN",
         read=formats.read_pictures,
         splits={"test": Split()},
+        stand_in="classrooms",
         advice="An LMDB folder, as its makers give it, is not read. Export its pictures with their script from "
         "github.com/fyu/lsun: python data.py export LMDB_FOLDER --out_dir LSUN --flat",
+    ),
+    "svhn_subset": ImageSet(
+        label="SVHN subset",
+        folder="stand_ins",
+        read=formats.read_unlabelled_arrays,
+        splits={"test": Split(("svhn_subset.npz",))},
+    ),
+    "classrooms": ImageSet(
+        label="MiniPlaces classrooms",
+        folder="stand_ins",
+        read=formats.read_unlabelled_arrays,
+        splits={"test": Split(("classrooms.npz",))},
     ),
 }
 

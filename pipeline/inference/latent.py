@@ -58,6 +58,10 @@ class Latent:
             parts.append(as_logits(logits.mT).mT.softmax(1).mean(2))
         return torch.cat(parts)
 
+    def cross_entropy_to_uniform(self) -> Tensor:
+        """−Σ_c log p_c / C by the probit, as a mean over inputs."""
+        return -self.probit_logits().log_softmax(1).mean()
+
     def negative_log_likelihood(self, y: Tensor, noise_variance: float | None) -> Tensor:
         """The mean over inputs: by the probit for classes, or exact for Gaussian noise of this variance."""
         if noise_variance is None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pipeline.run
-from pipeline.auditing.network_data import NetworkData, handed_over
+from pipeline.auditing.network_data import FROM_PYTHON, NetworkData
 from pipeline.encoders.hub import locate
 from pipeline.networks.tasks import TASKS
 from pipeline.run.results.loaded import RunResult
@@ -61,5 +61,5 @@ def audit(
     if isinstance(network, str | Path):
         network = locate(network)
     data = NetworkData(network, inputs, sets, classes=classes, groups=groups, time=time, layers=layers, task=task)
-    with handed_over(data):
+    with FROM_PYTHON.giving(data):
         return pipeline.run("experiment=audit", "dataset=from_python", *overrides, track=track)  # type: ignore[operator]

@@ -1,5 +1,6 @@
 """A trained classifier's confidence over the plane, without and with RGPR."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -23,6 +24,7 @@ from pipeline.stages.common.block_scorers import block_detectors
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import OOD_METRICS, detection_rows, labelled, named_rows
 from pipeline.stages.common.method_labels import usual_labels
+from pipeline.stages.common.precision_sweep import precision_sweep
 from pipeline.stages.common.scale_curves import LABELS, limit_rows, scaling_result
 from pipeline.support.errors import MismatchError
 
@@ -62,11 +64,12 @@ def confidence_maps(
     grid: int,
     name: str,
     features: bool = False,
+    precisions: Sequence[float] = (),
 ) -> StageResult:
     """Nothing is tuned: on separable classes, validation NLL would remove all uncertainty.
 
     So the prior precision is given, and every σₗ² is `residual_variance`. `features` adds the scorers that read
-    the hidden layers.
+    the hidden layers, and `precisions` shows what other prior precisions would give.
     """
     model, prior = context.only_model()
     dataset = context.dataset()
@@ -110,6 +113,8 @@ def confidence_maps(
     curves = confidence_curves(fit, fit.variances[0], dataset.x_test)
     result.metrics += labelled(limit_rows(curves, len(classes)), model=model)
     result.add(scaling_result(curves, len(classes)))
+    if precisions:
+        result.add(precision_sweep(fit, dataset, precisions, model))
     if features:
         activations = Activations.of(laplace.tapped, "auto", x)
         result.add(_on_features(activations, dataset, y, points, model, context.seed))

@@ -23,6 +23,8 @@ from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_
 from pipeline.support.errors import MismatchError
 
 _FIRST_TASK_MSE = Quantity("first_task_mse", "first task's MSE")
+# At this temperature, every proposal is accepted.
+_UNIFORM = {"energy": "std", "temperature": 1e12}
 # Each with the setting that it is measured from.
 _DISTANCES = {
     Quantity("distance_from_joint", "distance from joint training"): "joint",
@@ -92,7 +94,10 @@ def _panels(
         _Panel("no replay", "the last task, without replay", [forgetful], is_last),
     ]
     for setting, steps in runs.items():
-        title = f"replay with {describe_energy(**settings[setting])}"
+        is_control = settings[setting] is _UNIFORM
+        title = (
+            "control: replay at uniform inputs" if is_control else f"replay with {describe_energy(**settings[setting])}"
+        )
         panels.append(_Panel(f"replay, {setting}", title, [step.posterior for step in steps], is_last, steps[-1]))
     return panels
 
@@ -131,8 +136,14 @@ def continual(
     settings: dict[str, dict[str, Any]],
     grid: int,
     name: str,
+    control: bool = False,
 ) -> StageResult:
-    """`cuts` divide the inputs into tasks, learned from left to right. Each inference method gets a column."""
+    """`cuts` divide the inputs into tasks, learned from left to right. Each inference method gets a column.
+
+    The `control` replays inputs that ignore the uncertainty.
+    """
+    if control:
+        settings = settings | {"uniform": _UNIFORM}
     model, prior = context.only_model()
     dataset = context.dataset()
     membership = _task_of(dataset.x_train, cuts)

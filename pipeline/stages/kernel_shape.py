@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from gpytorch.kernels import Kernel
 from scipy.stats import spearmanr
 from sklearn.isotonic import IsotonicRegression
 from torch import Tensor
@@ -13,12 +14,31 @@ from pipeline.plots.fields import draw_field
 from pipeline.plots.grid import BLUE, ORANGE, dots, panel_grid, set_titles, shared_legend, wrapped
 from pipeline.plots.map_panels import map_bounds, map_grid, model_panels
 from pipeline.stages.common.context import Context
+from pipeline.stages.common.evaluation import rows
 from pipeline.support.errors import MismatchError
 
 _STD_RATIO = Quantity("prior_std_ratio", "largest over smallest prior σ")
+_STD_BY_NORM = Quantity("prior_std_by_norm", "prior σ at the norm 10 over that at 1")
+_STD_BY_ANGLE = Quantity("prior_std_by_angle", "change of the prior σ around a circle")
+_KERNEL_BY_ANGLE = Quantity("kernel_by_angle", "change of k(x, x′) around a circle")
 _CORRELATION = Quantity("rank_correlation")
 _UNEXPLAINED = Quantity("unexplained_share", "unexplained share of variance")
 _UNEXPLAINED_WITHIN = Quantity("unexplained_within_class", "unexplained share within a class")
+
+
+def _on_circles(kernel: Kernel) -> dict[Quantity, float]:
+    """A share of 0 means that the angle does not matter."""
+    angles = torch.linspace(0, 2 * torch.pi, 73, dtype=torch.float64)
+    circle = torch.stack([angles.cos(), angles.sin()], 1)
+
+    def varying_share(values: Tensor) -> float:
+        return float((values.max() - values.min()) / values.abs().max())
+
+    return {
+        _STD_BY_NORM: float((kernel(10 * circle, diag=True).mean() / kernel(circle, diag=True).mean()).sqrt()),
+        _STD_BY_ANGLE: varying_share(kernel(5 * circle, diag=True).sqrt()),
+        _KERNEL_BY_ANGLE: varying_share(gram(kernel, 5 * circle[:1], 5 * circle)),
+    }
 
 
 def prior_spread(context: Context, grid: int, name: str) -> StageResult:
@@ -28,11 +48,13 @@ def prior_spread(context: Context, grid: int, name: str) -> StageResult:
         raise MismatchError("maps of the prior need a two-dimensional dataset; use dataset=gmm")
     points = map_grid(dataset, grid)
     figure, axes = panel_grid(wrapped(len(context.models), 3))
-    result = StageResult(tables={name: Table("Largest over smallest prior σ on the map.", [_STD_RATIO])})
+    about = "How the prior σ varies on the map. A change is the range on a circle of radius 5, over the largest value."
+    result = StageResult(tables={name: Table(about, [_STD_RATIO, _STD_BY_NORM, _STD_BY_ANGLE, _KERNEL_BY_ANGLE])})
     for ax, (model, prior) in zip(axes, context.models.items(), strict=True):
         std = as_kernel(prior)(points, diag=True).sqrt()
         draw_field(ax, std, map_bounds(dataset) * 2, r"$\sqrt{k(x_*, x_*)}$")
         result.metrics.append(_STD_RATIO.of(float(std.max() / std.min()), model=model))
+        result.metrics += rows(_on_circles(as_kernel(prior)), model=model, is_detail=True)
         result.arrays[f"{model}_prior_std"] = std
     set_titles(axes, [prior.label for prior in context.models.values()])
     caption = "The prior's standard deviation. Each colour bar has its own scale."

@@ -38,6 +38,8 @@ _CORRELATION_WITH_LIMIT = Quantity("correlation_with_limit")
 _NEGATIVE_SHARE = Quantity("negative_variance_share", "share with a negative variance")
 _AUROC_WHERE_VALID = Quantity("auroc_where_valid", "AUROC where the variance is valid")
 
+_AUROC_OF_PROBABILITY = Quantity("auroc_of_probability", "AUROC by the probability's σ")
+
 
 @dataclass(frozen=True)
 class _Panel:
@@ -60,6 +62,7 @@ def _tables() -> dict[str, Table]:
     limit = [_DISTANCE_FROM_LIMIT, _CORRELATION_WITH_LIMIT]
     return {
         "detection": Table("OOD detection by the posterior variance.", OOD_METRICS, ("model", "inference", "ood_set")),
+        "probability": Table("OOD detection by the variance of the probability.", [_AUROC_OF_PROBABILITY], ("model",)),
         "quality": Table("Fit to the data.", QUALITY),
         "ood_targets": AT_OOD_TARGETS,
         "limit": Table("The finite network's σ map against its kernel's.", limit),
@@ -96,6 +99,13 @@ def _invalid_rows(predictions: Predictions) -> list[Metric]:
             valid[name] = predicted.score[~predicted.was_negative]
     metrics += [row.as_quantity(_AUROC_WHERE_VALID) for row in auroc_rows(test.score[~test.was_negative], valid)]
     return labelled(metrics, is_detail=True)
+
+
+def _probability_rows(posterior: Posterior, dataset: Dataset) -> list[Metric]:
+    """Detection by the variance of the sigmoid's output, in place of the logit's."""
+    outside = {name: posterior.moments_of(torch.sigmoid, x).variance for name, x in dataset.ood.items()}
+    metrics = auroc_rows(posterior.moments_of(torch.sigmoid, dataset.x_test).variance, outside)
+    return [row.as_quantity(_AUROC_OF_PROBABILITY, converged=is_converged(posterior)) for row in metrics]
 
 
 def _draw(
@@ -165,6 +175,8 @@ def maps(
             latent, drawn = _draw(context, fits[model, inference], posterior, dataset, points)
             result.arrays |= {f"{model}_{inference}_{quantity}": values for quantity, values in drawn.items()}
             metrics += labelled(_map_rows(latent.overall_std, points, limits.get(model)), converged=converged)
+            if measure and "probability_std" in drawn:
+                metrics += _probability_rows(posterior, dataset)
             if context.is_exact(inference):
                 limits[model] = latent.overall_std
         if measure:

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import pipeline as bo
-from pipeline.datasets import gaps
+from pipeline.datasets import gaps, uci_tables
 from pipeline.support.errors import DataUnavailableError
 
 
@@ -66,13 +66,15 @@ def test_what_cannot_be_split_is_named(frame, tmp_path):
 def test_a_uci_table_is_fetched_and_checked(tmp_path, monkeypatch, request):
     with pytest.raises(DataUnavailableError, match=r"power-plant\.txt is missing"):
         gaps.uci(tmp_path, "power")
-    monkeypatch.setattr(gaps, "MIRROR", request.getfixturevalue("web")("").mirrors[0])
+    monkeypatch.setattr(uci_tables, "MIRROR", request.getfixturevalue("web")("").mirrors[0])
     file = tmp_path / "web/power-plant/data/data.txt"
     file.parent.mkdir(parents=True)
     np.savetxt(file, np.random.default_rng(0).normal(size=(60, 5)))
     with pytest.raises(DataUnavailableError, match="wrong checksum"):
         gaps.uci(tmp_path, "power")
-    monkeypatch.setitem(gaps.UCI, "power", gaps.UCI["power"]._replace(md5=hashlib.md5(file.read_bytes()).hexdigest()))
+    monkeypatch.setitem(
+        uci_tables.UCI, "power", uci_tables.UCI["power"]._replace(md5=hashlib.md5(file.read_bytes()).hexdigest())
+    )
     assert gaps.uci(tmp_path, "power", "humidity").ood["gap"].shape == (20, 4)
     (tmp_path / "uci/power-plant.txt").write_text("1 2 3\n", encoding="utf-8")
     with pytest.raises(bo.InputError, match="5 finite numbers in each row"):

@@ -23,7 +23,7 @@ from pipeline.networks.hooks import Tap, Visit
 from pipeline.support.errors import require_positive
 
 KIND = "network posterior"
-_PRECISIONS = torch.logspace(-4, 5, 37, dtype=torch.float64).tolist()
+PRECISIONS = torch.logspace(-4, 5, 37, dtype=torch.float64).tolist()
 _FACTORS = ("feature_values", "feature_basis", "output_values", "output_basis")
 
 
@@ -85,7 +85,7 @@ class LastLayerLaplace(LatentPosterior):
         def loss(fit: LastLayerLaplace) -> float:
             return float(fit._latent(outputs, projections).negative_log_likelihood(y, self.noise_variance))
 
-        return min((replace(self, prior_precision=precision) for precision in _PRECISIONS), key=loss)
+        return min((replace(self, prior_precision=precision) for precision in PRECISIONS), key=loss)
 
     def by_evidence(self) -> "LastLayerLaplace":
         """With the prior precision τ that maximises the marginal likelihood, which needs no held-out data.
@@ -100,7 +100,7 @@ class LastLayerLaplace(LatentPosterior):
             precision = math.exp(log_precision)
             return precision * squared_norm + float((curvatures / precision).log1p().sum())
 
-        limits = math.log(_PRECISIONS[0]), math.log(_PRECISIONS[-1])
+        limits = math.log(PRECISIONS[0]), math.log(PRECISIONS[-1])
         return replace(self, prior_precision=math.exp(minimize_scalar(loss, bounds=limits, method="bounded").x))
 
     def state(self) -> State:

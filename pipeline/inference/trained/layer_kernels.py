@@ -89,3 +89,12 @@ class UnitMoments:
             std = (squares / count - (total / count).square()).clamp_min(0).sqrt()
             statistics[tap] = (total / count, 1 / std.clamp_min(floor * (float(std.mean()) or 1)))
         return statistics
+
+    def dividing_by_means(self, taps: Sequence[Tap]) -> Statistics:
+        """As the authors' released files have it: the divisor is the unit's mean, or 1 where that is zero."""
+        statistics = {}
+        for tap in taps:
+            count, total, _ = self._sums[tap]
+            mean = total / count
+            statistics[tap] = (mean, 1 / mean.where(mean != 0, 1))
+        return statistics

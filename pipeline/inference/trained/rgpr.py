@@ -56,7 +56,7 @@ def tuned_variances(
         log_variances = torch.tensor(values, requires_grad=True)
         loss = widened(inside, log_variances).negative_log_likelihood(y, noise_variance)
         if outside is not None:
-            loss = loss - weight * widened(outside, log_variances).probit_logits().log_softmax(1).mean()
+            loss = loss + weight * widened(outside, log_variances).cross_entropy_to_uniform()
         return float(loss.detach()), torch.autograd.grad(loss, log_variances)[0].numpy()
 
     layer_count = inside[1].shape[1]

@@ -20,6 +20,8 @@ from pipeline.support.progress import announce_time, progress
 
 log = logging.getLogger(__name__)
 
+# Trained networks are kept under this number. Raise it when training or an architecture changes beyond rounding.
+TRAINING_VERSION = 1
 _STEPS_TIMED = 20
 _RISE = 0.2
 

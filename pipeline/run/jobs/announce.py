@@ -7,6 +7,7 @@ from pathlib import Path
 from pipeline.core.types import RUN_FOLDER
 from pipeline.run.jobs.lifecycle import Run
 from pipeline.run.results.folder import Record, read_frame
+from pipeline.run.results.papers import papers_among
 from pipeline.run.results.tally import verdict_summary
 
 
@@ -24,7 +25,9 @@ def announce(run: Run) -> None:
         raise SystemExit(f"Failed. The earlier results in {folder} are as they were.")
     texts = _main_tables(folder, record)
     if (folder / "metrics.csv").exists():
-        texts.append(verdict_summary(read_frame(folder / "claims.csv")))
+        # One experiment has only some of a finding's claims.
+        papers = papers_among([record.papers]) if record.kind == "reproduction" else {}
+        texts.append(verdict_summary(read_frame(folder / "claims.csv"), papers))
     # A command stays on one line, so that it can be copied.
     summary = record.summary.replace(RUN_FOLDER, shlex.quote(str(folder)))
     texts += [line if "bayes-ood " in line else textwrap.fill(line, 110) for line in summary.splitlines()]

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,29 @@ from filelock import FileLock
 
 from pipeline.core.storage import Tensors, load_tensors, save_tensors
 from pipeline.run.jobs.identity import UnidentifiableError, value_and_code_hash, value_hash
+from pipeline.run.jobs.source_code import is_users
 from pipeline.support.errors import InputError
 
 log = logging.getLogger(__name__)
+
+_LASTING = "networks"
+
+
+def _once(path: Path, compute: Callable[..., Tensors], resumable: bool) -> Tensors:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    checkpoint = path.with_suffix(".checkpoint")
+    # Of two workers that need one entry, the second waits and then reads it.
+    with FileLock(path.with_suffix(".lock")):
+        if path.exists():
+            try:
+                return load_tensors(path, "cache entry")[0]
+            except InputError as error:
+                log.warning("Recomputing a damaged cache entry: %s", error)
+        tensors = compute(checkpoint=checkpoint) if resumable else compute()
+        save_tensors(path, "cache entry", tensors)
+        checkpoint.unlink(missing_ok=True)
+        # In the order of a saved entry, or a call that takes these tensors would have two keys.
+        return dict(sorted(tensors.items()))
 
 
 @dataclass(frozen=True)
@@ -36,18 +57,15 @@ class DiskCache:
         except UnidentifiableError as error:
             log.info("Not cached: %s.", error)
             return function(*arguments)
-        self.folder.mkdir(parents=True, exist_ok=True)
-        path = self.folder / f"{key[:32]}.safetensors"
-        checkpoint = path.with_suffix(".checkpoint")
-        # Of two workers that need one entry, the second waits and then reads it.
-        with FileLock(path.with_suffix(".lock")):
-            if path.exists():
-                try:
-                    return load_tensors(path, "cache entry")[0]
-                except InputError as error:
-                    log.warning("Recomputing a damaged cache entry: %s", error)
-            tensors = function(*arguments, checkpoint=checkpoint) if resumable else function(*arguments)
-            save_tensors(path, "cache entry", tensors)
-            checkpoint.unlink(missing_ok=True)
-            # In the order of a saved entry, or a call that takes these tensors would have two keys.
-            return dict(sorted(tensors.items()))
+        return _once(self.folder / f"{key[:32]}.safetensors", partial(function, *arguments), resumable)
+
+    def lasting(self, version: int, function: Callable[..., Tensors], *arguments: Any) -> Tensors:
+        """Kept beside the cache, under the values of the arguments. The code of a user's own classes counts too."""
+        of_users = [argument for argument in arguments if is_users(type(argument).__module__)]
+        try:
+            key = value_hash([version, arguments, value_and_code_hash(of_users) if of_users else None])
+        except UnidentifiableError as error:
+            log.info("Not kept: %s.", error)
+            return function(*arguments)
+        path = self.folder.with_name(_LASTING) / f"{key[:32]}.safetensors"
+        return _once(path, partial(function, *arguments), resumable=True)

@@ -57,7 +57,7 @@ def log_config(run: Run, request: Request) -> None:
     OmegaConf.save(OmegaConf.create(config), run.folder / "config.yaml")
     run.record.papers = request.papers()
     run.record.write(run.folder)
-    unused = ["claims", "paper", "papers", "title"]
+    unused = ["claims", "column", "paper", "papers", "title"]
     if config["models"]:
         unused.append("model")
     groups = {group: request.choices[group] for group in ("experiment", "dataset", "model", "inference")}
@@ -212,7 +212,7 @@ def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
     record.notes = result.notes + provenance.notes
     for note in result.notes:
         log.info("%s", note)
-    metrics[["published", "published_spread"]] = published_values(plan.claims, metrics)
+    metrics[["published", "published_spread"]] = published_values(plan.claims, metrics, bool(provenance.absent))
     write_csv(metrics[[*METRIC_COLUMNS[:-1], "published", "error", "published_spread"]], run.folder / "metrics.csv")
     if len(replicates.by_seed) > len(metrics):
         result.files["seeds.csv"] = partial(write_csv, replicates.by_seed[["seed", "network", *METRIC_COLUMNS]])
@@ -224,7 +224,8 @@ def _compute(run: Run, request: Request, plan: Plan) -> dict[str, list[float]]:
     outputs.write(run.folder, record)
     series = named_metrics(metrics) | result.curves
     run.tracker.log_series(series)
-    judge = Judge(replicates, request.config.budget.name, provenance, request.altered, outputs.labels, outputs.shown_in)
+    budget = request.config.budget.name
+    judge = Judge(replicates, budget, provenance, request.altered, outputs.labels, outputs.shown_in, outputs.figure_of)
     write_claims(run, judge.verdicts(plan.claims).assign(experiment=record.name))
     return series
 

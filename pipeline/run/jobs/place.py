@@ -11,7 +11,11 @@ from pipeline.run.tracking import store
 from pipeline.support.errors import require_choice
 
 # The modules whose data sets are a user's own.
-_USERS_DATA = ("pipeline.inputs.user_data.", "pipeline.auditing.network_data.")
+_USERS_DATA = (
+    "pipeline.inputs.user_data.",
+    "pipeline.auditing.network_data.",
+    "pipeline.stages.classifier_table.users_data.",
+)
 _PATH_KEYS = ("path", "ood_path", "encoder", "groups", "time")
 # They name the data by their whole paths.
 _FILES_WITH_PATHS = ("config.yaml", "run.log")

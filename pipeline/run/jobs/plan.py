@@ -56,12 +56,15 @@ _NEUTRAL_KEYS = {
     "papers",
     "hydra",
 }
+# Fewer experiments, or fewer networks, leave the others as they are.
+_COUNTS = ("budget.skip", "budget.convnet.members", "stage.members")
 
 
 def _alters_results(key: str) -> bool:
+    if key in _COUNTS:
+        return False
     if key.startswith("budget."):
-        # Leaving some experiments out changes none of the others.
-        return key != "budget.skip"
+        return True
     group = key.split(".")[0].split("/")[0]
     return group not in _NEUTRAL_KEYS
 
@@ -263,7 +266,9 @@ def make_plan(request: Request) -> Plan:
         seed=seed,
         device=config.device,
         cache=DiskCache(request.outputs / "cache", seed),
-        given_keys=list(map(override_key, request.altered)),
+        given_keys=[
+            key for key in dict.fromkeys(map(override_key, request.overrides)) if _alters_results(key) or key in _COUNTS
+        ],
     )
     stages = [
         _build("stage", node, as_stage, as_function=True) for node in (config.stage, *config.more_stages.values())

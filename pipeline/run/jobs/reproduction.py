@@ -25,10 +25,12 @@ from pipeline.run.jobs.schedule import outcome, part_tasks, run_tasks, with_part
 from pipeline.run.jobs.user_configs import check_user_configs
 from pipeline.run.jobs.workers import LocalWorkers, Task, Workers, limited_threads
 from pipeline.run.overrides import override_key
+from pipeline.run.results.findings import findings_table, judged_findings
 from pipeline.run.results.folder import Record, read_frame
 from pipeline.run.results.ownership import mark_killed_runs
+from pipeline.run.results.papers import papers_among
 from pipeline.run.results.report import write_report
-from pipeline.run.results.tally import verdict_page
+from pipeline.run.results.verdict_page import verdict_page
 from pipeline.run.results.verdicts import not_run
 from pipeline.support.errors import InputError, require_count
 from pipeline.support.memory import available_bytes
@@ -38,6 +40,7 @@ log = logging.getLogger(__name__)
 
 _BYTES_A_JOB = 1.5e9
 _VERDICTS = "verdicts.md"
+_FINDINGS = "findings.csv"
 # Below this, starting other processes would cost more than it saves.
 _SECONDS_WORTH_JOBS = 120
 # The keys that are a reproduction's alone. Its experiments inherit all other overrides.
@@ -108,8 +111,16 @@ def _write_results(run: Run, children: dict[str, Request], records: dict[str, Re
             reason = f"{child.config.title} is left out at this budget"
             claims.append(not_run(child.claims(), reason).assign(experiment=name))
     write_claims(run, pd.concat(claims))
-    page = verdict_page(read_frame(run.folder / "claims.csv"), run.record)
-    (run.folder / _VERDICTS).write_text(page, encoding="utf-8")
+    run.record.papers = {
+        name: paper for record in (run.record, *records.values()) for name, paper in record.papers.items()
+    }
+    papers = papers_among([run.record.papers])
+    written = read_frame(run.folder / "claims.csv")
+    findings = judged_findings(written, papers)
+    write_csv(findings_table(findings), run.folder / _FINDINGS)
+    budget = run.record.choices.get("budget")
+    origin = f"Written by a reproduction under `budget={budget}`, with bayes-ood {run.record.code_version}."
+    (run.folder / _VERDICTS).write_text(verdict_page(written, findings, papers, origin), encoding="utf-8")
     absorb(run.record, records)
 
 
@@ -137,8 +148,9 @@ def run_reproduction(
         workers = ClusterWorkers(launcher, folder, jobs)
     is_parallel = workers is not None or jobs > 1
 
-    record = replace(new_record(request, "reproduction"), children=list(plans), threads=threads, files=[_VERDICTS])
-    with open_run(folder, record, request.place, parent, will_write=[_VERDICTS]) as run:
+    files = [_VERDICTS, _FINDINGS]
+    record = replace(new_record(request, "reproduction"), children=list(plans), threads=threads, files=list(files))
+    with open_run(folder, record, request.place, parent, will_write=files) as run:
         log_config(run, request)
         tasks: dict[str, Task] = {}
         records = {}

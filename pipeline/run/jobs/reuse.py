@@ -35,6 +35,8 @@ _RESULT_FIELDS = (
 )
 # What does not decide a result. The data are compared by their content.
 _IDLE_KEYS = ("paths", "jobs", "threads", "reuse", "track", "upload_model", "experiments", "unhurried", "shortened")
+# The data sets that hold a user's own modules.
+_USERS_NETWORKS = ("from_python", "classifiers", "classifiers_from_python")
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class KeptRun:
         """None if something may decide the result that cannot be identified, as may a stage of the user's own."""
         context = plan.context
         methods_are_known = all(method.is_cached or method.is_closed_form for method in context.inferences.values())
-        if not methods_are_known or not plan.has_built_in_stages or request.choices.get("dataset") == "from_python":
+        if not methods_are_known or not plan.has_built_in_stages or request.choices.get("dataset") in _USERS_NETWORKS:
             return None
         config = {key: value for key, value in request.resolved.items() if key not in _IDLE_KEYS}
         built = [context.make_dataset, context.models, context.inferences, context.scorers, context.likelihood]

@@ -30,11 +30,14 @@ def expectation(claim: Claim, quantity: Quantity) -> str:
     text = " and ".join(checks)
     if claim.versus is not None:
         text = f"ratio {text}" if claim.ratio else f"difference {text}"
+    remarks = []
     if claim.within is not None:
-        return f"{text} (our tolerance)"
-    if any(claim.bounds.values()):
-        return f"{text} (our threshold)"
-    return text
+        remarks.append("our tolerance")
+    elif any(claim.bounds.values()):
+        remarks.append("our threshold")
+    if claim.hindsight:
+        remarks.append("set with results in view" if remarks else "measure chosen with results in view")
+    return f"{text} ({', '.join(remarks)})" if remarks else text
 
 
 def _named(row: Row, columns: list[str], labels: Labels) -> str:

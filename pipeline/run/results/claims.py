@@ -1,6 +1,6 @@
 """Claims as data."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -29,11 +29,15 @@ class Claim:
     `ratio` to their ratios. Each of its `cases`, such as the settings of a paper's text and those of its code, amends
     `select` too, and the claim agrees if one of them does.
 
-    It is a fair test only at `budgets`, and, with `needs_all_sets`, if no OOD set was absent. If the authors' own
-    settings are those of the budget `refuted_at`, it can differ at no other. The `note` gives the cause where it, or
-    one of its cases, does not agree. One that has `plain` words is among the findings that a report opens with.
+    It is judged only at `budgets`. Under a departure from the authors' conditions it neither agrees nor differs, and
+    only points one way. A departure is: any words under `departure`; a budget other than `refuted_at`; an absent OOD
+    set, with `needs_all_sets`; or fewer trained networks than `needs_networks`.
 
-    `paper` is the name of one of the config's `papers`, and `source` the place in it.
+    The `note` says plainly what we found instead, and why, where it or one of its cases does not agree. `hindsight`
+    marks a threshold or a measure that was set with results in view.
+
+    `paper` is the name of one of the config's `papers`, `source` the place in it, and `finding` the name of one of its
+    findings. A claim without one is a finding of its own if it has `plain` words.
     """
 
     name: str
@@ -49,8 +53,12 @@ class Claim:
     cases: dict[str, dict[str, Any]] = field(default_factory=dict)
     refuted_at: str | None = None
     bounds: dict[str, float] = field(default_factory=dict)
-    budgets: tuple[str, ...] = ("cpu", "paper")
+    budgets: tuple[str, ...] = ("cpu", "overnight", "paper")
     needs_all_sets: bool = False
+    needs_networks: int = 0
+    departure: str = ""
+    hindsight: bool = False
+    finding: str = ""
     note: str = ""
     plain: str = ""
     paper: str = ""
@@ -80,7 +88,7 @@ def _expand(name: str, entry: dict[str, Any]) -> Iterator[Claim]:
         yield replace(claim, name=f"{name}.{value}", select=selector, published=published, instance=(column, value))
 
 
-def parse_claims(config: dict[str, Any], paper: str = "", papers: Collection[str] = ()) -> list[Claim]:
+def parse_claims(config: dict[str, Any], paper: str = "", papers: Mapping[str, Any] | None = None) -> list[Claim]:
     """A claim that names none of the `papers` itself is of the experiment's `paper`, if there is one."""
     claims: list[Claim] = []
     try:
@@ -90,7 +98,11 @@ def parse_claims(config: dict[str, Any], paper: str = "", papers: Collection[str
         raise InputError(f"a claim is malformed: {error}") from error
     for claim in claims:
         if claim.paper:
-            require_choice("paper", claim.paper, papers)
+            require_choice("paper", claim.paper, papers or {})
+        if claim.finding:
+            if not (papers and claim.paper and claim.kind in HEADLINE_KINDS):
+                raise InputError(f"claim {claim.name} names a finding, which only a paper's own claims have")
+            require_choice("finding", claim.finding, papers[claim.paper]["findings"])
     return claims
 
 
@@ -109,11 +121,17 @@ def select(metrics: pd.DataFrame, selector: dict[str, Any]) -> pd.DataFrame:
     return matched
 
 
-def published_values(claims: list[Claim], metrics: pd.DataFrame) -> pd.DataFrame:
-    """For each metric, the value that a paper gives for it and the ± that it prints, if any."""
+def published_values(claims: list[Claim], metrics: pd.DataFrame, lacks_sets: bool = False) -> pd.DataFrame:
+    """For each metric, the value that a paper gives for it and the ± that it prints, if any.
+
+    If the run `lacks_sets`, a published mean over them stands beside nothing.
+    """
     published = pd.DataFrame(np.nan, metrics.index, ["published", "published_spread"])
     for claim in claims:
-        if claim.published is not None and claim.versus is None:
+        if claim.published is None or claim.versus is not None or (claim.needs_all_sets and lacks_sets):
+            continue
+        for change in claim.cases.values() or [{}]:
             with suppress(NoMatchError):
-                published.loc[select(metrics, claim.select).index] = claim.published, claim.published_spread or np.nan
+                rows = select(metrics, claim.select | change).index
+                published.loc[rows] = claim.published, claim.published_spread or np.nan
     return published

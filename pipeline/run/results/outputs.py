@@ -52,11 +52,8 @@ class Outputs:
     labels: Labels
     key: Callable[[pd.DataFrame], str] = lambda rows: ""
 
-    def shown_in(self, row: dict[str, Any]) -> str:
-        """Where this row's number can be read: figures/NAME#LETTER for a panel that plots it, or else tables/NAME.
-
-        Failing both, it is a panel of the same fit.
-        """
+    def _panels(self, row: dict[str, Any]) -> tuple[list[str], list[str]]:
+        """Those that plot this row's number, and all of the same fit, each as figures/NAME#LETTER."""
         plots = []
         panels_of_the_fit = []
         for name, picture in self.result.figures.items():
@@ -67,6 +64,17 @@ class Outputs:
                 panels_of_the_fit.append(panel)
                 if "metric" in labels and row["setting"] == labels.get("setting", ""):
                     plots.append(panel)
+        return plots, panels_of_the_fit
+
+    def figure_of(self, row: dict[str, Any]) -> str:
+        """The panel that comes nearest to this row, or else the first figure."""
+        plots, panels_of_the_fit = self._panels(row)
+        figures = [f"figures/{file_name(name)}" for name in self.result.figures]
+        return next(iter([*plots, *panels_of_the_fit, *figures]), "")
+
+    def shown_in(self, row: dict[str, Any]) -> str:
+        """Where this row's number can be read: a panel that plots it, or else tables/NAME, or a panel of its fit."""
+        plots, panels_of_the_fit = self._panels(row)
         frame = pd.DataFrame([row])
         tables = [
             f"tables/{file_name(name)}" for name, table in self.result.tables.items() if len(table_rows(table, frame))

@@ -14,9 +14,10 @@ from PIL import Image
 
 from pipeline.core.types import ANSWER
 from pipeline.run.results.claims import HEADLINE_KINDS, KINDS
+from pipeline.run.results.findings import FINDING_VERDICTS, by_paper, headline, is_open, judged_findings
 from pipeline.run.results.folder import RECORD, Record, read_frame, shown_rows
-from pipeline.run.results.papers import Paper
-from pipeline.run.results.tally import counts, headline, once_each
+from pipeline.run.results.papers import Paper, papers_among
+from pipeline.run.results.tally import counts, once_each, standing
 from pipeline.run.results.terms import Glossary
 from pipeline.run.results.verdicts import COLUMNS, VERDICTS
 from pipeline.run.results.version1 import with_all_columns
@@ -94,11 +95,6 @@ def _claims(folder: Path, children: list[_Section]) -> pd.DataFrame:
     return claims.assign(is_ours=~claims["kind"].isin(HEADLINE_KINDS))
 
 
-def _papers(sections: list[_Section]) -> dict[str, Paper]:
-    """An experiment's config may add a paper that its parent's does not know."""
-    return {name: Paper(**fields) for section in sections for name, fields in section.record.papers.items()}
-
-
 def _chapters(children: list[_Section], claims: pd.DataFrame, papers: dict[str, Paper]) -> list[_Chapter]:
     """An experiment is a paper's if it has one of that paper's claims."""
     paper_of = claims[~claims["is_ours"]].groupby("experiment")["paper"].first()
@@ -117,7 +113,7 @@ def write_report(folder: Path) -> Path:
     record = Record.read(folder)
     whole = _Section("run", folder, record, is_child=False)
     children = [_child(folder, name) for name in record.children]
-    papers = _papers([whole, *children])
+    papers = papers_among(section.record.papers for section in (whole, *children))
     pending = []
     if record.kind == "reproduction":
         if record.status == "RUNNING":
@@ -141,7 +137,11 @@ def write_report(folder: Path) -> Path:
         papers=papers,
         claims=claims.to_dict("records"),
         counts=counts(claims) if len(claims) else None,
-        headline=headline(claims),
+        findings=by_paper(judged_findings(claims, papers)) if record.kind == "reproduction" else {},
+        finding_meanings=FINDING_VERDICTS,
+        headline=headline,
+        is_open=is_open,
+        standing=standing,
         answer=ANSWER,
         meanings=VERDICTS,
         kinds=KINDS,

@@ -46,7 +46,7 @@ def _key_heading(column: str) -> str:
 def _number_heading(table: Table, quantity: Quantity, across: str, labels: Labels) -> str:
     """`across` is the column's value of the table's label `across`, if it has one."""
     words = [labels.of(table.across, across)] if across else []
-    if len(table.metrics) > 1 or not across:
+    if not across or (len(table.metrics) > 1 and quantity != table.captioned):
         words.insert(0, quantity.heading)
     heading = ", ".join(words)
     return f"{heading} (%)" if quantity.is_percentage else heading
@@ -97,17 +97,16 @@ def fill(table: Table, chosen: pd.DataFrame, labels: Labels, key: str) -> Filled
     return Filled(frame, pd.DataFrame(readable.values()).fillna(""), caption, len(keys))
 
 
-def _markdown(text: object) -> str:
+def as_markdown(text: object) -> str:
     return re.sub(r"([\\`*<>|$&]|(?<!\w)_|(?<=\])\()", r"\\\1", str(text)).replace("\n", " ")
 
 
-def markdown_table(frame: pd.DataFrame, *, padded: bool = True) -> str:
-    text = frame.map(_markdown).rename(columns=_markdown).to_markdown(index=False, disable_numparse=True)
-    return text if padded else re.sub(r"-{4,}", "---", re.sub(" +", " ", text))
+def markdown_table(frame: pd.DataFrame) -> str:
+    return frame.map(as_markdown).rename(columns=as_markdown).to_markdown(index=False, disable_numparse=True)
 
 
 def write_table(stem: Path, filled: Filled) -> None:
     write_csv(filled.numbers, f"{stem}.csv")
-    markdown = f"{_markdown(filled.caption)}\n\n{markdown_table(filled.readable)}\n"
+    markdown = f"{as_markdown(filled.caption)}\n\n{markdown_table(filled.readable)}\n"
     Path(f"{stem}.md").write_text(markdown, encoding="utf-8")
     Path(f"{stem}.tex").write_text(latex_table(filled.readable, filled.keys, filled.caption), encoding="utf-8")

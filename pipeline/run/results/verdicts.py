@@ -20,16 +20,21 @@ from pipeline.support.errors import InputError
 
 VERDICTS = {
     "differs": "it holds on 20% of the seeds or fewer, and clearly fails on most, in every case that was tried",
-    "inconclusive": "the seeds disagree, the difference is within rounding or its standard error, a sampler has not "
-    "converged, or it fails under settings that are not the authors'",
+    "inconclusive": "the seeds disagree, the difference is within rounding or its standard error, or a sampler has not "
+    "converged",
     "not run": "the budget leaves its experiment out, its data are absent, or it has failed",
-    "not comparable": "the data, budget or settings are not those that it is about",
+    "not comparable": "the data, budget or settings are not those that it is about. Under a departure of ours, such "
+    "as a smaller network, it still says which way it points",
     "agrees": "it holds on at least 80% of the seeds, under the settings of the text or those of the authors' code",
 }
-_BEST_FIRST = ["agrees", "inconclusive", "differs", "not comparable"]
+JUDGED = ["agrees", "differs", "inconclusive"]
+# Which way a claim points under a departure, for the verdict that it would have had. The best comes first.
+_POINTS = {"agrees": "for", "inconclusive": "neither", "differs": "against"}
+_POINTING = {"for": "points towards the claim", "neither": "points neither way", "against": "points against the claim"}
 COLUMNS = [
     *("experiment", "claim", "source", "statement", "expected", "ours", "verdict", "reason"),
     *("kind", "seeds", "seeds_agreeing", "quantity", "note", "shown_in", "plain", "paper"),
+    *("finding", "points", "fails_with", "figure"),
 ]
 # For binary rounding alone: 0.9935 − 0.9925 exceeds 0.001 as floats.
 _SLACK = 1e-12
@@ -69,8 +74,10 @@ def _margins(claim: Claim, pair: Pair, labels: Labels) -> list[_Margin]:
         measured = value - other
         if claim.ratio:
             measured = value / other if other else math.nan
-        # A tolerance is itself the allowance for noise.
-        margins.append(_Margin(claim.within - abs(measured - (claim.published or 0)), -_SLACK, _SLACK))
+        # A tolerance is itself the allowance for noise, except that between one trained network and the next.
+        is_of_network = second is None and pd.notna(first.get("network")) and not math.isnan(first["error"])
+        doubt = first["error"] if is_of_network else _SLACK
+        margins.append(_Margin(claim.within - abs(measured - (claim.published or 0)), -_SLACK, doubt))
     return margins
 
 
@@ -114,6 +121,8 @@ def _row(claim: Claim, labels: Labels, verdict: str, reason: str, **measured: An
         "source": claim.source,
         "statement": statement(claim, labels),
         "plain": claim.plain,
+        "finding": claim.finding,
+        **dict.fromkeys(("points", "fails_with", "figure", "note"), ""),
         "expected": expectation(claim, labels.quantity(str(claim.select.get("metric")))),
         "seeds": 0,
         "seeds_agreeing": 0,
@@ -123,11 +132,16 @@ def _row(claim: Claim, labels: Labels, verdict: str, reason: str, **measured: An
     }
 
 
+def _direction(row: Row) -> str:
+    """Which way a claim's row points, judged or not. Empty if it says nothing."""
+    return row["points"] or _POINTS.get(row["verdict"], "")
+
+
 @dataclass(frozen=True)
 class Judge:
     """`altered` lists the overrides that made this another experiment than the one the claims are about.
 
-    `shown_in` tells which panel or table shows a row of the metrics.
+    `shown_in` tells which panel or table shows a row of the metrics, and `figure_of` which figure comes nearest.
     """
 
     replicates: Replicates
@@ -136,15 +150,29 @@ class Judge:
     altered: list[str]
     labels: Labels
     shown_in: Callable[[Row], str]
+    figure_of: Callable[[Row], str] = lambda row: ""
 
     def _caveat(self, claim: Claim) -> str:
         if self.provenance.is_sample:
             return "ran on the embedded sample"
         if self.altered:
             return f"altered by {' '.join(self.altered)}"
-        if claim.needs_all_sets and self.provenance.absent:
-            return f"absent: {', '.join(self.labels.of('ood_set', name) for name in self.provenance.absent)}"
         return "" if self.budget in claim.budgets else f"needs budget {' or '.join(claim.budgets)}"
+
+    def _lacks_sets(self, claim: Claim) -> bool:
+        return claim.needs_all_sets and bool(self.provenance.absent)
+
+    def _departure(self, claim: Claim) -> str:
+        """A sentence on all that could alter the result, if there is anything."""
+        changes = [claim.departure] if claim.departure else []
+        if claim.refuted_at not in (None, self.budget):
+            changes.append(f"these are not the authors' settings, which budget={claim.refuted_at} has")
+        if self._lacks_sets(claim):
+            absent = ", ".join(self.labels.of("ood_set", name) for name in self.provenance.absent)
+            changes.append(f"OOD sets are absent ({absent})")
+        if self.replicates.networks < claim.needs_networks:
+            changes.append(f"it takes {claim.needs_networks} networks, and this run has {self.replicates.networks}")
+        return f"A departure of ours: {'; '.join(changes)}." if changes else ""
 
     def _judged(self, claim: Claim, means: list[Row], samples: list[list[Row]]) -> Row:
         frame = self.replicates.means
@@ -159,20 +187,26 @@ class Judge:
         measured: Row = {
             **sides(claim, first, second, self.labels, len(places)),
             "shown_in": self.shown_in(first),
+            "figure": self.figure_of(first),
             "expected": expectation(claim, self.labels.quantity(first["metric"])),
             "seeds": len(samples),
             "seeds_agreeing": votes[_HOLDS],
         }
         caveat = self._caveat(claim)
+        departure = self._departure(claim)
+        if self._lacks_sets(claim) and claim.published is not None:
+            reason = caveat or f"{departure} No mean of ours is over the same sets."
+            return _row(claim, self.labels, "not comparable", reason, expected=measured["expected"])
         if caveat:
             return _row(claim, self.labels, "not comparable", caveat, **measured)
         verdict = _verdict(votes)
         reason = _reason(votes, "network" if self.replicates.networks else "seed")
         reason = f"{reason} {distance_from_published(claim, first['value'])}".strip()
-        if verdict == "differs" and claim.refuted_at not in (None, self.budget):
-            verdict = "inconclusive"
-            reason += f" But these are not the authors' settings, which budget={claim.refuted_at} has."
-        return _row(claim, self.labels, verdict, reason, note="" if verdict == "agrees" else claim.note, **measured)
+        measured["note"] = "" if verdict == "agrees" else claim.note
+        if departure:
+            reason = f"{departure} It {_POINTING[_POINTS[verdict]]}. {reason}"
+            return _row(claim, self.labels, "not comparable", reason, points=_POINTS[verdict], **measured)
+        return _row(claim, self.labels, verdict, reason, **measured)
 
     def _best_case(self, claim: Claim, means: list[Row], samples: list[list[Row]]) -> Row:
         """Its numbers are those of the case that does best. Its reason tells of all."""
@@ -184,11 +218,22 @@ class Judge:
                 # An altered experiment may lack a later case.
                 if not (self.altered and cases):
                     raise
-        best = min(cases.values(), key=lambda row: (_BEST_FIRST.index(row["verdict"]), -row["seeds_agreeing"]))
-        if best["verdict"] == "not comparable":
-            return best
-        reasons = [f"With {name}: {row['verdict']}. {row['reason']}" for name, row in cases.items()]
-        return best | {"reason": " ".join(reasons), "note": max(row["note"] for row in cases.values())}
+        first = next(iter(cases.values()))
+        if not _direction(first):
+            return first
+        order = list(_POINTING)
+        best = min(cases.values(), key=lambda row: (order.index(_direction(row)), -row["seeds_agreeing"]))
+        departure = self._departure(claim)
+        reasons = [departure] if departure else []
+        for name, row in cases.items():
+            reason = row["reason"].removeprefix(departure).strip()
+            reasons.append(f"With {name}: {reason}" if departure else f"With {name}: {row['verdict']}. {reason}")
+        failing = [name for name, row in cases.items() if _direction(row) != "for"]
+        return best | {
+            "reason": " ".join(reasons),
+            "note": max(row["note"] for row in cases.values()),
+            "fails_with": "; ".join(failing) if _direction(best) == "for" else "",
+        }
 
     def verdicts(self, claims: list[Claim]) -> pd.DataFrame:
         means = self.replicates.means.to_dict("records")
@@ -199,9 +244,9 @@ class Judge:
             try:
                 rows.append(judge(claim, means, samples))
             except NoMatchError as error:
-                if not self.altered:
+                if not self.altered and self.replicates.networks >= claim.needs_networks:
                     raise InputError(f"claim {claim.name}: {error}") from error
-                rows.append(_row(claim, self.labels, "not run", self._caveat(claim)))
+                rows.append(_row(claim, self.labels, "not run", self._caveat(claim) or self._departure(claim)))
         return pd.DataFrame(rows, columns=COLUMNS)
 
 

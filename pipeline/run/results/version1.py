@@ -10,7 +10,9 @@ from pipeline.run.results.papers import parse_papers
 from pipeline.support.files import packaged
 
 # The first release gave its claims no kind, and counted them all.
-_LATER_COLUMNS = {"kind": "statement", "seeds": "1", "quantity": "", "note": "", "shown_in": "", "plain": ""}
+_LATER_COLUMNS = {"kind": "statement", "seeds": "1"} | dict.fromkeys(
+    ("quantity", "note", "shown_in", "plain", "finding", "points", "fails_with", "figure"), ""
+)
 
 
 def paper_of(source: str) -> str:

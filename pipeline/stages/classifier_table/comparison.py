@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline.analysis.class_quality import classification_quality
 from pipeline.analysis.far_confidence import confidence_curves
@@ -13,12 +13,13 @@ from pipeline.analysis.quantities import CONFIDENCE, PROBIT_ACCURACY
 from pipeline.core.storage import Tensors, metrics_tensor, prefixed, section
 from pipeline.core.types import Metric, Quantity
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.inference.trained.training import trained_network
-from pipeline.models.model import Architecture
+from pipeline.inference.trained.smooth_noise import smooth_noise
 from pipeline.stages.classifier_table.contenders import ComparisonSettings, Contenders, Outcome, Pair
 from pipeline.stages.common.evaluation import labelled, named_rows
+from pipeline.support.errors import InputError
 from pipeline.support.progress import progress
 
+_FAR_INPUTS = 50
 _TEMPERATURE = Quantity("temperature")
 _PRIOR_PRECISION = Quantity("prior_precision")
 _RESIDUAL_VARIANCE = Quantity("residual_variance")
@@ -49,32 +50,47 @@ def _tuned(contenders: Contenders) -> list[Metric]:
         _PRIOR_PRECISION.of(contenders.laplace.prior_precision, inference="laplace"),
         _PRIOR_PRECISION.of(contenders.laplace_evidence.prior_precision, inference="laplace_evidence"),
     ]
-    for method in ("rgpr_input", "rgpr", "rgpr_noise"):
+    if contenders.laplace_noise:
+        metrics.append(_PRIOR_PRECISION.of(contenders.laplace_noise.prior_precision, inference="laplace_noise"))
+    for (method, floor), variances in contenders.variances.items():
+        if floor:
+            continue
         # RGPR on the input has the first layer's variance alone.
-        for layer, variance in zip(contenders.rgpr.layers, contenders.variances[method, 0].tolist(), strict=False):
+        for layer, variance in zip(contenders.rgpr.layers, variances.tolist(), strict=False):
             metrics.append(_RESIDUAL_VARIANCE.of(variance, inference=method, setting=layer))
     return metrics
 
 
+def grey_noise(images: Tensor) -> Tensor:
+    """Smooth noise from these images. As in the authors' code, it is grey."""
+    return smooth_noise(images.mean(1, keepdim=True)).expand_as(images)
+
+
+def _far_curves(contenders: Contenders, x: Tensor) -> Tensors:
+    """Empty if the network cannot take inputs that large, as one with a square in it may not."""
+    input_variance = contenders.variances["rgpr_input", 0]
+    try:
+        return confidence_curves(contenders.rgpr, input_variance, x[:_FAR_INPUTS], contenders.laplace_evidence)
+    except InputError:
+        return {}
+
+
 def compare_on_classifier(
-    architecture: Architecture,
+    network: nn.Module,
     layers: str | Sequence[str],
-    trained: Tensors,
-    classes: int,
     splits: tuple[Pair, Pair, Pair],
     ood: dict[str, Tensor],
+    outliers: Tensor | None,
     scorers: dict[str, Scorer],
     settings: ComparisonSettings,
     seed: int,
-    device: str,
 ) -> Tensors:
     """`runs` holds a metric for each prediction run, in their order, with any other floor as its setting.
 
     Also `tuned` metrics, `curves/…`, and for the ensemble the network's `probabilities/…` on each set.
     """
     train, validation, (x_test, y_test) = splits
-    network = trained_network(architecture, x_test.shape[1:], classes, trained, device)
-    contenders = Contenders(network, layers, train, validation, scorers, settings, seed)
+    contenders = Contenders(network, layers, train, validation, outliers, scorers, settings, seed)
     floors = ["", *(f"floor {floor:g}" for floor in settings.floors[1:])]
     inside = contenders.predict(x_test)
     runs = []
@@ -86,9 +102,7 @@ def compare_on_classifier(
             for familiar, outcome in zip(inside[method, floor], outcomes, strict=True):
                 of_run = _detection(familiar, outcome) if ood_set else _quality(outcome, y_test)
                 runs += labelled(of_run, inference=method, ood_set=ood_set, setting=floors[floor])
-    curves = confidence_curves(
-        contenders.rgpr, contenders.variances["rgpr_input", 0], x_test[:200], contenders.laplace_evidence
-    )
+    curves = _far_curves(contenders, x_test)
     metrics = {"runs": metrics_tensor(runs), "tuned": metrics_tensor(_tuned(contenders))}
     return metrics | prefixed("curves", curves) | prefixed("probabilities", probabilities)  # type: ignore[arg-type]
 

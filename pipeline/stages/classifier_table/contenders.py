@@ -17,17 +17,17 @@ from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.on_logits import Energy
 from pipeline.detection.scorers.scorer import Scorer
-from pipeline.inference.latent import Latent
+from pipeline.inference.latent import Latent, as_logits
+from pipeline.inference.trained.damped_laplace import DampedLaplace
 from pipeline.inference.trained.laplace import last_layer_laplace
 from pipeline.inference.trained.layer_kernels import INPUT, UnitMoments, kernel_values
 from pipeline.inference.trained.residual_gp import residual_gp
 from pipeline.inference.trained.rgpr import RGPR, tuned_variances
-from pipeline.inference.trained.smooth_noise import smooth_noise
 from pipeline.networks.activations import TappedNetwork
 from pipeline.networks.batches import batches
 from pipeline.networks.hooks import Tap
 from pipeline.stages.common.block_scorers import block_detectors
-from pipeline.support.errors import require_count, require_positive
+from pipeline.support.errors import InputError, require_count, require_positive
 
 Pair = tuple[Tensor, Tensor]
 # The rows that come from the networks themselves. The scorers' rows follow them.
@@ -38,11 +38,29 @@ NETWORK_ROWS = [
     "gp_dscs",
     "laplace",
     "laplace_evidence",
+    "laplace_noise",
+    "laplace_released",
     "rgpr_input",
     "rgpr",
     "rgpr_noise",
+    "rgpr_released",
+    "rgpr_noise_released",
     "energy",
 ]
+
+
+@dataclass(frozen=True)
+class ReleasedSettings:
+    """What the authors' code has for one of their networks: 1/τ, and the σₗ² of both their tunings."""
+
+    prior_variance: float
+    tuned_on_nll: Sequence[float]
+    tuned_with_noise: Sequence[float]
+
+    def __post_init__(self) -> None:
+        require_positive("prior_variance", self.prior_variance)
+        if len(self.tuned_on_nll) != len(self.tuned_with_noise):
+            raise InputError("tuned_on_nll and tuned_with_noise each need one variance for each layer")
 
 
 @dataclass(frozen=True)
@@ -51,6 +69,7 @@ class ComparisonSettings:
     Of more training inputs than `searched`, it takes that many at random, and fewer neighbours in proportion.
 
     RGPR is also tuned and run once at each of `other_floors`. Smooth noise has the weight `noise_weight`.
+    With `released` settings, there are rows in which nothing is tuned.
     """
 
     runs: int = 5
@@ -62,6 +81,7 @@ class ComparisonSettings:
     other_floors: Sequence[float] = ()
     noise_weight: float = 1.0
     searched: int | None = None
+    released: ReleasedSettings | None = None
 
     def __post_init__(self) -> None:
         for name in ("runs", "draws", "neighbours", "inducing_points", "gp_steps"):
@@ -91,7 +111,10 @@ class Outcome:
 
 
 class Contenders:
-    """Fitted on training and validation data alone. `layers` are those that RGPR reads."""
+    """Fitted on training and validation data alone. `layers` are those that RGPR reads.
+
+    Without `outliers`, there are no rows that are tuned with noise.
+    """
 
     def __init__(
         self,
@@ -99,6 +122,7 @@ class Contenders:
         layers: str | Sequence[str],
         train: Pair,
         validation: Pair,
+        outliers: Tensor | None,
         scorers: dict[str, Scorer],
         settings: ComparisonSettings,
         seed: int,
@@ -114,12 +138,19 @@ class Contenders:
             moments.add(INPUT, x)
             parts.append(plain.read_batch(x, self._taps[1:], moments.add))
         self._statistics = [moments.standardising(self._taps, floor) for floor in settings.floors]
+        # The released variances are of no use to a network with other layers.
+        fits = settings.released and len(settings.released.tuned_on_nll) == len(self._taps)
+        self._released = settings.released if fits else None
+        if self._released:
+            self._statistics.append(moments.dividing_by_means(self._taps))
         known: Any = plain.joined(parts)
+        del parts
 
         # The head alone has the same Laplace approximation, and spares another pass through the network.
         head = last_layer_laplace(nn.Sequential(tapped.head_layer), known.features)
         self.laplace = replace(head, tapped=tapped).tuned(validation)
         self.laplace_evidence = replace(head, tapped=tapped).by_evidence()
+        self.damped = DampedLaplace.of(head, len(known))
         self._network = replace(plain, posterior=self.laplace)
 
         def some_training(count: int) -> Training:
@@ -140,22 +171,30 @@ class Contenders:
         self.gp = residual_gp(
             train[0], known.logits, train[1], inducing=settings.inducing_points, steps=settings.gp_steps, seed=seed
         )
-        self._tune(*validation)
+        self._tune(*validation, outliers)
 
-    def _tune(self, x: Tensor, y: Tensor) -> None:
-        # As in the authors' code, the noise is grey.
-        grey_noise = smooth_noise(x.mean(1, keepdim=True)).expand_as(x)
+    def _tune(self, x: Tensor, y: Tensor, outliers: Tensor | None) -> None:
+        floors = range(len(self.settings.floors))
         inside, kernels = self._read(x)
-        noise, noise_kernels = self._read(grey_noise)
         laplace = cast(Latent, inside.latent)
-        on_noise = cast(Latent, noise.latent)
-        self.temperature = fit_temperature(laplace.mean, y)
+        self.temperature = fit_temperature(as_logits(laplace.mean), y)
         self.variances = {("rgpr_input", 0): tuned_variances((laplace, kernels[:, 0, :1]), y)}
-        for floor in range(len(self._statistics)):
-            known = (laplace, kernels[:, floor])
-            outliers = (on_noise, noise_kernels[:, floor])
-            self.variances["rgpr", floor] = tuned_variances(known, y)
-            self.variances["rgpr_noise", floor] = tuned_variances(known, y, None, outliers, self.settings.noise_weight)
+        for floor in floors:
+            self.variances["rgpr", floor] = tuned_variances((laplace, kernels[:, floor]), y)
+        self.laplace_noise = None
+        if outliers is None:
+            return
+        weight = self.settings.noise_weight
+        noise, noise_kernels = self._read(outliers)
+        on_noise = cast(Latent, noise.latent)
+        self.laplace_noise = self.damped.tuned(
+            (inside.features, laplace.mean), y, (noise.features, on_noise.mean), weight
+        )
+        for floor in floors:
+            outside = (on_noise, noise_kernels[:, floor])
+            self.variances["rgpr_noise", floor] = tuned_variances(
+                (laplace, kernels[:, floor]), y, None, outside, weight
+            )
 
     @property
     def rgpr(self) -> RGPR:
@@ -173,17 +212,40 @@ class Contenders:
         return reading, torch.stack([seen[tap] for tap in self._taps], 2)
 
     def _read(self, x: Tensor) -> tuple[NetworkReading, Tensor]:
-        """One pass through the network. It also gives RGPR's kernel values, of shape (inputs, floors, layers)."""
+        """One pass through the network. It also gives RGPR's kernel values, of shape (inputs, divisors, layers).
+
+        The divisors are those of each floor, and then any released ones.
+        """
         readings, kernels = zip(*(self._read_batch(batch) for batch, _ in batches(x)), strict=True)
         return self._network.joined(readings), torch.cat(kernels)
+
+    def _as_the_authors(self, features: Tensor, outputs: Tensor, kernels: Tensor) -> dict[str, Latent]:
+        """The rows that rest on their damped Laplace approximation."""
+        projections = self.damped.projections(features)
+        latents = {}
+        if self.laplace_noise:
+            latents["laplace_noise"] = self.laplace_noise.latent(projections, outputs)
+        if self._released:
+            damped = replace(self.damped, prior_precision=1 / self._released.prior_variance)
+            laplace = damped.latent(projections, outputs)
+            latents["laplace_released"] = laplace
+            tunings = {
+                "rgpr_released": self._released.tuned_on_nll,
+                "rgpr_noise_released": self._released.tuned_with_noise,
+            }
+            for name, variances in tunings.items():
+                latents[name] = laplace.widened(kernels[:, -1] @ kernels.new_tensor(variances))
+        return latents
 
     def predict(self, x: Tensor) -> dict[tuple[str, int], list[Outcome]]:
         """The prediction runs of each method, at each of the floors by its place: one run, unless it samples."""
         reading, kernels = self._read(x)
         laplace = cast(Latent, reading.latent)
-        logits = laplace.mean
+        logits = as_logits(laplace.mean)
         latents = {("gp_dscs", 0): self.gp.latent(x, logits), ("laplace", 0): laplace}
-        latents["laplace_evidence", 0] = self.laplace_evidence.latent_of_features(reading.features, logits)
+        latents["laplace_evidence", 0] = self.laplace_evidence.latent_of_features(reading.features, laplace.mean)
+        for name, latent in self._as_the_authors(reading.features, laplace.mean, kernels).items():
+            latents[name, 0] = latent
         for (name, floor), variances in self.variances.items():
             latents[name, floor] = laplace.widened(kernels[:, floor, : len(variances)] @ variances)
         outcomes = {

@@ -9,7 +9,7 @@ from pipeline.plots.grid import draw_line, panel_grid, shared_legend
 
 LABELS = {"map": "MAP", "laplace": "Laplace", "rgpr_input": "RGPR, input", "rgpr": "RGPR, input and hidden"}
 _CURVES = LABELS | {"laplace_evidence": "Laplace, by evidence"}
-_LIMIT = Quantity("limit_confidence", "confidence far away")
+LIMIT = Quantity("limit_confidence", "confidence far away")
 _FAR_LESS_NEAR = Quantity("far_less_near", "confidence far away less that on test inputs")
 _KEPT = Quantity("overconfidence_kept", "share of MAP's overconfidence")
 
@@ -18,15 +18,20 @@ def _methods(curves: Tensors) -> list[str]:
     return [name for name in _CURVES if name in curves]
 
 
+def share_kept(confidence: float, of_map: float, classes: int) -> float:
+    """(c − 1/C) over the same for MAP."""
+    excess_of_map = of_map - 1 / classes
+    return (confidence - 1 / classes) / excess_of_map if excess_of_map else math.nan
+
+
 def limit_rows(curves: Tensors, classes: int) -> list[Metric]:
-    """Each method's confidence c far away; c less that on the test inputs; and (c − 1/C) over the same for MAP."""
-    excess_of_map = float(curves["map"][-1]) - 1 / classes
+    """Each method's confidence c far away; c less that on the test inputs; and its `share_kept`."""
     metrics = []
     for name in _methods(curves):
         near, far = float(curves[name][0]), float(curves[name][-1])
-        kept = (far - 1 / classes) / excess_of_map if excess_of_map else math.nan
+        kept = share_kept(far, float(curves["map"][-1]), classes)
         metrics += [
-            _LIMIT.of(far, inference=name),
+            LIMIT.of(far, inference=name),
             _FAR_LESS_NEAR.of(far - near, inference=name, is_detail=True),
             _KEPT.of(kept, inference=name, is_detail=True),
         ]
@@ -46,7 +51,7 @@ def scaling_result(curves: Tensors, classes: int) -> StageResult:
         "as a share of MAP's."
     )
     return StageResult(
-        tables={"limit": Table(about, [_LIMIT, _FAR_LESS_NEAR, _KEPT], ("inference",))},
-        figures={"confidence_against_scale": Picture(figure, caption, {ax: {"metric": _LIMIT.name}})},
+        tables={"limit": Table(about, [LIMIT, _FAR_LESS_NEAR, _KEPT], ("inference",))},
+        figures={"confidence_against_scale": Picture(figure, caption, {ax: {"metric": LIMIT.name}})},
         arrays={f"confidence_{name}": curve for name, curve in curves.items()},
     )
