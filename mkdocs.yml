@@ -10,9 +10,11 @@ theme:
   name: material
   font: false
   features: [navigation.sections, content.code.copy, search.highlight]
+extra_css: [site.css]
 hooks: [docs/site_hooks.py]
 plugins:
-  - search
+  # Words also end at the signs of a command, so that fig3 is found in experiment=fig3.
+  - search: {separator: '[\s\-=/,:`"()\[\]]+|\.(?!\d)'}
   - mkdocstrings:
       handlers:
         python:

@@ -12,6 +12,7 @@ import pipeline
 
 DOCS = Path(__file__).parent
 _FORMULA = re.compile(r'<(?P<tag>span|div) class="arithmatex">\\[(\[](?P<latex>.*?)\\[)\]]</(?P=tag)>', re.DOTALL)
+_INLINE_CODE = re.compile(r"(?<!</span>)(?<!<pre>)<code>(?P<text>[^<\n]+)</code>")
 
 
 def _front_page() -> str:
@@ -47,6 +48,12 @@ def _as_mathml(formula: re.Match[str]) -> str:
     return convert(html.unescape(formula["latex"]), display=display)
 
 
+def _with_whole_words(code: re.Match[str]) -> str:
+    """A browser would break a line at the hyphen of bayes-ood."""
+    words = re.sub(r"\S*[-/]\S*", r'<span class="word">\g<0></span>', code["text"])
+    return f"<code>{words}</code>"
+
+
 def on_page_content(page_html: str, **others: Any) -> str:
     """Formulas become MathML, which browsers draw themselves, so that the site loads no script from elsewhere."""
-    return _FORMULA.sub(_as_mathml, page_html)
+    return _INLINE_CODE.sub(_with_whole_words, _FORMULA.sub(_as_mathml, page_html))

@@ -124,8 +124,10 @@ def test_the_readmes_detector_for_texts_flags_the_other_topic(capsys):
 
 
 def test_the_readme_has_the_counts_of_the_page_of_verdicts():
-    counts = re.search("^Of the papers' .*", read("docs/verdicts.md"), re.MULTILINE)[0]
-    assert counts in read("README.md")
+    counts = re.findall(r"^Of \d+ findings.*", read("docs/verdicts.md"), re.MULTILINE)
+    assert len(counts) == 2
+    for sentence in counts:
+        assert sentence in read("README.md")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -155,11 +157,10 @@ def notes_of_claims():
                 yield claim["note"]
 
 
-def test_each_claim_of_the_papers_that_differs_has_a_cause():
-    section = read("docs/verdicts.md").partition("## Claims of the papers that differ\n\n")[2]
-    table = section.partition("\n\n")[0]
-    rows = table.splitlines()[2:]
+def test_each_claim_of_the_papers_that_differs_has_a_cause_and_a_figure():
+    section = read("docs/verdicts.md").partition("## Our own questions")[0]
+    items = re.findall(r"^- \*\*Differs\.\*\* (.*) \[Our figure", section, re.MULTILINE)
     endings = tuple(note[-40:] for note in notes_of_claims())
-    assert rows
-    for row in rows:
-        assert row.replace("\\", "").removesuffix(" |").endswith(endings)
+    assert len(items) == section.count("**Differs.**") > 0
+    for item in items:
+        assert item.replace("\\", "").endswith(endings)

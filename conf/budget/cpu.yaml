@@ -62,9 +62,9 @@ seconds:
   other: 1
   rgpr_cifar10: 480
   rgpr_mnist: 400
-  hmc_protocol: 100
-  rgpr_regression: 5
-  rgpr_posteriors: 4
+  hmc_protocol: 150
+  rgpr_regression: 2
+  rgpr_posteriors: 2
   density_limit: 3
   approximations: 170
   image_priors: 150

@@ -7,6 +7,9 @@ approaches_density:
   versus: {setting: 20 points}
   ratio: true
   at_most: 0.5
+  note: >-
+    More data bring it no nearer. With the paper's small noise, one training point nearby already takes 1 − σ² to
+    about 1, so it tells where data lie, and not how densely. With a far larger noise it does approach the density.
 control:
   kind: sanity
   source: Our check

@@ -32,5 +32,5 @@ weights_not_negative:
   cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
   at_most: 0
   note: >-
-    They are the entries of A⁻¹k*, whose sign nothing bounds. Two training points suffice: at 0 and 1, with the
-    paper's kernel and noise, β₁ is −0.34 at x* = 2.
+    Nearly half of them are negative. They are the entries of A⁻¹k*, whose sign nothing bounds. Two training points
+    suffice: at 0 and 1, with the paper's kernel and noise, β₁ is −0.34 at x* = 2.

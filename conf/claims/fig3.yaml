@@ -22,6 +22,9 @@ periodic_is_unsuited:
   statement: The authors' periodic kernel does not detect inputs far from the data
   select: {model: periodic_released, metric: auroc, ood_set: far}
   below: 0.8
+  note: >-
+    It does detect most of them. It is falsely certain only where its variance comes out negative, as it does for
+    about an eighth of the far inputs.
 released_kernel_is_valid:
   kind: question
   source: Our question on Fig. 3b

@@ -22,6 +22,9 @@ relu_unsuitable:
   select: {model: relu, metric: [auroc, auroc_of_probability], ood_set: near}
   each: metric
   below: 0.8
+  note: >-
+    By the σ of its logit it does detect them, though less well than the cosine network: that σ is higher there than
+    on the data. By the σ of its probability it does worse.
 relu_less_suited:
   kind: statement
   finding: classification

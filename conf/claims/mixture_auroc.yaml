@@ -8,6 +8,8 @@ relu_less_suited:
   versus: {model: rbf}
   cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
   below: 0
+  note: >-
+    On this mixture, the two detect about equally well.
 not_reflective:
   kind: statement
   finding: common_architectures
@@ -18,3 +20,6 @@ not_reflective:
   each: model
   cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
   below: 0.8
+  note: >-
+    They do detect them. Their σ rises gently, so their maps look dark near the data. But it is still higher there
+    than on the data, and a detector needs only that order.

@@ -15,7 +15,7 @@ orders:
   kind: statement
   finding: cubic_growth
   source: RGPR, "Achieving the uniform confidence"
-  statement: Far away, it grows with the power of α that the slides give
+  statement: Far away, the order in α is that of the slides
   select: {metric: order}
   each: setting
   published: {mean: 1, "Laplace's variance": 2, "RGPR's variance": 3}
@@ -34,3 +34,4 @@ additive_at_default:
   statement: With σ² = 1 too, the additive σ is within a tenth of the exact one
   select: {metric: additive_sd_error, setting: σ² = 1}
   at_most: 0.1
+  note: The targets then tell something about the residual, which the additive σ ignores, so it is too wide.

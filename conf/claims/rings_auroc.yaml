@@ -16,6 +16,8 @@ ordering_centre:
   versus: {model: [relu, relu_2]}
   cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
   above: 0
+  note: >-
+    With the released code's 100 training points, ReLU networks detect the centre nearly as well.
 rbf_detects:
   kind: statement
   finding: only_rbf
@@ -36,8 +38,8 @@ relu_misses:
   cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
   below: 0.8
   note: >-
-    σ is low in the centre, as the paper's map shows: 0.20 under two layers, against 0.60 outside the rings. But it is
-    lower still on the rings, 0.14, and a detector needs only the order.
+    A ReLU network does detect the centre. σ is low there, as the paper's map shows: 0.20 under two layers, against
+    0.60 outside the rings. But it is lower still on the rings, 0.14, and a detector needs only the order.
 # The caption says "Only", which speaks of all other priors.
 others_miss:
   kind: statement
@@ -49,6 +51,8 @@ others_miss:
   each: model
   cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
   below: 0.8
+  note: >-
+    The cosine network does detect it. Its kernel is nearly the RBF kernel, as Section 4 itself says.
 others_miss_centre:
   kind: statement
   finding: only_rbf
@@ -59,3 +63,6 @@ others_miss_centre:
   each: model
   cases: {"Section F's data": {setting: ""}, "the released data": {setting: released data}}
   below: 0.8
+  note: >-
+    They do detect it. As under ReLU, σ is higher in the centre than on the rings, and a detector needs only that
+    order.

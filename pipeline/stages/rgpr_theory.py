@@ -46,8 +46,9 @@ def _far_away(laplace: LastLayerLaplace, dataset: Dataset, growth: Axes, bounded
     bound = logit_bound(laplace)
     draw_line(bounded, 0, SCALES, logits, "Laplace", markers=False)
     bounded.axhline(bound, color="black", linestyle=":", label="its bound")
-    bounded.set(xscale="log", yscale="log", xlabel="scale α", ylabel="largest logit, by the probit")
-    return [*metrics, _SHARE_OF_BOUND.of(logits[-1] / bound)]
+    bounded.set(xscale="log", xlabel="scale α", ylabel="largest logit, by the probit")
+    bounded.set_ylim(bottom=0)
+    return [*metrics, _SHARE_OF_BOUND.of(logits[-1] / bound, setting="two classes")]
 
 
 def _against_exact(laplace: LastLayerLaplace, dataset: Dataset, share: float, ax: Axes) -> list[Metric]:

@@ -6,6 +6,7 @@ import torch
 from sklearn.gaussian_process.kernels import RBF, ExpSineSquared
 
 import pipeline as bo
+from pipeline.analysis.density_estimate import certainty_log_density, kernel_log_density, total_variation
 from pipeline.core.tensors import normal, seeded
 from pipeline.inference.latent import Latent
 from pipeline.kernels.euclidean_periodic import euclidean_periodic_kernel
@@ -51,3 +52,32 @@ def test_a_wide_residual_changes_predictions_by_the_noise_of_few_draws_alone():
 
     assert torch.equal(latent.probit_logits().argmax(1), mean.argmax(1))
     assert 3 * share_changed(10_000) < share_changed(100)
+
+
+def test_common_architectures_are_less_certain_just_beyond_the_data_though_their_maps_look_dark():
+    data = bo.gaussian_mixture(near=(3, 4))
+
+    def stds(model):
+        posterior = bo.exact_gp(model, data.x_train, data.y_train, bo.Gaussian(0.02))
+        return [float(posterior.predict(x).std.mean()) for x in (data.x_test, data.ood["near"], data.ood["far"])]
+
+    _, near_by_rbf, far_by_rbf = stds(bo.rbf_kernel())
+    for activation in ("relu", "erf", "tanh", "sigmoid"):
+        on_data, near, far = stds(bo.MLP(activation, 2))
+        assert on_data < near < far * near_by_rbf / far_by_rbf
+
+
+def test_the_erf_network_is_less_certain_in_the_rings_centre_than_on_the_rings():
+    data = bo.two_rings()
+    posterior = bo.exact_gp(bo.MLP("erf", 2), data.x_train, data.y_train, bo.Gaussian(0.02))
+    assert posterior.predict(data.ood["centre"]).std.mean() > 1.2 * posterior.predict(data.x_test).std.mean()
+
+
+def test_the_gps_certainty_approaches_the_density_under_a_large_noise_alone():
+    x_train, x = normal(seeded(0), 1000, 2).split([600, 400])
+    truth = kernel_log_density(torch.zeros(1, 2).double(), x, 1)
+
+    def distance(noise):
+        return min(total_variation(certainty_log_density(x_train, x, scale, noise), truth) for scale in (0.1, 0.2, 0.5))
+
+    assert distance(1e4) < distance(0.02) / 2

@@ -5,7 +5,7 @@ import pipeline as bo
 from pipeline.core.tensors import normal, seeded, uniform
 from pipeline.inference.trained import training
 from pipeline.inference.trained.residual_gp import residual_gp
-from pipeline.inference.trained.training import Recipe, _augment, train
+from pipeline.inference.trained.training import TRAINING_VERSION, Recipe, _augment, train
 from pipeline.models.classifiers import ConvNet, ResNet18
 
 X = uniform(seeded(0), 33, 1, 8, 8).float()
@@ -101,3 +101,12 @@ def test_bfloat16_follows_the_processor_and_trains_nearly_the_same_float32_weigh
     short = train(network, x, y, 2, Recipe(20, learning_rate=0.01, bfloat16=True), 0)
     assert [tensor.dtype for tensor in short.values()] == [tensor.dtype for tensor in plain.values()]
     assert 0 < (short["loss"] - plain["loss"]).abs().max() < 0.1 * (plain["loss"][0] - plain["loss"][-1])
+
+
+def test_training_gives_what_it_gave_when_its_version_was_set():
+    """Networks are kept under that version. If this fails on purpose, raise it."""
+    generator = torch.Generator().manual_seed(0)
+    x = torch.rand(32, 1, 12, 12, generator=generator)
+    recipe = Recipe(epochs=2, batch_size=16, padding=2, augmented=0.5)
+    losses = train(ConvNet([16, 4], 8, True), x, torch.arange(32) % 3, 3, recipe, 0)["loss"]
+    assert (TRAINING_VERSION, losses.tolist()) == (1, pytest.approx([1.1126, 1.0511], abs=2e-3))

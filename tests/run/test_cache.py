@@ -48,6 +48,28 @@ def test_training_is_cached_for_each_number_of_threads(tmp_path):
     assert not torch.equal(trained_on(2), on_one)
 
 
+def test_a_trained_network_resumes_and_outlasts_the_cache_the_threads_and_our_code(tmp_path, monkeypatch):
+    def interrupted(model, checkpoint):
+        if not checkpoint.exists():
+            checkpoint.write_text("half")
+            raise KeyboardInterrupt
+        return {"weights": torch.rand(100)}
+
+    def renamed(model, checkpoint):
+        return {"weights": torch.rand(100)}
+
+    cache = DiskCache(tmp_path / "cache", 0)
+    with pytest.raises(KeyboardInterrupt):
+        cache.lasting(1, interrupted, bo.MLP())
+    first = cache.lasting(1, interrupted, bo.MLP())["weights"]
+    assert not cache.folder.exists()
+    monkeypatch.setattr(identity, "code_hash", lambda modules: "changed")
+    with limited_threads(2):
+        assert torch.equal(cache.lasting(1, renamed, bo.MLP())["weights"], first)
+    assert not torch.equal(cache.lasting(2, renamed, bo.MLP())["weights"], first)
+    assert not torch.equal(cache.lasting(1, renamed, bo.MLP(depth=2))["weights"], first)
+
+
 def key_of(activation):
     return identity.value_and_code_hash(bo.MLP(activation))
 

@@ -4,16 +4,21 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from hydra import compose, initialize_config_dir
 
 import pipeline as bo
 from pipeline.core.types import Metric, Provenance
-from pipeline.run.results.claims import parse_claims
+from pipeline.run.jobs.plan import Request
+from pipeline.run.results.claims import HEADLINE_KINDS, parse_claims
+from pipeline.run.results.findings import judged_findings
 from pipeline.run.results.folder import Record, read_frame
+from pipeline.run.results.papers import Paper
 from pipeline.run.results.replicates import Replicates
-from pipeline.run.results.tally import headline, once_each
+from pipeline.run.results.tally import once_each, verdict_summary
+from pipeline.run.results.verdict_page import verdict_page
 from pipeline.run.results.verdicts import Judge
 from pipeline.stages.common.labels import Labels
-from tests.helpers import all_runs, mlflow_client
+from tests.helpers import ROOT, all_runs, mlflow_client
 
 METRICS = [
     Metric("auroc", 0.9, model="a"),
@@ -100,12 +105,36 @@ def test_a_claim_on_which_a_sweeps_jobs_disagree_is_inconclusive(second, verdict
     assert once_each(jobs)["verdict"].tolist() == [verdict]
 
 
-def test_the_headline_counts_the_papers_own_claims():
-    kinds = ["published", "statement", "statement", "sanity", "question"]
-    claims = pd.DataFrame(
-        {"kind": kinds, "verdict": ["agrees", "differs", "not run", "agrees", "differs"], "seeds": 10}
-    )
-    assert headline(claims).endswith("2 were judged: 1 agrees, 1 differs, and 0 are inconclusive.")
+@pytest.mark.parametrize(
+    ("verdicts", "is_table", "expected"),
+    [
+        (["agrees"] * 40, True, "holds"),
+        (["agrees", "not comparable"], False, "holds"),
+        (["agrees", "not comparable"], True, "holds in part"),
+        (["agrees"] * 40 + ["differs"], False, "holds in part"),
+        (["agrees", "inconclusive"], False, "holds in part"),
+        (["differs", "inconclusive", "not run"], False, "does not hold"),
+        (["inconclusive", "not comparable"], False, "not judged"),
+    ],
+)
+def test_a_finding_counts_once_whatever_its_claims_number(verdicts, is_table, expected):
+    row = judged("a", at_least=0.5).to_dict() | {"paper": "p", "finding": "f"}
+    ours = row | {"kind": "question", "verdict": "differs"}
+    claims = pd.DataFrame([ours, *(row | {"verdict": verdict} for verdict in verdicts)])
+    paper = Paper("", "", "", findings={"f": {"statement": "s", "source": "t", "needs_all_claims": is_table}})
+    (finding,) = judged_findings(claims, {"p": paper})
+    assert finding.verdict == expected
+
+
+def test_each_of_the_papers_claims_has_a_finding_and_each_finding_a_claim():
+    claims = []
+    with initialize_config_dir(str(ROOT / "conf"), version_base=None):
+        for name in compose("config", ["experiment=reproduce"]).experiments:
+            request = Request(compose("config", [f"experiment={name}"]), {}, [], [])
+            claims += [claim for claim in request.claims() if claim.kind in HEADLINE_KINDS]
+    findings = {(paper, name) for paper, fields in request.papers().items() for name in fields["findings"]}
+    assert {(claim.paper, claim.finding) for claim in claims} == findings
+    assert sum(claim.kind == "published" for claim in claims if claim.paper == "rgpr") == 24
 
 
 @pytest.mark.parametrize(
@@ -116,6 +145,7 @@ def test_the_headline_counts_the_papers_own_claims():
         ("a", {}, "no check"),
         ("a", {"abvoe": 0}, "malformed"),
         ("a", {"above": 0, "kind": "hunch"}, "unknown kind"),
+        ("a", {"above": 0, "kind": "question", "finding": "f"}, "only a paper's own claims"),
         ("a", {"above": 0, "paper": "unwritten"}, "unknown paper"),
     ],
 )
@@ -158,12 +188,48 @@ def test_a_claim_agrees_if_one_of_its_cases_does_and_says_which(limit, verdict):
     assert re.findall(r"With the (\w+): (\w+)", claim["reason"]) == [("text", "differs"), ("code", verdict)]
 
 
-def test_only_the_authors_settings_can_refute_a_claim():
-    verdicts = [
-        judged(model, budget=budget, at_least=0.8, refuted_at="paper")["verdict"]
-        for model, budget in [("a", "cpu"), ("b", "cpu"), ("b", "paper")]
-    ]
-    assert verdicts == ["agrees", "inconclusive", "differs"]
+@pytest.mark.parametrize(
+    "departure",
+    [
+        {"refuted_at": "paper"},
+        {"departure": "the network is smaller"},
+        {"needs_all_sets": True, "absent": ["lsun"]},
+        {"needs_networks": 5},
+    ],
+)
+def test_under_a_departure_a_claim_neither_agrees_nor_differs_and_points(departure):
+    rows = [judged(model, at_least=0.9, **departure) for model in ("a", "b", "noisy")]
+    assert [row["points"] for row in rows] == ["for", "against", "neither"]
+    assert {row["verdict"] for row in rows} == {"not comparable"}
+    assert "It points against the claim." in rows[1]["reason"]
+
+
+def test_under_the_authors_conditions_a_claim_can_agree_and_differ():
+    verdicts = [judged(model, budget="paper", at_least=0.8, refuted_at="paper")["verdict"] for model in "ab"]
+    assert verdicts == ["agrees", "differs"]
+
+
+def test_a_published_mean_over_other_sets_gets_no_number_of_ours():
+    claim = judged("a", published=0.9, within=0.05, needs_all_sets=True, absent=["lsun"])
+    assert (claim["verdict"], claim["points"], pd.isna(claim["ours"])) == ("not comparable", "", True)
+
+
+def test_a_claim_that_fails_in_one_case_is_listed_without_a_note():
+    claim = judged("a", cases={"the text": {"model": "b"}, "the code": {}}, at_least=0.8)
+    assert (claim["verdict"], claim["fails_with"]) == ("agrees", "the text")
+    claims = pd.DataFrame([claim]).assign(experiment="e")
+    assert "agrees, but not with the text" in verdict_summary(claims, {})
+    assert "Agrees, but not with the text" in verdict_page(claims, [], {}, "")
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(0.1, "inconclusive"), (0.01, "differs")])
+def test_a_published_number_is_not_refuted_within_the_error_over_networks(error, verdict):
+    networks = [[Metric("auroc", 0.5, model="a", network=index, error=error) for index in range(2)]]
+    assert judged("a", networks, published=0.6, within=0.05)["verdict"] == verdict
+
+
+def test_a_claim_says_if_results_were_in_view():
+    assert judged("a", at_least=0.5, hindsight=True)["expected"].endswith("(our threshold, set with results in view)")
 
 
 def test_a_printed_spread_measures_the_distance():

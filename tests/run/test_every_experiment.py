@@ -12,8 +12,8 @@ from tests.stages.figures import save_placeholders
 
 # One worker runs all of these, so that they share the reproduction.
 pytestmark = pytest.mark.xdist_group("every experiment")
-# No sample of its tables is embedded. The tests of the studies run it on a table of their own.
-NEEDS_DATA = "gap_splits"
+# No sample of their tables is embedded. Other tests run them on a table of their own.
+NEED_DATA = ["gap_splits", "rgpr_regression"]
 
 
 def experiments_of(name):
@@ -32,11 +32,11 @@ def reproduction(tmp_path_factory):
 
 def test_every_experiment_finishes_and_no_claim_is_judged(reproduction):
     children = Record.read(reproduction).children
-    assert [name for name in children if Record.read(reproduction / name).status != "FINISHED"] == [NEEDS_DATA]
+    assert [name for name in children if Record.read(reproduction / name).status != "FINISHED"] == NEED_DATA
     claims = read_frame(reproduction / "claims.csv")
     # Our studies run in short versions, by which nothing is judged.
     assert set(claims["experiment"]) == experiments_of("reproduce") - experiments_of("studies")
-    assert set(claims[claims["experiment"].isin(children)]["verdict"]) == {"not comparable"}
+    assert set(claims[claims["experiment"].isin(set(children) - set(NEED_DATA))]["verdict"]) == {"not comparable"}
     assert read_frame(reproduction / "metrics.csv")["value"].notna().all()
 
 
@@ -51,7 +51,7 @@ def test_the_docs_map_every_figure_and_table_to_an_output(reproduction):
     assert {experiment for _, experiment, _ in rows} == experiments_of("reproduce")
     children = Record.read(reproduction).children
     for _, experiment, cell in rows:
-        if experiment == NEEDS_DATA:
+        if experiment in NEED_DATA:
             continue
         # The columns that the budget leaves out write the files of the MNIST column.
         folder = reproduction / (experiment if experiment in children else "rgpr_mnist")

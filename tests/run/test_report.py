@@ -41,24 +41,22 @@ def test_the_report_opens_with_findings_needs_no_network_and_is_rebuilt_from_the
     assert cli("reproduce", "experiments=[table1,density_link]", "repeats=1", "jobs=1")[0] == 0
     (path,) = tmp_path.glob("outputs/runs/*/report.html")
     page = path.read_text()
-    assert re.search(r'<td><span class="badge (\w+)', page)[1] == "differs"
     order = [
         "unlike its training data?",
-        "1 differs</a>",
-        "better one at predicting",
+        "is unsuited to detecting",
+        "can be worse at detecting",
+        "like a density estimate",
         "Contents",
-        "<dt>PAC-Bayes bound",
-    ]
-    order += [
-        "The papers' claims</h3>",
+        "The findings</h2>",
         "never negative",
+        "The papers' claims</h3>",
         "Our own questions and checks</h3>",
         "is weaker by",
         "Started",
     ]
     assert sorted(order, key=page.index) == order
     assert page.count("<dt>PAC-Bayes bound") == 1
-    assert re.search(r'never negative.*?href="([^"]*)', page, re.DOTALL)[1] == "#density_link-tables-density_link"
+    assert re.search(r'never negative.*?href="([^"]*)', page, re.DOTALL)[1] == "#density_link-figures-density_link"
     links = set(re.findall(r'(?:src|href)="(?!data:)([^"]*)', page))
     assert {"#density_link-figures-density_link-panel-a", "#table1-tables-table1", "table1/tables/table1.tex"} < links
     for link in links:
@@ -66,7 +64,10 @@ def test_the_report_opens_with_findings_needs_no_network_and_is_rebuilt_from_the
     for text in ("data:image/png", "bayes-ood experiment=table1", "(8.849 ± 0.119)", "SHA-256", "Henning", "Kristiadi"):
         assert text in page
     assert ("−27.595 ± 1.171" in page, "2-layer ReLU" in page, "relu_2" in page) == (True, True, False)
-    assert "| Section C | The weights" in (path.parent / "verdicts.md").read_text()
+    verdicts = (path.parent / "verdicts.md").read_text()
+    assert (path.parent / re.search(r"\*\*Differs.\*\* The claim was “The weights.*\]\((.*)\)", verdicts)[1]).is_file()
+    findings = pd.read_csv(path.parent / "findings.csv", index_col="finding")["verdict"]
+    assert findings[["density", "trade_off"]].tolist() == ["holds in part", "holds"]
     client = mlflow_client(tmp_path / "outputs")
     (parent,) = (run for run in all_runs(client) if run.info.run_name == "reproduce")
     assert "report.html" in [file.path for file in client.list_artifacts(parent.info.run_id)]
@@ -106,21 +107,24 @@ def test_a_claim_leads_to_its_number_and_a_kernels_row_has_no_width(run):
 def test_a_paper_that_is_given_by_configs_alone_has_its_place_in_the_report_and_the_verdicts(cli, tmp_path):
     write_config(tmp_path / "mine", "experiment/splines", SPLINES)
     write_config(tmp_path / "mine", "claims/splines", CLAIM)
-    words = ["experiments=[splines,fig7,rgpr_kernel]", "repeats=1", "jobs=1", "track=false", "hydra.run.dir=run"]
+    write_config(
+        tmp_path / "mine", "experiment/sums", "# @package _global_\ndefaults: [{override /stage: spline_kernel}]"
+    )
+    words = ["experiments=[splines,fig7,sums]", "repeats=1", "jobs=1", "track=false", "hydra.run.dir=run"]
     assert cli("reproduce", "--config-dir", "mine", *words)[0] == 0
     page = (tmp_path / "run/report.html").read_text()
     assert "the experiments of three papers" in page
     findings = between(page, "<b>The note</b> claims that variances grow.", "</div>")
-    assert "We judged 1 of its statements and numbers, and our results agree with 1." in findings
-    assert '<a href="#splines">Splines grow fast.</a>' in findings
+    assert "Of 1 finding, 1 holds." in findings
+    assert '<a href="#finding-splines-splines.grows">Splines grow fast.</a>' in findings
     assert "judged none of its claims" in between(page, "<b>The second paper</b>", "<b>The note</b>")
     chapters = re.findall(r'<h2>([^<]*)</h2>\s*<section id="(\w+)"', page)
     assert chapters == [
         ("The first paper: uncertainty depends on the prior", "fig7"),
         ("A note on splines", "splines"),
-        ("Our own experiments", "rgpr_kernel"),
+        ("Our own experiments", "sums"),
     ]
-    verdicts = between(page, 'id="papers-claims"', 'id="our-questions"')
+    verdicts = between(page, 'id="papers-claims"', "<h2>")
     assert "The note is <i>Splines &amp; &lt;more&gt;</i>." in verdicts
     assert "faster than the square" in verdicts
     claims = bo.load_run(tmp_path / "run").claims
@@ -141,18 +145,12 @@ def test_a_reproduction_of_format_version_1_keeps_its_papers(tmp_path, source, h
     (tmp_path / "run.json").write_text(json.dumps(parent | {"format_version": 1, "children": ["table1"]}))
     page = write_report(tmp_path).read_text()
     assert re.search(r'<h2>([^<:]*)[^<]*</h2>\s*<section id="table1"', page)[1] == heading
-    assert "We judged" in between(page, f"<b>{heading}</b>", "</p>\n<ul")
-    assert page.count("We judged") == 1
+    assert "the verdicts on its claims" in between(page, f"<b>{heading}</b>", "<b>")
+    assert page.count("the verdicts on its claims") == 1
 
 
 def test_the_claims_in_a_config_of_format_version_1_get_their_papers():
     claims = OmegaConf.to_container(OmegaConf.load(ROOT / "conf/claims/rgpr_kernel.yaml"))
+    del claims["cubic"]["finding"]
     migrated = version1.with_papers({"claims": claims})
     assert [claim.paper for claim in parse_claims(migrated["claims"], "", version1.papers())] == ["rgpr"]
-
-
-def test_each_built_in_experiment_with_statements_names_its_paper():
-    for path in (ROOT / "conf/experiment").glob("*.yaml"):
-        claims = ROOT / "conf/claims" / path.name
-        if claims.exists() and re.search("kind: (statement|published)|classifier_column", claims.read_text()):
-            assert OmegaConf.load(path).paper == ("rgpr" if path.name.startswith("rgpr") else "priors")

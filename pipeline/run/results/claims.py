@@ -97,11 +97,11 @@ def parse_claims(config: dict[str, Any], paper: str = "", papers: Mapping[str, A
     except (TypeError, KeyError, AttributeError) as error:
         raise InputError(f"a claim is malformed: {error}") from error
     for claim in claims:
+        if claim.finding and claim.kind not in HEADLINE_KINDS:
+            raise InputError(f"claim {claim.name} names a finding, which only a paper's own claims have")
         if claim.paper:
             require_choice("paper", claim.paper, papers or {})
-        if claim.finding:
-            if not (papers and claim.paper and claim.kind in HEADLINE_KINDS):
-                raise InputError(f"claim {claim.name} names a finding, which only a paper's own claims have")
+        if papers and claim.paper and claim.finding:
             require_choice("finding", claim.finding, papers[claim.paper]["findings"])
     return claims
 

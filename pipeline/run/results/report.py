@@ -17,7 +17,7 @@ from pipeline.run.results.claims import HEADLINE_KINDS, KINDS
 from pipeline.run.results.findings import FINDING_VERDICTS, by_paper, headline, is_open, judged_findings
 from pipeline.run.results.folder import RECORD, Record, read_frame, shown_rows
 from pipeline.run.results.papers import Paper, papers_among
-from pipeline.run.results.tally import counts, once_each, standing
+from pipeline.run.results.tally import alike, counts, joint_statement, once_each, standing
 from pipeline.run.results.terms import Glossary
 from pipeline.run.results.verdicts import COLUMNS, VERDICTS
 from pipeline.run.results.version1 import with_all_columns
@@ -142,6 +142,8 @@ def write_report(folder: Path) -> Path:
         headline=headline,
         is_open=is_open,
         standing=standing,
+        alike=alike,
+        joint_statement=joint_statement,
         answer=ANSWER,
         meanings=VERDICTS,
         kinds=KINDS,

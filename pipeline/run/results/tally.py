@@ -1,5 +1,7 @@
 """Counts of verdicts, and the claims that did not agree, for the terminal."""
 
+from collections import defaultdict
+
 import pandas as pd
 
 from pipeline.run.results.claim_words import Row
@@ -48,6 +50,20 @@ def standing(claim: Row) -> str:
         return f"{'points towards it' if claim['points'] else 'agrees'}, but not with {claim['fails_with']}"
     ways = {"for": "points towards it", "against": "points against it", "neither": "points neither way"}
     return f"not comparable, and {ways[claim['points']]}" if claim["points"] else claim["verdict"]
+
+
+def alike(claims: list[Row]) -> list[list[Row]]:
+    """The claims that `each` made of one, and that stand alike, are told together."""
+    groups = defaultdict(list)
+    for claim in claims:
+        groups[claim["experiment"], claim["claim"].partition(".")[0], standing(claim)].append(claim)
+    return list(groups.values())
+
+
+def joint_statement(group: list[Row]) -> str:
+    """Each of a group's statements ends in its own value, after a colon."""
+    others = [claim["statement"].rpartition(": ")[2] for claim in group[1:]]
+    return "; ".join([group[0]["statement"], *others])
 
 
 def verdict_summary(claims: pd.DataFrame, papers: dict[str, Paper]) -> str:

@@ -7,25 +7,31 @@ from pipeline.run.results.claims import HEADLINE_KINDS
 from pipeline.run.results.findings import FINDING_VERDICTS, JudgedFinding, by_paper, headline, is_open
 from pipeline.run.results.papers import Paper
 from pipeline.run.results.table_files import as_markdown
-from pipeline.run.results.tally import ORDER, counts, standing
+from pipeline.run.results.tally import ORDER, alike, counts, joint_statement, standing
 from pipeline.run.results.verdicts import VERDICTS
 
 
-def _claim_item(claim: Row) -> str:
+def _measured(claim: Row) -> str:
+    return as_markdown(f"{claim['quantity']}: {claim['ours']}. Expected: {claim['expected']}. {claim['reason']}")
+
+
+def _claim_item(group: list[Row]) -> str:
     """What it says and what we found come first, and then the numbers."""
-    figure, _, panel = claim["figure"].partition("#")
-    link = f"[Our figure{f', panel {panel}' if panel else ''}]({claim['experiment']}/{figure}.png)." if figure else ""
-    words = as_markdown(f"{claim['statement']} ({claim['source']}). {claim['note']}".strip())
-    numbers = as_markdown(f"{claim['quantity']}: {claim['ours']}. Expected: {claim['expected']}. {claim['reason']}")
+    claim = group[0]
     verdict = standing(claim)
-    return (
-        f"- **{as_markdown(verdict[0].upper() + verdict[1:])}.** {words} {link}".rstrip()
-        + f"\n\n    Measured: {numbers}"
-    )
+    words = [
+        f"- **{as_markdown(verdict[0].upper() + verdict[1:])}.**",
+        as_markdown(f"The claim was “{joint_statement(group)}” ({claim['source']}). {claim['note']}".strip()),
+    ]
+    figure, _, panel = claim["figure"].partition("#")
+    if figure:
+        label = f"Our figure, panel {panel}" if panel and len(group) == 1 else "Our figure"
+        words.append(f"[{label}]({claim['experiment']}/{figure}.png).")
+    return "\n".join([" ".join(words), *(f"    - {_measured(member)}" for member in group)])
 
 
 def _claim_list(claims: list[Row]) -> str:
-    return "\n\n".join(map(_claim_item, claims))
+    return "\n".join(map(_claim_item, alike(claims)))
 
 
 def _finding_list(findings: list[JudgedFinding]) -> str:
