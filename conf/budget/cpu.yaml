@@ -40,6 +40,7 @@ resnet:
   members: 2
   images: 20000
   ood_images: 2000
+  # The public networks need these for their Laplace approximation and the baselines alone.
   cifar10_images: 10000
   epochs: 12
   optimizer: nesterov

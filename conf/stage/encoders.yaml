@@ -48,7 +48,7 @@ tasks:
   cifar_network:
     label: our CIFAR-10 network
     model: colour_network
-    data: {name: cifar10, ood_sets: [cifar100], train_limit: "${budget.resnet.cifar10_images}"}
+    data: {name: cifar10, ood_sets: [cifar100], train_limit: "${budget.resnet.images}"}
     recipe:
       _target_: pipeline.inference.trained.training.Recipe
       epochs: ${budget.resnet.epochs}
