@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from pipeline.analysis.density_estimate import certainty_log_density, kernel_log
 from pipeline.analysis.laplace_theory import exact_residual_variance, logit_bound
 from pipeline.core.tensors import normal, seeded
 from pipeline.inference.trained.damped_laplace import DampedLaplace
+from pipeline.inference.trained.laplace import spectrum
 from pipeline.inference.trained.layer_kernels import INPUT
 from pipeline.plots.fields import grid_points
 
@@ -88,3 +90,15 @@ def test_the_damped_laplace_approximation_has_the_authors_dense_covariance():
     damped = replace(DampedLaplace.of(bo.last_layer_laplace(classifier, X), 30), prior_precision=4.0)
     latent = damped.latent(damped.projections(features[:1]), classifier(X[:1]))
     np.testing.assert_allclose(latent.basis * latent.spread @ latent.basis.T, jacobian @ covariance @ jacobian.T)
+
+
+def test_dead_units_stay_out_of_the_eigendecomposition(monkeypatch):
+    features = normal(seeded(0), 50, 12)
+    features[:, ::3] *= torch.tensor([1e-20, 1e-40, 1e-45, 0]).double()
+    factor = features.T @ features
+    eigh = mock.Mock(wraps=torch.linalg.eigh)
+    monkeypatch.setattr(torch.linalg, "eigh", eigh)
+    values, basis = spectrum(factor)
+    assert len(eigh.call_args.args[0]) == 8
+    torch.testing.assert_close(basis * values @ basis.T, factor)
+    torch.testing.assert_close(basis.T @ basis, torch.eye(12).double())

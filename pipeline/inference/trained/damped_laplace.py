@@ -3,11 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 
-import torch
 from torch import Tensor
 
 from pipeline.inference.latent import Latent
-from pipeline.inference.trained.laplace import PRECISIONS, LastLayerLaplace
+from pipeline.inference.trained.laplace import PRECISIONS, LastLayerLaplace, spectrum
 
 # The head's inputs and its outputs.
 HeadValues = tuple[Tensor, Tensor]
@@ -34,8 +33,8 @@ class DampedLaplace:
         """From the same factors. There, A is a sum, and has a last row for the bias."""
         has_bias = exact.tapped.has_bias
         basis = exact.feature_basis[:-1] if has_bias else exact.feature_basis
-        values, vectors = torch.linalg.eigh(basis * exact.feature_values @ basis.T / count)
-        return cls(values.clamp_min(0), vectors, exact.output_values, exact.output_basis, count, has_bias)
+        values, vectors = spectrum(basis * exact.feature_values @ basis.T / count)
+        return cls(values, vectors, exact.output_values, exact.output_basis, count, has_bias)
 
     def projections(self, features: Tensor) -> Tensor:
         """(Vᵀφ)², which does not depend on τ."""

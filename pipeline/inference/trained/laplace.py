@@ -24,11 +24,25 @@ from pipeline.support.errors import require_positive
 
 KIND = "network posterior"
 PRECISIONS = torch.logspace(-4, 5, 37, dtype=torch.float64).tolist()
+# Of the largest second moment.
+_DEAD_SHARE = 1e-24
 _FACTORS = ("feature_values", "feature_basis", "output_values", "output_basis")
 
 
 def _with_bias(tapped: TappedNetwork, features: Tensor) -> Tensor:
     return torch.nn.functional.pad(features, (0, 1), value=1.0) if tapped.has_bias else features
+
+
+def spectrum(factor: Tensor) -> tuple[Tensor, Tensor]:
+    """The eigenvalues and eigenvectors of a second moment. A unit that is zero but for rounding is left as it is.
+
+    Weight decay shrinks dead units through hundreds of orders of magnitude, on which `eigh` may not converge.
+    """
+    live = (factor.diagonal() > _DEAD_SHARE * factor.diagonal().max()).nonzero()[:, 0]
+    values = factor.new_zeros(len(factor))
+    basis = torch.eye(len(factor), dtype=factor.dtype)
+    values[live], basis[live[:, None], live] = torch.linalg.eigh(factor[live[:, None], live])
+    return values.clamp_min(0), basis
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,9 +195,9 @@ def last_layer_laplace(
             output_factor.addmm_(probabilities.T, probabilities, alpha=-1).diagonal().add_(probabilities.sum(0))
         else:
             output_factor.diagonal().add_(len(x) / noise)
-    a, feature_basis = torch.linalg.eigh(feature_factor)
+    a, feature_basis = spectrum(feature_factor)
     g, output_basis = torch.linalg.eigh(output_factor.div_(count))
     # One layout, as after loading, gives the same rounding.
-    factors = (a.clamp_min(0), feature_basis.contiguous(), g.clamp_min(0), output_basis.contiguous())
+    factors = (a, feature_basis, g.clamp_min(0), output_basis.contiguous())
     fit = LastLayerLaplace(tapped, *factors, float(prior_precision or 1), noise)
     return fit.tuned(validation) if validation is not None and prior_precision is None else fit
