@@ -13,14 +13,10 @@ reproduce: install
 dashboard: install
 	$(BIN)/bayes-ood dashboard $(ARGS)
 
-# Copies the latest reproduction's page into the manual, with the figures that it links to.
+# The manual's page is from budget=overnight. RUN names the reproduction's folder, and by default the latest.
 RUN ?= $(lastword $(sort $(wildcard outputs/runs/*_reproduce)))
-verdicts:
-	test -f "$(RUN)/verdicts.md"
-	rm -rf docs/verdicts && mkdir docs/verdicts
-	grep -oE '[[:alnum:]_]+/figures/[[:alnum:]_]+\.png' "$(RUN)/verdicts.md" | sort -u \
-	| tar -c -f - -C "$(RUN)" -T - | tar -x -f - -C docs/verdicts
-	sed -E 's|\]\(([[:alnum:]_]+/figures/)|](verdicts/\1|g' "$(RUN)/verdicts.md" > docs/verdicts.md
+verdicts: install
+	$(BIN)/python docs/copy_verdicts.py "$(RUN)"
 
 docs: install
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict

@@ -4,6 +4,7 @@ strict: true
 use_directory_urls: false
 exclude_docs: |
   site_hooks.py
+  copy_verdicts.py
   __pycache__/
 validation: {omitted_files: warn, absolute_links: warn, unrecognized_links: warn, anchors: warn}
 theme:
