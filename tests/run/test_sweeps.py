@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -95,7 +96,7 @@ def test_a_sweep_counts_each_claim_once_and_shows_its_jobs_figures(cli, tmp_path
     code, printed = cli("-m", "experiment=fig1", "repeats=1", "seed=0,1", "track=false", "hydra.sweep.dir=sweep")
     assert code == 0
     assert len(pd.read_csv("sweep/claims.csv")) == 4
-    assert "1 were judged: 1 agrees" in printed
+    assert "agrees - - paper's statement 2 Of 2 jobs" in " ".join(re.sub("-+", "-", printed).split())
     page = (tmp_path / "sweep/report.html").read_text()
     assert page.count("uncertainty stays high") == 1
     assert "Agrees in job 0, 1." in page
