@@ -15,3 +15,5 @@ step_size: null
 max_r_hat: 1.05
 min_ess: 200
 max_divergences: 0
+# The whole posterior is raised to the power 1 / temperature.
+temperature: 1.0

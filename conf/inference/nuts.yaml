@@ -13,3 +13,5 @@ workers: 1
 max_r_hat: 1.05
 min_ess: 200
 max_divergences: 0
+# The whole posterior is raised to the power 1 / temperature.
+temperature: 1.0

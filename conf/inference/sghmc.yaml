@@ -8,3 +8,5 @@ chains: 10
 draws: ${oc.select:budget.chain_draws,50}
 steps: ${oc.select:budget.descent_steps,6000}
 learning_rate: 0.1
+# The whole posterior is raised to the power 1 / temperature.
+temperature: 1.0

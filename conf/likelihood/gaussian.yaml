@@ -1,2 +1,3 @@
 _target_: pipeline.Gaussian
+# A number, or learned.
 variance: 0.02

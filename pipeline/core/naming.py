@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 from pipeline.support.errors import InputError
 
 Presets = dict[str, dict[str, Any]]
+# The metadata of a dataclass's field that joined it after a release. At its default, it changes no seed.
+ADDED_LATER = {"added later": True}
 
 
 class StablyNamed:

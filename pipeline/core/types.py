@@ -103,6 +103,14 @@ class Dataset:
         """Whether the targets are the class labels ±1."""
         return bool((self.y_train.abs() == 1).all())
 
+    @property
+    def regression_targets(self) -> Tensor:
+        """What a Gaussian likelihood fits."""
+        return self.y_train
+
+    def as_dataset(self) -> "Dataset":
+        return self
+
 
 @dataclass(frozen=True)
 class Predictive:
@@ -166,6 +174,8 @@ class Metric:
     label: str = ""
     is_percentage: bool = False
     is_count: bool = False
+    # Whether its mean over seeds leaves out those whose fit has not converged, if any has.
+    needs_convergence: bool = False
 
     @property
     def quantity(self) -> "Quantity":

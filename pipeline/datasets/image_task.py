@@ -1,15 +1,16 @@
-"""An image classification task with its OOD sets: one column of RGPR's table."""
+"""An image classification task with its OOD sets: a column of RGPR's table, or plain vectors for any posterior."""
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from pipeline.core.tensors import at_most, seeded
-from pipeline.core.types import Provenance
+from pipeline.core.naming import ADDED_LATER
+from pipeline.core.tensors import at_most, random_rows, seeded
+from pipeline.core.types import Dataset, Provenance
 from pipeline.datasets.checkpoints import TRAINED_ON, checkpoint_file
 from pipeline.datasets.images import load_images
 from pipeline.datasets.sources import IMAGE_SETS, label_of
@@ -18,7 +19,16 @@ from pipeline.support.errors import DataUnavailableError, InputError, require_co
 FAR_AWAY = "far_away"
 _FAR_SCALE = 2000
 _FAR_IMAGES = 2000
-_NOISE_LABELS = {"uniform": "uniform noise", FAR_AWAY: "far-away noise"}
+NOISE_LABELS = {"uniform": "uniform noise", FAR_AWAY: "far-away noise"}
+
+
+class ClassDataset(Dataset):
+    """Its targets are the numbers of classes."""
+
+    @property
+    def regression_targets(self) -> Tensor:
+        """As in Lee et al.: an output for each class, which is 0.9 for its images and −0.1 for the others."""
+        return torch.nn.functional.one_hot(self.y_train.unique(return_inverse=True)[1]).double() - 0.1
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,21 @@ class ImageTask:
     labels: dict[str, str]
     # The files of public networks, by their depth. The hashes of the provenance stand for them in the cache.
     checkpoints: dict[int, Path] = field(default_factory=dict, compare=False)
+    # Whether `as_dataset` scales each input to the squared norm d.
+    same_norm: bool = field(default=False, metadata=ADDED_LATER)
+
+    def _vectors(self, images: Tensor) -> Tensor:
+        x = images.flatten(1).double()
+        return torch.nn.functional.normalize(x, out=x).mul_(x.shape[1] ** 0.5) if self.same_norm else x
+
+    def as_dataset(self) -> Dataset:
+        """Flattened. Nothing is tuned on it, so all test images test. Scaled, far-away noise would be uniform noise."""
+        x_test, y_test = map(torch.cat, zip(self.validation, self.test, strict=True))
+        ood = {name: self._vectors(x) for name, x in self.ood.items() if not (self.same_norm and name == FAR_AWAY)}
+        x_train, y_train = self.train
+        return ClassDataset(
+            self.name, self._vectors(x_train), y_train, self._vectors(x_test), y_test, ood, provenance=self.provenance
+        )
 
 
 def conform(pixels: Tensor, shape: torch.Size) -> Tensor:
@@ -103,17 +128,24 @@ def image_task(
     require_full: bool = False,
     ood_limit: int | None = None,
     checkpoints: Sequence[int] = (),
+    same_norm: bool = False,
+    random_subset: bool = False,
 ) -> ImageTask:
     """Validation takes random test images, a fifth at most. Uniform noise and far-away noise join the OOD sets.
 
-    Each OOD set gives a random part of at most `ood_limit` and `test_limit` images, as some are sorted by class.
+    Each OOD set gives a random part of at most `ood_limit` and `test_limit` images, as some are sorted by class. The
+    training images are the first `train_limit`, or a `random_subset` of that size.
     """
     require_count("validation_size", validation_size)
     if ood_limit is not None:
         require_count("ood_limit", ood_limit)
     provenance = Provenance()
     paths = _checkpoints(name, checkpoints, root, provenance)
-    train = load_images(name, "train", root, limit=train_limit, require_full=require_full)
+    train = load_images(name, "train", root, limit=None if random_subset else train_limit, require_full=require_full)
+    if random_subset and train_limit is not None:
+        require_count("train_limit", train_limit)
+        chosen = random_rows(len(train.labels), train_limit, seed)
+        train = replace(train, pixels=train.pixels[chosen], labels=train.labels[chosen])
     test = load_images(name, "test", root, limit=test_limit, require_full=require_full)
     if len(test.labels) < 5:
         raise InputError(f"{name} has only {len(test.labels)} test images, too few to split")
@@ -143,6 +175,7 @@ def image_task(
         ood=ood,
         published_sets=[*published_sets, "uniform"],
         provenance=provenance,
-        labels={image_set: label_of(image_set) for image_set in (name, *ood_sets, *ood)} | _NOISE_LABELS,
+        labels={image_set: label_of(image_set) for image_set in (name, *ood_sets, *ood)} | NOISE_LABELS,
         checkpoints=paths,
+        same_norm=same_norm,
     )

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pipeline.core.types import Predictive
 from pipeline.support.errors import InputError
+from pipeline.support.progress import progress
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ def cholesky(matrix: Tensor) -> tuple[Tensor, float]:
 def predict_in_chunks(predict: Callable[[Tensor], Predictive], x: Tensor, size: int) -> Predictive:
     """Fills outputs that are allocated once: small results kept between chunks would fragment the heap."""
     outputs: list[Tensor] = []
-    for start in range(0, max(len(x), 1), size):
+    for start in progress(range(0, max(len(x), 1), size), "predicting"):
         chunk = predict(x[start : start + size])
         parts = (chunk.mean, chunk.variance, chunk.score)
         if not outputs:

@@ -65,12 +65,16 @@ class Posterior(StablyNamed, ABC):
         Without its own, a posterior does not count as converged.
     noise_variance : float or None
         That of a Gaussian likelihood, or None for classes.
+    draw_count : int or None
+        If its moments are those of some draws, their number. It gives their Monte Carlo error.
     """
 
     diagnostics = Diagnostics(converged=False, warning="gives no diagnostics, and so does not count as converged")
     noise_variance: float | None = None
-    # If its moments are those of some draws, their number.
     draw_count: int | None = None
+    # The chains that `function_draws` gives, and whether its moments are known to have no Monte Carlo error.
+    chain_count = 0
+    has_exact_moments = False
 
     @abstractmethod
     def predict(self, x: Any) -> Predictive:
@@ -104,6 +108,20 @@ class Posterior(StablyNamed, ABC):
         """f under each draw, as (chains, draws, points). Only each point on its own need have the right law."""
         raise InputError("this needs a sampled posterior: use inference=hmc or inference=nuts")
 
+    def other_draws(self) -> Tensors:
+        """Of what was inferred beside the network, such as the noise, each as (chains, draws)."""
+        return {}
+
+    def to_arviz(self, x: Any) -> Any:
+        """ArviZ's InferenceData, with f at the inputs `x` as the variable "f", and any learned `noise_variance`."""
+        try:
+            import arviz
+        except ImportError as error:
+            raise InputError('this needs ArviZ: in the project\'s folder, run pip install ".[arviz]"') from error
+        f = self.function_draws(x)
+        draws = {name: values.numpy() for name, values in ({"f": f} | self.other_draws()).items()}
+        return arviz.from_dict(draws, dims={"f": ["point", "class"][: f.ndim - 2]})
+
     def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
         """A sampled posterior estimates its evidence through up to this many `temperatures`."""
         raise MismatchError(
@@ -117,6 +135,10 @@ class _Foreign(Posterior):
     """A user's object that has `predict` alone."""
 
     given: Any
+
+    @property
+    def draw_count(self) -> int | None:  # type: ignore[override]
+        return getattr(self.given, "draw_count", None)
 
     def predict(self, x: Any) -> Predictive:
         return self.given.predict(x)

@@ -77,6 +77,17 @@ class WhitenedPosterior(Posterior):
     def draw_count(self) -> int | None:  # type: ignore[override]
         return self.inner.draw_count
 
+    @cached_property
+    def chain_count(self) -> int:  # type: ignore[override]
+        return self.inner.chain_count
+
+    @cached_property
+    def has_exact_moments(self) -> bool:  # type: ignore[override]
+        return self.inner.has_exact_moments
+
+    def other_draws(self) -> Tensors:
+        return self.inner.other_draws()
+
     def predict(self, x: Any) -> Predictive:
         return self.inner.predict(self.whitening.features(x))
 
@@ -95,7 +106,7 @@ class WhitenedPosterior(Posterior):
         known = self.inner.sample(features, draws, seed)
         if known.ndim > 2:
             raise InputError("joint samples need a single output")
-        return known + sample_normal(rest, draws, seeded(seed + 1))
+        return known + sample_normal(self.inner.form.temperature * rest, draws, seeded(seed + 1))
 
     def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
         return self.inner.pac_bayes_terms(temperatures, seed)

@@ -82,7 +82,7 @@ def _tanh_as_erfs() -> list[tuple[float, float]]:
 
 
 def _over_erfs(of_erf: Expectation, power: int, p: Tensor, q: Tensor, g: Tensor) -> Tensor:
-    """Σᵢⱼ cᵢ cⱼ (aᵢaⱼ)^power · of_erf at (aᵢu, aⱼv). The power is 1 for slopes, by the chain rule."""
+    """Σᵢⱼ cᵢ cⱼ (aᵢaⱼ)^power · of_erf at (aᵢu, aⱼv). For slopes the power is one more, by the chain rule."""
     terms = _tanh_as_erfs()
     total = torch.zeros_like(g)
     for c, a in terms:
@@ -99,6 +99,33 @@ def tanh(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
 def sigmoid(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
     """¼ + ¼ E[tanh(u/2) tanh(v/2)], since s(z) = ½ + ½ tanh(z/2) and tanh is odd."""
     return (1 + tanh(p / 4, q / 4, g / 4)) / 4
+
+
+def _gelu_determinant(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """D = (1 + p)(1 + q) − g²."""
+    return 1 + p + q + (p * q - g * g).clamp_min(0)
+
+
+def gelu(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """g/4 + g atan(g/√D)/2π + (g² + pqD) / (2π(1 + p)(1 + q)√D), after Tsuchida et al. (2021)."""
+    root = _gelu_determinant(p, q, g).sqrt()
+    rest = (g * g / root + p * q * root) / ((1 + p) * (1 + q))
+    return g / 4 + (g * torch.atan(g / root) + rest) / (2 * math.pi)
+
+
+def silu(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    """A sum of GELUs: s(z) = ½ + ½ tanh(z/2) ≈ Σᵢ cᵢ Φ(aᵢz/√2), and so z s(z) ≈ Σᵢ cᵢ (√2/aᵢ) gelu(aᵢz/√2)."""
+    return 2 * _over_erfs(gelu, -1, p / 2, q / 2, g / 2)
+
+
+def gelu_slopes(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    ratio = g * _gelu_determinant(p, q, g).rsqrt()
+    rest = ratio * (2 - p * q + ratio.square()) / ((1 + p) * (1 + q))
+    return 1 / 4 + (torch.atan(ratio) + ratio + rest) / (2 * math.pi)
+
+
+def silu_slopes(p: Tensor, q: Tensor, g: Tensor) -> Tensor:
+    return _over_erfs(gelu_slopes, 0, p / 2, q / 2, g / 2)
 
 
 def relu_slopes(p: Tensor, q: Tensor, g: Tensor) -> Tensor:

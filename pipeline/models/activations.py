@@ -7,6 +7,7 @@ from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from pipeline.kernels import expectations
 from pipeline.kernels.expectations import Expectation, Function
@@ -43,6 +44,12 @@ ACTIVATIONS = {
         expectations.relu,
         expectations.relu_slopes,
         lambda g, z, h: _ATEN.threshold_backward(g, h, 0),
+    ),
+    "gelu": Activation(
+        "GELU", functional.gelu, expectations.gelu, expectations.gelu_slopes, lambda g, z, h: _ATEN.gelu_backward(g, z)
+    ),
+    "silu": Activation(
+        "SiLU", functional.silu, expectations.silu, expectations.silu_slopes, lambda g, z, h: _ATEN.silu_backward(g, z)
     ),
     "erf": Activation("erf", torch.erf, expectations.erf, expectations.erf_slopes, _erf_pullback),
     "cosine": Activation(

@@ -118,7 +118,10 @@ def as_model(given: Model | Kernel) -> Model:
     if isinstance(given, Model):
         return given
     if not isinstance(given, Kernel):
-        raise InputError(f"a model must be an MLP, an RBFNetwork or a GPyTorch kernel, not {type(given).__name__}")
+        raise InputError(
+            f"a model must be an MLP, an RBFNetwork or a GPyTorch kernel, not {type(given).__name__}. "
+            "A torch module gets its prior from BayesianNetwork(module)"
+        )
     for wrapper in subclasses(KernelModel):
         if wrapper.wraps is type(given):
             return wrapper(given)

@@ -9,6 +9,10 @@ from torch import Tensor
 from pipeline.core.naming import StablyNamed
 from pipeline.support.errors import InputError, MismatchError, require_positive
 
+# A learned noise variance has a log-normal prior: its median, and the sd of its logarithm.
+NOISE_MEDIAN = 0.1
+NOISE_LOG_SD = 2.0
+
 
 @dataclass(frozen=True)
 class Gaussian(StablyNamed):
@@ -16,19 +20,33 @@ class Gaussian(StablyNamed):
 
     Parameters
     ----------
-    variance : float
-        Of the observation noise.
+    variance : float or "learned"
+        Of the observation noise. A learned one has the prior log variance ~ N(log 0.1, 2²), which suits targets of
+        about unit size. `hmc`, `nuts`, `sghmc` and `mean_field` infer it with the weights, and `exact_gp` takes its
+        posterior's mode. Other methods refuse it.
     """
 
     stable_name = "Gaussian"
+    is_regression = True
 
-    variance: float = 0.02
+    variance: float | str = 0.02
 
     def __post_init__(self) -> None:
-        require_positive("the likelihood's variance", self.variance)
+        if not self.learns_noise:
+            require_positive("the likelihood's variance", self.variance)  # type: ignore[arg-type]
+
+    @property
+    def learns_noise(self) -> bool:
+        return isinstance(self.variance, str) and self.variance == "learned"
 
     @property
     def noise_variance(self) -> float:
+        """Whatever asks for this cannot learn it."""
+        if isinstance(self.variance, str):
+            raise MismatchError(
+                "this needs a fixed noise variance; give the likelihood a number, or learn it with inference=hmc, "
+                "nuts, sghmc, vi or exact"
+            )
         return self.variance
 
     def targets(self, y: Tensor) -> Tensor:
@@ -39,15 +57,15 @@ class Gaussian(StablyNamed):
         return f
 
     def log_density(self, f: Tensor, y: Tensor) -> Tensor:
-        return -((y - f).square() / self.variance + math.log(2 * math.pi * self.variance)) / 2
+        return -((y - f).square() / self.noise_variance + math.log(2 * math.pi * self.noise_variance)) / 2
 
     def slope(self, f: Tensor, y: Tensor) -> Tensor:
         """∂ log p(y | f) / ∂f."""
-        return (y - f) / self.variance
+        return (y - f) / self.noise_variance
 
     def curvature(self, f: Tensor) -> Tensor:
         """−∂² log p(y | f) / ∂f²."""
-        return torch.full_like(f, 1 / self.variance)
+        return torch.full_like(f, 1 / self.noise_variance)
 
 
 @dataclass(frozen=True)
@@ -58,6 +76,7 @@ class Bernoulli(StablyNamed):
     """
 
     stable_name = "Bernoulli"
+    is_regression = learns_noise = False
     noise_variance = None
 
     def targets(self, y: Tensor) -> Tensor:
@@ -103,6 +122,7 @@ class Softmax(StablyNamed):
     """
 
     stable_name = "Softmax"
+    is_regression = learns_noise = False
     noise_variance = None
 
     def targets(self, y: Tensor) -> Tensor:

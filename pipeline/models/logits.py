@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from gpytorch.kernels import Kernel
 from torch import Tensor
 
 from pipeline.models.model import Network, Pullback
@@ -34,9 +33,6 @@ class Logits(Network):
     @property
     def output_shape(self) -> tuple[int, ...]:
         return (self.classes,)
-
-    def kernel(self) -> Kernel:
-        return self.inner.kernel()
 
     def hidden_size(self, dimension: int) -> int:
         return self.inner.hidden_size(dimension)

@@ -1,34 +1,39 @@
-"""A fully connected network with Gaussian weights."""
+"""A fully connected network with a prior over its weights."""
 
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, replace
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from typing import Any
 
 import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor, nn
 
-from pipeline.core.naming import StablyNamed
+from pipeline.core.naming import ADDED_LATER, StablyNamed
 from pipeline.kernels.expectations import Function
 from pipeline.kernels.nngp import NNGPKernel
 from pipeline.models.activations import ACTIVATIONS, Activation, as_activation
 from pipeline.models.classifiers import Dense
+from pipeline.models.form import Form
 from pipeline.models.model import Architecture, Network, Pullback
-from pipeline.support.errors import MismatchError, require_choice, require_count, require_positive
+from pipeline.models.modules.forward import blank_copy
+from pipeline.models.modules.network import ModuleNetwork
+from pipeline.models.modules.perceptron import Perceptron
+from pipeline.models.modules.prior import Distributions, WeightPrior
+from pipeline.support.errors import MismatchError, require_choice, require_count
 
 
 @dataclass(frozen=True)
 class MLP(Network):
-    """A fully connected network with Gaussian weights: hidden layers x ↦ h(Wx + b), and a linear output.
+    """A fully connected network, by default with normal weights: hidden layers x ↦ h(Wx + b), and a linear output.
 
     The samplers and the approximations fit the finite network, and `exact_gp` its infinite-width limit.
 
     Parameters
     ----------
     activation : str or callable
-        relu, erf, cosine, tanh, sigmoid, or an elementwise torch function.
+        relu, gelu, silu, erf, cosine, tanh, sigmoid, or an elementwise torch function.
     depth : int
         The number of hidden layers.
     width : int
@@ -39,6 +44,10 @@ class MLP(Network):
         σb², the prior variance of each bias.
     prior : {"width_aware", "standard"}
         Weights have the variance σw²/fan-in, or σw². The standard prior has no infinite-width limit.
+    distribution : {"normal", "laplace", "student_t"}, torch Distribution, or dict
+        Of the weights, as for `BayesianNetwork`. The layers are named hidden.0, hidden.1, … and output.
+    hierarchical : bool
+        As for `BayesianNetwork`. Only normal weights without a hierarchy have an exact kernel.
 
     Examples
     --------
@@ -56,20 +65,25 @@ class MLP(Network):
     bias_variance: float = 1.0
     _: KW_ONLY
     prior: str = "width_aware"
+    distribution: Distributions = field(default="normal", metadata=ADDED_LATER)
+    hierarchical: bool = field(default=False, metadata=ADDED_LATER)
 
     def __post_init__(self) -> None:
         as_activation(self.activation)
         require_count("depth", self.depth)
         require_count("width", self.width)
-        require_positive("weight_variance", self.weight_variance)
-        require_positive("bias_variance", self.bias_variance, or_zero=True)
         require_choice("prior", self.prior, ["width_aware", "standard"])
+        layers = [*(f"hidden.{place}" for place in range(self.depth)), "output"]
+        self._weight_prior.distributions([f"{layer}.{part}" for layer in layers for part in ("weight", "bias")])
+
+    @property
+    def _weight_prior(self) -> WeightPrior:
+        by_fan_in = self.prior == "width_aware"
+        return WeightPrior(self.distribution, self.weight_variance, self.bias_variance, self.hierarchical, by_fan_in)
 
     @property
     def label(self) -> str:
-        parts = [f"{self.depth}-layer {as_activation(self.activation).label}"]
-        if self.weight_variance != 1:
-            parts.append(f"σw² = {self.weight_variance:g}")
+        parts = [f"{self.depth}-layer {as_activation(self.activation).label}", *self._weight_prior.words]
         if self.prior == "standard":
             parts.append("standard prior")
         return ", ".join(parts)
@@ -80,10 +94,22 @@ class MLP(Network):
                 "the standard prior has no infinite-width limit, as its variance grows with the width; "
                 "use the width_aware prior, or sample the finite network with inference=hmc"
             )
+        if not self._weight_prior.is_plain_normal:
+            raise MismatchError(
+                "the exact kernel is that of normal weights with a fixed scale; sample this network with inference=hmc"
+            )
         expectation = as_activation(self.activation).expectation
         return NNGPKernel(expectation, self.depth, self.weight_variance, self.bias_variance)
 
+    def network_for(self, form: Form) -> Network:
+        if self._weight_prior.is_plain_normal:
+            return super().network_for(form)
+        with torch.random.fork_rng([]):
+            module = Perceptron(self.activation, self.depth, self.width, math.prod(form.output_shape))
+        return ModuleNetwork(blank_copy(module), self._weight_prior, form, self.label)
+
     def architecture(self) -> Architecture:
+        self._weight_prior.require_plain_normal()
         return TrainedMLP(self)
 
     def with_estimated_kernel(self, draws: int, seed: int) -> "MLP":
@@ -99,7 +125,7 @@ class MLP(Network):
         return kernel.variances()
 
     def arguments(self) -> dict[str, Any] | None:
-        return asdict(self) if isinstance(self.activation, str) else None
+        return asdict(self) if isinstance(self.activation, str) and isinstance(self.distribution, str) else None
 
     def _fan_ins(self, dimension: int) -> list[int]:
         return [dimension] + [self.width] * (self.depth - 1)

@@ -9,10 +9,24 @@ from gpytorch.kernels import Kernel
 from torch import Tensor, nn
 
 from pipeline.core.naming import StablyNamed
-from pipeline.core.tensors import with_gradients
+from pipeline.core.storage import Tensors
+from pipeline.core.tensors import normal, with_gradients
+from pipeline.models.form import Form
 from pipeline.support.errors import MismatchError
 
 Pullback = Callable[[Tensor], Tensor]
+_PRIOR_DRAWS = 100
+
+
+def by_autograd(function: Callable[[Tensor, Tensor], Tensor], weights: Tensor, x: Tensor) -> tuple[Tensor, Pullback]:
+    """function(weights, x), and the function that turns a gradient in that into one in the weights."""
+    # Samplers run in inference mode, whose tensors autograd takes only as copies.
+    with torch.inference_mode(False), torch.enable_grad():
+        weights = weights.detach().clone().requires_grad_()
+        value = function(weights, x.clone())
+    if not value.requires_grad:
+        return value, lambda pull: torch.zeros_like(weights)
+    return value.detach(), with_gradients(lambda pull: torch.autograd.grad(value, weights, pull.clone())[0])
 
 
 class Architecture(Protocol):
@@ -37,12 +51,22 @@ class Model(StablyNamed, ABC):
     limit_label = "exact GP"
     # The modules of its trained form whose outputs RGPR reads.
     rgpr_layers: ClassVar[str | tuple[str, ...]] = "auto"
+    # What it wants of one input, if not the shape that the data have.
+    input_shape: Sequence[int] | None = None
 
     @property
     def has_weights(self) -> bool:
-        """Whether it has a `network`."""
+        """Whether `network_for` gives a network."""
         try:
             self.network()
+        except MismatchError:
+            return False
+        return True
+
+    @property
+    def has_kernel(self) -> bool:
+        try:
+            self.kernel()
         except MismatchError:
             return False
         return True
@@ -60,11 +84,23 @@ class Model(StablyNamed, ABC):
         """A new GPyTorch kernel, which the caller may change."""
 
     def network(self) -> "Network":
-        """The form whose weights can be sampled."""
+        """The built-in network of a finite width that it is."""
         raise MismatchError(
             f"this needs a network's weights, and a plain {type(self.as_given()).__name__} has none; "
             "use model=relu, or inference=exact"
         )
+
+    def require_weights(self) -> None:
+        if not self.has_weights:
+            self.network()
+
+    def network_for(self, form: Form) -> "Network":
+        """The network whose whitened weights a sampler or an approximation fits."""
+        from pipeline.models.logits import with_outputs
+        from pipeline.models.tempered import Tempered
+
+        network = with_outputs(self.network(), form.output_shape)
+        return network if form.temperature == 1 else Tempered(network, form.temperature)
 
     def architecture(self) -> Architecture:
         """The form that can be trained."""
@@ -102,11 +138,20 @@ class Model(StablyNamed, ABC):
 class Network(Model):
     """f(x) = φ(x; z)ᵀv, where the hidden weights z and the output weights v are N(0, I) a priori.
 
-    The prior's scales are part of the features φ, whose last entry is σb, for the output bias.
+    The prior's scales are part of the features φ, whose last entry is σb, for the output bias. One that lacks
+    such an output layer has its own `function`.
     """
 
     width: int
     limit_label = "infinite width"
+    has_output_layer = True
+    # Whether some of its weights set the scale of others.
+    is_hierarchical = False
+
+    @property
+    def activations(self) -> int:
+        """Of its widest layer, for one input."""
+        return self.width
 
     @property
     def output_shape(self) -> tuple[int, ...]:
@@ -120,9 +165,28 @@ class Network(Model):
     def network(self) -> "Network":
         return self
 
-    @abstractmethod
     def kernel(self) -> Kernel:
         """The covariance of f in the limit of infinite width."""
+        raise MismatchError(f"{self.label} has no exact kernel")
+
+    def check_inputs(self, x: Tensor) -> None:
+        """Raise InputError if it cannot be fitted to these training inputs."""
+
+    def fingerprint(self) -> list[float]:
+        """Numbers that tell it from others, if a saved file cannot say all of it."""
+        return []
+
+    def parameters(self, weights: Tensor, dimension: int) -> Tensors:
+        """The raw weights by name, each of shape (draws, …)."""
+        return {"weights": weights * self.weight_scales(dimension)}
+
+    def prior_moments(self, x: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Estimates of the mean of f, and of each output's covariance E[φφᵀ]."""
+        covariance = x.new_zeros(len(x), len(x))
+        for hidden in normal(generator, _PRIOR_DRAWS, 1, self.hidden_size(x.shape[1])):
+            features = self.features(hidden, x)[0]
+            covariance += features @ features.T / _PRIOR_DRAWS
+        return x.new_zeros(len(x), *self.output_shape), covariance
 
     @abstractmethod
     def hidden_size(self, dimension: int) -> int:
@@ -141,11 +205,7 @@ class Network(Model):
 
     def features_and_pullback(self, hidden: Tensor, x: Tensor) -> tuple[Tensor, Pullback]:
         """φ, and the function that turns a gradient in φ, which it may overwrite, into one in z."""
-        # Samplers run in inference mode, whose tensors autograd takes only as copies.
-        with torch.inference_mode(False), torch.enable_grad():
-            hidden = hidden.detach().clone().requires_grad_()
-            features = self.features(hidden, x.clone())
-        return features.detach(), with_gradients(lambda pull: torch.autograd.grad(features, hidden, pull.clone())[0])
+        return by_autograd(self.features, hidden, x)
 
     def input_scale(self, dimension: int) -> float | None:
         """If z starts with a (dimension, width) matrix that multiplies the inputs, the factor on that product."""

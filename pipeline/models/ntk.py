@@ -22,7 +22,7 @@ class NTK(Model):
     Parameters
     ----------
     activation : str or callable
-        relu, erf, cosine, tanh, sigmoid, or an elementwise torch function.
+        relu, gelu, silu, erf, cosine, tanh, sigmoid, or an elementwise torch function.
     depth : int
         The number of hidden layers.
     weight_variance : float

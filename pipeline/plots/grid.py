@@ -1,5 +1,6 @@
 """Panel grids, and the colours that all figures share."""
 
+import io
 import math
 import textwrap
 from collections.abc import Sequence
@@ -24,6 +25,15 @@ _NARROWEST_SHARE = 0.6
 _LAYOUT_ROUNDS = 5
 # In inches.
 _MARGIN = 0.02
+
+
+class ShownFigure(Figure):
+    """A notebook shows a plain figure only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=110)
+        return picture.getvalue()
 
 
 def marker(index: int) -> str:
@@ -138,6 +148,11 @@ def settle_layout(figure: Figure) -> None:
 def mark_unconverged(ax: Axes) -> None:
     box = {"facecolor": "white", "edgecolor": RED}
     ax.text(0.5, 0.93, "not converged", transform=ax.transAxes, ha="center", va="top", color=RED, bbox=box)
+
+
+def ring_unconverged(ax: Axes, x: Any, y: Any) -> None:
+    """For a curve, which a box would hide."""
+    ax.scatter(x, y, s=dots(130), facecolors="none", edgecolors="black", label="not converged", zorder=4)
 
 
 def draw_line(

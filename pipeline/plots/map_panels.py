@@ -1,6 +1,5 @@
 """The grid of a data set's map, and a posterior drawn over it."""
 
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -20,9 +19,9 @@ from pipeline.plots.fields import (
     grid_points,
     mark_negative,
 )
-from pipeline.plots.grid import mark_unconverged, panel_grid, shared_legend
+from pipeline.plots.grid import ShownFigure, mark_unconverged, panel_grid, shared_legend
 from pipeline.plots.style import Style
-from pipeline.support.errors import InputError, MismatchError, require_choice, require_count
+from pipeline.support.errors import InputError, MismatchError, require_choice, require_count, require_positive
 
 QUANTITIES = {
     "std": r"$\sigma(f_*)$",
@@ -69,17 +68,20 @@ def draw_panel(ax: Axes, dataset: Dataset, points: Tensor, predictive: Predictiv
     return values
 
 
-class _ShownFigure(Figure):
-    """A notebook shows a plain figure only once pyplot has been used."""
+def share_colour_scale(axes: Sequence[Axes]) -> None:
+    """Give the maps on these axes the range that covers them all."""
+    images = [image for ax in axes for image in ax.get_images()]
+    limits = [limit for image in images for limit in image.get_clim()]
+    for image in images:
+        image.set_clim(min(limits), max(limits))
 
-    def _repr_png_(self) -> bytes:
-        picture = io.BytesIO()
-        self.savefig(picture, format="png", dpi=110)
-        return picture.getvalue()
 
-
-def _draw_map(ax: Axes, posterior: Any, data: Dataset, points: Tensor, predictive: Predictive, quantity: str) -> None:
+def _draw_map(
+    ax: Axes, posterior: Any, data: Dataset, points: Tensor, predictive: Predictive, quantity: str, vmax: float | None
+) -> None:
     draw_panel(ax, data, points, predictive, quantity)
+    if vmax is not None:
+        ax.get_images()[-1].set_clim(0, vmax)
     # A user's object may have `predict` alone.
     diagnostics = getattr(posterior, "diagnostics", None)
     if not getattr(diagnostics, "converged", True):
@@ -87,7 +89,13 @@ def _draw_map(ax: Axes, posterior: Any, data: Dataset, points: Tensor, predictiv
 
 
 def plot_map(
-    posterior: Any, data: Dataset, quantity: str = "std", *, grid: int = 101, ax: Axes | None = None
+    posterior: Any,
+    data: Dataset,
+    quantity: str = "std",
+    *,
+    grid: int = 101,
+    ax: Axes | None = None,
+    vmax: float | None = None,
 ) -> Figure:
     """Draw a posterior over a data set of one or two dimensions, with the training points on top.
 
@@ -104,6 +112,8 @@ def plot_map(
         The points along each axis, or four times as many in one dimension.
     ax : matplotlib.axes.Axes, optional
         Draw here, in place of a new figure.
+    vmax : float, optional
+        The top of the colour scale of σ, so that several maps can share one.
 
     Returns
     -------
@@ -118,6 +128,10 @@ def plot_map(
     require_choice("quantity", quantity, QUANTITIES)
     if not isinstance(data, Dataset) or data.dimension > 2:
         raise InputError("a map needs a Dataset whose inputs have one or two dimensions")
+    if vmax is not None:
+        require_positive("vmax", vmax)
+        if data.dimension != 2 or not quantity.endswith("std"):
+            raise InputError("vmax is for a map of σ over two dimensions")
     if data.bounds is None:
         low, high = float(data.x_train.min()), float(data.x_train.max())
         margin = (high - low) / 2 or 1
@@ -126,11 +140,11 @@ def plot_map(
     transform = torch.sigmoid if "probability" in quantity else None
     predictive = posterior.sketch(points, transform) if hasattr(posterior, "sketch") else posterior.predict(points)
     if ax is not None:
-        _draw_map(ax, posterior, data, points, predictive, quantity)
+        _draw_map(ax, posterior, data, points, predictive, quantity, vmax)
         return cast(Figure, ax.figure)
     with Style(font_size=10).applied():
         size = (5.0, 4.1) if data.dimension == 2 else (6.0, 3.8)
-        figure, (ax,) = panel_grid([1], size, _ShownFigure)
-        _draw_map(ax, posterior, data, points, predictive, quantity)
+        figure, (ax,) = panel_grid([1], size, ShownFigure)
+        _draw_map(ax, posterior, data, points, predictive, quantity, vmax)
         shared_legend(figure)
     return figure

@@ -94,7 +94,7 @@ def anomaly_benchmark(
     """
     if test_rows is not None:
         require_count("test_rows", test_rows)
-    noise = require_gaussian(context.likelihood).variance
+    noise = require_gaussian(context.likelihood).noise_variance
     data = context.load(AnomalySets)
     gps = {key: GPScorer(model, noise, "fit", **limits) for key, model in context.models.items()}
     scorers = gps | context.scorers

@@ -12,7 +12,7 @@ from pipeline.core.tensors import normal, random_rows, seeded
 from pipeline.core.types import Dataset, Metric, Picture, Quantity, StageResult, Table
 from pipeline.inference.posterior import Posterior
 from pipeline.plots.grid import PALETTE, dots, mark_unconverged, marker, panel_grid, set_titles, shared_legend, wrapped
-from pipeline.plots.map_panels import draw_panel, map_grid
+from pipeline.plots.map_panels import draw_panel, map_grid, share_colour_scale
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import (
     CONVERGENCE,
@@ -71,23 +71,27 @@ class _Reference:
                 draws[name] = (stds[name][chosen] * normal(seeded(0), _NORMAL_DRAWS, len(chosen)))[..., None]
         return cls(stds, aurocs, places, draws)
 
-    def floor(self, region: str, count: int | None) -> float:
-        """The mean distance of the σ of this many true draws. A closed form has no such error."""
-        if count is None:
+    def floor(self, region: str, posterior: Posterior | None) -> float | None:
+        """The mean distance of the σ of as many true draws as it has. None if it does not tell their number."""
+        if posterior is None or posterior.has_exact_moments:
             return 0.0
+        count = posterior.draw_count
+        if count is None:
+            return None
         draws = self.draws[region]
         truth = self.stds[region][self.places[region]]
         subsets = (draws[random_rows(len(draws), count, seed)] for seed in range(_SUBSETS))
         return fmean(relative_distance(subset.var(0).mean(-1).sqrt(), truth) for subset in subsets)
 
-    def compared(self, stds: dict[str, Tensor], aurocs: list[Metric], count: int | None) -> list[Metric]:
-        """Of a method that has `count` draws. All but its AUROCs and its distance on the whole map are details."""
+    def compared(self, stds: dict[str, Tensor], aurocs: list[Metric], posterior: Posterior | None) -> list[Metric]:
+        """Of a posterior, or else of the reference. All but its AUROCs and its distance on the map are details."""
         metrics = [_CORRELATION.of(spearmanr(stds[_MAP], self.stds[_MAP]).statistic, is_detail=True)]
         for region, std in stds.items():
             distance = relative_distance(std, self.stds[region])
-            floor = self.floor(region, count)
+            floor = self.floor(region, posterior)
             metrics.append(_DISTANCE.of(distance, ood_set=region, is_detail=region != _MAP))
-            metrics += rows({_FLOOR: floor, _EXCESS: distance - floor}, ood_set=region, is_detail=True)
+            if floor is not None:
+                metrics += rows({_FLOOR: floor, _EXCESS: distance - floor}, ood_set=region, is_detail=True)
         gains = [
             _GAIN.of(row.value - true.value, ood_set=row.ood_set, is_detail=True)
             for row, true in zip(aurocs, self.aurocs, strict=True)
@@ -97,7 +101,9 @@ class _Reference:
         return [*metrics, *aurocs, mean_auroc, *gains, mean_gain]
 
 
-def _compared(context: Context, tuner: Tuner, name: str, dataset: Dataset, grid: int) -> StageResult:
+def _compared(
+    context: Context, tuner: Tuner, name: str, dataset: Dataset, grid: int, shared_scale: bool
+) -> StageResult:
     """The run's own method comes first, and is the reference."""
     model = context.model(name)
     points = map_grid(dataset, grid)
@@ -115,7 +121,7 @@ def _compared(context: Context, tuner: Tuner, name: str, dataset: Dataset, grid:
             reference = _Reference.of(posterior, inputs, stds, aurocs)
             metrics += reference.compared(stds, aurocs, None)
         else:
-            metrics += reference.compared(stds, aurocs, posterior.draw_count)
+            metrics += reference.compared(stds, aurocs, posterior)
         details = convergence_rows(posterior) + quality_rows(dataset, predictions.train, predictions.test)
         metrics += labelled(details, is_detail=True)
         converged = is_converged(posterior)
@@ -124,7 +130,11 @@ def _compared(context: Context, tuner: Tuner, name: str, dataset: Dataset, grid:
             mark_unconverged(ax)
     set_titles(axes, [context.method(inference).label for inference in context.inferences])
     shared_legend(figure)
-    caption = f"σ of {model.label}, {model.size_label}, on {dataset.name}. Each panel has its own colour scale."
+    caption = f"σ of {', '.join(filter(None, [model.label, model.size_label]))}, on {dataset.name}."
+    if shared_scale:
+        share_colour_scale(axes)
+    else:
+        caption += " Each panel has its own colour scale."
     result.figures[f"{dataset.name}_{name}"] = Picture(figure, caption)
     return result
 
@@ -165,6 +175,7 @@ def approximations(
     more_datasets: dict[str, Dataset],
     tuning: Candidates | None = None,
     validation_size: int = 100,
+    shared_scale: bool = False,
 ) -> StageResult:
     """Each model under each inference method, on each data set. The distance is ‖σ − σ_ref‖ / ‖σ_ref‖."""
     for model in context.models.values():
@@ -175,11 +186,11 @@ def approximations(
     tuner = Tuner(tuning or {}, validation_size)
     for dataset in datasets:
         for name in context.models:
-            result.add(_compared(context, tuner, name, dataset, grid))
+            result.add(_compared(context, tuner, name, dataset, grid, shared_scale))
     result.figures = {"distance_against_auroc": _trade_figure(context, result.metrics)} | result.figures
     result.labels["ood_set"] = {"mean": "mean of regions"}
     keys = ("setting", "model", "inference")
-    floor = "The floor is the distance of as many true posterior draws as the method has."
+    floor = "The floor is the distance of as many true posterior draws as the method has, if it tells their number."
     overall = [_DISTANCE, _FLOOR, _CORRELATION, _GAIN, AUROC, TEST_ACCURACY, TEST_MSE]
     result.tables = {
         "approximations": Table(

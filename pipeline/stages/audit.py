@@ -38,7 +38,7 @@ def _note_idle_options(context: Context, entries: dict[str, Entry]) -> None:
 
 def _entries(context: Context, baselines: Sequence[str] | None, network: str, **options: Any) -> dict[str, Entry]:
     """Each under the name that `choose` takes. `options` are `GPScorer`'s."""
-    noise = require_gaussian(context.likelihood).variance
+    noise = require_gaussian(context.likelihood).noise_variance
     method = context.method()
     limits = {name: value for name, value in options.items() if name in ("max_exact_rows", "inducing_points")}
     predicting = GPScorer(as_model(rbf_kernel()), **limits)
@@ -48,7 +48,9 @@ def _entries(context: Context, baselines: Sequence[str] | None, network: str, **
         (LOCAL, Entry(LOCAL, LOCAL, LocalGPScorer(**local_options), predicting)),
     ]
     for name, model in context.models.items():
-        entries.append((name, Entry(name, EXACT, GPScorer(model, noise, **options))))
+        # A network that has no kernel is tried by the run's method alone.
+        if name != network or method.is_closed_form or model.has_kernel:
+            entries.append((name, Entry(name, EXACT, GPScorer(model, noise, **options))))
     # Every audit has the methods in closed form.
     if not method.is_closed_form:
         context.check(context.model(network))

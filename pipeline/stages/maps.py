@@ -12,7 +12,7 @@ from torch import Tensor
 from pipeline.core.types import Dataset, Metric, Picture, Predictive, Quantity, StageResult, Table
 from pipeline.inference.posterior import Posterior
 from pipeline.plots.grid import mark_unconverged, panel_grid, set_titles, shared_legend, wrapped
-from pipeline.plots.map_panels import QUANTITIES, draw_panel, map_grid
+from pipeline.plots.map_panels import QUANTITIES, draw_panel, map_grid, share_colour_scale
 from pipeline.stages.common.bounds import BOUND_METRICS, Bounds
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import (
@@ -141,10 +141,12 @@ def maps(
     delta: float = 0.05,
     beta: float = 2.0,
     temperatures: int = 400,
+    shared_scale: bool = False,
 ) -> StageResult:
     """`layout` lists rows of cells. Without it, each model gets a panel. Data with no map get histograms.
 
-    `measure` adds the tables, and `bound` that of the PAC-Bayes bound.
+    `measure` adds the tables, and `bound` that of the PAC-Bayes bound. With `shared_scale`, the panels of one
+    quantity have one colour scale.
     """
     cells = [cell for row in layout for cell in row] if layout else list(context.models)
     panels = [_parse(cell, context) for cell in cells]
@@ -186,7 +188,11 @@ def maps(
     if measure and bound:
         table = Table(bounds.caption(), BOUND_METRICS, shows_errors=True)
         result.tables = {"detection": result.tables["detection"], "pac_bayes": table} | result.tables
+    if points is None or dataset.dimension != 2:
+        context.without_effect("stage.shared_scale", "only maps over two dimensions have a colour scale")
     if points is not None:
+        for quantity in QUANTITIES if shared_scale else ():
+            share_colour_scale([ax for ax, panel in zip(axes, panels, strict=True) if panel.quantity == quantity])
         set_titles(axes, [context.title(context.model(panel.model), panel.inference) for panel in panels])
         shared_legend(figure)
         shown = {

@@ -6,7 +6,7 @@ from typing import Any
 
 from pipeline.core.types import Picture, Quantity, StageResult, Table
 from pipeline.inference.gp.exact import exact_gp
-from pipeline.plots.grid import RED, dots, draw_line, panel_grid, shared_legend
+from pipeline.plots.grid import draw_line, panel_grid, ring_unconverged, shared_legend
 from pipeline.plots.map_panels import map_grid
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import CONVERGENCE, convergence_rows, is_converged, labelled, relative_distance
@@ -34,7 +34,7 @@ def width_limit(context: Context, widths: Sequence[int], grid: int, name: str) -
             metrics = [_DISTANCE.of(distances[-1], converged=is_converged(posterior)), *convergence_rows(posterior)]
             result.metrics += labelled(metrics, model=model, inference=context.inference, setting=f"width {width}")
             if not is_converged(posterior):
-                ax.scatter(width, distances[-1], s=dots(130), facecolors="none", edgecolors=RED, label="not converged")
+                ring_unconverged(ax, width, distances[-1])
         draw_line(ax, index, widths, distances, network.label)
     ax.set(xscale="log", yscale="log", xlabel="width", ylabel="relative distance of the σ map from its limit")
     ax.set_xticks(widths, map(str, widths))

@@ -101,9 +101,7 @@ class Approximation(FunctionMethod):
     is_cached = True
 
     def check(self, model: Model, likelihood: Likelihood) -> None:
-        if model.has_weights:
-            model.network()
-        else:
+        if not model.has_weights:
             model.kernel()
 
     def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
@@ -114,4 +112,4 @@ class NetworkApproximation(Approximation):
     """One that a plain kernel cannot stand in for."""
 
     def check(self, model: Model, likelihood: Likelihood) -> None:
-        model.network()
+        model.require_weights()

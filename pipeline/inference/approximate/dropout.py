@@ -35,8 +35,8 @@ def monte_carlo_dropout(
 
     Parameters
     ----------
-    model : MLP or RBFNetwork
-        It is fitted at its own width.
+    model : MLP, RBFNetwork or BayesianNetwork
+        A finite network.
     x : array of shape (points, features)
         The training inputs.
     y : array of shape (points,)
@@ -62,7 +62,7 @@ def monte_carlo_dropout(
     require_fraction("rate", rate)
     require_count("draws", draws, 2)
     check_descent(steps, learning_rate, seed)
-    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    density = Density.for_modes(model, x, y, likelihood)
     generator = seeded(seed)
     density.require_room(draws)
     senders = density.model.sending_units(density.features)

@@ -56,8 +56,8 @@ def deep_ensemble(
 
     Parameters
     ----------
-    model : MLP or RBFNetwork
-        It is fitted at its own width.
+    model : MLP, RBFNetwork or BayesianNetwork
+        A finite network.
     x : array of shape (points, features)
         The training inputs.
     y : array of shape (points,)
@@ -86,7 +86,7 @@ def deep_ensemble(
     require_count("members", members, 2)
     require_choice("prior", prior, _LABELS)
     check_descent(steps, learning_rate, seed)
-    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    density = Density.for_modes(model, x, y, likelihood)
     density.require_room(2 * members)
     return Members.of(density, *trained_members(density, members, prior, steps, learning_rate, seeded(seed)))
 

@@ -12,16 +12,17 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from pipeline.core.storage import Tensors
-from pipeline.core.tensors import as_inputs, normal, one_thread, seeded, with_gradients
+from pipeline.core.tensors import normal, one_thread, seeded, with_gradients
 from pipeline.core.types import Predictive
 from pipeline.inference.approximate.descent import Approximation, check_descent, descend, towards_modes
 from pipeline.inference.linalg import predict_in_chunks
 from pipeline.inference.mcmc.density import Density
-from pipeline.inference.mcmc.sampled import network_and_likelihood
+from pipeline.inference.mcmc.sampled import network_header, stored_network
 from pipeline.inference.method import method_of
 from pipeline.inference.posterior import Diagnostics, Posterior, State, Transform
 from pipeline.inference.whitened import also_for_kernels
 from pipeline.kernels.standard import squared_norms
+from pipeline.models.form import Form
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model, Network
 
@@ -48,9 +49,10 @@ class FullLaplace(Posterior):
     """
 
     stable_name = "full_laplace"
+    has_exact_moments = True
 
     model: Network
-    dimension: int
+    form: Form
     mode: Tensor
     directions: Tensor
     curvatures: Tensor
@@ -65,7 +67,7 @@ class FullLaplace(Posterior):
 
     def _in_chunks(self, predict: Callable[[Tensor], Predictive], x: Any) -> Predictive:
         size = max(1, _ENTRIES_AT_ONCE // (len(self.mode) * math.prod(self.model.output_shape)))
-        return predict_in_chunks(predict, as_inputs(x, self.dimension).detach(), size)
+        return predict_in_chunks(predict, self.form.inputs(x).detach(), size)
 
     def predict(self, x: Any) -> Predictive:
         return self._in_chunks(self._predict, x)
@@ -95,14 +97,14 @@ class FullLaplace(Posterior):
 
     def state(self) -> State:
         header = {"noise_variance": self.noise_variance, "diagnostics": asdict(self.diagnostics)}
-        return {name: getattr(self, name) for name in _PARTS}, header | {"output_shape": list(self.model.output_shape)}
+        return {name: getattr(self, name) for name in _PARTS}, header | network_header(self.model, self.form)
 
     @classmethod
     def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "FullLaplace":
         mode, directions, curvatures = (tensors[name] for name in _PARTS)
-        network, _ = network_and_likelihood(header, model)
+        network, form = stored_network(header, model)
         diagnostics = Diagnostics(**header["diagnostics"])
-        return cls(network, header["features"], mode, directions, curvatures, header["noise_variance"], diagnostics)
+        return cls(network, form, mode, directions, curvatures, header["noise_variance"], diagnostics)
 
 
 def _polished(density: Density, weights: Tensor) -> Tensor:
@@ -149,7 +151,7 @@ def full_laplace(
         With `predict(x)`. Its `diagnostics` tell whether the descent has settled.
     """
     check_descent(steps, learning_rate, seed)
-    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    density = Density.for_modes(model, x, y, likelihood)
     density.require_room(2 * density.y.numel())
     weights = normal(seeded(seed), 1, density.size)
     diagnostics = descend(weights, partial(towards_modes, density), steps, learning_rate)
@@ -162,7 +164,7 @@ def full_laplace(
     weighted = curvatures.clamp_min(0).sqrt()[..., None] * axes.mT @ gradients
     _, roots, directions = torch.linalg.svd(weighted.flatten(0, 1), full_matrices=False)
     noise = likelihood.noise_variance
-    return FullLaplace(density.model, density.features, mode, directions.contiguous(), roots**2, noise, diagnostics)
+    return FullLaplace(density.model, density.form, mode, directions.contiguous(), roots**2, noise, diagnostics)
 
 
 @method_of(full_laplace)

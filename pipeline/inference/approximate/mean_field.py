@@ -31,6 +31,7 @@ def mean_field(
     steps: int = 6000,
     learning_rate: float = 0.1,
     seed: int = 0,
+    temperature: float = 1.0,
 ) -> Members:
     """Approximate a posterior by mean-field variational inference.
 
@@ -54,6 +55,8 @@ def mean_field(
         It falls to zero over the last third of the steps.
     seed : int
         For the start, and for any draws.
+    temperature : float
+        The whole posterior, prior included, is raised to the power 1 / temperature.
 
     Returns
     -------
@@ -62,10 +65,10 @@ def mean_field(
     """
     require_count("draws", draws, 2)
     check_descent(steps, learning_rate, seed)
-    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    density = Density.of(model, x, y, likelihood, integrate_output=False, temperature=temperature)
     generator = seeded(seed)
     density.require_room(draws)
-    start = normal(generator, density.size).float()
+    start = density.noise.started(normal(generator, density.size), density.y).float()
     float32_density = density.in_float32()
 
     def loss_and_gradient(parameters: Tensor) -> tuple[float, Tensor]:

@@ -12,10 +12,9 @@ from pipeline.inference.approximate.members import Members
 from pipeline.inference.mcmc.density import Density
 from pipeline.inference.method import method_of
 from pipeline.models.likelihoods import Likelihood
-from pipeline.support.errors import InputError, require_count
+from pipeline.support.errors import InputError, MismatchError, require_count
 
 _PLACES = 500
-_PRIOR_DRAWS = 100
 # As a share of the prior variance. It bounds the prior's pull between two places that nearly coincide.
 _JITTER = 1e-3
 
@@ -28,17 +27,13 @@ def repulsion(values: Tensor) -> Tensor:
     return 2 / bandwidth * ((-squares / bandwidth).softmax(1)[:, None] @ differences)[:, 0]
 
 
-def _places_and_prior(density: Density, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-    """Training inputs blurred by their own sd, and the prior covariance E[φφᵀ] of f there."""
+def _places_and_prior(density: Density, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
+    """Training inputs blurred by their own sd, and the prior mean and covariance of f there."""
     x = density.x
-    model = density.model
     places = x[torch.randint(len(x), (_PLACES,), generator=generator)]
     places = places + x.std(0, correction=0) * normal(generator, *places.shape)
-    covariance = x.new_zeros(_PLACES, _PLACES)
-    for hidden in normal(generator, _PRIOR_DRAWS, 1, model.hidden_size(x.shape[1])):
-        features = model.features(hidden, places)[0]
-        covariance += features @ features.T / _PRIOR_DRAWS
-    return places.float(), (covariance + _JITTER * covariance.diagonal().diag()).float()
+    mean, covariance = density.model.prior_moments(places, generator)
+    return places.float(), mean.float(), (covariance + _JITTER * covariance.diagonal().diag()).float()
 
 
 @with_gradients
@@ -62,8 +57,8 @@ def repulsive_ensemble(
 
     Parameters
     ----------
-    model : MLP or RBFNetwork
-        It is fitted at its own width.
+    model : MLP, RBFNetwork or BayesianNetwork
+        A finite network.
     x : array of shape (points, features)
         The training inputs.
     y : array of shape (points,)
@@ -92,17 +87,20 @@ def repulsive_ensemble(
         raise InputError(f"points must be at most {_PLACES}, not {points}")
     check_descent(steps, learning_rate, seed)
     density = Density.of(model, x, y, likelihood, integrate_output=False)
+    if likelihood.learns_noise:
+        raise MismatchError("a repulsive ensemble cannot honour a learned noise; use inference=hmc, nuts, sghmc or vi")
     generator = seeded(seed)
     density.require_room(2 * members)
     weights = normal(generator, members, density.size).float()
     x_train, y_train = density.x.float(), density.y.float()
-    places, covariance = _places_and_prior(density, generator)
+    places, mean, covariance = _places_and_prior(density, generator)
 
     def loss_and_gradient(weights: Tensor) -> tuple[float, Tensor]:
         chosen = torch.randperm(_PLACES, generator=generator)[:points]
         f, pullback = density.model.function_and_pullback(weights, torch.cat([x_train, places[chosen]]))
         at_data, around = f.split([len(x_train), points], 1)
-        pull = torch.linalg.inv(covariance[chosen[:, None], chosen]) @ around.reshape(members, points, -1)
+        deviations = (around - mean[chosen]).reshape(members, points, -1)
+        pull = torch.linalg.inv(covariance[chosen[:, None], chosen]) @ deviations
         force = repulsion(around.flatten(1)).view_as(around) - pull.view_as(around)
         loss = -likelihood.log_density(at_data, y_train).sum(1).mean()
         return float(loss), pullback(-torch.cat([likelihood.slope(at_data, y_train), force], 1))

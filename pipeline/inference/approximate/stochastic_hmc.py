@@ -1,5 +1,6 @@
 """Stochastic-gradient Hamiltonian Monte Carlo."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -16,20 +17,27 @@ from pipeline.inference.approximate.ensemble import trained_members
 from pipeline.inference.approximate.members import Members
 from pipeline.inference.mcmc.convergence import Limits, default_probes, r_hat_and_ess
 from pipeline.inference.mcmc.density import Density
-from pipeline.inference.mcmc.sampled import function_values
+from pipeline.inference.mcmc.sampled import judged_values
 from pipeline.inference.method import method_of
 from pipeline.inference.posterior import Diagnostics
-from pipeline.models.likelihoods import Likelihood
+from pipeline.models.likelihoods import NOISE_MEDIAN, Gaussian, Likelihood
 from pipeline.support.errors import InputError, require_count, require_fraction, require_positive
 from pipeline.support.progress import progress
 
 
 def _mixing(density: Density, weights: Tensor) -> Diagnostics:
     """By the samplers' own limits."""
-    r_hat, ess = r_hat_and_ess(function_values(density.model, weights, default_probes(density.x)).flatten(2))
+    r_hat, ess = r_hat_and_ess(judged_values(density, weights, default_probes(density.x)))
     has_mixed = r_hat <= Limits.max_r_hat and ess >= Limits.min_ess
     warning = "" if has_mixed else f"has not converged: R-hat {r_hat:.3f}, ESS {ess:.0f}. Raise steps"
     return Diagnostics(converged=has_mixed, warning=warning, measures={"r_hat": r_hat, "ess": ess})
+
+
+def _start(density: Density, chains: int, steps: int, learning_rate: float, generator: torch.Generator) -> Tensor:
+    """An anchored ensemble. A learned noise is held at its prior's median, as a descent would drive it to zero."""
+    held = replace(density, likelihood=Gaussian(NOISE_MEDIAN)) if density.likelihood.learns_noise else density
+    weights, _ = trained_members(held, chains, "anchored", steps, learning_rate, generator)
+    return torch.nn.functional.pad(weights, (density.noise.size, 0))
 
 
 @with_gradients
@@ -48,6 +56,7 @@ def sghmc(
     steps: int = 6000,
     learning_rate: float = 0.1,
     seed: int = 0,
+    temperature: float = 1.0,
 ) -> Members:
     """Approximate a posterior by stochastic-gradient HMC (Chen, Fox and Guestrin), from mini-batches.
 
@@ -56,8 +65,8 @@ def sghmc(
 
     Parameters
     ----------
-    model : MLP or RBFNetwork
-        It is fitted at its own width.
+    model : MLP, RBFNetwork or BayesianNetwork
+        A finite network.
     x : array of shape (points, features)
         The training inputs.
     y : array of shape (points,)
@@ -78,6 +87,8 @@ def sghmc(
         Adam's.
     seed : int
         For the start, the batches and the noise.
+    temperature : float
+        The whole posterior, prior included, is raised to the power 1 / temperature.
 
     Returns
     -------
@@ -92,10 +103,10 @@ def sghmc(
     check_descent(steps, learning_rate, seed)
     if draws > steps:
         raise InputError(f"a chain of {steps} steps cannot keep {draws} draws; raise steps")
-    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    density = Density.of(model, x, y, likelihood, integrate_output=False, temperature=temperature)
     generator = seeded(seed)
     density.require_room(chains * draws)
-    start, _ = trained_members(density, chains, "anchored", steps // 2, learning_rate, generator)
+    start = _start(density, chains, steps // 2, learning_rate, generator)
 
     rate = step_share / largest_curvature(density, start, generator)
     float32_density = density.in_float32()
@@ -112,7 +123,7 @@ def sghmc(
                 weights += velocity
             require_finite(weights, "SGHMC")
             kept[:, draw] = weights
-    return Members.of(density, kept.flatten(0, 1), _mixing(density, kept))
+    return Members.of(density, kept, _mixing(density, kept))
 
 
 @method_of(sghmc)

@@ -46,8 +46,8 @@ def swag(
 
     Parameters
     ----------
-    model : MLP or RBFNetwork
-        It is fitted at its own width.
+    model : MLP, RBFNetwork or BayesianNetwork
+        A finite network.
     x : array of shape (points, features)
         The training inputs.
     y : array of shape (points,)
@@ -79,7 +79,7 @@ def swag(
     require_count("rank", rank, 2)
     require_count("draws", draws, 2)
     check_descent(steps, learning_rate, seed)
-    density = Density.of(model, x, y, likelihood, integrate_output=False)
+    density = Density.for_modes(model, x, y, likelihood)
     generator = seeded(seed)
     if batch_size >= len(density.x):
         raise InputError(f"SWAG needs noisy gradients: lower batch_size below the {len(density.x)} training points")

@@ -12,7 +12,7 @@ from torch import Tensor
 from pipeline.core.storage import Tensors, load_parameters, prefixed, section
 from pipeline.core.tensors import as_inputs, as_training_data, sample_normal, seeded, with_gradients
 from pipeline.core.types import Predictive
-from pipeline.inference.gp.hyperparameters import by_evidence
+from pipeline.inference.gp.hyperparameters import by_evidence, most_probable_noise
 from pipeline.inference.linalg import cholesky, flush, predict_in_chunks
 from pipeline.inference.method import FLOPS, FunctionMethod, method_of
 from pipeline.inference.posterior import BoundTerms, Diagnostics, Posterior, State
@@ -24,6 +24,7 @@ from pipeline.models.likelihoods import Gaussian, Likelihood
 from pipeline.models.model import Model
 from pipeline.support.errors import InputError, MismatchError, require_choice, require_count
 from pipeline.support.memory import require_memory
+from pipeline.support.progress import progress
 
 _ENTRIES_AT_ONCE = 2**20
 _FITTED_PRIOR = "the prior was fitted to the same data, so the bound is no guarantee"
@@ -42,6 +43,7 @@ class ExactPosterior(Posterior):
     """
 
     stable_name = "exact"
+    has_exact_moments = True
 
     kernel: Kernel
     x: Tensor
@@ -76,7 +78,7 @@ class ExactPosterior(Posterior):
     @classmethod
     def restored(cls, tensors: Tensors, header: dict[str, Any], model: Model) -> "ExactPosterior":
         fitted = header.get("fitted", {})
-        if fitted:
+        if "amplitude" in fitted:
             # The evidence has given the kernel an amplitude.
             model = as_model(ScaleKernel(as_kernel(model)))
         kernel = fitted_kernel(model, tensors)
@@ -87,7 +89,7 @@ class ExactPosterior(Posterior):
     def pac_bayes_terms(self, temperatures: int, seed: int) -> BoundTerms:
         """At the training inputs the mean is y − σ²α, and the variance σ² − σ⁴A⁻¹ᵢᵢ."""
         noise = self.noise_variance
-        warning = _FITTED_PRIOR if self.fitted else ""
+        warning = _FITTED_PRIOR if "amplitude" in self.fitted else ""
         variance = (noise - noise**2 * torch.cholesky_inverse(self.factor).diagonal()).clamp_min(0)
         variance = variance.view(-1, *[1] * (self.y.ndim - 1))
         mean = (self.y - noise * self.alpha)[None, None]
@@ -237,20 +239,26 @@ def exact_gp(
     [1.0]
     """
     require_choice("hyperparameters", hyperparameters, ["fixed", "fit"])
-    noise = require_gaussian(likelihood).variance
+    likelihood = require_gaussian(likelihood)
     kernel = as_kernel(model)
     x, y = as_training_data(x, y, several_outputs=True)
     require_room(len(x), 2, "Use fewer rows, or OODDetector, which turns to inducing points.")
     fitted: dict[str, float] = {}
     if hyperparameters == "fit":
         kernel, noise, fitted = by_evidence(as_model(model), x, y.reshape(len(y), -1))
+    elif likelihood.learns_noise:
+        noise = most_probable_noise(kernel, x, y.reshape(len(y), -1))
+        fitted = {"noise_variance": noise}
+    else:
+        noise = likelihood.noise_variance
     # Row blocks keep a deep kernel's temporaries small.
     matrix = x.new_empty(len(x), len(x))
-    for rows, block in zip(x.split(rows_at_once(x)), matrix.split(rows_at_once(x)), strict=True):
+    blocks = list(zip(x.split(rows_at_once(x)), matrix.split(rows_at_once(x)), strict=True))
+    for rows, block in progress(blocks, "kernel matrix"):
         block.copy_(flush(gram(kernel, rows, x)))
     matrix.diagonal().copy_(kernel(x, diag=True) + noise)
     factor, jitter = cholesky(matrix)
-    del matrix, block
+    del matrix, block, blocks
     factor = flush(factor)
     alpha = torch.cholesky_solve(y.reshape(len(y), -1), factor).reshape(y.shape)
     return ExactPosterior(kernel, x, y, noise + jitter, jitter, factor, alpha, fitted, relative)

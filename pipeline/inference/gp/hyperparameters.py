@@ -14,11 +14,13 @@ from pipeline.core.tensors import random_rows, with_gradients
 from pipeline.inference.gp.neighbourhoods import distinct_rows
 from pipeline.kernels.standard import gram, with_values
 from pipeline.models.kernel_models import as_kernel
+from pipeline.models.likelihoods import NOISE_LOG_SD, NOISE_MEDIAN
 from pipeline.models.model import Model
 from pipeline.support.errors import InputError
 
 ROWS_FOR_LENGTHSCALE = 1000
 ROWS_FOR_EVIDENCE = 600
+_ROWS_FOR_NOISE = 2000
 _NOISE_LIMITS = (1e-5, 1e2)
 _RAW_LIMIT = 8.0
 _ITERATIONS = 30
@@ -103,6 +105,18 @@ def by_evidence(
     amplitude = float((torch.linalg.solve(matrix, y) * y).mean())
     values = model.hyperparameters(kernel) | {"amplitude": amplitude, "noise_variance": amplitude * noise}
     return with_values(ScaleKernel(kernel), outputscale=amplitude).requires_grad_(False), amplitude * noise, values
+
+
+def most_probable_noise(kernel: Kernel, x: Tensor, y: Tensor) -> float:
+    """The mode in log σ² of N(y | 0, K + σ²I) times the prior of a learned noise. Large data are thinned."""
+    rows = random_rows(len(x), _ROWS_FOR_NOISE, 0)
+    values, vectors = torch.linalg.eigh(gram(kernel, x[rows], x[rows]))
+    squares = (vectors.T @ y[rows]).square().sum(1)
+    whitened = torch.linspace(-10, 10, 4001, dtype=torch.float64)
+    noises = NOISE_MEDIAN * (NOISE_LOG_SD * whitened).exp()
+    variances = values.clamp_min(0) + noises[:, None]
+    losses = (squares / variances + y.shape[1] * variances.log()).sum(1) + whitened.square()
+    return float(noises[losses.argmin()])
 
 
 def chosen_kernel(

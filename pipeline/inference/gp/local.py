@@ -117,7 +117,7 @@ def local_gp(model: Model | Kernel, x: Any, y: Any, likelihood: Likelihood, neig
         With `predict(x)`.
     """
     require_count("neighbours", neighbours)
-    noise = require_gaussian(likelihood).variance
+    noise = require_gaussian(likelihood).noise_variance
     kernel = as_kernel(model)
     x, y = as_training_data(x, y, several_outputs=True)
     x, places, counts = distinct_rows(x)

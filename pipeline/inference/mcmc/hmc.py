@@ -22,20 +22,21 @@ from pipeline.inference.method import method_of
 from pipeline.inference.whitened import also_for_kernels
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model, Network
-from pipeline.support.errors import require_choice, require_count, require_fraction, require_positive
-from pipeline.support.progress import progress
+from pipeline.support.errors import MismatchError, require_choice, require_count, require_fraction, require_positive
+from pipeline.support.progress import Clock
 
 # The factor on the step size after too many divergences.
 _CAUTION = 0.6
 _PUBLISHED_STEPS = 50
 
 
-def _warm_up(chains: Chains, iterations: int, target_acceptance: float | None) -> None:
+def _warm_up(chains: Chains, iterations: int, target_acceptance: float | None, clock: Clock) -> None:
     """Adapt one step size for all chains by dual averaging, afresh once they have left their start."""
     for phase in (iterations // 3, iterations - iterations // 3):
         chains.choose_precision()
         averaging = DualAveraging(prox_center=math.log(2 * chains.step_size))
-        for iteration in progress(range(1, phase + 1), "HMC warm-up"):
+        for iteration in range(1, phase + 1):
+            clock.tick()
             acceptance, _ = chains.advance()
             if target_acceptance is not None:
                 averaging.step(target_acceptance - acceptance)
@@ -56,6 +57,7 @@ def hmc(
     draws: int = 250,
     thin: int = 1,
     seed: int = 0,
+    temperature: float = 1.0,
     integrate_output: bool = True,
     max_doublings: int = 0,
     target_acceptance: float = 0.75,
@@ -87,6 +89,8 @@ def hmc(
         Each chain keeps `draws` draws, `thin` moves apart.
     seed : int
         The same seed gives the same draws.
+    temperature : float
+        The whole posterior, prior included, is raised to the power 1 / temperature.
     integrate_output : bool
         Under a Gaussian likelihood, integrate the output layer out, which leaves the posterior as it is.
     target_acceptance : float
@@ -109,7 +113,8 @@ def hmc(
     Returns
     -------
     Posterior
-        With `predict(x)`, `sample(x, draws)`, `moments_of(transform, x)`, the `weights`, and `diagnostics`.
+        With `predict(x)`, `sample(x, draws)`, `moments_of(transform, x)`, `to_arviz(x)`, the draws of the
+        `parameters`, and `diagnostics`.
 
     Examples
     --------
@@ -127,26 +132,28 @@ def hmc(
     if step_size is not None:
         require_positive("step_size", step_size)
     is_adaptive = protocol == "adaptive"
-    density = Density.of(model, x, y, likelihood, integrate_output and is_adaptive, in_span=is_adaptive)
+    density = Density.of(model, x, y, likelihood, integrate_output and is_adaptive, is_adaptive, temperature)
+    if not is_adaptive and likelihood.learns_noise:
+        raise MismatchError("the published protocol has a fixed noise variance; use protocol=adaptive")
     probes = probe_points(density, probes)
     generator = seeded(seed)
     limits = Limits(max_r_hat, min_ess, max_divergences)
     density.require_room(chains * draws)
     adapts = is_adaptive and step_size is None
 
-    with one_thread(), torch.no_grad():
-        start = normal(generator, chains, density.size)
+    with one_thread(), torch.no_grad(), Clock("HMC", warmup + draws * thin) as clock:
+        start = density.noise.started(normal(generator, chains, density.size), density.y)
         if is_adaptive:
             state = Chains(density, start, generator, step_size or 0.05, max_steps)
         else:
-            published_step = 1e-3 if model.width <= 5 else 1e-4
+            published_step = 1e-3 if density.model.width <= 5 else 1e-4
             state = PublishedChains(density, start, generator, step_size or published_step, _PUBLISHED_STEPS)
-        _warm_up(state, warmup, target_acceptance if adapts else None)
+        _warm_up(state, warmup, target_acceptance if adapts else None, clock)
 
-        weights = density.x.new_empty(chains, draws, density.model.weight_count(density.x.shape[1]))
+        weights = density.x.new_empty(chains, draws, density.draw_size)
         moves: list[tuple[float, int]] = []
         kept = 0
-        for _ in range(max_doublings + 1):
+        for attempt in range(max_doublings + 1):
             if adapts and sum(divergences for _, divergences in moves) > max_divergences:
                 # A longer run would keep its divergences, so this one starts again with shorter steps.
                 state.step_size = state.step_size * _CAUTION
@@ -157,8 +164,12 @@ def hmc(
                 kept = draws // 2
                 thin = 2 * thin
                 weights[:, :kept] = weights[:, draws % 2 + 1 :: 2].clone()
-            for draw in progress(range(kept, draws), "HMC"):
-                moves += [state.advance() for _ in range(thin)]
+            if attempt:
+                clock.extend((draws - kept) * thin)
+            for draw in range(kept, draws):
+                for _ in range(thin):
+                    moves.append(state.advance())
+                    clock.tick()
                 weights[:, draw] = density.all_weights(state.position, generator)
             acceptances, divergences = zip(*moves, strict=True)
             posterior = diagnose(density, weights, probes, sum(acceptances) / len(moves), sum(divergences), limits)

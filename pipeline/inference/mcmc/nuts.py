@@ -53,7 +53,7 @@ def _run_chain(
         torch.default_generator.manual_seed(seed)
         # Whitening already sets the scales, and a short warm-up would estimate them worse.
         kernel = NUTS(potential_fn=potential, step_size=0.1, adapt_mass_matrix=False, **options)
-        sites = {"weights": torch.randn(density.size, dtype=torch.float64)}
+        sites = {"weights": density.noise.started(torch.randn(density.size, dtype=torch.float64), density.y)}
         kernel.initial_params = sites
         kernel.setup(warmup)
         weights = []
@@ -77,6 +77,7 @@ def nuts(
     draws: int = 250,
     thin: int = 1,
     seed: int = 0,
+    temperature: float = 1.0,
     integrate_output: bool = True,
     target_acceptance: float = 0.8,
     max_tree_depth: int = 8,
@@ -106,6 +107,8 @@ def nuts(
         Each chain keeps `draws` draws, `thin` moves apart.
     seed : int
         The same seed gives the same draws.
+    temperature : float
+        The whole posterior, prior included, is raised to the power 1 / temperature.
     integrate_output : bool
         Under a Gaussian likelihood, integrate the output layer out, which leaves the posterior as it is.
     target_acceptance : float
@@ -122,13 +125,14 @@ def nuts(
     Returns
     -------
     Posterior
-        With `predict(x)`, `sample(x, draws)`, `moments_of(transform, x)`, the `weights`, and `diagnostics`.
+        With `predict(x)`, `sample(x, draws)`, `moments_of(transform, x)`, `to_arviz(x)`, the draws of the
+        `parameters`, and `diagnostics`.
     """
     check_lengths(chains, warmup, draws, thin, seed)
     require_count("workers", workers)
     require_count("max_tree_depth", max_tree_depth)
     require_fraction("target_acceptance", target_acceptance)
-    density = Density.of(model, x, y, likelihood, integrate_output, in_span=True)
+    density = Density.of(model, x, y, likelihood, integrate_output, in_span=True, temperature=temperature)
     density.require_room(chains * draws)
     probes = probe_points(density, probes)
     limits = Limits(max_r_hat, min_ess, max_divergences)

@@ -2,7 +2,6 @@
 
 import math
 from functools import cached_property
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,10 +12,11 @@ from pipeline.core.tensors import normal
 class OutputLayer:
     """v ~ N(0, I) and y ~ N(Φv, σ²I), for features Φ of shape (draws, points, units).
 
-    It factors the smaller of A = ΦΦᵀ + σ²I and B = ΦᵀΦ + σ²I, using ΦᵀA⁻¹ = B⁻¹Φᵀ.
+    It factors the smaller of A = ΦΦᵀ + σ²I and B = ΦᵀΦ + σ²I, using ΦᵀA⁻¹ = B⁻¹Φᵀ. All draws share σ², unless
+    it has the shape (draws, 1).
     """
 
-    def __init__(self, features: Tensor, y: Tensor, noise_variance: float) -> None:
+    def __init__(self, features: Tensor, y: Tensor, noise_variance: float | Tensor) -> None:
         self.features = features
         self.y = y
         self.noise = noise_variance
@@ -39,7 +39,8 @@ class OutputLayer:
         """log N(y | 0, A), or −∞ where the weights are too extreme to factor it."""
         points = len(self.y)
         size = self.factor.shape[-1]
-        constant = points * math.log(2 * math.pi) + (points - size) * math.log(self.noise)
+        log_noise = self.noise.log()[:, 0] if isinstance(self.noise, Tensor) else math.log(self.noise)
+        constant = points * math.log(2 * math.pi) + (points - size) * log_noise
         half_log_determinant = self.factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)
         value = -(self.alpha @ self.y + constant) / 2 - half_log_determinant
         return value.masked_fill(self.failed > 0, -math.inf)
@@ -47,6 +48,12 @@ class OutputLayer:
     def gradient(self) -> Tensor:
         """∂ log N(y | 0, A) / ∂Φ = (ααᵀ − A⁻¹)Φ, with α = A⁻¹y."""
         return torch.baddbmm(self.gain, self.alpha[..., None], self.mean[:, None], beta=-1)
+
+    def noise_slope(self) -> Tensor:
+        """∂ log N(y | 0, A) / ∂ log σ² = σ² (αᵀα − tr A⁻¹)/2, of shape (draws, 1)."""
+        unfactored = len(self.y) - self.factor.shape[-1]
+        excess = self.alpha.square().sum(1) - self.root.square().sum((1, 2))
+        return (self.noise * excess[:, None] - unfactored) / 2
 
     @cached_property
     def _readout(self) -> Tensor:
@@ -80,16 +87,3 @@ def marginal_gradient(features: Tensor, y: Tensor, noise_variance: float) -> Ten
     inverse = torch.bmm(root.mT, root)
     alpha = (inverse @ y)[..., None]
     return torch.bmm(inverse.baddbmm_(alpha, alpha.mT, beta=-1), features)
-
-
-class LogMarginal(torch.autograd.Function):
-    """`OutputLayer.log_marginal` for autograd, which would otherwise differentiate the factorisation."""
-
-    @staticmethod
-    def forward(ctx: Any, features: Tensor, y: Tensor, noise_variance: float) -> Tensor:
-        ctx.layer = OutputLayer(features.detach(), y, noise_variance)
-        return ctx.layer.log_marginal()
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
-        return gradient[:, None, None] * ctx.layer.gradient(), None, None

@@ -9,6 +9,7 @@ from pipeline.inference.method import FLOPS, FunctionMethod
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.linear import LinearModel
 from pipeline.models.model import Model
+from pipeline.support.errors import MismatchError
 
 
 class Sampler(FunctionMethod):
@@ -16,10 +17,11 @@ class Sampler(FunctionMethod):
 
     def check(self, model: Model, likelihood: Likelihood) -> None:
         """A kernel under Gaussian noise has its posterior in closed form, and so is not sampled."""
-        if likelihood.noise_variance is None and not model.has_weights:
-            model.kernel()
-        else:
-            model.network()
+        if model.has_weights:
+            return
+        if likelihood.is_regression and not likelihood.learns_noise:
+            model.require_weights()
+        model.kernel()
 
     def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
         return {"seed": seed} if probes is None else {"seed": seed, "probes": probes}
@@ -38,8 +40,11 @@ class Sampler(FunctionMethod):
 
     @staticmethod
     def gradient_seconds(model: Model, points: int, features: int) -> float:
-        """For one chain, in float32."""
-        network = model.network() if model.has_weights else LinearModel(points)
+        """For one chain, in float32. A module's cost is not known before it runs."""
+        try:
+            network = model.network() if model.has_weights else LinearModel(points)
+        except MismatchError:
+            return 0.0
         weights = network.weight_count(min(points, features))
         smaller = min(points, network.width)
         operations = points * (6 * weights + network.width * (4 * smaller + 100)) + 20 * smaller**3 + 80 * weights

@@ -15,6 +15,8 @@ from pipeline.support.errors import InputError, require_choice
 class LatentPosterior(Posterior):
     """Methods take inputs as an array, a tuple, a dict or a DataLoader. `noise_variance` is None for classification."""
 
+    has_exact_moments = True
+
     @abstractmethod
     def batches(self, data: Any) -> Iterator[tuple[Any, Tensor | None]]: ...
 

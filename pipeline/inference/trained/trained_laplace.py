@@ -13,6 +13,7 @@ from pipeline.inference.trained.training import Recipe, train, trained_network
 from pipeline.models.kernel_models import as_model
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
+from pipeline.support.errors import MismatchError
 
 
 @with_gradients
@@ -59,12 +60,16 @@ class LaplaceMethod(FunctionMethod):
     def check(self, model: Model, likelihood: Likelihood) -> None:
         model.architecture()
         # An image classifier cannot take plain vectors.
-        model.network()
+        model.require_weights()
 
     def run_options(self, seed: int, probes: Tensor | None) -> dict[str, Any]:
         return {"seed": seed}
 
     def seconds(self, model: Model, points: int, features: int) -> float:
         recipe = self.options["recipe"]
-        weights = model.network().weight_count(features)
+        try:
+            weights = model.network().weight_count(features)
+        except MismatchError:
+            # A module's cost is not known before it runs.
+            weights = 0
         return recipe.epochs * (1e-3 * math.ceil(points / recipe.batch_size) + 6 * points * weights / FLOPS)

@@ -12,8 +12,9 @@ import pandas as pd
 from omegaconf import OmegaConf
 
 from pipeline.core.tensors import usable_device
-from pipeline.core.types import Metric, Quantity, StageResult, Table
+from pipeline.core.types import Metric, Picture, Quantity, StageResult, Table
 from pipeline.inference.mcmc.convergence import CHAIN_MEASURES
+from pipeline.plots.chains import chains_figure
 from pipeline.plots.undrawn import without_figures
 from pipeline.run.jobs.lifecycle import Run, open_run
 from pipeline.run.jobs.plan import Plan, Request, make_plan
@@ -26,7 +27,7 @@ from pipeline.run.results.tally import once_each
 from pipeline.run.results.verdicts import Judge, not_run
 from pipeline.run.tracking.metric_names import named_metrics
 from pipeline.run.tracking.store import without_passwords
-from pipeline.stages.common.context import Context
+from pipeline.stages.common.context import Context, Trace
 from pipeline.stages.common.labels import Labels
 from pipeline.stages.common.method_labels import usual_labels
 from pipeline.support.errors import DataUnavailableError, InputError, MismatchError
@@ -36,6 +37,7 @@ from pipeline.support.text import flattened, listed, write_csv
 
 log = logging.getLogger(__name__)
 
+_MOST_TRACES = 3
 Found = tuple[KeptRun, dict[str, Any]]
 
 
@@ -93,10 +95,23 @@ def _reuse(run: Run, kept: KeptRun, index: dict[str, Any]) -> None:
     log_claims(run, read_frame(run.folder / "claims.csv"))
 
 
+def _chains_picture(traces: list[Trace]) -> Picture:
+    worst = sorted(traces, key=lambda trace: -trace.r_hat)[:_MOST_TRACES]
+    caption = (
+        "Trace and rank plots of f, at the probe where the chains agree least. Chains that have mixed overlap, and "
+        "their bars are as high as the dotted lines."
+    )
+    if len(worst) < len(traces):
+        caption += f" These are the {len(worst)} of {len(traces)} fits with the highest R-hat."
+    return Picture(chains_figure([(trace.title, trace.values) for trace in worst]), caption)
+
+
 def _run_stages(plan: Plan) -> StageResult:
     result = StageResult()
     for stage in plan.stages:
         result.add(stage(plan.context))
+    if plan.context.traces:
+        result.figures["chains"] = _chains_picture(plan.context.traces)
     fitted = [name for name in plan.context.measured if name not in CHAIN_MEASURES]
     if fitted:
         result.tables.setdefault("fitted", Table("What the fits chose, such as hyperparameters by evidence.", fitted))

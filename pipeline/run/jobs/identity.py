@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from pipeline.core.naming import ADDED_LATER
 from pipeline.core.tensors import content_hash
 from pipeline.run.jobs.source_code import code_hash, digest, is_users
 
@@ -39,6 +40,10 @@ _KNOWN_BY_REPR = (
 
 class UnidentifiableError(Exception):
     """A value holds state that cannot be read, so two that look alike may differ."""
+
+
+def _counts(field: dataclasses.Field, of: Any) -> bool:
+    return field.compare and not (field.metadata == ADDED_LATER and getattr(of, field.name) == field.default)
 
 
 class _Outline:
@@ -67,7 +72,7 @@ class _Outline:
 
     def _of_compound(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
-            return content_hash(value)
+            return "lazy" if torch.nn.parameter.is_lazy(value) else content_hash(value)
         if isinstance(value, np.ndarray):
             return content_hash(torch.tensor(value)) if value.dtype.kind in "biuf" else self.of(value.tolist())
         if isinstance(value, pd.DataFrame | pd.Series):
@@ -94,7 +99,9 @@ class _Outline:
 
     def _state(self, value: Any) -> Any:
         if dataclasses.is_dataclass(value):
-            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
+            return {
+                field.name: getattr(value, field.name) for field in dataclasses.fields(value) if _counts(field, value)
+            }
         # A module's other attributes change with torch's version.
         return value.state_dict() if isinstance(value, torch.nn.Module) else getattr(value, "__dict__", None)
 
@@ -135,6 +142,8 @@ def _members(cls: type) -> dict[str, Any]:
 def _module_state(module: torch.nn.Module) -> dict[str, Any]:
     # Hooks are filed under a counter of the process.
     state = {key: list(value.values()) if key.endswith("hooks") else value for key, value in vars(module).items()}
+    # Which parameters are frozen is no part of their values.
+    state["trainable"] = [parameter.requires_grad for parameter in module.parameters(recurse=False)]
     # GPyTorch shares one Softplus, whose mode any eval() sets.
     if type(module) is torch.nn.Softplus:
         state["training"] = None
@@ -193,6 +202,8 @@ class _FullOutline(_Outline):
             return repr(value)
         if isinstance(value, torch.nn.Module):
             return _module_state(value)
+        if isinstance(value, torch.utils.hooks.RemovableHandle):
+            return None
         if dataclasses.is_dataclass(value) and not is_users(type(value).__module__):
             return super()._state(value)
         return _pickled_state(value)

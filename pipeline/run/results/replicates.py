@@ -22,16 +22,19 @@ class Replicates:
 
     @classmethod
     def of(cls, metrics: dict[int, list[Metric]]) -> "Replicates":
-        columns = ["seed", "network", *METRIC_COLUMNS, "is_detail"]
+        columns = ["seed", "network", *METRIC_COLUMNS, "is_detail", "needs_convergence"]
         rows = [asdict(metric) | {"seed": seed} for seed, of_seed in metrics.items() for metric in of_seed]
         by_seed = pd.DataFrame(rows, columns=columns)
         by_seed = by_seed.astype(
-            dict.fromkeys(_NUMBERS, float) | {"converged": bool, "is_detail": bool, "network": "Int64"}
+            dict.fromkeys(_NUMBERS, float)
+            | {"converged": bool, "is_detail": bool, "needs_convergence": bool, "network": "Int64"}
         )
         # Two stages may each give a number under the same labels.
         twin = by_seed.groupby(["seed", "network", *LABELS], dropna=False).cumcount().rename("twin")
         by_seed["row"] = by_seed.groupby([*LABELS, twin], sort=False).ngroup()
-        groups = by_seed.groupby("row")
+        has_converged_twin = by_seed.groupby("row")["converged"].transform("any")
+        is_left_out = by_seed["needs_convergence"] & ~by_seed["converged"] & has_converged_twin
+        groups = by_seed[~is_left_out].groupby("row")
         means = groups[[*LABELS, "is_detail"]].first().join(groups[_NUMBERS].mean()).join(groups["converged"].all())
         sd = groups["value"].std()
         means["has_stages_spread"] = means["spread"].notna()

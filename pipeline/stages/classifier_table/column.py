@@ -70,6 +70,7 @@ class ClassifierTable(Stage):
         """What cannot run is refused before the images are read."""
         require_new_names(context.scorers)
         context.only_model()[1].architecture()
+        context.without_effect("dataset.same_norm", "a classifier takes the pixels as they are")
         if self.checkpoints:
             return context.load(ImageTask, checkpoints=list(self.checkpoints))
         return context.load(ImageTask)

@@ -1,11 +1,13 @@
 """What the runner hands to a stage."""
 
 import logging
+import math
 import warnings
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,7 +24,9 @@ from pipeline.inference.posterior import Posterior, Transform, packed, unpacked
 from pipeline.inputs.user_data import UserData
 from pipeline.models.likelihoods import Likelihood
 from pipeline.models.model import Model
+from pipeline.plots.chains import least_mixed
 from pipeline.plots.fields import grid_points
+from pipeline.plots.undrawn import are_drawn
 from pipeline.support.errors import ConvergenceWarning, InputError, MismatchError, require_choice
 
 log = logging.getLogger(__name__)
@@ -34,7 +38,6 @@ _DATA_FOR = {
     UserData: "dataset=table with a dataset.path",
 }
 _STAGE_FOR = {
-    ImageTask: ", or stage=classifier_table model=convnet",
     UserData: ". Your own tables and arrays go with experiment=audit",
     NetworkData: ". Your own pictures and texts go with experiment=audit",
 }
@@ -56,6 +59,14 @@ def _predicted(posterior: Posterior, x: Tensor) -> Tensors:
 
 def _sketched(posterior: Posterior, x: Tensor, transform: Transform | None) -> Tensors:
     return asdict(posterior.sketch(x, transform))
+
+
+class Trace(NamedTuple):
+    """Of a sampled fit: f where its chains agree least, as (chains, draws)."""
+
+    r_hat: float
+    title: str
+    values: np.ndarray
 
 
 @dataclass
@@ -83,6 +94,7 @@ class Context:
     loads: list[tuple[dict[str, Any], str]] = field(default_factory=list)
     # The names of all that the fits have reported of themselves.
     measured: dict[str, None] = field(default_factory=dict)
+    traces: list[Trace] = field(default_factory=list)
 
     def load(self, kind: Any, **overrides: Any) -> Any:
         """The run's data, which must be of this kind, or of one in a tuple. Its provenance goes on record."""
@@ -103,7 +115,7 @@ class Context:
         return data
 
     def dataset(self, **overrides: Any) -> Dataset:
-        return self.load(Dataset, **overrides)
+        return self.load((Dataset, ImageTask), **overrides).as_dataset()
 
     def model(self, name: str) -> Model:
         require_choice("model", name, self.models)
@@ -144,7 +156,7 @@ class Context:
     def fit(self, model: Model, dataset: Dataset, inference: str | None = None) -> Posterior:
         self.check(model, inference)
         method = self.method(inference)
-        if self.likelihood.noise_variance is not None:
+        if self.likelihood.is_regression and dataset.regression_targets.ndim == 1:
             classes = _numbered_classes(dataset.y_train)
             if classes > 2:
                 self.note(f"The targets' {classes} values are regressed. If they are classes, use likelihood=softmax.")
@@ -153,11 +165,18 @@ class Context:
         warning = posterior.diagnostics.warning
         if warning:
             self.note(f"{model.label} ({method.title(model)}) {warning}.")
+        if posterior.chain_count > 1 and are_drawn():
+            r_hat = posterior.diagnostics.measures.get("r_hat", math.nan)
+            values = least_mixed(posterior.function_draws(probes_for(dataset)))
+            self.traces.append(Trace(r_hat, f"{model.label}, {method.title(model)}: R-hat {r_hat:.3f}", values))
         return posterior
 
     def quiet_fit(self, method: InferenceMethod, model: Model, dataset: Dataset) -> Posterior:
         """For a stage that makes many fits, and sums up their diagnostics itself."""
-        problem = (model, dataset.x_train, dataset.y_train, self.likelihood)
+        y = dataset.regression_targets if self.likelihood.is_regression else dataset.y_train
+        if y.ndim > 1 and not method.takes_several_outputs:
+            raise MismatchError(f"{method.label} cannot regress several classes at once; use likelihood=softmax")
+        problem = (model, dataset.x_train, y, self.likelihood)
         seed = 0 if method.is_closed_form else self.cache.seed(type(method), problem)
         # The diagnostics say the same, and for cached fits too.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -170,7 +189,7 @@ class Context:
         if self.is_exact():
             return self.fit(model, dataset)
         self.without_effect("inference", "this stage needs the exact GP")
-        return exact_gp(model, dataset.x_train, dataset.y_train, self.likelihood)
+        return exact_gp(model, dataset.x_train, dataset.regression_targets, self.likelihood)
 
     def predict(self, posterior: Posterior, x: Tensor) -> Predictive:
         """Slow predictions are cached."""

@@ -6,11 +6,12 @@ from typing import Any
 
 from pipeline.analysis.quantities import named
 from pipeline.core.types import Quantity
+from pipeline.datasets.image_task import NOISE_LABELS
 from pipeline.datasets.sources import label_of
 
 HELD_OUT = "held_out"
 # The sets that are parts of a data set, and so have no entry among the image sets.
-_PARTS_OF_DATA_SETS = {HELD_OUT: "held-out", "split_mnist": "other digits"}
+_PARTS_OF_DATA_SETS = {HELD_OUT: "held-out", "split_mnist": "other digits"} | NOISE_LABELS
 
 # For some columns of the metrics, the words for some of their values.
 Words = Mapping[str, Mapping[str, str]]

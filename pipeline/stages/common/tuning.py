@@ -33,7 +33,8 @@ def validation_loss(posterior: Posterior, likelihood: Likelihood, y_train: Tenso
     """The mean of −log p(y | x). Under Gaussian noise, p is the normal with the predictive moments."""
     x, y = validation
     if isinstance(likelihood, Gaussian):
-        return float(normal_losses(posterior.predict(x), y, likelihood.variance).mean())
+        noise = posterior.noise_variance or likelihood.noise_variance
+        return float(normal_losses(posterior.predict(x), y, noise).mean())
     targets = likelihood.targets(torch.cat([y_train, y]))[len(y_train) :]
     return -float(likelihood.probability(posterior.moments_of(likelihood.mean, x).mean, targets).log().mean())
 

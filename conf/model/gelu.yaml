@@ -1,0 +1,2 @@
+defaults: [mlp, _self_]
+activation: gelu

@@ -1,0 +1,1 @@
+"""Any torch module under any prior over its weights."""
