@@ -5,8 +5,8 @@ ood_sets: [emnist, kmnist, fashion_mnist, cifar10]
 # Reported under their own names; the published table does not have them.
 extra_sets: [not_mnist]
 train_limit: ${budget.convnet.images}
-# True draws the training images by the seed, in place of taking the first.
-random_subset: false
+# The seed draws the training images from among this many. Null takes the first.
+train_pool: null
 # True scales each image to the squared norm d, as Lee et al. do. RGPR's table takes them as they are.
 same_norm: false
 test_limit: ${budget.test_images}

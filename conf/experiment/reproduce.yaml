@@ -32,6 +32,7 @@ experiments:
   - image_priors
   - approximations
   - gap_splits
+  - weight_priors
   - rgpr_kernel
   - rgpr_toy
   - rgpr_theory
@@ -42,8 +43,11 @@ experiments:
   - rgpr_cifar10
   - rgpr_svhn
   - rgpr_cifar100
+  - nngp_mnist
+  - nngp_cifar10
 # The first paper's figures and tables come first.
 unhurried:
-  [width_limit, nuts_vs_hmc, image_priors, approximations, gap_splits, rgpr_mnist, rgpr_cifar10, rgpr_svhn, rgpr_cifar100]
+  [width_limit, nuts_vs_hmc, image_priors, approximations, gap_splits, weight_priors, rgpr_mnist, rgpr_cifar10,
+   rgpr_svhn, rgpr_cifar100, nngp_mnist, nngp_cifar10]
 # experiment=studies runs these in full.
-shortened: [image_priors, approximations, gap_splits]
+shortened: [image_priors, approximations, gap_splits, weight_priors]

@@ -1,4 +1,4 @@
 # @package _global_
 title: Our own studies
-experiments: [approximations, gap_splits, image_priors]
+experiments: [approximations, gap_splits, image_priors, weight_priors]
 unhurried: ${experiments}

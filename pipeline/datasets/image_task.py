@@ -129,21 +129,22 @@ def image_task(
     ood_limit: int | None = None,
     checkpoints: Sequence[int] = (),
     same_norm: bool = False,
-    random_subset: bool = False,
+    train_pool: int | None = None,
 ) -> ImageTask:
     """Validation takes random test images, a fifth at most. Uniform noise and far-away noise join the OOD sets.
 
     Each OOD set gives a random part of at most `ood_limit` and `test_limit` images, as some are sorted by class. The
-    training images are the first `train_limit`, or a `random_subset` of that size.
+    training images are the first `train_limit`, or as many at random among the first `train_pool`.
     """
     require_count("validation_size", validation_size)
     if ood_limit is not None:
         require_count("ood_limit", ood_limit)
     provenance = Provenance()
     paths = _checkpoints(name, checkpoints, root, provenance)
-    train = load_images(name, "train", root, limit=None if random_subset else train_limit, require_full=require_full)
-    if random_subset and train_limit is not None:
+    train = load_images(name, "train", root, limit=train_pool or train_limit, require_full=require_full)
+    if train_pool is not None and train_limit is not None:
         require_count("train_limit", train_limit)
+        require_count("train_pool", train_pool, train_limit)
         chosen = random_rows(len(train.labels), train_limit, seed)
         train = replace(train, pixels=train.pixels[chosen], labels=train.labels[chosen])
     test = load_images(name, "test", root, limit=test_limit, require_full=require_full)

@@ -36,7 +36,7 @@ def _draw(trace_ax: Axes, rank_ax: Axes, values: np.ndarray) -> None:
     for index, colour in enumerate(colormaps["viridis"](np.linspace(0, 0.85, chains))):
         trace_ax.plot(np.arange(1, draws + 1), values[index], color=colour, linewidth=scaled(0.5), alpha=0.8)
         base = index + 1
-        rank_ax.stairs(base + unit * counts[index], edges, baseline=base, fill=True, color=colour)
+        rank_ax.stairs(base + unit * counts[index], edges, baseline=base, fill=True, color=colour, alpha=0.6)
         rank_ax.axhline(base + unit * draws / bins, color="black", linestyle=":", linewidth=scaled(0.6))
     trace_ax.set(xlabel="draw", ylabel="f", xlim=(1, draws))
     rank_ax.set(xlabel="rank among all draws", ylabel="chain", xlim=edges[[0, -1]], ylim=(1, chains + 1))

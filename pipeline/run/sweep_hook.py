@@ -1,5 +1,6 @@
 """Open a sweep's parent run when Hydra starts a multirun. Imports nothing heavy until then."""
 
+import sys
 from contextlib import ExitStack
 from typing import Any
 
@@ -18,6 +19,7 @@ class SweepRefused(BaseException):
 
 class SweepHook(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        print("Starting the sweep. Loading the libraries takes some seconds.", file=sys.stderr, flush=True)
         from pipeline.run.jobs.sweep import sweep_run
 
         try:

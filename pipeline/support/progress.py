@@ -1,6 +1,7 @@
 """Progress bars and estimates of time, for work that lasts."""
 
 import logging
+import math
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sized
@@ -57,14 +58,12 @@ class Clock:
             self._bar.update()
             return
         seconds = time.monotonic() - self._began
-        if seconds < self._next_line or self._done == self._total:
+        left = seconds / self._done * (self._total - self._done) if self._total else math.inf
+        if seconds < self._next_line or left < _SECONDS_TO_FIRST_LINE:
             return
         self._next_line = seconds + min(2 * seconds, _MOST_SECONDS_BETWEEN_LINES)
-        if self._total is None:
-            tell(f"{self._description}: {self._done:,} done")
-        else:
-            left = seconds / self._done * (self._total - self._done)
-            tell(f"{self._description}: {self._done:,} of {self._total:,}, {about(left)} left")
+        how_far = f"of {self._total:,}, {about(left)} left" if self._total else "done"
+        tell(f"{self._description}: {self._done:,} {how_far}")
 
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:

@@ -6,6 +6,7 @@ from importlib import import_module
 NAMES = [
     "exact",
     "samplers",
+    "large_priors",
     "laplace",
     "convolution",
     "detector",

@@ -10,6 +10,7 @@ import pyro
 import pyro.distributions
 import torch
 from omegaconf import OmegaConf
+from torch import nn
 
 import pipeline as bo
 from pipeline.core.tensors import normal, one_thread, seeded
@@ -33,13 +34,26 @@ def rate(model, weights, seconds):
     return ess / seconds
 
 
+class Cosine(nn.Module):
+    def forward(self, x):
+        return x.cos()
+
+
+def as_module(model):
+    """The same network, as a user would write it."""
+    layers = []
+    for fan_in in [2, *[model.width] * (model.depth - 1)]:
+        layers += [nn.Linear(fan_in, model.width), {"cosine": Cosine, "relu": nn.ReLU}[model.activation]()]
+    return bo.BayesianNetwork(nn.Sequential(*layers, nn.Linear(model.width, 1)))
+
+
 def with_our(sampler, model, chains):
     start = time.process_time()
     with warnings.catch_warnings(action="ignore"), one_thread():
         posterior = sampler(
             model, DATA.x_train, DATA.y_train, bo.Gaussian(NOISE), chains=chains, warmup=WARMUP, draws=DRAWS
         )
-    return rate(model, posterior.weights, time.process_time() - start)
+    return rate(posterior.model, posterior.weights, time.process_time() - start)
 
 
 def with_numpyro(model):
@@ -104,7 +118,7 @@ def prepare_wide_prediction():
     posterior = SampledPosterior(
         model,
         target.likelihood,
-        2,
+        target.form,
         normal(seeded(0), 4, 250, model.weight_count(2)),
         judge_chains(1, 0, 0, 0, Limits()),
         target,
@@ -118,6 +132,10 @@ def findings():
         theirs = with_numpyro(model)
         detail = f"{ours:.1f} and {theirs:.1f} ESS/s"
         yield Finding(f"hmc over NumPyro, {model.label}", detail, ours / theirs, at_least=target)
+        wrapped = with_our(bo.hmc, as_module(model), CHAINS)
+        detail = f"{wrapped:.1f} ESS/s"
+        yield Finding(f"hmc on a module over the built-in, {model.label}", detail, wrapped / ours, at_least=0.4)
+        yield Finding(f"hmc on a module over NumPyro, {model.label}", detail, wrapped / theirs, at_least=15)
 
     ours = with_our(bo.nuts, bo.MLP("cosine"), chains=1)
     theirs = with_plain_pyro(bo.MLP("cosine"))

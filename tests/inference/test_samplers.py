@@ -11,7 +11,7 @@ from pipeline.datasets.synthetic import gaussian_mixture
 from pipeline.inference.mcmc.chains import Chains
 from pipeline.inference.mcmc.convergence import Limits, ess, judge_chains, r_hat_and_ess
 from pipeline.inference.mcmc.density import PRECISIONS, Density
-from pipeline.inference.mcmc.output_layer import LogMarginal, OutputLayer
+from pipeline.inference.mcmc.output_layer import OutputLayer
 from pipeline.inference.mcmc.sampled import function_values
 from pipeline.inference.method import as_method
 from pipeline.models.classifiers import ConvNet
@@ -33,9 +33,6 @@ class Line(Network):
     bends: bool = False
     width: int = 1
     label: str = "line"
-
-    def kernel(self):
-        raise NotImplementedError
 
     def hidden_size(self, dimension):
         return 1
@@ -112,7 +109,11 @@ def test_output_layer_in_both_forms(points, units):
     torch.testing.assert_close(variance, (new @ covariance @ new.mT).diagonal(dim1=1, dim2=2))
     draws = OutputLayer(features[:1].expand(20_000, -1, -1), y, 0.25).sample(seeded(3))
     torch.testing.assert_close(draws.T.cov(), covariance[0], atol=0.03, rtol=0)
-    assert torch.autograd.gradcheck(lambda phi: LogMarginal.apply(phi, y, 0.25), features.requires_grad_())
+    noise = torch.full((2, 1), 0.25, dtype=torch.float64, requires_grad=True)
+    covariance = features.requires_grad_() @ features.mT + noise[..., None] * torch.eye(points)
+    torch.distributions.MultivariateNormal(0 * y, covariance).log_prob(y).sum().backward()
+    torch.testing.assert_close(layer.gradient(), features.grad)
+    torch.testing.assert_close(layer.noise_slope(), 0.25 * noise.grad)
 
 
 @pytest.mark.parametrize("likelihood", [bo.Gaussian(), bo.Bernoulli()])
@@ -171,6 +172,7 @@ def test_impossible_problems_are_refused():
 
 
 ACTIVATIONS = {"relu": torch.relu, "erf": torch.erf, "cosine": torch.cos, "tanh": torch.tanh, "sigmoid": torch.sigmoid}
+ACTIVATIONS |= {"gelu": torch.nn.functional.gelu, "silu": torch.nn.functional.silu}
 
 
 @pytest.mark.parametrize("likelihood", [bo.Gaussian(0.3), bo.Bernoulli()])

@@ -133,3 +133,18 @@ def test_periodic_kernel_follows_its_formula_and_is_positive_definite():
 def test_rbf_network_kernel_refuses_to_underflow():
     with pytest.raises(bo.InputError, match="784 dimensions"):
         bo.exact_gp(bo.RBFNetwork(), torch.eye(784)[:3], [1, 2, 3], bo.Gaussian())
+
+
+@pytest.mark.parametrize("name", ["gelu", "silu"])
+@pytest.mark.parametrize(
+    ("p", "q", "correlation"), [(0.01, 0.5, -0.9), (1, 1, 0.9999), (3, 100, 0.3), (100, 100, -0.5)]
+)
+def test_gelu_and_silu_match_adaptive_quadrature_and_their_slopes_autograd(name, p, q, correlation):
+    gate = {"gelu": special.ndtr, "silu": special.expit}[name]
+    activation = as_activation(name)
+    p, q, g = moments(p, q, correlation * (p * q) ** 0.5)
+    value = activation.expectation(p, q, g)
+    expected = adaptive(lambda z: z * gate(z), float(p), float(q), correlation)
+    assert value.item() == pytest.approx(expected, rel=1e-4, abs=1e-5)
+    slope = torch.func.grad(activation.expectation, 2)(p, q, g)
+    assert float(activation.of_slopes(p, q, g)) == pytest.approx(float(slope))

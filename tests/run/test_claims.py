@@ -31,7 +31,7 @@ METRICS = [
 
 
 def judged(model, seeds=(METRICS,), budget="cpu", is_sample=False, absent=(), altered=(), **check):
-    claims = parse_claims({"c": {"source": "s", "statement": "t", "select": {"model": model}, **check}})
+    claims = parse_claims({"c": {"source": "s", "statement": "t", "select": {"model": model}, **check}}, built_in=["c"])
     provenance = Provenance({}, is_sample, list(absent))
     labels = Labels({"model": {"a": "RBF kernel"}})
     judge = Judge(Replicates.of(dict(enumerate(seeds))), budget, provenance, list(altered), labels, lambda row: "")

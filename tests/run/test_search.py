@@ -40,6 +40,19 @@ def test_a_search_goes_on_past_an_impossible_trial(cli, tmp_path, direction):
     assert OmegaConf.load("found/optimization_results.yaml").best_params["model.lengthscale"] == 1
 
 
+@pytest.mark.parametrize("name", ["null", "mine"])
+def test_a_stored_search_goes_on(cli, name):
+    import optuna
+
+    storage = "sqlite:///search.db"
+    words = [SCALES, "objective=log_evidence", f"hydra.sweeper.storage={storage}", f"hydra.sweeper.study_name={name}"]
+    for trials in (2, 1):
+        code, printed = cli(*SEARCH, *words, f"hydra.sweeper.n_trials={trials}", "track=false")
+        assert code == 0, printed
+    [study] = optuna.get_all_study_summaries(storage)
+    assert study.n_trials == 3
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
@@ -48,6 +61,7 @@ def test_a_search_goes_on_past_an_impossible_trial(cli, tmp_path, direction):
         ([*SEARCH, SCALES, "objective=speed"], "names no metric"),
         (["-m", "seed=0,1", "objective=auroc"], "add hydra/sweeper=optuna"),
         (["objective=auroc"], "add -m"),
+        ([*SEARCH, SCALES, "objective=log_evidence", "hydra.sweeper.storage=search.db"], "such as sqlite:///"),
     ],
 )
 def test_a_search_that_cannot_work_says_why(cli, words, cause):

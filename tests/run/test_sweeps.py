@@ -1,12 +1,14 @@
 import re
 import shutil
 import subprocess
+from collections import Counter
 
 import joblib
 import pandas as pd
 import pytest
 from omegaconf import OmegaConf
 
+from pipeline.run.jobs import experiment
 from pipeline.run.results.folder import Record, read_frame
 from pipeline.run.results.sweep_summary import summarise_sweep
 from pipeline.run.results.terms import Glossary
@@ -120,3 +122,47 @@ def test_the_slurm_config_fits_its_launcher(cli):
     assert code == 0
     assert launcher._target_.endswith(".SlurmLauncher")
     assert launcher.partition == "short"
+
+
+def sweep_metrics(along, values, **columns):
+    rows = pd.DataFrame([(model, value) for model in ("a", "b") for value in values], columns=["model", along])
+    constants = {"inference": "hmc", "setting": "", "ood_set": "gap", "metric": "auroc", "spread": float("nan")}
+    return rows.assign(job=list("0123"), value=[0.5, 0.6, 0.7, 0.8], **(constants | {"converged": True} | columns))
+
+
+@pytest.mark.parametrize(("values", "place"), [(["20", "50"], 50), (["normal", "laplace"], 0.8)])
+def test_a_point_that_has_not_converged_is_ringed_and_no_box_hides_the_curve(values, place):
+    metrics = sweep_metrics("model.weight_variance", values, converged=[True, False, True, True])
+    result, _ = summarise_sweep(metrics, ["model.weight_variance"], Labels())
+    [ax] = result.figures["sweep"].figure.axes
+    [ring] = [marks for marks in ax.collections if marks.get_label() == "not converged"]
+    assert ring.get_offsets().tolist() == [pytest.approx([place, 0.6])]
+    assert (list(ax.texts), ax.get_xlabel()) == ([], "weight variance")
+
+
+def test_a_sweeps_latex_has_words_and_the_spread_of_each_jobs_repeats(run):
+    result = run("-m", "model=relu,erf", "model.weight_variance=1,2", "repeats=2", "stage.grid=5")
+    latex = (result.folder / "tables/sweep.tex").read_text(encoding="utf-8")
+    assert "\nweight variance & model &" in latex
+    assert len(re.findall(r"^[12] & 1-layer (?:ReLU|erf) & .*\\pm", latex, re.MULTILINE)) == 4
+
+
+def test_a_sweep_that_is_interrupted_and_repeated_has_one_run_for_each_job(cli, tmp_path, monkeypatch):
+    words = ["-m", "budget=smoke", "stage=scores", "seed=0,1,2"]
+
+    def interrupt_the_second(request, compute=experiment.make_plan):
+        if request.config.seed == 1:
+            raise KeyboardInterrupt
+        return compute(request)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(experiment, "make_plan", interrupt_the_second)
+        assert cli(*words)[0] == 130
+        assert cli(*words[:-1], "seed=1,5")[0] == 130
+    code, printed = cli(*words)
+    assert code == 0
+    assert printed.index("Starting the sweep") < printed.index("Job 2: seed=2 (2 of 3 done, under a minute left)")
+    runs = Counter((run.info.run_name, run.info.status) for run in all_runs(mlflow_client(tmp_path / "outputs")))
+    finished = {(name, "FINISHED"): 1 for name in ("sweep over seed", "seed=0", "seed=1", "seed=2")}
+    # The other command's runs stay.
+    assert runs == finished | {("sweep over seed", "KILLED"): 1, ("seed=1", "KILLED"): 1}

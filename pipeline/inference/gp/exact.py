@@ -27,6 +27,7 @@ from pipeline.support.memory import require_memory
 from pipeline.support.progress import progress
 
 _ENTRIES_AT_ONCE = 2**20
+_WAY_OUT = "Use fewer rows, as by dataset.train_limit for images, or OODDetector, which turns to inducing points."
 _FITTED_PRIOR = "the prior was fitted to the same data, so the bound is no guarantee"
 
 
@@ -90,7 +91,7 @@ class ExactPosterior(Posterior):
         """At the training inputs the mean is y − σ²α, and the variance σ² − σ⁴A⁻¹ᵢᵢ."""
         noise = self.noise_variance
         warning = _FITTED_PRIOR if "amplitude" in self.fitted else ""
-        variance = (noise - noise**2 * torch.cholesky_inverse(self.factor).diagonal()).clamp_min(0)
+        variance = (noise - noise**2 * self._inverse_diagonal).clamp_min(0)
         variance = variance.view(-1, *[1] * (self.y.ndim - 1))
         mean = (self.y - noise * self.alpha)[None, None]
         return BoundTerms(self.y, mean, variance, self.kl_from_prior, self.log_evidence, warning=warning)
@@ -143,6 +144,13 @@ class ExactPosterior(Posterior):
         covariance = gram(self.kernel, x, x) - whitened @ whitened.mT
         return cross @ self.alpha + sample_normal(covariance, draws, seeded(seed))
 
+    @cached_property
+    def _inverse_diagonal(self) -> Tensor:
+        """A⁻¹ᵢᵢ = ‖L⁻¹eᵢ‖², for a few i at a time, so that it takes no further matrix."""
+        blocks = torch.arange(len(self.x)).split(rows_at_once(self.x))
+        unit_vectors = (torch.nn.functional.one_hot(rows, len(self.x)).double() for rows in progress(blocks, "bound"))
+        return torch.cat([squared_norms(self._whiten(units)) for units in unit_vectors])
+
     @property
     def _outputs(self) -> int:
         return self.y.numel() // len(self.y)
@@ -162,7 +170,7 @@ class ExactPosterior(Posterior):
         """½ (log|A| − N log σ² − tr(KA⁻¹) + αᵀKα). K = A − σ²I removes K, which may be singular."""
         count = len(self.y)
         noise = self.noise_variance
-        trace = count - noise * float(torch.cholesky_inverse(self.factor).trace())
+        trace = count - noise * float(self._inverse_diagonal.sum())
         fit = float((self.alpha * (self.y - noise * self.alpha)).sum())
         return (self._outputs * (self._log_determinant - count * math.log(noise) - trace) + fit) / 2
 
@@ -242,7 +250,7 @@ def exact_gp(
     likelihood = require_gaussian(likelihood)
     kernel = as_kernel(model)
     x, y = as_training_data(x, y, several_outputs=True)
-    require_room(len(x), 2, "Use fewer rows, or OODDetector, which turns to inducing points.")
+    require_room(len(x), 2, _WAY_OUT)
     fitted: dict[str, float] = {}
     if hyperparameters == "fit":
         kernel, noise, fitted = by_evidence(as_model(model), x, y.reshape(len(y), -1))
@@ -278,6 +286,10 @@ class ClosedFormMethod(FunctionMethod):
 @method_of(exact_gp)
 class ExactMethod(ClosedFormMethod):
     stable_name = label = "exact"
+
+    def announce(self, model: Model, x: Tensor, fits: int = 1) -> None:
+        require_room(len(x), 2, _WAY_OUT)
+        super().announce(model, x, fits)
 
     def seconds(self, model: Model, points: int, features: int) -> float:
         return points**2 * (points / 3 + 2 * features + 300) / FLOPS

@@ -12,8 +12,8 @@ from pipeline.run.results.tally import verdict_summary
 
 
 def _main_tables(folder: Path, record: Record) -> list[str]:
-    """The first table and the PAC-Bayes bounds, in Markdown."""
-    names = [name for position, name in enumerate(record.tables) if position == 0 or name == "pac_bayes"]
+    """The first table, the fit and the PAC-Bayes bounds, in Markdown."""
+    names = [name for position, name in enumerate(record.tables) if position == 0 or name in ("quality", "pac_bayes")]
     files = [folder / "tables" / f"{name}.md" for name in names]
     return [file.read_text(encoding="utf-8") for file in files if file.exists()]
 

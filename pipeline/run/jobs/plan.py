@@ -23,6 +23,7 @@ from pipeline.models.model import Model
 from pipeline.plots.style import Style
 from pipeline.run.jobs.cache import DiskCache
 from pipeline.run.jobs.place import Place
+from pipeline.run.jobs.user_configs import claim_files, has_built_in_claims
 from pipeline.run.overrides import PATH_KEYS, command_line, override_key
 from pipeline.run.results.claims import Claim, parse_claims
 from pipeline.run.results.papers import parse_papers
@@ -164,7 +165,11 @@ class Request:
             raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
 
     def claims(self) -> list[Claim]:
-        return parse_claims(self.resolved.get("claims") or {}, self.resolved["paper"] or "", self.papers())
+        config = self.resolved.get("claims") or {}
+        users_files = claim_files(self.config_folders, self.choices)
+        added = {override_key(word).split(".")[1] for word in self.overrides if word.startswith("+claims.")}
+        built_in = config.keys() - users_files.keys() - added if has_built_in_claims(self.choices) else ()
+        return parse_claims(config, self.resolved["paper"] or "", self.papers(), built_in, users_files)
 
     def papers(self) -> dict[str, dict[str, Any]]:
         return parse_papers(self.resolved["papers"])

@@ -179,6 +179,7 @@ def run_reproduction(
                 records |= run_tasks(tasks, workers, early, update_report)
             finally:
                 run.tracker.close_dead_runs()
+                run.tracker.replace_interrupted()
                 mark_killed_runs(request.outputs)
         _write_results(run, children, {name: records[name] for name in plans})
     return run

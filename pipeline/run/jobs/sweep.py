@@ -4,6 +4,7 @@ import logging
 import math
 import shutil
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +24,7 @@ from pipeline.run.jobs.lifecycle import Run, log_to_console, open_run
 from pipeline.run.jobs.place import Place
 from pipeline.run.jobs.plan import Request, style_of
 from pipeline.run.jobs.reproduction import run_reproduction
-from pipeline.run.jobs.search import Search, job_objective
+from pipeline.run.jobs.search import Search, job_objective, prepare_storage
 from pipeline.run.jobs.user_configs import check_user_configs, config_folders
 from pipeline.run.jobs.workers import limited_threads
 from pipeline.run.overrides import command_line
@@ -33,6 +34,7 @@ from pipeline.run.results.ownership import mark_killed_runs
 from pipeline.run.results.sweep_summary import summarise_sweep
 from pipeline.run.tracking.store import without_passwords
 from pipeline.support.errors import InputError
+from pipeline.support.progress import about
 from pipeline.support.text import write_csv
 
 log = logging.getLogger(__name__)
@@ -66,12 +68,23 @@ def _threads_a_job(launcher: DictConfig, jobs: int) -> int:
     return max(1, cores // jobs) if cluster == "local" else torch.get_num_threads()
 
 
+def _how_far(folder: Path, sweep: Record) -> str:
+    """By the time that the finished jobs have taken, side by side or in turn."""
+    ended = sum(job.status != "RUNNING" for job in _started_jobs(folder).values())
+    text = f"{ended} of {sweep.planned_jobs} done"
+    if not 0 < ended < sweep.planned_jobs:
+        return text
+    seconds = time.time() - min(marker.stat().st_mtime for marker in (folder / _JOBS).iterdir())
+    return f"{text}, {about(seconds / ended * (sweep.planned_jobs - ended))} left"
+
+
 def run_in_sweep(request: Request, folder: Path, sweep_folder: Path, number: int) -> None:
     """Tell the sweep where this job's results are, and keep to the job's share of the cores."""
     sweep = Record.read(sweep_folder)
     subfolder = folder.resolve().relative_to(sweep_folder.resolve())
     (sweep_folder / _JOBS / str(number)).write_text(str(subfolder), encoding="utf-8")
-    log.info("Job %d: %s", number, new_record(request).settings(sweep.swept))
+    settings = new_record(request).settings(sweep.swept)
+    log.info("Job %d: %s (%s)", number, settings, _how_far(sweep_folder, sweep))
     # A job's failure stays in its record: raising it would stop the jobs after it.
     with limited_threads(sweep.threads):
         try:
@@ -164,6 +177,7 @@ def open_sweep(
 ) -> Iterator[Run]:
     """Whatever ends the sweep, it gathers the jobs that there are."""
     record.swept = list(swept)
+    record.planned_jobs = jobs
     with open_run(folder, record, place, will_write=result_names(["sweep"], ["sweep"])) as run:
         shutil.rmtree(folder / _JOBS, ignore_errors=True)
         (folder / _JOBS).mkdir()
@@ -175,6 +189,7 @@ def open_sweep(
             with style.applied():
                 _collect(run, list(swept), jobs, search)
             run.tracker.close_dead_runs()
+            run.tracker.replace_interrupted()
 
 
 @contextmanager
@@ -186,6 +201,8 @@ def sweep_run(config: DictConfig) -> Iterator[Run]:
     folder = Path(hydra.sweep.dir).absolute()
     swept = _swept(hydra)
     search = Search.of(hydra.sweeper, config.objective)
+    if search and search.is_stored:
+        prepare_storage(hydra.sweeper, list(hydra.overrides.task))
     jobs = search.trials if search else math.prod(map(len, swept.values()))
     is_ready_made = bool(hydra.sweeper.get("params"))
     if is_ready_made:

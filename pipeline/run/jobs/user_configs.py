@@ -1,7 +1,8 @@
-"""Refuse a user's config files where they would not do what they say."""
+"""A user's config files: which claims they state, and whether they would do what they say."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
@@ -26,3 +27,25 @@ def check_user_configs(config: DictConfig, choices: Mapping[str, str], folders: 
     for node in moved_nodes(OmegaConf.to_container(config)):
         target = node["_target_"]
         raise InputError(f"{target} has moved; in your config, write _target_: {MOVED_TARGETS[target]}")
+
+
+def _names_in(file: Path, key: str | None = None) -> list[str]:
+    """The keys at the top of a config file, or under one of them."""
+    content: Any = OmegaConf.to_container(OmegaConf.load(file)) if file.is_file() else {}
+    content = content.get(key) if key else content
+    return [name for name in content if name != "defaults"] if isinstance(content, dict) else []
+
+
+def claim_files(folders: Iterable[str], choices: Mapping[str, str]) -> dict[str, str]:
+    """For each claim that the user's chosen configs state, its file."""
+    files = {}
+    for folder in folders:
+        experiment = Path(folder, "experiment", f"{choices.get('experiment')}.yaml")
+        claims = Path(folder, "claims", f"{choices.get('claims')}.yaml")
+        files |= dict.fromkeys(_names_in(claims), str(claims))
+        files |= dict.fromkeys(_names_in(experiment, "claims"), str(experiment))
+    return files
+
+
+def has_built_in_claims(choices: Mapping[str, str]) -> bool:
+    return (packaged("conf") / "claims" / f"{choices.get('claims') or choices.get('experiment')}.yaml").is_file()

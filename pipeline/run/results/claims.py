@@ -1,13 +1,15 @@
 """Claims as data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pipeline.run.results.folder import METRIC_COLUMNS
 from pipeline.support.errors import InputError, require_choice
 
 KINDS = {
@@ -29,7 +31,8 @@ class Claim:
     `ratio` to their ratios. Each of its `cases`, such as the settings of a paper's text and those of its code, amends
     `select` too, and the claim agrees if one of them does.
 
-    It is judged only at `budgets`. Under a departure from the authors' conditions it neither agrees nor differs, and
+    It is judged only at `budgets`, and while no override changes one of its `settings`, which are config keys. For
+    either, None stands for all. Under a departure from the authors' conditions it neither agrees nor differs, and
     only points one way. A departure is: any words under `departure`; a budget other than `refuted_at`; an absent OOD
     set, with `needs_all_sets`; or fewer trained networks than `needs_networks`.
 
@@ -53,7 +56,8 @@ class Claim:
     cases: dict[str, dict[str, Any]] = field(default_factory=dict)
     refuted_at: str | None = None
     bounds: dict[str, float] = field(default_factory=dict)
-    budgets: tuple[str, ...] = ("cpu", "overnight", "paper")
+    budgets: Sequence[str] | None = None
+    settings: Sequence[str] | None = ()
     needs_all_sets: bool = False
     needs_networks: int = 0
     departure: str = ""
@@ -64,6 +68,39 @@ class Claim:
     paper: str = ""
     # The column and the value for which it stands, if it is one of several that `each` made.
     instance: tuple[str, str] | None = None
+
+    def depends_on(self, key: str) -> bool:
+        """Whether a setting that it names is this key, or lies above or under it."""
+        if self.settings is None:
+            return True
+        return any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in self.settings)
+
+
+_KEYS = [*(entry.name for entry in fields(Claim) if entry.name not in ("name", "bounds", "instance")), *BOUNDS, "each"]
+_NEEDED_KEYS = ("source", "statement", "select")
+# A built-in claim is about its experiment as that is configured.
+_AS_CONFIGURED = {"budgets": ("cpu", "overnight", "paper"), "settings": None}
+
+
+def _require_known(keys: Iterable[str], known: Sequence[str], where: str) -> None:
+    for key in keys:
+        if key not in known:
+            [nearest] = get_close_matches(str(key), known, 1, 0)
+            raise InputError(f"{where} has the unknown key {key!r}; the nearest is {nearest!r}")
+
+
+def _check(entry: Any, where: str) -> None:
+    if not isinstance(entry, dict):
+        raise InputError(f"{where} must be a mapping, with {', '.join(_NEEDED_KEYS)} and a check")
+    _require_known(entry, _KEYS, where)
+    for key in _NEEDED_KEYS:
+        if key not in entry:
+            raise InputError(f"{where} needs the key {key}")
+    for key in ("budgets", "settings"):
+        if isinstance(entry.get(key), str):
+            raise InputError(f"{where} needs a list under {key}, as in [{entry[key]}]")
+    for selector in (entry["select"], entry.get("versus") or {}, *(entry.get("cases") or {}).values()):
+        _require_known(selector, METRIC_COLUMNS, f"a selector of {where}")
 
 
 def _expand(name: str, entry: dict[str, Any]) -> Iterator[Claim]:
@@ -88,14 +125,25 @@ def _expand(name: str, entry: dict[str, Any]) -> Iterator[Claim]:
         yield replace(claim, name=f"{name}.{value}", select=selector, published=published, instance=(column, value))
 
 
-def parse_claims(config: dict[str, Any], paper: str = "", papers: Mapping[str, Any] | None = None) -> list[Claim]:
-    """A claim that names none of the `papers` itself is of the experiment's `paper`, if there is one."""
+def parse_claims(
+    config: dict[str, Any],
+    paper: str = "",
+    papers: Mapping[str, Any] | None = None,
+    built_in: Collection[str] = (),
+    files: Mapping[str, str] | None = None,
+) -> list[Claim]:
+    """A claim that names none of the `papers` itself is of the experiment's `paper`, if there is one.
+
+    `built_in` are the names of those that come with the package, and `files` tells where others were written.
+    """
     claims: list[Claim] = []
-    try:
-        for name, entry in config.items():
-            claims += _expand(name, {"paper": paper} | entry)
-    except (TypeError, KeyError, AttributeError) as error:
-        raise InputError(f"a claim is malformed: {error}") from error
+    for name, entry in config.items():
+        where = f"claim {name} in {files[name]}" if files and name in files else f"claim {name}"
+        try:
+            _check(entry, where)
+            claims += _expand(name, {"paper": paper} | (_AS_CONFIGURED if name in built_in else {}) | entry)
+        except (TypeError, KeyError, AttributeError) as error:
+            raise InputError(f"{where} is malformed: {error}") from error
     for claim in claims:
         if claim.finding and claim.kind not in HEADLINE_KINDS:
             raise InputError(f"claim {claim.name} names a finding, which only a paper's own claims have")

@@ -61,6 +61,7 @@ class Record:
     choices: dict[str, str] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
     swept: list[str] = field(default_factory=list)
+    planned_jobs: int = 0
     panels: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     private: list[str] = field(default_factory=list)
     quantities: list[dict[str, Any]] = field(default_factory=list)

@@ -17,6 +17,14 @@ _ENCODER = UnicodeToLatexEncoder(
 _LETTERS_IN_A_HEADING = 12
 
 
+def in_words(key: str) -> str:
+    """A config key as a paper would print it: model.weight_variance is the weight variance."""
+    if not re.fullmatch(r"[a-z_]\w*(\.\w+)+", key):
+        return key
+    group, _, name = key.rpartition(".")
+    return (name if group == "model" else f"{group.rpartition('.')[2]} {name}").replace("_", " ")
+
+
 def _escaped(text: str) -> str:
     return _ENCODER.unicode_to_latex(text.replace("\n", " "))
 
@@ -35,7 +43,7 @@ def _halves(cell: str) -> str:
 
 def latex_table(frame: pd.DataFrame, keys: int, caption: str) -> str:
     """The first `keys` columns are labels. It needs booktabs, and shrinks to the line if graphicx is loaded too."""
-    headings = [*map(_escaped, frame.columns[:keys]), *map(_heading, frame.columns[keys:])]
+    headings = [*(_escaped(in_words(key)) for key in frame.columns[:keys]), *map(_heading, frame.columns[keys:])]
     rows = [[*map(_escaped, cells[:keys]), *map(_halves, cells[keys:])] for cells in frame.to_numpy()]
     lines = [
         r"\begin{table}",

@@ -1,8 +1,10 @@
 """Write what the stages found, and tell where a number is shown."""
 
 import logging
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +36,25 @@ def _save(picture: Picture, stem: Path) -> dict[str, list[float]]:
     return boxes
 
 
+def _shared_words(labels: list[str]) -> str:
+    """A model's label has its depth first and its settings after a comma, which differ from job to job."""
+    backwards = [label.partition(",")[0].split()[::-1] for label in labels]
+    shared = takewhile(lambda words: len(set(words)) == 1, zip(*backwards, strict=False))
+    return " ".join(words[0] for words in reversed(list(shared)))
+
+
 def labels_of_jobs(jobs: Iterable[Record]) -> Labels:
-    """For a sweep. A model's label has its settings, which differ from job to job, so models go by their names."""
+    """For a sweep. Models that would read alike go by their names."""
     labels = usual_labels()
+    of_models = defaultdict(list)
     for job in jobs:
         quantities = [Quantity(**fields) for fields in job.quantities]
         labels = labels.updated({"ood_set": job.labels.get("ood_set", {})}, quantities)
-    return labels
+        for name, label in job.labels.get("model", {}).items():
+            of_models[name].append(label)
+    words = {name: _shared_words(of_model) for name, of_model in of_models.items()}
+    counts = Counter(words.values())
+    return labels.updated({"model": {name: text for name, text in words.items() if text and counts[text] == 1}})
 
 
 @dataclass(frozen=True)

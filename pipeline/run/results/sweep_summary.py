@@ -1,13 +1,17 @@
 """A sweep's metrics over its swept keys: a table and a plot, with the spread over seeds."""
 
+from functools import partial
+
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
 from pipeline.analysis.quantities import AUROC, BOUND, LOG_EVIDENCE, TEST_ACCURACY, TEST_MSE
 from pipeline.core.types import Picture, StageResult, Table
-from pipeline.plots.grid import mark_unconverged, marker, panel_grid, plain, scaled, set_titles, shared_legend, wrapped
+from pipeline.plots.grid import marker, panel_grid, plain, ring_unconverged, scaled, set_titles, shared_legend, wrapped
 from pipeline.run.results.folder import LABELS
+from pipeline.run.results.latex import in_words
 from pipeline.stages.common.labels import Labels
 
 _HEADLINE = [quantity.name for quantity in (AUROC, TEST_ACCURACY, TEST_MSE, BOUND, LOG_EVIDENCE)]
@@ -25,11 +29,12 @@ def _typed(column: str) -> str:
     return column.removeprefix("swept ")
 
 
-def _series_names(metrics: pd.DataFrame, keys: list[str]) -> list[str]:
+def _series_names(metrics: pd.DataFrame, keys: list[str], labels: Labels) -> list[str]:
     """For each row, from its values of these keys."""
-    columns = [metrics[key] if key in LABELS else f"{_typed(key)}=" + metrics[key] for key in keys]
-    if not columns:
-        columns = [metrics["model"]]
+    columns = [
+        metrics[key].map(partial(labels.of, key)) if key in LABELS else f"{in_words(_typed(key))} = " + metrics[key]
+        for key in keys or ["model"]
+    ]
     return [plain(", ".join(filter(None, words))) or "all" for words in zip(*columns, strict=True)]
 
 
@@ -41,13 +46,26 @@ def _set_number_ticks(ax: Axes, places: list[float]) -> None:
         ax.minorticks_off()
 
 
+def _annotate_points(ax: Axes, rows: pd.DataFrame, order: list[str]) -> None:
+    """Ring each mean that rests on an unconverged fit, and give that of a single job the job's own spread."""
+    for (series, x), jobs in rows.groupby(["series", "x"], sort=False):
+        # Seaborn decides where a series' points lie.
+        line = next(line for line in ax.get_lines() if line.get_marker() == marker(order.index(series)))
+        places = np.asarray(line.get_xdata(), float)
+        place = places[np.nanargmin(np.abs(places - ax.xaxis.convert_units(x)))]
+        if len(jobs) == 1 and jobs["spread"].notna().all():
+            ax.errorbar(place, jobs["value"], jobs["spread"], color=line.get_color(), linewidth=scaled(0.8))
+        if not jobs["converged"].all():
+            ring_unconverged(ax, place, jobs["value"].mean())
+
+
 def _plot(metrics: pd.DataFrame, keys: list[str], caption: str, labels: Labels) -> Picture:
     """The first numeric key runs along the axis, and the others make the series."""
     along = next((key for key in keys if _are_numbers(metrics[key])), keys[0])
     is_numeric = _are_numbers(metrics[along])
     data = metrics.assign(
-        x=metrics[along].map(float if is_numeric else plain),
-        series=_series_names(metrics, [key for key in keys if key != along]),
+        x=metrics[along].map(float if is_numeric else lambda value: plain(labels.of(along, value))),
+        series=_series_names(metrics, [key for key in keys if key != along], labels),
     )
     order = list(data["series"].unique())
     style = {
@@ -74,10 +92,9 @@ def _plot(metrics: pd.DataFrame, keys: list[str], caption: str, labels: Labels) 
         legend = ax.get_legend()
         if legend:
             legend.remove()
-        if not rows["converged"].all():
-            mark_unconverged(ax)
+        _annotate_points(ax, rows, order)
         heading = labels.quantity(metric).heading
-        ax.set(xlabel=plain(_typed(along)), ylabel=heading)
+        ax.set(xlabel=plain(in_words(_typed(along))), ylabel=heading)
         if metric in _AT_MOST_ONE:
             low, high = ax.get_ylim()
             ax.set_ylim(top=min(high, 1 + (1 - low) / 20))
@@ -157,11 +174,14 @@ def summarise_sweep(metrics: pd.DataFrame, swept: list[str], labels: Labels) -> 
     metrics = metrics.fillna(dict.fromkeys(keys, "")).drop_duplicates(["job", *keys, "ood_set", "metric"])
     groups = metrics.groupby([*keys, "ood_set", "metric"], sort=False)
     averaged = groups.agg(value=("value", "mean"), spread=("value", "std"), converged=("converged", "all"))
+    averaged["spread"] = averaged["spread"].fillna(groups["spread"].first())
     averaged = averaged.reset_index().assign(low=None, high=None, published=None, published_spread=None)
     varying = [key for key in keys if metrics[key].nunique() > 1] or ["model"]
     seeds = metrics["seed"].nunique() if "seed" in swept else 1
     if seeds > 1:
         caption = f"The sweep's metrics: mean ± sd over the sweep's {seeds} seeds."
+    elif averaged["spread"].notna().any():
+        caption = "The sweep's metrics: mean ± sd over each job's own repeats."
     else:
         caption = "The sweep's metrics: each from one job; sweep seed too for a spread."
     result = StageResult(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pipeline.core.types import Provenance
+from pipeline.run.overrides import override_key
 from pipeline.run.results.claim_words import Row, distance_from_published, expectation, sides, statement
 from pipeline.run.results.claims import BOUNDS, Claim, NoMatchError, select
 from pipeline.run.results.replicates import Replicates
@@ -139,7 +140,7 @@ def _direction(row: Row) -> str:
 
 @dataclass(frozen=True)
 class Judge:
-    """`altered` lists the overrides that made this another experiment than the one the claims are about.
+    """`altered` lists the overrides that change what is computed.
 
     `shown_in` tells which panel or table shows a row of the metrics, and `figure_of` which figure comes nearest.
     """
@@ -155,9 +156,12 @@ class Judge:
     def _caveat(self, claim: Claim) -> str:
         if self.provenance.is_sample:
             return "ran on the embedded sample"
-        if self.altered:
-            return f"altered by {' '.join(self.altered)}"
-        return "" if self.budget in claim.budgets else f"needs budget {' or '.join(claim.budgets)}"
+        altering = [word for word in self.altered if claim.depends_on(override_key(word))]
+        if altering:
+            return f"altered by {' '.join(altering)}"
+        if claim.budgets is not None and self.budget not in claim.budgets:
+            return f"needs budget {' or '.join(claim.budgets)}"
+        return ""
 
     def _lacks_sets(self, claim: Claim) -> bool:
         return claim.needs_all_sets and bool(self.provenance.absent)
@@ -246,7 +250,8 @@ class Judge:
             except NoMatchError as error:
                 if not self.altered and self.replicates.networks >= claim.needs_networks:
                     raise InputError(f"claim {claim.name}: {error}") from error
-                rows.append(_row(claim, self.labels, "not run", self._caveat(claim) or self._departure(claim)))
+                reason = self._caveat(claim) or self._departure(claim) or str(error)
+                rows.append(_row(claim, self.labels, "not run", reason))
         return pd.DataFrame(rows, columns=COLUMNS)
 
 

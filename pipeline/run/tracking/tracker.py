@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from pipeline.run.tracking import store
 from pipeline.run.tracking.artifact_paths import follow_move, keep_artifacts_under
+from pipeline.run.tracking.repeated_runs import delete_repeated_runs
 from pipeline.support.errors import InputError
 from pipeline.support.text import flattened
 
@@ -190,6 +191,12 @@ class Tracker:
         if self.run_id and not self.problem:
             with self._guarded():
                 tidy_store(self.outputs)
+
+    def replace_interrupted(self) -> None:
+        """For a parent whose command was given before, and interrupted: each job then keeps one run."""
+        if self.run_id and not self.problem:
+            with self._guarded():
+                delete_repeated_runs(self.client, self.run_id)
 
     def close(self, status: str) -> None:
         if self.run_id is None:
