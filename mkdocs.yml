@@ -41,6 +41,7 @@ nav:
   - Overview: index.md
   - Tutorials:
       - The gap between two rings: tutorials/rings.md
+      - Your own module: tutorials/module.md
       - A monitor for a table: tutorials/table.md
       - A detector for texts: tutorials/texts.md
   - What we found:
@@ -50,6 +51,7 @@ nav:
   - Guides:
       - Your own table: your-data.md
       - pictures-and-texts.md
+      - your-prior.md
       - your-network.md
       - Your own parts: your-kernel.md
       - privacy.md

@@ -75,7 +75,7 @@ def run_shell(script):
 
 
 @pytest.mark.xdist_group("examples")
-@pytest.mark.parametrize("name", ["your-data", "your-network", "your-kernel", "methods", "python"])
+@pytest.mark.parametrize("name", ["your-data", "your-network", "your-kernel", "your-prior", "methods", "python"])
 def test_examples_run(name, tmp_path, monkeypatch, empty_store):
     """A block that opens with a file's name is that file. Others are run, unless marked py, as Spark's is."""
     monkeypatch.chdir(tmp_path)
@@ -124,8 +124,8 @@ def test_the_readmes_detector_for_texts_flags_the_other_topic(capsys):
 
 
 def test_the_readme_has_the_counts_of_the_page_of_verdicts():
-    counts = re.findall(r"^Of \d+ findings.*", read("docs/verdicts.md"), re.MULTILINE)
-    assert len(counts) == 2
+    counts = re.findall(r"^Of \d+ finding.*", read("docs/verdicts.md"), re.MULTILINE)
+    assert len(counts) == 3
     for sentence in counts:
         assert sentence in read("README.md")
 

@@ -1,7 +1,7 @@
 """Trace and rank plots of a sampler's chains."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib import colormaps
@@ -52,7 +52,7 @@ def chains_figure(traces: Sequence[tuple[str, np.ndarray]], kind: type[Figure] =
     return figure
 
 
-def plot_chains(posterior: Any, x: Any) -> Figure:
+def plot_chains(posterior: Any, x: Any, *, axes: Sequence[Axes] | None = None) -> Figure:
     """Draw the trace and the rank plot of f, at the input where the chains agree least.
 
     Chains that have mixed overlap in the trace, and the bars of each are as high as its dotted line.
@@ -63,11 +63,17 @@ def plot_chains(posterior: Any, x: Any) -> Figure:
         From `hmc`, `nuts`, `sghmc` or `from_draws`.
     x : array of shape (points, features)
         The inputs to choose among.
+    axes : two matplotlib.axes.Axes, optional
+        Draw here, in place of a new figure.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
     values = least_mixed(posterior.function_draws(x))
+    if axes is not None:
+        trace_ax, rank_ax = axes
+        _draw(trace_ax, rank_ax, values)
+        return cast(Figure, trace_ax.figure)
     with Style(font_size=10).applied():
         return chains_figure([("f at the least mixed input", values)], ShownFigure)

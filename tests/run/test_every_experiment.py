@@ -12,8 +12,8 @@ from tests.stages.figures import save_placeholders
 
 # One worker runs all of these, so that they share the reproduction.
 pytestmark = pytest.mark.xdist_group("every experiment")
-# No sample of their tables is embedded. Other tests run them on a table of their own.
-NEED_DATA = ["gap_splits", "rgpr_regression"]
+# No sample of their data is embedded. Other tests run their stages.
+NEED_DATA = ["gap_splits", "rgpr_regression", "nngp_cifar10"]
 
 
 def experiments_of(name):
