@@ -125,15 +125,24 @@ def _maps(case: _Case, fits: dict[str, Posterior], labels: dict[str, str], grid:
 
 
 def weight_priors(
-    context: Context, rings: Dataset, rings_noise: float, grid: int, with_table: bool, arms: Sequence[str] | None
+    context: Context,
+    rings: Dataset,
+    rings_noise: float,
+    one_label: bool,
+    grid: int,
+    with_table: bool,
+    arms: Sequence[str] | None,
 ) -> StageResult:
     """The run's data set is the table. `arms` names some models and further methods, or else all are taken.
 
-    On the rings the RBF kernel is the first paper's. On the table, the evidence chooses its hyperparameters.
+    On the rings the RBF kernel is the first paper's. On the table, the evidence chooses its hyperparameters. With
+    `one_label` for both rings, their gap holds no boundary between classes.
     """
     chosen = _arms(context, arms)
     for arm in chosen:
         context.check(context.model(arm.model), arm.inference)
+    if one_label:
+        rings = replace(rings, y_train=rings.y_train.abs(), y_test=rings.y_test.abs())
     on_rings = replace(context, likelihood=Gaussian(rings_noise))
     reference = exact_gp(rbf_kernel(), rings.x_train, rings.y_train, on_rings.likelihood)
     cases = [_Case(_RINGS, on_rings, rings, "between", reference)]
