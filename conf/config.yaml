@@ -113,7 +113,7 @@ hydra:
         bayes-ood experiment=audit dataset=images dataset.path=FOLDER
         bayes-ood experiment=audit dataset=texts dataset.path=FILE dataset.column=COLUMN
         bayes-ood experiment=rgpr_table dataset.path=FOLDER dataset.network._target_=MODULE.CLASS
-        bayes-ood score DETECTOR FILE_OR_FOLDER [--out CSV] [--explain]
+        bayes-ood score DETECTOR FILE_OR_FOLDER [--out CSV] [--explain] [--maps FOLDER]
         bayes-ood drift DETECTOR FILE_OR_FOLDER
         bayes-ood report [RUN_FOLDER]
         bayes-ood rerun RUN_FOLDER

@@ -70,9 +70,9 @@ seconds:
   approximations: 170
   image_priors: 150
   gap_splits: 160
-  weight_priors: 350
-  nngp_mnist: 4
-  nngp_cifar10: 4
+  weight_priors: 270
+  nngp_mnist: 5
+  nngp_cifar10: 5
   table_s1: 90
   reverse_test: 65
   fig_s5: 65

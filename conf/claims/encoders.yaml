@@ -15,3 +15,17 @@ never_far_behind:
   statement: On no task is the default more than 1.5 AUROC points below the nearest neighbour by cosine
   select: {model: nearest_cosine, metric: lead}
   at_least: -0.015
+patches_cost_little:
+  kind: question
+  hindsight: true
+  source: Encoders
+  statement: On varied pictures, the patches cost the default at most 0.5 AUROC points
+  select: {model: whole, metric: lead, ood_set: [cifar_dinov2, cifar_resnet, classes_dinov2, classes_resnet]}
+  at_least: -0.005
+texts_without_classes:
+  kind: question
+  source: Encoders
+  statement: For texts without classes, the default's mean AUROC is no lower than the nearest neighbour's
+  select: {model: views_without_classes, metric: auroc, ood_set: texts}
+  versus: {model: nearest_cosine}
+  at_least: 0

@@ -5,30 +5,42 @@ only: null
 tasks:
   out_of_scope:
     label: out-of-scope queries, MiniLM
+    kind: texts
     encoder: sentence-transformers/all-MiniLM-L6-v2
     data: {name: clinc}
   cifar_dinov2:
     label: CIFAR-100, DINOv2
+    kind: pictures
     encoder: facebook/dinov2-small
     data: {name: cifar10, ood_sets: [cifar100], train_limit: 2500, test_limit: 1000}
   cifar_resnet:
     label: CIFAR-100, ResNet-50
+    kind: pictures
     encoder: microsoft/resnet-50
     data: ${..cifar_dinov2.data}
   intents:
     label: held-out intents, MiniLM
+    kind: texts
     encoder: ${..out_of_scope.encoder}
     data: {name: clinc, held_out: 30}
   intents_distilbert:
     label: held-out intents, DistilBERT
+    kind: texts
     encoder: distilbert/distilbert-base-uncased
     data: ${..intents.data}
+  banking:
+    label: held-out banking intents, MiniLM
+    kind: texts
+    encoder: ${..out_of_scope.encoder}
+    data: {name: banking77, held_out: 15}
   classes_dinov2:
     label: held-out classes, DINOv2
+    kind: pictures
     encoder: ${..cifar_dinov2.encoder}
     data: {name: cifar10, held_out: 3, train_limit: 2500, test_limit: 1000}
   classes_resnet:
     label: held-out classes, ResNet-50
+    kind: pictures
     encoder: ${..cifar_resnet.encoder}
     data: ${..classes_dinov2.data}
   mnist_network:

@@ -81,7 +81,7 @@ assert not keeps_up["between"]
 #
 # That is one data set and one seed. To repeat it over seeds, with a report that judges your claim,
 # [give the module a config](../your-prior.md#by-config). [Our own study](../studies.md#other-priors-over-the-weights)
-# does so for eight changes to a ReLU network.
+# does so for eight changes to a ReLU network. There, two such blocks do find the gap, if the classes meet in it.
 #
 # ---
 #

@@ -54,11 +54,11 @@ def _result(subject: Subject, outcome: Outcome, options: AuditOptions, host: Hos
     is_served = subject.can_be_served and not needs.needs_own_model
     if options.serve_examples and not is_served:
         host.without_effect("stage.serve_examples", "this audit writes no MLflow model")
-    in_words = verdict(outcome.trials, outcome.choice, detector, needs, findings.warnings)
+    in_words = verdict(outcome.trials, outcome.choice, detector, needs, findings.warnings, splits.folds)
     return StageResult(
-        metrics=[row for trial in outcome.trials for row in trial.metrics] + findings.metrics,
+        metrics=subject.logged(outcome) + findings.metrics,
         tables=audit_tables(outcome.hyperparameters),
-        listings={ANSWER: answer(outcome.choice.trial, detector, splits.descriptions)} | findings.listings,
+        listings={ANSWER: answer(outcome.choice.trial, detector, splits)} | findings.listings,
         figures=findings.figures | audit_figures(outcome.trials, outcome.choice.trial, list(splits.ood)),
         notes=[*splits.notes, *findings.notes, *dict.fromkeys(filter(None, notes))],
         files={_DETECTOR_FILE: detector.save} | findings.files,
@@ -86,5 +86,5 @@ def run_audit(subject: Subject, configured: dict[str, Entry], options: AuditOpti
     _check_size(entries, bench)
     outcome = compare(bench, entries, subject.keeps_default, host)
     outcome.detector.calibration.require_reach(options.false_alarm_rate)
-    outcome = replace(outcome, detector=subject.kept(outcome.detector, outcome.entry, seed))
+    outcome = replace(outcome, detector=subject.kept(outcome, seed))
     return _result(subject, outcome, options, host)

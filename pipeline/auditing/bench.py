@@ -32,7 +32,7 @@ from pipeline.detection.detector import Detector
 from pipeline.detection.fitting import Examples, Training
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.table.guards import UNFAMILIAR
-from pipeline.detection.scorers.scorer import Call, FitReport, directly
+from pipeline.detection.scorers.scorer import Call, FitReport, Scorer, directly
 from pipeline.support.errors import ConvergenceWarning
 from pipeline.support.text import as_label
 
@@ -89,6 +89,10 @@ class Bench:
     def _fit(self, entry: Entry, training: Training) -> Detector:
         with self._fitting(entry, training) as call:
             return training.detector(entry.scorer, entry.predicting, call)
+
+    def fitted(self, scorer: Scorer) -> Scorer:
+        """On the training rows."""
+        return self._main.training.detector(scorer).scorer
 
     def flags_on_new(self, entry: Entry, grouping: Grouping) -> np.ndarray:
         """Of the rows that this `grouping` holds out, by a fit on the others alone."""
@@ -175,7 +179,7 @@ class Bench:
         ]
         for ood_set, contest in contests.items():
             metrics += contest.metrics(ood_set, self.options.resamples, self.cache.seed("bootstrap"))
-        metrics = [replace(row, is_detail=entry.is_detail) for row in metrics] + self._noise_over_signal(fit)
+        metrics += self._noise_over_signal(fit)
         inference = "approximate" if fit.is_approximate else entry.inference
         needs_no_suffix = inference in (EXACT, BASELINE, LAYER, entry.name)
         trial = Trial(

@@ -13,20 +13,18 @@ LOCAL = "local"
 EXACT = "exact"
 BASELINE = "baseline"
 LAYER = "layer"
+# Of the default for pictures. Each is a kind of its own.
+HALVES = ("whole", "patches")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A scorer with its labels in the tables. `predicting` is a GP that gives its predictions.
-
-    If it `is_detail`, its numbers are in the tables and not in MLflow.
-    """
+    """A scorer with its labels in the tables. `predicting` is a GP that gives its predictions."""
 
     name: str
     inference: str
     scorer: Scorer
     predicting: GPScorer | None = None
-    is_detail: bool = False
 
     @property
     def can_be_saved(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import norm
 
-from pipeline.auditing.entries import BASELINE, LAYER, VIEWS
+from pipeline.auditing.entries import BASELINE, HALVES, LAYER, VIEWS
 from pipeline.core.types import Metric, Quantity
 
 # Of in-distribution rows, and of OOD rows.
@@ -31,7 +31,7 @@ class Trial:
 
     @property
     def is_prior(self) -> bool:
-        return self.inference not in (BASELINE, VIEWS, LAYER)
+        return self.inference not in (BASELINE, VIEWS, LAYER, *HALVES)
 
     def rows(self, quantity: Quantity) -> list[Metric]:
         return [row for row in self.metrics if row.metric == quantity.name]

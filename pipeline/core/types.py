@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 RUN_FOLDER = "RUN_FOLDER"
 # A report opens with the table of this name.
 ANSWER = "answer"
+# The file of an audit's unusual inputs, which its report shows next.
+GALLERY = "gallery.json"
+# A summary's paragraph that starts so is the last before the gallery.
+HOW_TO_USE = "Use it with:"
 
 
 @dataclass

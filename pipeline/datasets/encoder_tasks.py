@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -22,6 +23,14 @@ _CLINC = Remote(
     "data_full.json",
     "30c29dc6ab78edf3b5dfa640be204cde",
 )
+_BANKING_FOLDER = (
+    "https://raw.githubusercontent.com/PolyAI-LDN/task-specific-datasets/57ec275d8078af65b7731c2a98be812d844a6d6b/"
+    "banking_data/"
+)
+_BANKING = [
+    Remote((_BANKING_FOLDER,), "train.csv", "cec64185f4197906aabce0781ef9a19b"),
+    Remote((_BANKING_FOLDER,), "test.csv", "8dcd9dc31b686c75ec1f24bf23c140cb"),
+]
 
 
 class Labelled(NamedTuple):
@@ -52,16 +61,31 @@ class EncoderTask:
     provenance: Provenance
 
 
+def _on_disk(label: str, remote: Remote, folder: Path) -> Path:
+    if not (folder / remote.name).is_file():
+        try:
+            download([remote], folder)
+        except DataUnavailableError as error:
+            raise DataUnavailableError(f"{label} is not on disk and {error}. Put {remote.name} in {folder}.") from error
+    return folder / remote.name
+
+
+def _banking(root: Path, provenance: Provenance) -> list[Labelled]:
+    """The training questions, and the test questions twice: held-out intents will take the second place."""
+    paths = [_on_disk("Banking77", remote, root / "banking77") for remote in _BANKING]
+    try:
+        splits = [pd.read_csv(path)[["text", "category"]].to_numpy(object) for path in paths]
+    except (ValueError, KeyError) as error:
+        raise InputError(f"{paths[0].parent} is damaged, or does not hold Banking77's files ({error!r})") from error
+    provenance.hashes |= {f"banking77_{path.stem}": file_hash(path) for path in paths}
+    intents = np.unique(splits[0][:, 1])
+    train, test = (Labelled(rows[:, 0], torch.from_numpy(intents.searchsorted(rows[:, 1]))) for rows in splits)
+    return [train, test, test]
+
+
 def _clinc(root: Path, provenance: Provenance) -> list[Labelled]:
     """The training queries, the test queries, and the out-of-scope ones."""
-    path = root / "clinc" / _CLINC.name
-    if not path.is_file():
-        try:
-            download([_CLINC], path.parent)
-        except DataUnavailableError as error:
-            raise DataUnavailableError(
-                f"CLINC is not on disk and {error}. Put {path.name} in {path.parent}."
-            ) from error
+    path = _on_disk("CLINC", _CLINC, root / "clinc")
     try:
         content = json.loads(path.read_bytes())
         # Each row is a query and its intent.
@@ -114,6 +138,8 @@ def encoder_task(
     folder = Path(root).expanduser()
     if name == "clinc":
         whole, test, ood = _clinc(folder, provenance)
+    elif name == "banking77":
+        whole, test, ood = _banking(folder, provenance)
     else:
         whole, test, ood = _images(name, ood_sets, folder, train_limit, test_limit, provenance)
 

@@ -1,6 +1,6 @@
 """The one detector: inputs → representation → reading → scorer → score → calibration → p-value and flag."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -28,6 +28,7 @@ from pipeline.support.warning import warn
 
 COLUMNS = ["prediction", "score", "p_value", "flag"]
 _ROWS_FOR_PENALTY = 128
+Visit = Callable[[Reading, np.ndarray], None]
 
 
 def _penalty(scorer: Scorer, features: Tensor) -> float:
@@ -48,7 +49,8 @@ class Detector:
 
     `ordinary` holds the rows to fit on then. `how_calibrated` says which rows were held out together, and `caveat` why
     the rate may not hold. If it `is_discreet`, its reasons hold nothing of the training data. As a served model it
-    is, unless it `serves_examples`. `drift_state` is what its test of drift keeps of the held-out inputs.
+    is, unless it `serves_examples`. `drift_state` is what its test of drift keeps of the held-out inputs. A `locator`
+    gives the maps of pictures, where the scorer reads no patches.
     """
 
     representation: Representation
@@ -63,6 +65,7 @@ class Detector:
     is_discreet: bool = False
     serves_examples: bool = False
     drift_state: Tensors = field(default_factory=dict)
+    locator: Scorer | None = None
 
     @property
     def doubts(self) -> list[str]:
@@ -128,10 +131,10 @@ class Detector:
             reasons[row] = reason
         return reasons
 
-    def assess(self, inputs: Any, *, with_reasons: bool = False) -> pd.DataFrame:
+    def assess(self, inputs: Any, *, with_reasons: bool = False, visit: Visit | None = None) -> pd.DataFrame:
         """Each input's prediction, score, p_value and flag; `with_reasons` adds its `reason` and first `column`.
 
-        No ordinary input is faulty, so one that is has a p-value of zero.
+        No ordinary input is faulty, so one that is has a p-value of zero. `visit` sees each part's reading and flags.
         """
         threshold = self.calibration.threshold(self.false_alarm_rate)
         predictions, scores, faults, reasons = [], [], [], []
@@ -140,6 +143,8 @@ class Detector:
             predictions.append(predicted)
             scores.append(self.calibration.scores_of(evidence))
             faults.append(evidence.is_faulty)
+            if visit:
+                visit(reading, scores[-1] > threshold)
             if with_reasons:
                 reasons += self._reasons(reading, evidence, scores[-1] > threshold)
         score = np.concatenate(scores or [np.empty(0)])

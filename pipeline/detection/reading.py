@@ -11,7 +11,9 @@ from torch.nn.functional import normalize
 
 from pipeline.core.tensors import as_inputs
 from pipeline.detection.calibration.conformal import Evidence
+from pipeline.detection.patch_store import Patches
 from pipeline.inference.latent import Latent
+from pipeline.support.errors import InputError
 
 
 class Alarms(NamedTuple):
@@ -107,7 +109,7 @@ class NetworkReading(Reading):
     """With the activations of a network's `blocks`, and its `outputs`.
 
     A classifier has `logits` of shape (inputs, classes), perhaps a linear `head` that gives them, and under a
-    posterior a belief about them, `latent`.
+    posterior a belief about them, `latent`. An encoder's pictures may have `patches`.
     """
 
     is_directional = True
@@ -117,13 +119,17 @@ class NetworkReading(Reading):
     logits: Tensor | None = None
     head: nn.Linear | None = None
     latent: Latent | None = None
+    patches: Patches | None = None
+    is_of_texts: bool = False
 
     def at(self, rows: Any) -> Self:
         """These rows, without the belief."""
         parts = {part.name: getattr(self, part.name) for part in fields(self)}
         places = np.asarray(rows)
         chosen = {name: values[places] for name, values in parts.items() if isinstance(values, Tensor | np.ndarray)}
-        return replace(self, **chosen, blocks=[block[places] for block in self.blocks], latent=None)  # type: ignore[arg-type]
+        patches = None if self.patches is None else self.patches.at(places)
+        blocks = [block[places] for block in self.blocks]
+        return replace(self, **chosen, blocks=blocks, patches=patches, latent=None)  # type: ignore[arg-type]
 
     def views(self) -> list[Tensor]:
         """The last features may have lost what tells objects apart, so the first block counts too."""
@@ -156,3 +162,10 @@ class EncoderReading(NetworkReading):
 
     def views(self) -> list[Tensor]:
         return [normalize(self.features), self.sketches]
+
+
+def patches_of(reading: Any) -> Patches:
+    patches = getattr(reading, "patches", None)
+    if patches is None:
+        raise InputError("this scorer needs the patches of pictures, from an encoder that is given by its name")
+    return patches

@@ -70,6 +70,6 @@ class EncodingCache:
     def put(self, encodings: dict[str, np.ndarray]) -> None:
         try:
             for digest, encoding in encodings.items():
-                _write(self._path(digest), np.ascontiguousarray(encoding, np.float32))
+                _write(self._path(digest), np.ascontiguousarray(encoding))
         except OSError as error:
             log.warning("The encoded inputs cannot be cached in %s: %s", self.folder, error)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from pipeline.plots.grid import RED, panel_grid, plain
+from pipeline.plots.grid import panel_grid, plain
 from pipeline.support.errors import MismatchError
 
 _LONGEST_NAME = 26
@@ -37,9 +37,7 @@ def draw_images(ax: Axes, images: Tensor) -> None:
     ax.spines[:].set_visible(False)
 
 
-def picture_rows(
-    rows: Sequence[Sequence[tuple[np.ndarray, str]]], headings: Sequence[str], *, frames_first: bool
-) -> Figure:
+def picture_rows(rows: Sequence[Sequence[tuple[np.ndarray, str]]], headings: Sequence[str]) -> Figure:
     """Each cell is a picture's pixels and its name."""
     figure, axes = panel_grid([len(row) for row in rows], (2.2, 1.5))
     cells = [cell for row in rows for cell in row]
@@ -49,5 +47,5 @@ def picture_rows(
         if len(name) > _LONGEST_NAME:
             name = f"…{name[1 - _LONGEST_NAME :]}"
         ax.set_xlabel(plain(name), fontsize="small")
-        ax.spines[:].set(visible=frames_first and index % len(headings) == 0, color=RED, linewidth=2)
+        ax.spines[:].set_visible(False)
     return figure

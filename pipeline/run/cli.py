@@ -154,6 +154,7 @@ def _score(words: list[str]) -> None:
     )
     parser.add_argument("--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may repeat")
     parser.add_argument("--explain", action="store_true", help="add the column reason, for flagged rows")
+    parser.add_argument("--maps", type=Path, metavar="FOLDER", help="write an overlay for each flagged picture")
     given = parser.parse_args(words)
     detector, reader = _detector_and_reader(given)
     from pipeline.run.score import score_file
@@ -167,6 +168,7 @@ def _score(words: list[str]) -> None:
         false_discovery_rate=given.false_discovery_rate,
         keep=given.keep,
         explain=given.explain,
+        maps=given.maps,
     )
 
 

@@ -18,6 +18,7 @@ from pipeline.core.tensors import taken
 from pipeline.detection.detector import COLUMNS, Detector
 from pipeline.detection.loading import open_detector
 from pipeline.run.input_readers import InputReader, reader_for
+from pipeline.run.map_files import MapFiles
 from pipeline.support.errors import InputError, require_fraction
 from pipeline.support.files import atomic_write
 from pipeline.support.progress import progress
@@ -116,9 +117,11 @@ def score_file(
     keep: Sequence[str] = (),
     explain: bool = False,
     reader: InputReader | None = None,
+    maps: Path | None = None,
 ) -> None:
-    """Writes one row for each row read, in order."""
+    """Writes one row for each row read, in order, and into the folder `maps` an overlay for each flagged picture."""
     reader = reader or reader_for(detector.representation)
+    map_files = None if maps is None else MapFiles(detector, maps, path, reader.files_at(path))
     if false_discovery_rate is not None:
         rate = _level_for_discoveries(detector, reader, path, false_discovery_rate)
         promise = f"a false-discovery rate of {false_discovery_rate:g}"
@@ -137,7 +140,8 @@ def score_file(
     rows = flagged = 0
     with csv_target(reader, path, out) as target, plain_warnings():
         for inputs, copied in progress(reader.chunks(path, keep, tell), "chunks"):
-            assessed = detector.assess(inputs, with_reasons=explain)[columns].set_axis(copied.index)
+            visit = map_files.writer(inputs) if map_files else None
+            assessed = detector.assess(inputs, with_reasons=explain, visit=visit)[columns].set_axis(copied.index)
             write_csv(pd.concat([copied, assessed], axis=1), target, header=rows == 0)
             flags = assessed["flag"].to_numpy()
             causes.add(detector, inputs, flags)
@@ -147,4 +151,6 @@ def score_file(
             write_csv(pd.DataFrame(columns=[*keep, *columns]), target)
     approximate = " The GP is approximate, on inducing points." if detector.scorer.report().is_approximate else ""
     tell(f"Flagged {flagged:,} of {rows:,} rows at {promise}.{approximate}")
+    if map_files:
+        tell(f"Wrote {map_files.count:,} overlay(s) to {maps}.")
     causes.warn(rows)

@@ -36,8 +36,12 @@ def test_a_folder_of_pictures_becomes_a_report_and_a_detector_that_is_scored_and
     result = bo.load_run("run")
     assert {"blur", "noise", "darkness"} < set(result.metrics["ood_set"])
     assert {"views", "nearest_cosine", "relative_mahalanobis", "layer_1", "rbf"} < set(result.metrics["model"])
-    assert {"unusual_inputs", "layers"} < set(result.figures)
-    assert "red/broken.jpg" in Path("run/report.html").read_text()
+    assert "layers" in result.figures
+    page = Path("run/report.html").read_text()
+    assert "red/broken.jpg" in page
+    order = ["What the saved detector flags", "to a separate fit without it", "--maps FOLDER", "red/$stray$/000.png"]
+    order += ["where it is unusual", "Nearest ordinary input", "Check it first", "Does Bayesian uncertainty work"]
+    assert sorted(order, key=page.index) == order
     assert pd.read_csv("run/unusual_inputs.csv")["input"][0] == "red/$stray$/000.png"
 
     encoders.picture_folder(Path("new"), 20, 1, {"blue": (30, 30, 220), "red": encoders.COLOURS["red"]})
@@ -134,6 +138,6 @@ def test_the_benchmark_gives_every_scorer_on_an_encoder_and_on_a_trained_network
     words += ["stage.tasks.intents.data.held_out=1", "dataset.sizes={train:150,validation:30,test:60}"]
     words += ["stage.tasks.mnist_network.data.ood_sets=[fashion_mnist]"]
     table = run("experiment=encoders", "budget=smoke", "repeats=1", *words).tables["encoders"].set_index("model")
-    assert len(table) == 15
+    assert len(table) == 16
     assert (table.loc[["views", "nearest_cosine", "vim"], ["auroc_out_of_scope", "auroc_intents"]] > 0.9).all(axis=None)
     np.testing.assert_allclose(table["auroc_fresh"], table[["auroc_intents", "auroc_mnist_network"]].mean(axis=1))

@@ -53,11 +53,12 @@ def _draw(ax: Axes, trial: Trial, sets: list[str]) -> None:
         mark_unconverged(ax)
 
 
-def _saved_detector(trial: Trial) -> Picture:
+def _saved_detector(trial: Trial, sets: list[str]) -> Picture:
     figure, axes = panel_grid(wrapped(len(trial.scores), 3), (3.2 if len(trial.scores) > 1 else 5, 2.0))
     for ax, ood_set in zip(axes, trial.scores, strict=True):
         _draw(ax, trial, [ood_set])
-    set_titles(axes, [f"{row.ood_set}: {row.value:.0%} flagged" for row in trial.rows(FLAGGED)])
+    whose = {row: "" if row.ood_set in sets else ", by a fit without it" for row in trial.rows(FLAGGED)}
+    set_titles(axes, [f"{row.ood_set}: {row.value:.0%} flagged{words}" for row, words in whose.items()])
     shared_legend(figure)
     return Picture(figure, f"The saved detector, {trial.name}, on each OOD set. {_READING}")
 
@@ -83,7 +84,7 @@ def audit_figures(trials: list[Trial], saved: Trial, sets: list[str]) -> dict[st
     """The histograms of all methods show these OOD `sets`, which share their in-distribution rows."""
     drawn = _drawn(trials, saved)
     return {
-        "saved_detector": _saved_detector(saved),
+        "saved_detector": _saved_detector(saved, sets),
         "roc_curves": _roc_curves(drawn),
         "score_histograms": _score_histograms(drawn, sets),
     }

@@ -6,16 +6,28 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import ImageOps
 
-from pipeline.auditing.report.unusual_inputs import are_pictures, gallery
-from pipeline.core.types import Listing, StageResult
+from pipeline.core.types import Listing, Picture, StageResult
 from pipeline.detection.calibration.grouping import Grouping
+from pipeline.inputs.pictures.picture import Picture as UsersPicture
+from pipeline.plots.thumbnails import picture_rows
 from pipeline.support.text import write_csv
 
 FILE = "near_duplicates.csv"
 _SHOWN = 4
+_THUMBNAIL = 192, 192
 _HEADINGS = ["first", "second", "third", "fourth"]
 _CAPTION = f"Some sets of near-duplicates, one in each row. {FILE} lists them all."
+
+
+def are_pictures(items: Sequence[Any]) -> bool:
+    return bool(items) and isinstance(items[0], UsersPicture)
+
+
+def _figure(rows: list[list[Any]]) -> Picture:
+    cells = [[(np.asarray(ImageOps.contain(item.content(), _THUMBNAIL)), item.name) for item in row] for row in rows]
+    return Picture(picture_rows(cells, _HEADINGS[: len(rows[0])]), _CAPTION)
 
 
 def near_duplicates(grouping: Grouping, names: Sequence[Any], items: Sequence[Any] = ()) -> StageResult:
@@ -34,7 +46,7 @@ def near_duplicates(grouping: Grouping, names: Sequence[Any], items: Sequence[An
     if are_pictures(items):
         width = min(len(_HEADINGS), *map(len, shown))
         pictures = [[items[row] for row in members[:width]] for members in shown]
-        result.figures["near_duplicates"] = gallery(pictures, _HEADINGS[:width], _CAPTION, frames_first=False)
+        result.figures["near_duplicates"] = _figure(pictures)
     else:
         # A set of two has an empty third cell.
         cells = [[len(members), *(str(names[row]) for row in members[:3]), ""][:4] for members in shown]

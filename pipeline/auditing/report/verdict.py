@@ -1,12 +1,15 @@
 """The audit's answer, in plain words."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 from pipeline.analysis.quantities import AUROC, FALSE_ALARM_RATE, FLAGGED
 from pipeline.auditing.choice import Choice
 from pipeline.auditing.entries import BASELINE, LAYER, LOCAL, VIEWS
+from pipeline.auditing.splits import Splits
 from pipeline.auditing.trial import Trial
-from pipeline.core.types import RUN_FOLDER, Listing, Metric
+from pipeline.core.types import HOW_TO_USE, RUN_FOLDER, Listing, Metric
 from pipeline.detection.detector import Detector
 from pipeline.detection.stored.settings import Packer
 
@@ -20,6 +23,8 @@ _MEANINGS = {
 }
 _HOW = {
     VIEWS: "it lies far from the most similar ordinary inputs, measured in several ways",
+    "whole": "as a whole, it lies far from the most similar ordinary pictures",
+    "patches": "some patch of it is unlike all patches of the ordinary pictures",
     LOCAL: "it lies far from the most similar ordinary inputs",
     LAYER: "one layer of the network sees it as unlike the ordinary inputs",
     BASELINE: "a standard method finds it unusual",
@@ -55,14 +60,18 @@ def _false_alarms_in_words(ordinary: Metric, detector: Detector) -> str:
     return f"false alarms: in line with {asked}"
 
 
-def answer(trial: Trial, detector: Detector, descriptions: dict[str, str]) -> Listing:
+def answer(trial: Trial, detector: Detector, splits: Splits) -> Listing:
     """What the saved detector does, for a reader who knows none of the methods."""
     (ordinary,) = trial.rows(FALSE_ALARM_RATE)
     kinds = {"ordinary": (ordinary, _false_alarms_in_words(ordinary, detector))}
     for row in trial.rows(FLAGGED):
-        change = descriptions.get(row.ood_set)
-        name = f"altered by us ({row.ood_set}): {change}" if change else f"unusual: {row.ood_set}"
-        kinds[name] = row, _meaning(row)
+        change = splits.descriptions.get(row.ood_set)
+        if row.ood_set in splits.folds:
+            kinds[f"of {row.ood_set}, to a separate fit without it"] = row, _meaning(row).replace("it", "that fit", 1)
+        elif change:
+            kinds[f"altered by us ({row.ood_set}): {change}"] = row, _meaning(row)
+        else:
+            kinds[f"unusual: {row.ood_set}"] = row, _meaning(row)
     cells = [
         (name, f"{100 * row.value:.0f} ({100 * (row.low or 0):.0f} to {100 * (row.high or 0):.0f})", words)
         for name, (row, words) in kinds.items()
@@ -71,17 +80,19 @@ def answer(trial: Trial, detector: Detector, descriptions: dict[str, str]) -> Li
         "What the saved detector flags, among inputs that had no part in building it. "
         "In parentheses is the likely range, a 95% interval."
     )
+    if splits.folds:
+        caption += " The rows for classes are not its own, as it knows them all: they tell how a new class would fare."
     if detector.caveat:
         caption = f"The held-out inputs are too few to hold the false-alarm rate. {caption}"
     return Listing(caption, pd.DataFrame(cells, columns=["Of 100 inputs that are", "it flags", "which means"]))
 
 
-def _saved(choice: Choice) -> str:
+def _saved(choice: Choice, folds: Collection[str]) -> str:
     trial = choice.trial
     how = _HOW.get(trial.inference, "a Bayesian model is uncertain about it")
     text = f"The saved detector flags an input if {how}. The tables call it {trial.name}."
     text += f" It was chosen because {choice.reason}."
-    missed = [row.ood_set for row in trial.rows(FLAGGED) if row.value < _POOR_SHARE]
+    missed = [row.ood_set for row in trial.rows(FLAGGED) if row.value < _POOR_SHARE and row.ood_set not in folds]
     if missed:
         return f"{text} Expect it to miss most inputs like those of {', '.join(missed)}."
     return text
@@ -109,12 +120,16 @@ def _priors(trials: list[Trial], has_guards: bool) -> str:
     return " ".join(sentences)
 
 
-def verdict(trials: list[Trial], choice: Choice, detector: Detector, needs: Packer, warnings: list[str]) -> str:
+def verdict(
+    trials: list[Trial], choice: Choice, detector: Detector, needs: Packer, warnings: list[str], folds: Collection[str]
+) -> str:
     """A paragraph each on `warnings` about the rate, the saved detector, its threshold, its command and priors."""
     options = "".join(f" --import {name}" for name in dict.fromkeys(needs.own_modules))
+    if (detector.locator or detector.scorer).has_patches:
+        options += " --maps FOLDER"
     if needs.needs_own_model:
         options += " --model MODULE.FUNCTION"
     doubts = [f"Warning: {text}" for text in (*detector.doubts, *warnings) if text]
-    command = f"Use it with: bayes-ood score {RUN_FOLDER} FILE --explain{options}"
+    command = f"{HOW_TO_USE} bayes-ood score {RUN_FOLDER} FILE --explain{options}"
     priors = _priors(trials, detector.calibration.has_guards)
-    return "\n\n".join(filter(None, [*doubts, _saved(choice), detector.how_calibrated, command, priors]))
+    return "\n\n".join(filter(None, [*doubts, _saved(choice, folds), detector.how_calibrated, command, priors]))

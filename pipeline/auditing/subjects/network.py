@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.analysis.quantities import AUROC, FALSE_ALARM_RATE, FLAGGED
 from pipeline.auditing.bench import Bench
 from pipeline.auditing.comparison import Outcome
-from pipeline.auditing.entries import BASELINE, LAYER, VIEWS, Entry
+from pipeline.auditing.entries import BASELINE, HALVES, LAYER, VIEWS, Entry
 from pipeline.auditing.network_data import NetworkData
 from pipeline.auditing.options import Host
 from pipeline.auditing.report.figures import auroc_by_layer
@@ -22,6 +23,7 @@ from pipeline.auditing.report.near_duplicates import near_duplicates
 from pipeline.auditing.report.unusual_inputs import unusual_inputs
 from pipeline.auditing.splits import PARTS, Shifted
 from pipeline.auditing.subjects.subject import Subject
+from pipeline.core.types import Metric
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.detector import Detector
 from pipeline.detection.estimators.network_examples import (
@@ -45,6 +47,8 @@ from pipeline.support.text import as_label, find_names, listed
 
 # Each is encoded once for each shift, in the selection and again in the report.
 _MOST_SHIFTED = 100
+_PATCHES = "patches"
+_HEADLINE = (AUROC, FLAGGED, FALSE_ALARM_RATE)
 _NO_CLASS = "(no class)"
 
 
@@ -77,7 +81,7 @@ class NetworkSubject(Subject):
         given = self.given
         pretrained = Pretrained.named(given.network, given.kind, given.layers, given.column, given.task)
         pretrained.tapped.network.to(self._host.device)
-        return pretrained.cached_in(self._host.cache.folder)
+        return pretrained.with_patches().cached_in(self._host.cache.folder)
 
     def _ordinary(self) -> tuple[AlreadyRead, ForEachInput]:
         """Each has a class, which may be the empty text."""
@@ -146,8 +150,10 @@ class NetworkSubject(Subject):
         scorers = {name: make() for name, make in network_scorers().items()}
         if self.data.y is None:
             del scorers["relative_mahalanobis"]
+        if self.representation.reading.patches is None:
+            del scorers["whole"], scorers[_PATCHES]
         usable = {name: scorer for name, scorer in scorers.items() if scorer.needs not in unavailable}
-        return {name: Entry(name, BASELINE, scorer, is_detail=True) for name, scorer in usable.items()}
+        return {name: Entry(name, name if name in HALVES else BASELINE, scorer) for name, scorer in usable.items()}
 
     def entries(self, configured: dict[str, Entry]) -> dict[str, Entry]:
         """The priors and the configured scorers get the last features. A network's own scorers and layers join them."""
@@ -158,7 +164,7 @@ class NetworkSubject(Subject):
             entries.setdefault(name, entry)
         for block in range(len(self.representation.network.taps)):
             name = f"layer_{block + 1}"
-            entries[name] = Entry(name, LAYER, views.on_block(block), is_detail=True)
+            entries[name] = Entry(name, LAYER, views.on_block(block))
         return entries
 
     def shifted(self, rows: dict[str, np.ndarray], random: np.random.Generator) -> Shifted:
@@ -174,7 +180,19 @@ class NetworkSubject(Subject):
                 made[part] = {name: self._added(known, items) for name, items in sets.items()}
         return Shifted.of_parts(made, self._encoder.kind.shift_words)
 
-    def kept(self, detector: Detector, entry: Entry, seed: int) -> Detector:
+    def logged(self, outcome: Outcome) -> list[Metric]:
+        """MLflow gets the headline numbers of the saved detector. Its pages stall on those of all methods."""
+        rows = []
+        for trial in outcome.trials:
+            is_saved = trial is outcome.choice.trial
+            rows += [replace(row, is_detail=not (is_saved and row.measures(*_HEADLINE))) for row in trial.metrics]
+        return rows
+
+    def kept(self, outcome: Outcome, seed: int) -> Detector:
+        """Whichever scorer flags, a detector of pictures gives maps."""
+        detector, entry = outcome.detector, outcome.entry
+        if self.representation.reading.patches is not None and not detector.scorer.has_patches:
+            detector = replace(detector, locator=outcome.bench.fitted(network_scorers()[_PATCHES]()))
         options = {"scorer": VIEWS if entry.name == VIEWS else entry.scorer, "layers": self.given.layers, "seed": seed}
         network = detector.representation.network  # type: ignore[attr-defined]
         return replace(detector, representation=network, options=options | {"task": self.given.task})
@@ -192,7 +210,7 @@ class NetworkSubject(Subject):
                 "inputs may behave otherwise: pass some as ood."
             )
         findings.notes.append(f"The layers are, in order: {'; '.join(map(str, known.network.taps))}.")
-        findings.add(unusual_inputs(examples))
+        findings.add(unusual_inputs(outcome, list(self.data.ood)))
         findings.add(near_duplicates(examples.grouping, known.names_at(examples.x), known.items_at(examples.x)))
         findings.figures["layers"] = auroc_by_layer(outcome.trials)
         return findings

@@ -12,6 +12,7 @@ from pipeline.auditing.readings import FOLD_ROWS
 from pipeline.auditing.report.findings import Findings
 from pipeline.auditing.report.near_duplicates import near_duplicates
 from pipeline.auditing.splits import Shifted
+from pipeline.core.types import Metric
 from pipeline.detection.calibration.grouping import Grouping
 from pipeline.detection.dependence.among_inputs import dependence_among
 from pipeline.detection.dependence.near_duplicates import near_duplicate_sets
@@ -75,9 +76,13 @@ class Subject:
         """OOD sets that are made from the held-out `rows`."""
         return Shifted({}, {})
 
-    def kept(self, detector: Detector, entry: Entry, seed: int) -> Detector:
-        """The chosen `detector` as it is saved."""
-        return replace(detector, options={"seed": seed, "calibration_share": 0.25})
+    def logged(self, outcome: Outcome) -> list[Metric]:
+        """The numbers of all methods. Those that are details stay out of MLflow."""
+        return [row for trial in outcome.trials for row in trial.metrics]
+
+    def kept(self, outcome: Outcome, seed: int) -> Detector:
+        """The chosen detector as it is saved."""
+        return replace(outcome.detector, options={"seed": seed, "calibration_share": 0.25})
 
     def findings(self, outcome: Outcome) -> Findings:
         findings = Findings()

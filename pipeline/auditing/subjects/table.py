@@ -8,7 +8,6 @@ import pandas as pd
 
 from pipeline.auditing.bench import REVERSE_ROWS, Bench
 from pipeline.auditing.comparison import Outcome
-from pipeline.auditing.entries import Entry
 from pipeline.auditing.report.findings import Findings
 from pipeline.auditing.report.near_duplicates import near_duplicates
 from pipeline.auditing.report.rate_check import check_rate
@@ -72,8 +71,8 @@ class TableSubject(Subject):
         made = {part: shifts.of(self.data.x.iloc[rows[part][:_MOST_SHIFTED_ROWS]]) for part in PARTS}
         return Shifted.of_parts(made, DESCRIPTIONS)
 
-    def kept(self, detector: Detector, entry: Entry, seed: int) -> Detector:
-        return replace(super().kept(detector, entry, seed), ordinary=self._ordinary)
+    def kept(self, outcome: Outcome, seed: int) -> Detector:
+        return replace(super().kept(outcome, seed), ordinary=self._ordinary)
 
     def findings(self, outcome: Outcome) -> Findings:
         bench = outcome.bench

@@ -14,6 +14,7 @@ from pipeline.analysis.drift import Drift
 from pipeline.core.tensors import usable_device
 from pipeline.detection.estimators.network_examples import ForEachInput
 from pipeline.detection.estimators.network_fitting import Fitting
+from pipeline.detection.locating import where_unusual
 from pipeline.detection.representations.pretrained import Pretrained
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.presets import has_neighbours, network_scorer, with_neighbours
@@ -43,8 +44,9 @@ class NetworkDetector:
     network : torch.nn.Module, str or Path
         A module is referred to, and left as it is. Otherwise a name on the Hugging Face hub, or a model's folder.
     scorer : str, Scorer or scikit-learn outlier detector
-        The default joins views of the blocks, and of the logits or the classes. The other names are feature_gp,
-        nearest_cosine, knn, block_knn, mahalanobis, normalised_mahalanobis, relative_mahalanobis and sngp; and for a
+        The default joins views of the blocks, of the logits or the classes, and of a picture's patches. Its two halves
+        are whole and patches. The other names are feature_gp, nearest_cosine, knn,
+        block_knn, mahalanobis, normalised_mahalanobis, relative_mahalanobis and sngp; and for a
         classifier energy, confidence, vim, laplace and rgpr.
     layers : "auto" or list of str
         The modules whose outputs are read. By default, scorers of blocks read each block, and others the last features.
@@ -142,7 +144,7 @@ class NetworkDetector:
         pretrained = Pretrained.named(located, kind, fitting.layers_to_read, self.column, self.task)
         _warn_if_idle("with a model's folder", revision=located.is_folder and self.revision is not None)
         pretrained.tapped.network.to(usable_device(self.device))
-        return pretrained
+        return pretrained.with_patches() if fitting.scorer.reads_patches else pretrained
 
     def fit(
         self,
@@ -249,6 +251,15 @@ class NetworkDetector:
     def explain(self, x: Any) -> pd.Series:
         """For each flagged input of `x`, the nearest training inputs: by path, by text, or by their place."""
         return self.assess(x, with_reasons=True)["reason"].astype(str)
+
+    def locate(self, x: Any) -> list[Any]:
+        """Where each picture or text of `x` is unusual, in the order of `assess`. It needs an encoder by its name.
+
+        A picture gets an array of its own height and width, which rises with outlyingness: the peaks of one ordinary
+        picture in twenty reach 1. A text gets a list of its passages, each a pair of its `text` and its `score`.
+        For an input that cannot be read, either is empty.
+        """
+        return where_unusual(self._fitted(), x)
 
     def drift(self, x: Any) -> Drift:
         """Test whether the batch `x` is like the calibration inputs: `p_value`, and `columns` for each feature."""

@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from pipeline.core.storage import Tensors, from_json_tensor, json_tensor, prefixed, section
-from pipeline.detection.reading import EncoderReading, NetworkReading, Windows
+from pipeline.detection.patch_store import Patches, Shelf
+from pipeline.detection.reading import EncoderReading, NetworkReading, Windows, patches_of
 from pipeline.detection.reasons import NearestByCosine
 from pipeline.detection.representations.network import Activations, Layers
 from pipeline.encoders.cache import EncodingCache
@@ -22,7 +23,11 @@ from pipeline.encoders.hub import EncoderLocation, locate
 from pipeline.encoders.loading import load_encoder
 from pipeline.inputs.handed_items import KINDS, given_items
 from pipeline.inputs.item import Item, ItemColumns
+from pipeline.inputs.pictures.picture import Picture
 from pipeline.networks.activations import TappedNetwork
+from pipeline.networks.arguments import Inputs
+from pipeline.networks.hooks import Tap
+from pipeline.networks.patches import as_grid, joined_grids, patch_taps
 from pipeline.networks.tasks import CLASSIFICATION, FEATURES, MULTILABEL, declared_task
 from pipeline.networks.weights import are_alike
 from pipeline.support.errors import InputError
@@ -63,7 +68,8 @@ def _as_encoded(reading: NetworkReading, faults: np.ndarray, sketches: Tensor, l
 class Pretrained(Activations):
     """An input that cannot be read keeps its row, with a fault and with zeros for its numbers.
 
-    `column` holds the texts of a table. With a `cache` folder, no input is encoded twice.
+    `column` holds the texts of a table. With a `cache` folder, no input is encoded twice. A picture's patches are
+    read at the `patch_taps`, in the same pass.
     """
 
     stable_name = "pretrained"
@@ -73,6 +79,7 @@ class Pretrained(Activations):
     layers: Layers = "auto"
     column: str | None = None
     cache: Path | None = None
+    patch_taps: Sequence[Tap] = ()
 
     @classmethod
     def named(
@@ -95,6 +102,12 @@ class Pretrained(Activations):
         pretrained = cls.of(tapped, layers, example, task=task, encoder=encoder, column=column)
         return replace(pretrained, layers=layers).with_state({})
 
+    def with_patches(self) -> Self:
+        """If it takes pictures, and its blocks have places."""
+        if self.encoder.kind != Picture.kind:
+            return self
+        return replace(self, patch_taps=patch_taps(self.tapped, self.encoder.example_batch())).with_state(self.state)
+
     def cached_in(self, folder: Path) -> Self:
         return replace(self, cache=folder / "encodings").with_state(self.state)
 
@@ -102,14 +115,21 @@ class Pretrained(Activations):
         """Prepared for inputs like these."""
         return replace(self, encoder=self.encoder.suited_to(training)).with_state(self.state)
 
-    @cached_property
-    def _encodings(self) -> EncodingCache | None:
+    def _cache_of(self, taps: Any) -> EncodingCache | None:
         if self.cache is None:
             return None
         encoder = self.encoder
         libraries = [version("transformers"), version("pillow")]
-        reader = [encoder.located.revision, encoder.kind, encoder.preparation, self.taps, libraries, _READING_VERSION]
+        reader = [encoder.located.revision, encoder.kind, encoder.preparation, taps, libraries, _READING_VERSION]
         return EncodingCache(self.cache, repr(reader))
+
+    @cached_property
+    def _encodings(self) -> EncodingCache | None:
+        return self._cache_of(self.taps)
+
+    @cached_property
+    def _cached_patches(self) -> EncodingCache | None:
+        return self._cache_of({"patches": self.patch_taps}) if self.patch_taps else None
 
     @property
     def kind(self) -> type[Item]:
@@ -126,16 +146,38 @@ class Pretrained(Activations):
         """Of the parts of an encoded window: its blocks, its outputs, and its input's sketch and length."""
         return [*(part.shape[1] for part in self._probed), SKETCH_SIZE, 1]
 
-    def _encoded(self, inputs: Sequence[Prepared]) -> list[np.ndarray]:
-        """For each input, a row for each of its windows."""
+    def reading_of(self, blocks: Sequence[Tensor], outputs: Tensor, latent: Any = None) -> NetworkReading:
+        return replace(super().reading_of(blocks, outputs, latent), is_of_texts=self.kind is not Picture)
+
+    def _read_with_patches(self, batch: Inputs) -> tuple[NetworkReading, Sequence[np.ndarray]]:
+        grids = []
+
+        def keep(tap: Tap, activations: Tensor) -> None:
+            grid = as_grid(self.tapped, tap, activations, batch)
+            if grid is None:
+                raise InputError(f"the encoder's {tap} has no grid of patches for these pictures; use scorer=whole")
+            grids.append(grid.to("cpu", copy=True).float())
+
+        reading = self.read_batch(batch, self.patch_taps, keep)
+        return reading, list(joined_grids(grids).numpy()) if grids else []
+
+    @cached_property
+    def _blank_patches(self) -> np.ndarray:
+        """For a picture that cannot be read."""
+        return np.zeros_like(self._read_with_patches(self.encoder.example_batch())[1][0][:1, :1])
+
+    def _encoded(self, inputs: Sequence[Prepared]) -> tuple[list[np.ndarray], dict[int, np.ndarray]]:
+        """For each input, a row for each of its windows. Then any patches, by the input's place."""
+        patches: dict[int, np.ndarray] = {}
         counts = [len(prepared.windows) for prepared in inputs]
         rows = np.empty((sum(counts), sum(self._widths)), np.float32)
         for places, batch in self.encoder.batches([window for prepared in inputs for window in prepared.windows]):
-            reading = self.read_batch(batch)
+            reading, grids = self._read_with_patches(batch)
+            patches |= dict(zip(places.tolist(), grids, strict=False))
             rows[places, : -SKETCH_SIZE - 1] = torch.cat([*reading.blocks, reading.outputs], 1).numpy()
         of_whole_inputs = [np.r_[prepared.sketch, prepared.length] for prepared in inputs]
         rows[:, -SKETCH_SIZE - 1 :] = np.repeat(of_whole_inputs, counts, 0)
-        return np.split(rows, np.cumsum(counts)[:-1])
+        return np.split(rows, np.cumsum(counts)[:-1]), patches
 
     def _reading_of_rows(self, encoded: Sequence[np.ndarray], faults: np.ndarray) -> EncoderReading:
         """An input of several windows has their mean."""
@@ -155,11 +197,13 @@ class Pretrained(Activations):
         cache = self._encodings
         digests = [item.digest() for item in items] if cache else []
         cached = cache.get(digests) if cache else {}
+        cached_patches = self._cached_patches.get(digests) if self._cached_patches else {}
+        patches = {place: cached_patches[digest] for place, digest in enumerate(digests) if digest in cached_patches}
         encoded = [np.zeros((1, width), np.float32)] * len(items)
         faults = np.full(len(items), "", object)
         prepared: dict[int, Prepared] = {}
         for place, item in enumerate(items):
-            if cache and digests[place] in cached:
+            if cache and digests[place] in cached and (place in patches or not self.patch_taps):
                 encoded[place] = cached[digests[place]].reshape(-1, width)
                 continue
             try:
@@ -167,12 +211,22 @@ class Pretrained(Activations):
             except InputError as error:
                 faults[place] = f"{item.name} {error}"
         if prepared:
-            for place, rows in zip(prepared, self._encoded(list(prepared.values())), strict=True):
+            places = list(prepared)
+            all_rows, grids = self._encoded(list(prepared.values()))
+            for place, rows in zip(places, all_rows, strict=True):
                 encoded[place] = rows
+            patches |= {places[index]: grid for index, grid in grids.items()}
             if cache:
                 cache.put({digests[place]: encoded[place] for place in prepared})
+            if self._cached_patches:
+                self._cached_patches.put({digests[place]: patches[place] for place in prepared})
+        reading = self._reading_of_rows(encoded, faults)
+        if self.patch_taps:
+            reading.patches = Patches(
+                [self._blank_patches if fault else patches[place] for place, fault in enumerate(faults)]
+            )
         cut = [items[place].name for place in prepared if prepared[place].was_cut]
-        return self._reading_of_rows(encoded, faults), cut
+        return reading, cut
 
     def given(self, inputs: Any, groups: str | None = None, time: str | None = None) -> Iterable[Item]:
         return given_items(self.kind, inputs, ItemColumns(self.column, groups=groups, time=time), warn)
@@ -203,13 +257,18 @@ class Pretrained(Activations):
         # The parts, their union, and a training set.
         size = 3 * 8 * sum(self._widths) * sum(item.bulk for item in items)
         require_memory(size, f"reading {len(items):,} {self.kind.plural}", "Use fewer of them.")
-        return self.joined(list(self.readings(items)))
+        if not self.patch_taps:
+            return self.joined(list(self.readings(items)))
+        shelf = Shelf()
+        return self.joined([replace(part, patches=patches_of(part).put_on(shelf)) for part in self.readings(items)])
 
     def joined(self, parts: Sequence[EncoderReading]) -> EncoderReading:
         faults = np.concatenate([part.faults for part in parts])
         sketches = torch.cat([part.sketches for part in parts])
         lengths = torch.cat([part.lengths for part in parts])
         reading = _as_encoded(super().joined(parts), faults, sketches, lengths)
+        if self.patch_taps:
+            reading.patches = Patches.joined(list(map(patches_of, parts)))
         if any(part.windows for part in parts):
             windows, counts = zip(*(part.by_window() for part in parts), strict=True)
             reading.windows = Windows(super().joined(windows), np.concatenate(counts))
@@ -258,6 +317,7 @@ class Pretrained(Activations):
             "column": self.column,
             "task": self.task,
             "preparation": asdict(self.encoder.preparation),
+            "patch_taps": list(map(list, self.patch_taps)),
         }
 
     def saved_state(self) -> Tensors:
@@ -276,6 +336,7 @@ class Pretrained(Activations):
                 f"the encoder {located.name} gives other features than the one that this detector was fitted with, "
                 f"of revision {settings['revision']}. Name a folder that holds that one, or fit the detector again"
             )
+        loaded.patch_taps = [Tap(*tap) for tap in settings.get("patch_taps", ())]
         return loaded.with_state(section("own", state))
 
     @classmethod

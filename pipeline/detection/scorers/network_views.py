@@ -1,20 +1,24 @@
 """The default for networks: an input is scored in several views, since the best one differs from task to task."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import torch
+from scipy.special import logit
 from sklearn.metrics import adjusted_rand_score, cohen_kappa_score
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from pipeline.core.storage import Tensors, prefixed, section
 from pipeline.core.tensors import random_rows
-from pipeline.detection.reading import NetworkReading
+from pipeline.detection.reading import NetworkReading, patches_of
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
 from pipeline.detection.scorers.mahalanobis import RelativeMahalanobis
 from pipeline.detection.scorers.on_blocks import OnBlocks
 from pipeline.detection.scorers.on_logits import CentredEnergy
+from pipeline.detection.scorers.patches import PatchGP
 from pipeline.detection.scorers.random_features import RandomFeatureGP
 from pipeline.detection.scorers.scorer import Needs, Scorer
 from pipeline.detection.scorers.tails import surprise, tail_of
@@ -25,6 +29,14 @@ _MOST_HELD_OUT = 500
 # Agreements beyond chance, from 0 to 1: of a head that was trained on the classes, and of classes that can be learnt.
 _TRAINED_HEAD_AGREEMENT = 0.5
 _LEARNABLE_AGREEMENT = 0.3
+_NEIGHBOURS_OF_TEXTS = 4
+_PATCHES = "patches"
+_LABELS = {"both": "views of a network", "whole": "views of the whole input", _PATCHES: "GP on patches"}
+# The patches' weights among varied pictures and among alike ones, and the cosines that count as such.
+_WEIGHTS = (0.01, 0.8)
+_LIKENESSES = (0.75, 0.875)
+_MOST_COMPARED = 2000
+_MAP_QUANTILE = 0.95
 
 
 def _needs_class_views(reading: NetworkReading, y: Tensor | None, held_out: Tensor, rest: Tensor) -> bool:
@@ -55,6 +67,17 @@ def _rounded_scores(scorer: Scorer, reading: NetworkReading) -> Tensor:
     return scorer.score(scorer.takes(reading)).float().double()
 
 
+def _of_whole(surprises: dict[str, Tensor]) -> Tensor:
+    return torch.stack([values for view, values in surprises.items() if view != _PATCHES]).mean(0)
+
+
+def _weight_of_patches(reading: NetworkReading, held_out: Tensor, rest: Tensor) -> Tensor:
+    """Among varied pictures, most hold some patch that no other does. So it rises with the nearest one's cosine."""
+    directions = normalize(reading.features)
+    likeness = (directions[held_out] @ directions[rest[:_MOST_COMPARED]].T).amax(1).median()
+    return torch.tensor(np.interp(float(likeness), _LIKENESSES, logit(_WEIGHTS))).sigmoid()
+
+
 @dataclass
 class NetworkViews(Scorer):
     """The mean of log(1/p) over some views, where p is the share of held-out training inputs that score as high.
@@ -62,17 +85,29 @@ class NetworkViews(Scorer):
     The `inner` scorer sees all blocks, whitened, and then the direction of the last features. The third view, for a
     classifier alone, is the mean logit less log Σ exp(logits). If the inputs have classes that the network has no
     head for, two views that are fitted to those take its place: a random-feature GP, and relative Mahalanobis.
+    Texts that have neither get one view: their last features, among a few neighbours.
+
+    That mean is of the whole input. With a picture's patches, the score is log((1 − w)/p_whole + w/p_patches), where
+    w grows with how alike the training pictures are. `parts` may ask for "whole" or "patches" alone.
 
     A twin is `given` the tails, and has the views of those.
     """
 
     stable_name = "network_views"
-    label = "views of a network"
     needs = Needs.BLOCKS
-    network_presets = {"views": {}}
+    network_presets = {"views": {}, "whole": {"parts": "whole"}, "patches": {"parts": "patches"}}
 
     inner: Scorer = field(default_factory=lambda: LocalGPScorer(noise_variance=0.1, reach=1.0))
     given: Tensors | None = field(default=None, repr=False)
+    parts: str = "both"
+
+    @property
+    def label(self) -> str:  # type: ignore[override]
+        return _LABELS[self.parts]
+
+    @property
+    def reads_patches(self) -> bool:  # type: ignore[override]
+        return self.parts != "whole"
 
     def takes(self, reading: NetworkReading) -> NetworkReading:
         return reading
@@ -82,13 +117,30 @@ class NetworkViews(Scorer):
         return OnBlocks(self.inner, Needs.BLOCKS, block=place)
 
     def _views(self) -> dict[str, Scorer]:
+        has_usual_neighbours = getattr(self.inner, "neighbours", None) == LocalGPScorer.neighbours
+        for_texts = replace(self.inner, neighbours=_NEIGHBOURS_OF_TEXTS) if has_usual_neighbours else self.inner  # type: ignore[type-var]
+        lengthscale = (self.given or {}).get("patches/lengthscale")
         return {
             "blocks": OnBlocks(Whitened(self.inner), Needs.BLOCKS, lengths=True),
             "last": self.on_block(-1),
+            "text": OnBlocks(for_texts, Needs.BLOCKS, block=-1),
             "logits": CentredEnergy(),
             "class_head": RandomFeatureGP(),
             "class_means": RelativeMahalanobis(),
+            _PATCHES: PatchGP(None if lengthscale is None else float(lengthscale)),
         }
+
+    def _names(self, reading: NetworkReading, has_classes: bool) -> list[str]:
+        """Of the views that suit this reading."""
+        if self.parts == _PATCHES:
+            return [_PATCHES]
+        if has_classes:
+            whole = ["blocks", "last", "class_head", "class_means"]
+        elif reading.logits is not None:
+            whole = ["blocks", "last", "logits"]
+        else:
+            whole = ["text"] if reading.is_of_texts else ["blocks", "last"]
+        return [*whole, _PATCHES] if self.reads_patches and reading.patches is not None else whole
 
     def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
         """The tails come from a fit without the held-out inputs, as a whitening treats its own inputs differently."""
@@ -96,19 +148,25 @@ class NetworkViews(Scorer):
         if self.given and (y is not None or "class_head/knots" not in self.given):
             return self._learn_as_twin(features, y, seed, self.given)
         held_out, rest = _split(features, seed)
-        views = ["blocks", "last"]
-        if _needs_class_views(features, y, held_out, rest):
-            views += ["class_head", "class_means"]
-        else:
+        if not _needs_class_views(features, y, held_out, rest):
             y = None
-            if features.logits is not None:
-                views.append("logits")
         state: Tensors = {}
-        for view in views:
+        surprises = {}
+        for view in self._names(features, y is not None):
             scorer = self._views()[view]
             trial = scorer.fit(scorer.takes(features.at(rest)), None if y is None else y[rest], seed)
-            state |= prefixed(f"tails/{view}", tail_of(_rounded_scores(trial, features.at(held_out))))
+            scores = _rounded_scores(trial, features.at(held_out))
+            tail = tail_of(scores)
+            surprises[view] = surprise(scores, tail)
+            if isinstance(trial, PatchGP):
+                scorer = trial.twin()
+                tail["lengthscale"] = trial.state["lengthscale"]
+                tail["weight"] = _weight_of_patches(features, held_out, rest)
+                tail["level"] = scores.quantile(_MAP_QUANTILE).clamp_min(1e-6)
+            state |= prefixed(f"tails/{view}", tail)
             state |= prefixed(view, scorer.learn(scorer.takes(features), y, seed))
+        if _PATCHES in surprises and len(surprises) > 1:
+            state |= prefixed("tails/whole", tail_of(_of_whole(surprises)))
         return state
 
     def _learn_as_twin(self, reading: NetworkReading, y: Tensor | None, seed: int, tails: Tensors) -> Tensors:
@@ -125,7 +183,9 @@ class NetworkViews(Scorer):
 
     def prepare(self) -> None:
         views = {view: scorer for view, scorer in self._views().items() if f"tails/{view}/knots" in self.state}
-        self._fitted = {view: scorer.with_state(section(view, self.state)) for view, scorer in views.items()}
+        self._fitted: dict[str, Any] = {
+            view: scorer.with_state(section(view, self.state)) for view, scorer in views.items()
+        }
 
     def surprises(self, reading: NetworkReading) -> dict[str, Tensor]:
         return {
@@ -134,4 +194,20 @@ class NetworkViews(Scorer):
         }
 
     def score(self, features: Any) -> Tensor:
-        return torch.stack(list(self.surprises(features).values())).mean(0)
+        surprises = self.surprises(features)
+        if _PATCHES not in surprises:
+            return _of_whole(surprises)
+        if len(surprises) == 1:
+            return surprises[_PATCHES]
+        whole = surprise(_of_whole(surprises), section("tails/whole", self.state))
+        weight = self.state["tails/patches/weight"]
+        return torch.logaddexp(whole + (1 - weight).log(), surprises[_PATCHES] + weight.log())
+
+    @property
+    def has_patches(self) -> bool:  # type: ignore[override]
+        return _PATCHES in self._fitted
+
+    def patch_scores(self, reading: NetworkReading) -> Iterator[Tensor]:
+        """For each picture a grid, in which the highest patches of one ordinary picture in twenty reach 1."""
+        level = self.state["tails/patches/level"]
+        return (grid / level for grid in self._fitted[_PATCHES].grids(patches_of(reading)))

@@ -74,6 +74,10 @@ class Scorer(Learner, ABC):
     # Its name in a table.
     label = ""
     needs = Needs.FEATURES
+    # Whether an encoder of pictures must read their patches for it.
+    reads_patches = False
+    # Whether it is fitted to patches, and so has `patch_scores`.
+    has_patches = False
     # As `presets`, for the names that `NetworkDetector` takes.
     network_presets: ClassVar[Presets] = {}
 

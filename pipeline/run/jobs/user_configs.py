@@ -38,7 +38,7 @@ def _names_in(file: Path, key: str | None = None) -> list[str]:
 
 def claim_files(folders: Iterable[str], choices: Mapping[str, str]) -> dict[str, str]:
     """For each claim that the user's chosen configs state, its file."""
-    files = {}
+    files: dict[str, str] = {}
     for folder in folders:
         experiment = Path(folder, "experiment", f"{choices.get('experiment')}.yaml")
         claims = Path(folder, "claims", f"{choices.get('claims')}.yaml")

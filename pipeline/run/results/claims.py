@@ -1,5 +1,6 @@
 """Claims as data."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
@@ -69,10 +70,11 @@ class Claim:
     # The column and the value for which it stands, if it is one of several that `each` made.
     instance: tuple[str, str] | None = None
 
-    def depends_on(self, key: str) -> bool:
-        """Whether a setting that it names is this key, or lies above or under it."""
+    def is_altered_by(self, override: str) -> bool:
+        """Whether a setting that it names is the override's key, or lies above or under that."""
         if self.settings is None:
             return True
+        key = re.split("[=@]", override.lstrip("+~"))[0]
         return any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in self.settings)
 
 

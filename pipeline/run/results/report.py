@@ -2,17 +2,19 @@
 
 import base64
 import html
+import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from pipeline.core.types import ANSWER
+from pipeline.core.types import ANSWER, GALLERY, HOW_TO_USE
 from pipeline.run.results.claims import HEADLINE_KINDS, KINDS
 from pipeline.run.results.findings import FINDING_VERDICTS, by_paper, headline, is_open, judged_findings
 from pipeline.run.results.folder import RECORD, Record, read_frame, shown_rows
@@ -109,6 +111,19 @@ def _chapters(children: list[_Section], claims: pd.DataFrame, papers: dict[str, 
     return [chapter for chapter in (*of_papers.values(), of_others, ours) if chapter.sections]
 
 
+def _gallery(folder: Path, record: Record) -> list[dict[str, Any]]:
+    with suppress(OSError, ValueError):
+        return json.loads((folder / GALLERY).read_text(encoding="utf-8")) if GALLERY in record.files else []
+    return []
+
+
+def _around_gallery(summary: str) -> tuple[str, str]:
+    """The paragraphs on the saved detector, and the others."""
+    before, marker, after = summary.partition(HOW_TO_USE)
+    command, _, rest = after.partition("\n\n")
+    return before + marker + command, rest
+
+
 def write_report(folder: Path) -> Path:
     record = Record.read(folder)
     whole = _Section("run", folder, record, is_child=False)
@@ -126,6 +141,8 @@ def write_report(folder: Path) -> Path:
         claims = _claims(folder, [])
         homes = {record.name: whole}
         chapters = []
+    gallery = _gallery(folder, record)
+    opening, closing = _around_gallery(record.summary) if gallery else (record.summary, "")
     template = templates().get_template("report.html.jinja")
     page = template.render(
         run=record,
@@ -145,6 +162,9 @@ def write_report(folder: Path) -> Path:
         alike=alike,
         joint_statement=joint_statement,
         answer=ANSWER,
+        gallery=gallery,
+        opening=opening,
+        closing=closing,
         meanings=VERDICTS,
         kinds=KINDS,
         glossary=Glossary(),

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pipeline.core.types import Provenance
-from pipeline.run.overrides import override_key
 from pipeline.run.results.claim_words import Row, distance_from_published, expectation, sides, statement
 from pipeline.run.results.claims import BOUNDS, Claim, NoMatchError, select
 from pipeline.run.results.replicates import Replicates
@@ -156,7 +155,7 @@ class Judge:
     def _caveat(self, claim: Claim) -> str:
         if self.provenance.is_sample:
             return "ran on the embedded sample"
-        altering = [word for word in self.altered if claim.depends_on(override_key(word))]
+        altering = [word for word in self.altered if claim.is_altered_by(word)]
         if altering:
             return f"altered by {' '.join(altering)}"
         if claim.budgets is not None and self.budget not in claim.budgets:

@@ -30,10 +30,20 @@ from pipeline.support.errors import require_choice
 log = logging.getLogger(__name__)
 
 _DEFAULT = "views"
-_MEANS = {"mean": "mean of tasks", "fresh": "mean of the other tasks"}
+_MEANS = {
+    "mean": "mean of tasks",
+    "fresh": "mean of the other tasks",
+    "texts": "mean of texts",
+    "pictures": "mean of pictures",
+}
 _UNLABELLED = "views_without_classes"
-# These two read the network as a user's detector would.
-_WITHOUT_HELP = (_DEFAULT, "feature_gp")
+# These read the network as a user's detector would.
+_WITHOUT_HELP = (_DEFAULT, "whole", "feature_gp")
+
+
+def _scorer_names() -> list[str]:
+    """Those that every task has the inputs for."""
+    return [name for name in network_scorers() if name != "patches"]
 
 
 def _as_pictures(x: Any) -> list[Any]:
@@ -45,7 +55,7 @@ def _as_pictures(x: Any) -> list[Any]:
 
 def _through_encoder(context: Context, name: str, parts: Sequence[Any]) -> list[NetworkReading]:
     located = locate(name)
-    pretrained = Pretrained.named(located).cached_in(context.cache.folder)
+    pretrained = Pretrained.named(located).with_patches().cached_in(context.cache.folder)
     pretrained.tapped.network.to(context.device)
     context.provenance.hashes[f"encoder: {name}"] = located.revision
     return [pretrained.read(_as_pictures(x)) for x in parts]
@@ -86,8 +96,8 @@ def _aurocs(context: Context, task: dict[str, Any]) -> dict[str, float]:
         helped = readings
         beliefs = _with_beliefs(network, parts, validation.y)
     aurocs = {}
-    for name, make in network_scorers().items():
-        scorer = make()
+    for name in _scorer_names():
+        scorer = network_scorers()[name]()
         training, _, *tests = readings if name in _WITHOUT_HELP else helped
         if name in beliefs:
             tests = [replace(reading, latent=belief) for reading, belief in zip(tests, beliefs[name], strict=True)]
@@ -106,8 +116,9 @@ def encoders(
         require_choice("task", name, tasks)
         log.info("Seed %d: %s", context.seed, tasks[name]["label"])
         by_task[name] = _aurocs(context, tasks[name])
-    scorers = [_DEFAULT, _UNLABELLED, *(name for name in network_scorers() if name != _DEFAULT)]
+    scorers = [_DEFAULT, _UNLABELLED, *(name for name in _scorer_names() if name != _DEFAULT)]
     groups = {"mean": list(by_task), "fresh": [name for name in by_task if name not in informed]}
+    groups |= {kind: [name for name in by_task if tasks[name].get("kind") == kind] for kind in ("texts", "pictures")}
     means = {
         group: {scorer: fmean(by_task[name][scorer] for name in names) for scorer in scorers}
         for group, names in groups.items()
@@ -132,7 +143,7 @@ def encoders(
         },
         labels={
             "model": {name: name for name in scorers}
-            | {_DEFAULT: "views (default)", _UNLABELLED: "views, without classes"},
+            | {_DEFAULT: "views (default)", _UNLABELLED: "views, without classes", "whole": "views, without patches"},
             "ood_set": _MEANS | {name: task["label"] for name, task in tasks.items()},
         },
     )

@@ -1,0 +1,1 @@
+"""Defects on real tiles."""
