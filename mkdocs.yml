@@ -5,6 +5,7 @@ use_directory_urls: false
 exclude_docs: |
   site_hooks.py
   copy_verdicts.py
+  weave.py
   __pycache__/
 validation: {omitted_files: warn, absolute_links: warn, unrecognized_links: warn, anchors: warn}
 theme:

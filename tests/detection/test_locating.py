@@ -215,6 +215,6 @@ def test_the_study_of_defects_holds_whole_tiles_out(run, encoder):
     test, validation = (tiles("data", part) for part in ("test", "validation"))
     tested = {photograph.tile for photograph in test.good + test.defective}
     assert not tested & {each.tile for each in test.train + validation.train + validation.good + validation.defective}
-    metrics = run("experiment=defects", f"stage.encoder={encoder}", "repeats=1").metrics
+    metrics = run("experiment=defects", f"stage.encoder={encoder}", "repeats=2").metrics
     of_all = metrics.query("ood_set == 'all'").pivot(index="model", columns="metric", values="value")
     assert (of_all.loc[["views", "patchcore"], ["auroc", "pixel_auroc", "peak_on_defect"]] > 0.9).all(axis=None)

@@ -106,7 +106,7 @@ def test_the_latest_release_has_all_options_of_the_earlier_ones():
     ("command", "options"),
     [
         ("score", "--out --false-alarm-rate --keep --model --array --decimal --delimiter --encoding --sheet"),
-        ("score", "--header-row --explain --import --column --bad-cells --false-discovery-rate"),
+        ("score", "--header-row --explain --import --column --bad-cells --false-discovery-rate --maps"),
         ("drift", "--out --model --import --array --decimal --delimiter --encoding --sheet --header-row"),
         ("drift", "--column --bad-cells --json --fail-on-drift --min-effect"),
         ("compare", "RUN_FOLDER --all"),

@@ -51,6 +51,12 @@ def test_a_networks_detector_keeps_its_test_of_each_feature(tmp_path):
     pd.testing.assert_frame_equal(columns[["p_value", "effect"]], expected[["p_value", "effect"]], rtol=1e-6)
 
 
+def test_a_detector_of_pictures_from_before_the_patches_says_to_fit_again():
+    model, pictures = DETECTORS["pictures"]()
+    with pytest.raises(bo.InputError, match=r"no patches.*fit it again"):
+        bo.load_detector(FIXTURES / "pictures.safetensors", model).locate(pictures)
+
+
 def test_a_detector_that_cuts_texts_says_to_fit_again():
     with pytest.warns(UserWarning, match=r"cut to 24 tokens.*Fit it again"):
         bo.load_detector(FIXTURES / "texts.safetensors", FIXTURES / "bert").assess(recorded.new_texts())

@@ -25,6 +25,7 @@ from pipeline.detection.scorers.scorer import Scorer
 from pipeline.encoders.hub import locate
 from pipeline.plots.overlays import overlay
 from pipeline.plots.thumbnails import picture_rows
+from pipeline.plots.undrawn import are_drawn
 from pipeline.stages.common.context import Context
 from pipeline.stages.common.evaluation import labelled
 from pipeline.support.progress import progress
@@ -137,7 +138,7 @@ def defects(context: Context, encoder: str, false_alarm_rate: float, rivals: dic
         metrics, grids = _measured(scorer, reading, tested)
         metrics += flag_rows
         aurocs[name] = next(row.value for row in metrics if row.measures(AUROC))
-        if name == _DEFAULT:
+        if name == _DEFAULT and are_drawn():
             result.figures["defects"] = _examples(grids, tested)
         result.metrics += [replace(row, model=name, is_detail=row.ood_set in KINDS) for row in metrics]
     for name, auroc in aurocs.items():
