@@ -23,9 +23,10 @@ patches_cost_little:
   select: {model: whole, metric: lead, ood_set: [cifar_dinov2, cifar_resnet, classes_dinov2, classes_resnet]}
   at_least: -0.005
 texts_without_classes:
-  kind: question
+  kind: sanity
+  hindsight: true
   source: Encoders
-  statement: For texts without classes, the default's mean AUROC is no lower than the nearest neighbour's
+  statement: For texts without classes, the default has the nearest neighbour's mean AUROC
   select: {model: views_without_classes, metric: auroc, ood_set: texts}
   versus: {model: nearest_cosine}
-  at_least: 0
+  within: 0.0005

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pipeline.models.model import Network, Pullback
+from pipeline.models.model import AroundNetwork, Network, Pullback
 
 
 @dataclass(frozen=True)
-class Logits(Network):
+class Logits(AroundNetwork):
     """f_c(x) = φ(x; z)ᵀ(v_c − v̄). The classes share the features, and the weights are z and then each v_c."""
 
     stable_name = "logits"
@@ -19,29 +19,11 @@ class Logits(Network):
     classes: int
 
     @property
-    def width(self) -> int:  # type: ignore[override]
-        return self.inner.width
-
-    @property
-    def label(self) -> str:
-        return self.inner.label
-
-    @property
-    def size_label(self) -> str:
-        return self.inner.size_label
-
-    @property
     def output_shape(self) -> tuple[int, ...]:
         return (self.classes,)
 
-    def hidden_size(self, dimension: int) -> int:
-        return self.inner.hidden_size(dimension)
-
     def features(self, hidden: Tensor, x: Tensor) -> Tensor:
         return self.inner.features(hidden, x)
-
-    def input_scale(self, dimension: int) -> float | None:
-        return self.inner.input_scale(dimension)
 
     def weight_count(self, dimension: int) -> int:
         return self.hidden_size(dimension) + self.classes * (self.width + 1)

@@ -233,3 +233,28 @@ class Network(Model):
             return torch.cat([to_hidden(slope.mT * output[:, None]), (slope @ features)[:, 0]], -1)
 
         return (output[:, None] @ features.mT)[:, 0], pullback
+
+
+class AroundNetwork(Network):
+    """One that changes an `inner` network's function, and keeps its layers and its name."""
+
+    stable_name = "around a network"
+    inner: Network
+
+    @property
+    def width(self) -> int:  # type: ignore[override]
+        return self.inner.width
+
+    @property
+    def label(self) -> str:
+        return self.inner.label
+
+    @property
+    def size_label(self) -> str:
+        return self.inner.size_label
+
+    def hidden_size(self, dimension: int) -> int:
+        return self.inner.hidden_size(dimension)
+
+    def input_scale(self, dimension: int) -> float | None:
+        return self.inner.input_scale(dimension)

@@ -4,29 +4,17 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from pipeline.models.model import Network, Pullback
+from pipeline.models.model import AroundNetwork, Network, Pullback
 
 
 @dataclass(frozen=True)
-class Tempered(Network):
+class Tempered(AroundNetwork):
     """N(z | 0, I)^(1/T) ∝ N(z | 0, T·I), so the `inner` network's weights are √T times this one's."""
 
     stable_name = "tempered"
 
     inner: Network
     temperature: float
-
-    @property
-    def width(self) -> int:  # type: ignore[override]
-        return self.inner.width
-
-    @property
-    def label(self) -> str:
-        return self.inner.label
-
-    @property
-    def size_label(self) -> str:
-        return self.inner.size_label
 
     @property
     def output_shape(self) -> tuple[int, ...]:
@@ -36,17 +24,11 @@ class Tempered(Network):
     def _scale(self) -> float:
         return self.temperature**0.5
 
-    def hidden_size(self, dimension: int) -> int:
-        return self.inner.hidden_size(dimension)
-
     def weight_count(self, dimension: int) -> int:
         return self.inner.weight_count(dimension)
 
     def weight_scales(self, dimension: int) -> Tensor:
         return self._scale * self.inner.weight_scales(dimension)
-
-    def input_scale(self, dimension: int) -> float | None:
-        return self.inner.input_scale(dimension)
 
     def features(self, hidden: Tensor, x: Tensor) -> Tensor:
         return self._scale * self.inner.features(self._scale * hidden, x)

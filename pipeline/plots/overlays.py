@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
-# In the units of a map, where the peaks of one ordinary picture in twenty reach 1. All pictures share this scale.
+# In the units of a map, where the peaks of one ordinary picture in twenty reach 1. All pictures share this log scale.
 CLEAR_BELOW = 0.8
-BRIGHTEST_FROM = 1.4
+BRIGHTEST_FROM = 4.0
 _OPACITY = 0.65
 
 
@@ -14,7 +14,7 @@ def _palette() -> np.ndarray:
     """From clear through purple and orange to yellow: 256 colours, each with its opacity."""
     steps = np.linspace(0, 1, 256)
     colours = colormaps["plasma"](0.15 + 0.85 * steps)
-    colours[:, 3] = _OPACITY * np.minimum(3 * steps, 1)
+    colours[:, 3] = _OPACITY * np.minimum(5 * steps, 1)
     return (255 * colours).round().astype(np.uint8)
 
 
@@ -23,6 +23,7 @@ _PALETTE = _palette()
 
 def overlay(picture: Image.Image, values: np.ndarray) -> Image.Image:
     """`values` are a map of the picture's own height and width."""
-    levels = (255 * (values - CLEAR_BELOW) / (BRIGHTEST_FROM - CLEAR_BELOW)).clip(0, 255).astype(np.uint8)
+    logarithms = np.log(values.clip(CLEAR_BELOW, BRIGHTEST_FROM) / CLEAR_BELOW)
+    levels = (255 * logarithms / np.log(BRIGHTEST_FROM / CLEAR_BELOW)).round().astype(np.uint8)
     colours = Image.fromarray(_PALETTE[levels])
     return Image.composite(colours.convert("RGB"), picture, colours.getchannel("A"))

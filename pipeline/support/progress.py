@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 _ARE_HIDDEN = ContextVar("bars are hidden", default=False)
-_SECONDS_WORTH_A_WORD = 20
+_SECONDS_WORTH_A_WORD = 120
 _SECONDS_TO_FIRST_LINE = 5
 _MOST_SECONDS_BETWEEN_LINES = 120
 

@@ -143,7 +143,7 @@ def test_each_of_the_papers_claims_has_a_finding_and_each_finding_a_claim():
         ("typo", {"above": 0}, "matches no"),
         (["a", "typo"], {"above": 0}, "matches no"),
         ("a", {}, "no check"),
-        ("a", {"abvoe": 0}, "malformed"),
+        ("a", {"abvoe": 0}, "the nearest is 'above'"),
         ("a", {"above": 0, "kind": "hunch"}, "unknown kind"),
         ("a", {"above": 0, "kind": "question", "finding": "f"}, "only a paper's own claims"),
         ("a", {"above": 0, "paper": "unwritten"}, "unknown paper"),

@@ -24,7 +24,9 @@ def test_every_data_set_and_inference_gives_a_figure_an_auroc_table_and_a_pac_ta
     for job, dataset in jobs[["job", "dataset"]].to_numpy():
         folder = Path("sweep", str(job))
         figures = {"score_histograms", "extreme_images"} if dataset == "split_mnist" else {"map"}
-        assert {path.stem for path in folder.glob("figures/*.png")} == figures
+        assert {path.stem for path in folder.glob("figures/*.png")} == figures | (
+            {"chains"} if inference != "exact" else set()
+        )
         assert pd.read_csv(folder / "tables/detection.csv")["auroc"].between(0, 1).all()
         bounds = pd.read_csv(folder / "tables/pac_bayes.csv")
         record = Record.read(folder)

@@ -16,6 +16,7 @@ from pipeline.core.tensors import random_rows
 from pipeline.detection.reading import NetworkReading, patches_of
 from pipeline.detection.scorers.local_gaussian_process import LocalGPScorer
 from pipeline.detection.scorers.mahalanobis import RelativeMahalanobis
+from pipeline.detection.scorers.neighbours import NearestNeighbours
 from pipeline.detection.scorers.on_blocks import OnBlocks
 from pipeline.detection.scorers.on_logits import CentredEnergy
 from pipeline.detection.scorers.patches import PatchGP
@@ -29,7 +30,6 @@ _MOST_HELD_OUT = 500
 # Agreements beyond chance, from 0 to 1: of a head that was trained on the classes, and of classes that can be learnt.
 _TRAINED_HEAD_AGREEMENT = 0.5
 _LEARNABLE_AGREEMENT = 0.3
-_NEIGHBOURS_OF_TEXTS = 4
 _PATCHES = "patches"
 _LABELS = {"both": "views of a network", "whole": "views of the whole input", _PATCHES: "GP on patches"}
 # The patches' weights among varied pictures and among alike ones, and the cosines that count as such.
@@ -85,7 +85,7 @@ class NetworkViews(Scorer):
     The `inner` scorer sees all blocks, whitened, and then the direction of the last features. The third view, for a
     classifier alone, is the mean logit less log Σ exp(logits). If the inputs have classes that the network has no
     head for, two views that are fitted to those take its place: a random-feature GP, and relative Mahalanobis.
-    Texts that have neither get one view: their last features, among a few neighbours.
+    Texts that have neither get one view: the distance to the nearest neighbour, by cosine.
 
     That mean is of the whole input. With a picture's patches, the score is log((1 − w)/p_whole + w/p_patches), where
     w grows with how alike the training pictures are. `parts` may ask for "whole" or "patches" alone.
@@ -117,13 +117,14 @@ class NetworkViews(Scorer):
         return OnBlocks(self.inner, Needs.BLOCKS, block=place)
 
     def _views(self) -> dict[str, Scorer]:
-        has_usual_neighbours = getattr(self.inner, "neighbours", None) == LocalGPScorer.neighbours
-        for_texts = replace(self.inner, neighbours=_NEIGHBOURS_OF_TEXTS) if has_usual_neighbours else self.inner  # type: ignore[type-var]
+        # A number of neighbours that the user has given counts for texts too.
+        neighbours = getattr(self.inner, "neighbours", 1)
+        for_texts = NearestNeighbours(1 if neighbours == LocalGPScorer.neighbours else neighbours, unit_length=True)
         lengthscale = (self.given or {}).get("patches/lengthscale")
         return {
             "blocks": OnBlocks(Whitened(self.inner), Needs.BLOCKS, lengths=True),
             "last": self.on_block(-1),
-            "text": OnBlocks(for_texts, Needs.BLOCKS, block=-1),
+            "text": for_texts,
             "logits": CentredEnergy(),
             "class_head": RandomFeatureGP(),
             "class_means": RelativeMahalanobis(),

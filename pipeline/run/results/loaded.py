@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.run.results.folder import METRIC_COLUMNS, RECORD, Record, read_frame, shown_rows
-from pipeline.run.results.report import templates
+from pipeline.run.results.report import gallery_of, templates
 from pipeline.run.results.tally import counts
 from pipeline.run.results.verdicts import COLUMNS
 from pipeline.run.results.version1 import with_all_columns
@@ -46,7 +46,8 @@ class RunResult:
         verdicts = counts(self.claims) if len(self.claims) else None
         rows = {name: shown_rows(self.folder, self.record, name) for name in self.record.tables}
         page = templates().get_template("notebook.html.jinja")
-        return page.render(result=self, pictures=pictures, counts=verdicts, rows=rows)
+        gallery = gallery_of(self.folder, self.record)
+        return page.render(result=self, pictures=pictures, counts=verdicts, rows=rows, gallery=gallery)
 
 
 def _read_table(path: Path, about: dict[str, Any]) -> pd.DataFrame:

@@ -111,7 +111,7 @@ def _chapters(children: list[_Section], claims: pd.DataFrame, papers: dict[str, 
     return [chapter for chapter in (*of_papers.values(), of_others, ours) if chapter.sections]
 
 
-def _gallery(folder: Path, record: Record) -> list[dict[str, Any]]:
+def gallery_of(folder: Path, record: Record) -> list[dict[str, Any]]:
     with suppress(OSError, ValueError):
         return json.loads((folder / GALLERY).read_text(encoding="utf-8")) if GALLERY in record.files else []
     return []
@@ -141,7 +141,7 @@ def write_report(folder: Path) -> Path:
         claims = _claims(folder, [])
         homes = {record.name: whole}
         chapters = []
-    gallery = _gallery(folder, record)
+    gallery = gallery_of(folder, record)
     opening, closing = _around_gallery(record.summary) if gallery else (record.summary, "")
     template = templates().get_template("report.html.jinja")
     page = template.render(
