@@ -2,6 +2,9 @@
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, LogNorm
+from matplotlib.figure import Figure
 from PIL import Image
 
 # In the units of a map, where the peaks of one ordinary picture in twenty reach 1. All pictures share this log scale.
@@ -27,3 +30,11 @@ def overlay(picture: Image.Image, values: np.ndarray) -> Image.Image:
     levels = (255 * logarithms / np.log(BRIGHTEST_FROM / CLEAR_BELOW)).round().astype(np.uint8)
     colours = Image.fromarray(_PALETTE[levels])
     return Image.composite(colours.convert("RGB"), picture, colours.getchannel("A"))
+
+
+def add_colour_bar(figure: Figure) -> None:
+    """The overlays' scale, beside all panels."""
+    scale = ScalarMappable(LogNorm(CLEAR_BELOW, BRIGHTEST_FROM), ListedColormap(_PALETTE / 255))
+    bar = figure.colorbar(scale, ax=figure.axes, shrink=0.4, ticks=[1, 2, 3, 4], format="%g", extend="max")
+    bar.minorticks_off()
+    bar.set_label("patch score, over the peak of one ordinary picture in twenty")

@@ -23,7 +23,7 @@ from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.presets import network_scorer
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.encoders.hub import locate
-from pipeline.plots.overlays import overlay
+from pipeline.plots.overlays import add_colour_bar, overlay
 from pipeline.plots.thumbnails import picture_rows
 from pipeline.plots.undrawn import are_drawn
 from pipeline.stages.common.context import Context
@@ -106,11 +106,13 @@ def _examples(grids: list[Tensor], tested: Sequence[Photograph]) -> Picture:
     figure = picture_rows(list(columns.values()), ["photograph", "map", "the makers' mask"])
     for ax, kind in zip(figure.axes[::3], columns, strict=False):
         ax.set_ylabel(kind)
-    caption = (
-        "Of each kind, the photograph whose map has the median peak. Maps share one scale: clear is ordinary, purple "
-        "is the peak of one good photograph in twenty, and yellow is far above."
-    )
-    return Picture(figure, caption)
+    add_colour_bar(figure)
+    return Picture(figure, "Of each kind, the photograph whose map has the median peak. All maps share one scale.")
+
+
+def _label(name: str, rival: Scorer) -> str:
+    """Such as "PatchCore tuned", for `patchcore_tuned`."""
+    return name.replace(rival.stable_name, rival.label or rival.stable_name).replace("_", " ")
 
 
 def defects(context: Context, encoder: str, false_alarm_rate: float, rivals: dict[str, Scorer]) -> StageResult:
@@ -156,9 +158,6 @@ def defects(context: Context, encoder: str, false_alarm_rate: float, rivals: dic
         "pixels_by_kind": Table("AUROC of pixels, for each kind of defect.", [_PIXEL_AUROC], ("model",)),
         "peaks_by_kind": Table("How often a map's peak is within a patch of the defect.", [_PEAK], ("model",)),
     }
-    of_rivals = {
-        name: f"{scorer.label or name}" if name == scorer.stable_name else name.replace("_", " ")
-        for name, scorer in rivals.items()
-    }
+    of_rivals = {name: _label(name, scorer) for name, scorer in rivals.items()}
     result.labels["model"] = _OURS | {"nearest_cosine": "nearest whole picture"} | of_rivals
     return result
