@@ -84,7 +84,7 @@ def test_examples_run(name, tmp_path, monkeypatch, empty_store):
     runners = {"sh": run_shell, "python": run_python}
     runs = 0
     for language, text in blocks(f"docs/{name}.md"):
-        file_name = re.match(r"# (\S+\.(py|yaml))\n", text)
+        file_name = re.match(r"(?:# @package \S+\n)?# (\S+\.(py|yaml))\n", text)
         if file_name:
             path = Path(file_name[1])
             path.parent.mkdir(parents=True, exist_ok=True)
