@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pipeline.detection.scorers.gaussian_process import GPScorer
+from pipeline.detection.scorers.network_views import PATCHES, WHOLE
 from pipeline.detection.scorers.scorer import Scorer
 from pipeline.detection.stored.settings import Packer
 from pipeline.support.errors import InputError
@@ -14,7 +15,7 @@ EXACT = "exact"
 BASELINE = "baseline"
 LAYER = "layer"
 # Of the default for pictures. Each is a kind of its own.
-HALVES = ("whole", "patches")
+HALVES = (WHOLE, PATCHES)
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,12 @@ class Detector:
         """Why its flags may be too many, or too few."""
         return list(filter(None, [self.caveat, self.calibration.blindness(self.false_alarm_rate)]))
 
+    @property
+    def map_scorer(self) -> Any:
+        """The part that scores a picture's patches. None if it holds none."""
+        scorer = self.locator or self.scorer
+        return scorer if scorer.has_patches else None
+
     def _scored(self, reading: Reading) -> tuple[Tensor | None, Evidence]:
         """The scorer's outputs, and the evidence. A long text has the highest score of its windows."""
         windows = reading.by_window()

@@ -30,13 +30,12 @@ def patch_scorer(detector: Detector) -> Any:
     pretrained = detector.representation
     if not (isinstance(pretrained, Pretrained) and pretrained.kind is Picture):
         raise InputError("maps are of pictures, through an encoder that is given by its name")
-    scorer = detector.locator or detector.scorer
-    if not scorer.has_patches:
+    if detector.map_scorer is None:
         raise InputError(
             "this detector holds no patches, as it is from an earlier release or has another scorer; fit it again with "
             "the default scorer, or repeat its audit. An encoder whose blocks have no places gives none"
         )
-    return scorer
+    return detector.map_scorer
 
 
 def enlarged(grid: Tensor, size: tuple[int, int]) -> np.ndarray:

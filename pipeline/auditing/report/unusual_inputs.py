@@ -53,10 +53,9 @@ class _Cards:
         if not are_pictures(self.known.items):
             [passages] = scored_passages(detector, [self.known.items[row]])
             return {"passage": max(passages, key=lambda passage: passage.score).text} if len(passages) > 1 else {}
-        scorer: Any = detector.locator or detector.scorer
-        if not scorer.has_patches:
+        if detector.map_scorer is None:
             return {}
-        return {"map": self._picture(row, next(scorer.patch_scores(self.known.read([row]))))}
+        return {"map": self._picture(row, next(detector.map_scorer.patch_scores(self.known.read([row]))))}
 
     def _shown(self, row: int) -> dict[str, str]:
         if not self.known.items:

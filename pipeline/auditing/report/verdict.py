@@ -125,7 +125,7 @@ def verdict(
 ) -> str:
     """A paragraph each on `warnings` about the rate, the saved detector, its threshold, its command and priors."""
     options = "".join(f" --import {name}" for name in dict.fromkeys(needs.own_modules))
-    if (detector.locator or detector.scorer).has_patches:
+    if detector.map_scorer is not None:
         options += " --maps FOLDER"
     if needs.needs_own_model:
         options += " --model MODULE.FUNCTION"

@@ -36,7 +36,7 @@ from pipeline.detection.estimators.network_examples import (
 from pipeline.detection.reading import Reading
 from pipeline.detection.representations.already_read import AlreadyRead
 from pipeline.detection.representations.pretrained import Pretrained
-from pipeline.detection.scorers.network_views import NetworkViews
+from pipeline.detection.scorers.network_views import PATCHES, WHOLE, NetworkViews
 from pipeline.detection.scorers.scorer import POSTERIORS, Needs, network_scorers
 from pipeline.encoders.hub import EncoderLocation
 from pipeline.inputs.tables.schema import Schema
@@ -47,7 +47,6 @@ from pipeline.support.text import as_label, find_names, listed
 
 # Each is encoded once for each shift, in the selection and again in the report.
 _MOST_SHIFTED = 100
-_PATCHES = "patches"
 _HEADLINE = (AUROC, FLAGGED, FALSE_ALARM_RATE)
 _NO_CLASS = "(no class)"
 
@@ -151,7 +150,7 @@ class NetworkSubject(Subject):
         if self.data.y is None:
             del scorers["relative_mahalanobis"]
         if self.representation.reading.patches is None:
-            del scorers["whole"], scorers[_PATCHES]
+            del scorers[WHOLE], scorers[PATCHES]
         usable = {name: scorer for name, scorer in scorers.items() if scorer.needs not in unavailable}
         return {name: Entry(name, name if name in HALVES else BASELINE, scorer) for name, scorer in usable.items()}
 
@@ -192,7 +191,7 @@ class NetworkSubject(Subject):
         """Whichever scorer flags, a detector of pictures gives maps."""
         detector, entry = outcome.detector, outcome.entry
         if self.representation.reading.patches is not None and not detector.scorer.has_patches:
-            detector = replace(detector, locator=outcome.bench.fitted(network_scorers()[_PATCHES]()))
+            detector = replace(detector, locator=outcome.bench.fitted(network_scorers()[PATCHES]()))
         options = {"scorer": VIEWS if entry.name == VIEWS else entry.scorer, "layers": self.given.layers, "seed": seed}
         network = detector.representation.network  # type: ignore[attr-defined]
         return replace(detector, representation=network, options=options | {"task": self.given.task})

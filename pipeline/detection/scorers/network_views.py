@@ -30,8 +30,10 @@ _MOST_HELD_OUT = 500
 # Agreements beyond chance, from 0 to 1: of a head that was trained on the classes, and of classes that can be learnt.
 _TRAINED_HEAD_AGREEMENT = 0.5
 _LEARNABLE_AGREEMENT = 0.3
-_PATCHES = "patches"
-_LABELS = {"both": "views of a network", "whole": "views of the whole input", _PATCHES: "GP on patches"}
+# The halves of the default for pictures. Each is a scorer of its own, under this name.
+WHOLE = "whole"
+PATCHES = "patches"
+_LABELS = {"both": "views of a network", WHOLE: "views of the whole input", PATCHES: "GP on patches"}
 # The patches' weights among varied pictures and among alike ones, and the cosines that count as such.
 _WEIGHTS = (0.01, 0.8)
 _LIKENESSES = (0.75, 0.875)
@@ -68,7 +70,7 @@ def _rounded_scores(scorer: Scorer, reading: NetworkReading) -> Tensor:
 
 
 def _of_whole(surprises: dict[str, Tensor]) -> Tensor:
-    return torch.stack([values for view, values in surprises.items() if view != _PATCHES]).mean(0)
+    return torch.stack([values for view, values in surprises.items() if view != PATCHES]).mean(0)
 
 
 def _weight_of_patches(reading: NetworkReading, held_out: Tensor, rest: Tensor) -> Tensor:
@@ -95,7 +97,7 @@ class NetworkViews(Scorer):
 
     stable_name = "network_views"
     needs = Needs.BLOCKS
-    network_presets = {"views": {}, "whole": {"parts": "whole"}, "patches": {"parts": "patches"}}
+    network_presets = {"views": {}, WHOLE: {"parts": WHOLE}, PATCHES: {"parts": PATCHES}}
 
     inner: Scorer = field(default_factory=lambda: LocalGPScorer(noise_variance=0.1, reach=1.0))
     given: Tensors | None = field(default=None, repr=False)
@@ -107,7 +109,7 @@ class NetworkViews(Scorer):
 
     @property
     def reads_patches(self) -> bool:  # type: ignore[override]
-        return self.parts != "whole"
+        return self.parts != WHOLE
 
     def takes(self, reading: NetworkReading) -> NetworkReading:
         return reading
@@ -128,20 +130,20 @@ class NetworkViews(Scorer):
             "logits": CentredEnergy(),
             "class_head": RandomFeatureGP(),
             "class_means": RelativeMahalanobis(),
-            _PATCHES: PatchGP(None if lengthscale is None else float(lengthscale)),
+            PATCHES: PatchGP(None if lengthscale is None else float(lengthscale)),
         }
 
     def _names(self, reading: NetworkReading, has_classes: bool) -> list[str]:
         """Of the views that suit this reading."""
-        if self.parts == _PATCHES:
-            return [_PATCHES]
+        if self.parts == PATCHES:
+            return [PATCHES]
         if has_classes:
             whole = ["blocks", "last", "class_head", "class_means"]
         elif reading.logits is not None:
             whole = ["blocks", "last", "logits"]
         else:
             whole = ["text"] if reading.is_of_texts else ["blocks", "last"]
-        return [*whole, _PATCHES] if self.reads_patches and reading.patches is not None else whole
+        return [*whole, PATCHES] if self.reads_patches and reading.patches is not None else whole
 
     def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
         """The tails come from a fit without the held-out inputs, as a whitening treats its own inputs differently."""
@@ -166,7 +168,7 @@ class NetworkViews(Scorer):
                 tail["level"] = scores.quantile(_MAP_QUANTILE).clamp_min(1e-6)
             state |= prefixed(f"tails/{view}", tail)
             state |= prefixed(view, scorer.learn(scorer.takes(features), y, seed))
-        if _PATCHES in surprises and len(surprises) > 1:
+        if PATCHES in surprises and len(surprises) > 1:
             state |= prefixed("tails/whole", tail_of(_of_whole(surprises)))
         return state
 
@@ -196,19 +198,19 @@ class NetworkViews(Scorer):
 
     def score(self, features: Any) -> Tensor:
         surprises = self.surprises(features)
-        if _PATCHES not in surprises:
+        if PATCHES not in surprises:
             return _of_whole(surprises)
         if len(surprises) == 1:
-            return surprises[_PATCHES]
+            return surprises[PATCHES]
         whole = surprise(_of_whole(surprises), section("tails/whole", self.state))
         weight = self.state["tails/patches/weight"]
-        return torch.logaddexp(whole + (1 - weight).log(), surprises[_PATCHES] + weight.log())
+        return torch.logaddexp(whole + (1 - weight).log(), surprises[PATCHES] + weight.log())
 
     @property
     def has_patches(self) -> bool:  # type: ignore[override]
-        return _PATCHES in self._fitted
+        return PATCHES in self._fitted
 
     def patch_scores(self, reading: NetworkReading) -> Iterator[Tensor]:
         """For each picture a grid, in which the highest patches of one ordinary picture in twenty reach 1."""
         level = self.state["tails/patches/level"]
-        return (grid / level for grid in self._fitted[_PATCHES].grids(patches_of(reading)))
+        return (grid / level for grid in self._fitted[PATCHES].grids(patches_of(reading)))

@@ -18,9 +18,9 @@ from pipeline.detection.reading import patches_of
 from pipeline.detection.scorers.scorer import Needs, Scorer
 from pipeline.inference.gp.neighbourhoods import whitened_by
 
-KEPT_PATCHES = 2000
+_KEPT_PATCHES = 2000
 # The kept ones are chosen among so many, from at most so many pictures.
-CANDIDATES = 20_000
+_CANDIDATES = 20_000
 _MOST_PICTURES = 1000
 _CONTENDERS = 512
 _NEIGHBOURS = 16
@@ -67,6 +67,12 @@ def coreset(x: Tensor, count: int) -> Tensor:
     return torch.tensor(picks)
 
 
+def kept_patches(patches: Patches, seed: int) -> Tensor:
+    """A coreset of a random draw of them."""
+    pool = candidates(patches, _CANDIDATES, seed)
+    return pool[coreset(pool, _KEPT_PATCHES)]
+
+
 def highest_mean(grid: Tensor) -> Tensor:
     """A picture's score, from those of its patches."""
     return grid.flatten().topk(math.ceil(_HIGHEST_SHARE * grid.numel())).values.mean()
@@ -90,8 +96,7 @@ class PatchGP(Scorer):
         return patches_of(reading)
 
     def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
-        pool = candidates(features, CANDIDATES, seed)
-        kept = pool[coreset(pool, KEPT_PATCHES)]
+        kept = kept_patches(features, seed)
         lengthscale = self.lengthscale
         if lengthscale is None:
             cosines = (kept @ kept.T).topk(min(len(kept), 1 + math.isqrt(len(kept)))).values[:, -1]

@@ -12,7 +12,7 @@ from torch.nn.functional import avg_pool2d
 from pipeline.core.storage import Tensors
 from pipeline.detection.patch_store import Patches
 from pipeline.detection.reading import patches_of
-from pipeline.detection.scorers.patches import CANDIDATES, KEPT_PATCHES, candidates, coreset, highest_mean
+from pipeline.detection.scorers.patches import coreset, highest_mean, kept_patches
 from pipeline.detection.scorers.scorer import Scorer
 
 
@@ -28,8 +28,7 @@ class NearestPatch(Scorer):
         return patches_of(reading)
 
     def learn(self, features: Any, y: Tensor | None, seed: int) -> Tensors:
-        pool = candidates(features, CANDIDATES, seed)
-        return {"patches": pool[coreset(pool, KEPT_PATCHES)]}
+        return {"patches": kept_patches(features, seed)}
 
     def _distances(self, grid: Tensor) -> Tensor:
         """From each patch to each kept one."""
