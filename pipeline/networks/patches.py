@@ -1,4 +1,4 @@
-"""A picture's patches, from the activations of an encoder's later blocks."""
+"""A picture's patches, from the activations of some of an encoder's blocks."""
 
 from collections.abc import Sequence
 
@@ -16,8 +16,8 @@ _LONGEST_STRIDE = 64
 # The side of a grid that is fine enough to show a place, and the most that is kept.
 _FINE_SIDE = 12
 _LONGEST_SIDE = 32
-# The earlier of the two grids lies this far along the encoder.
-_DEPTH = 0.75
+# How far along the way to the last fine grid the blocks lie.
+_DEPTHS = (0.25, 0.75, 1)
 
 
 def _token_grid(tokens: int, height: int, width: int) -> tuple[int, int] | None:
@@ -39,26 +39,33 @@ def as_grid(tapped: TappedNetwork, tap: Tap, activations: Tensor, x: Inputs) -> 
 
 
 def patch_taps(tapped: TappedNetwork, example: Inputs) -> list[Tap]:
-    """The last block with a fine grid, and the one three quarters of the way to it. Without a fine grid, any counts."""
+    """The last block with a fine grid, and one or two on the way to it. Without a fine grid, any counts."""
     sides = {}
+    widths = {}
 
     def measure(tap: Tap, activations: Tensor) -> None:
         grid = as_grid(tapped, tap, activations, example)
         if grid is not None and grid.shape[2:].numel() > 1:
             sides[tap] = min(grid.shape[2:])
+            widths[tap] = grid.shape[1]
 
     tapped.run(example, tapped.hidden_taps("auto", example), measure)
     taps = [tap for tap, side in sides.items() if side >= _FINE_SIDE] or list(sides)
-    return list(dict.fromkeys([taps[int(_DEPTH * (len(taps) - 1))], taps[-1]])) if taps else []
+    if not taps:
+        return []
+    early, late, last = (taps[int(depth * (len(taps) - 1))] for depth in _DEPTHS)
+    # A transformer's early block keeps fine marks that later ones pass over. A ResNet's narrower one adds nothing.
+    return list(dict.fromkeys([early, late, last] if widths[early] == widths[last] else [late, last]))
 
 
 def joined_grids(grids: Sequence[Tensor]) -> Tensor:
     """Directions of shape (pictures, rows, columns, channels), on the last grid, in float16.
 
-    Each block counts alike. Those of one width are added, as a transformer's share their coordinates.
+    Each block counts alike. If all have one width they are added, as a transformer's share their coordinates.
     """
     size = [min(side, _LONGEST_SIDE) for side in grids[-1].shape[2:]]
     pooled = [grid if list(grid.shape[2:]) == size else adaptive_avg_pool2d(grid, size) for grid in grids]  # type: ignore[arg-type]
     parts = [normalize(grid.movedim(1, -1), dim=-1) for grid in pooled]
-    joined = torch.stack(parts).sum(0) if parts[0].shape == parts[-1].shape else torch.cat(parts, -1)
+    have_one_width = len({part.shape[-1] for part in parts}) == 1
+    joined = torch.stack(parts).sum(0) if have_one_width else torch.cat(parts, -1)
     return normalize(joined, dim=-1).half().contiguous()

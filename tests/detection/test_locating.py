@@ -16,7 +16,9 @@ from torch.nn.functional import normalize
 import pipeline as bo
 from pipeline.core.tensors import normal, seeded
 from pipeline.detection.patch_store import Patches, Shelf
+from pipeline.detection.representations.pretrained import Pretrained
 from pipeline.detection.scorers.patches import PatchGP, coreset
+from pipeline.encoders.hub import locate
 from pipeline.inputs.texts.passages import passages_of
 from pipeline.stages.defects.patchcore import PatchCore
 from tests import encoders
@@ -65,6 +67,20 @@ def test_the_peak_of_a_map_is_on_the_blot_and_an_ordinary_map_is_calm(detector, 
     assert np.median([values.max() for values in detector.locate(list(map(plate, range(300, 330))))]) < 1
     detector.save(tmp_path / "saved")
     np.testing.assert_allclose(bo.load_detector(tmp_path / "saved").locate(pictures[1])[0], maps[1], rtol=1e-2)
+
+
+@pytest.mark.parametrize("encoder", ["transformer"], indirect=True)
+def test_a_transformers_patches_are_the_sum_of_an_early_a_late_and_its_last_block(encoder, tmp_path):
+    network = hf.ViTModel(hf.ViTConfig.from_pretrained(encoder, num_hidden_layers=8)).eval()
+    processor = hf.ViTImageProcessorPil.from_pretrained(encoder)
+    network.save_pretrained(tmp_path)
+    processor.save_pretrained(tmp_path)
+    [grid] = Pretrained.named(locate(tmp_path)).with_patches().read([plate(0)]).patches
+    with torch.no_grad():
+        result = network(**processor(plate(0), return_tensors="pt"), output_hidden_states=True)
+    blocks = [result.hidden_states[2], result.hidden_states[6], result.last_hidden_state]
+    expected = normalize(sum(normalize(block[0, 1:]) for block in blocks))
+    np.testing.assert_allclose(grid.flatten(0, 1), expected, atol=1e-3)
 
 
 def test_a_detector_without_patches_says_to_fit_again(tiny_vit):
