@@ -35,6 +35,6 @@ def overlay(picture: Image.Image, values: np.ndarray) -> Image.Image:
 def add_colour_bar(figure: Figure) -> None:
     """The overlays' scale, beside all panels."""
     scale = ScalarMappable(LogNorm(CLEAR_BELOW, BRIGHTEST_FROM), ListedColormap(_PALETTE / 255))
-    bar = figure.colorbar(scale, ax=figure.axes, shrink=0.4, ticks=[1, 2, 3, 4], format="%g", extend="max")
+    bar = figure.colorbar(scale, ax=figure.axes, shrink=0.8, ticks=[1, 2, 3, 4], format="%g", extend="max")
     bar.minorticks_off()
-    bar.set_label("patch score, over the peak of one ordinary picture in twenty")
+    bar.set_label("patch score, over the peak of\none ordinary picture in twenty")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 from scipy.ndimage import gaussian_filter, maximum_filter
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
@@ -42,7 +42,6 @@ _SIZE = 224, 224
 _STRIDE = 4
 # The sd, in pixels, of the blur that PatchCore gives its maps. All methods' maps get it for the pixels' AUROC.
 _BLUR = 4
-_THUMBNAIL = 256, 256
 
 
 def _is_on_defect(grid: Tensor, mask: np.ndarray) -> bool:
@@ -99,15 +98,16 @@ def _examples(grids: list[Tensor], tested: Sequence[Photograph]) -> Picture:
         places = [place for place, photograph in enumerate(tested) if photograph.kind == kind]
         place = sorted(places, key=lambda place: float(grids[place].max()))[len(places) // 2]
         with Image.open(tested[place].path) as opened:
-            picture = ImageOps.contain(opened.convert("RGB"), _THUMBNAIL)
+            picture = opened.convert("RGB").resize(_SIZE)
         mask = Image.fromarray(tested[place].mask()).resize(picture.size).convert("RGB")
         mapped = overlay(picture, enlarged(grids[place], picture.size))
         columns[kind] = [(np.asarray(each), "") for each in (picture, mapped, mask)]
-    figure = picture_rows(list(columns.values()), ["photograph", "map", "the makers' mask"])
-    for ax, kind in zip(figure.axes[::3], columns, strict=False):
-        ax.set_ylabel(kind)
+    figure = picture_rows(list(zip(*columns.values(), strict=True)), list(columns))
+    for ax, name in zip(figure.axes[:: len(columns)], ["photograph", "map", "the makers' mask"], strict=True):
+        ax.set_ylabel(name)
     add_colour_bar(figure)
-    return Picture(figure, "Of each kind, the photograph whose map has the median peak. All maps share one scale.")
+    caption = "Of each kind, the photograph whose map has the median peak, made square. All maps share one scale."
+    return Picture(figure, caption)
 
 
 def _label(name: str, rival: Scorer) -> str:
@@ -125,6 +125,7 @@ def defects(context: Context, encoder: str, false_alarm_rate: float, rivals: dic
     tested = [*data.good, *data.defective]
     reading = pretrained.read([photograph.path for photograph in tested])
     train = [photograph.path for photograph in data.train]
+    training_reading = pretrained.read(train)
     given = ForEachInput(groups=[photograph.tile for photograph in data.train])
     scorers = {name: network_scorer(name) for name in (*_OURS, "nearest_cosine")} | rivals
 
@@ -132,7 +133,7 @@ def defects(context: Context, encoder: str, false_alarm_rate: float, rivals: dic
     aurocs = {}
     for name in progress(scorers, "methods"):
         if name in rivals:
-            scorer, flag_rows = rivals[name].fit(rivals[name].takes(pretrained.read(train)), None, context.seed), []
+            scorer, flag_rows = rivals[name].fit(rivals[name].takes(training_reading), None, context.seed), []
         else:
             fitting = Fitting(scorers[name], "auto", "auto", false_alarm_rate, MOST_ROWS, context.seed)
             detector = fitting.on_encoder(pretrained, train, None, given)
