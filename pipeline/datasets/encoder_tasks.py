@@ -70,15 +70,25 @@ def _on_disk(label: str, remote: Remote, folder: Path) -> Path:
     return folder / remote.name
 
 
+def _questions(path: Path) -> np.ndarray:
+    """Each row is a question and its intent."""
+    try:
+        rows = pd.read_csv(path)[["text", "category"]].dropna(how="all")
+    except (ValueError, KeyError) as error:
+        raise InputError(f"{path} is damaged, or is not Banking77's file as it was published ({error!r})") from error
+    if rows.empty or rows.isna().any(axis=None):
+        raise InputError(f"{path} is damaged: it lacks questions or their intents")
+    return rows.to_numpy(object)
+
+
 def _banking(root: Path, provenance: Provenance) -> list[Labelled]:
     """The training questions, and the test questions twice: held-out intents will take the second place."""
     paths = [_on_disk("Banking77", remote, root / "banking77") for remote in _BANKING]
-    try:
-        splits = [pd.read_csv(path)[["text", "category"]].to_numpy(object) for path in paths]
-    except (ValueError, KeyError) as error:
-        raise InputError(f"{paths[0].parent} is damaged, or does not hold Banking77's files ({error!r})") from error
+    splits = list(map(_questions, paths))
     provenance.hashes |= {f"banking77_{path.stem}": file_hash(path) for path in paths}
     intents = np.unique(splits[0][:, 1])
+    if unknown := set(splits[1][:, 1]) - set(intents):
+        raise InputError(f"{paths[0]} is damaged: it lacks the intent {min(unknown)!r}, which {paths[1].name} has")
     train, test = (Labelled(rows[:, 0], torch.from_numpy(intents.searchsorted(rows[:, 1]))) for rows in splits)
     return [train, test, test]
 
