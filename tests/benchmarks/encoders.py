@@ -88,7 +88,7 @@ def memory(kind, saved, few, many):
 
 
 def narrow_encoder(folder):
-    """It has as many patches as DINOv2, which would take half an hour over 10,000 pictures."""
+    """It has as many patches as DINOv2, which would take a quarter of an hour over 10,000 pictures."""
     sizes = {"hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 64}
     ViTModel(ViTConfig(patch_size=14, **sizes)).save_pretrained(folder)
     ViTImageProcessorPil().save_pretrained(folder)

@@ -103,7 +103,7 @@ def _examples(grids: list[Tensor], tested: Sequence[Photograph]) -> Picture:
         mapped = overlay(picture, enlarged(grids[place], picture.size))
         columns[kind] = [(np.asarray(each), "") for each in (picture, mapped, mask)]
     figure = picture_rows(list(zip(*columns.values(), strict=True)), list(columns))
-    for ax, name in zip(figure.axes[:: len(columns)], ["photograph", "map", "the makers' mask"], strict=True):
+    for ax, name in zip(figure.axes[:: len(columns)], ["photograph", "map", "true mask"], strict=True):
         ax.set_ylabel(name)
     add_colour_bar(figure)
     caption = "Of each kind, the photograph whose map has the median peak, made square. All maps share one scale."
