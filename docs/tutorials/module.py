@@ -2,8 +2,8 @@
 # # From your own module to a map and a verdict
 #
 # Does your architecture, under your prior, notice where it has seen no data? This tutorial samples the posterior of a
-# plain torch module, checks the sampler, draws the uncertainty, and compares it with an exact reference. It runs in
-# under a minute.
+# plain torch module, checks the sampler, draws the uncertainty, and compares it with an exact reference. It mostly
+# runs in under a minute.
 #
 # ## The module and its prior
 #
@@ -32,13 +32,14 @@ noise = bo.Gaussian(variance=0.1)
 margin = 0.05
 
 reference = bo.exact_gp(bo.rbf_kernel(), data.x_train, data.y_train, noise)
-posterior = bo.hmc(model, data.x_train, data.y_train, noise, chains=8, warmup=60, draws=125, max_doublings=2)
+posterior = bo.hmc(model, data.x_train, data.y_train, noise, chains=8, warmup=150, draws=250, max_doublings=6)
 
 # %% [markdown]
 # ## Can the draws be trusted?
 #
 # Chains that have not mixed say nothing about the prior. R-hat should be near 1, the traces should overlap, and each
-# chain's ranks should be even.
+# chain's ranks should be even. Under this prior a chain now and then sticks for a while, so `max_doublings` lets
+# `hmc` double its run until the checks pass.
 
 # %%
 diagnostics = posterior.diagnostics
