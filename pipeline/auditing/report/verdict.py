@@ -11,6 +11,7 @@ from pipeline.auditing.splits import Splits
 from pipeline.auditing.trial import Trial
 from pipeline.core.types import HOW_TO_USE, RUN_FOLDER, Listing, Metric
 from pipeline.detection.detector import Detector
+from pipeline.detection.scorers.network_views import PATCHES, WHOLE
 from pipeline.detection.stored.settings import Packer
 
 GOOD_AUROC = 0.8
@@ -23,8 +24,8 @@ _MEANINGS = {
 }
 _HOW = {
     VIEWS: "it lies far from the most similar ordinary inputs, measured in several ways",
-    "whole": "as a whole, it lies far from the most similar ordinary pictures",
-    "patches": "some patch of it is unlike all patches of the ordinary pictures",
+    WHOLE: "as a whole, it lies far from the most similar ordinary pictures",
+    PATCHES: "some patch of it is unlike all patches of the ordinary pictures",
     LOCAL: "it lies far from the most similar ordinary inputs",
     LAYER: "one layer of the network sees it as unlike the ordinary inputs",
     BASELINE: "a standard method finds it unusual",

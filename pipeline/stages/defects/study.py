@@ -19,6 +19,7 @@ from pipeline.detection.estimators.network_examples import ForEachInput
 from pipeline.detection.estimators.network_fitting import Fitting
 from pipeline.detection.locating import enlarged
 from pipeline.detection.representations.pretrained import Pretrained
+from pipeline.detection.scorers.network_views import PATCHES, WHOLE
 from pipeline.detection.scorers.on_blocks import MOST_ROWS
 from pipeline.detection.scorers.presets import network_scorer
 from pipeline.detection.scorers.scorer import Scorer
@@ -34,8 +35,7 @@ _PIXEL_AUROC = Quantity("pixel_auroc", "AUROC of pixels")
 _PEAK = Quantity("peak_on_defect", "peaks within a patch of the defect", is_percentage=True)
 _GP_GAIN = Quantity("gain_of_gp", "the GP on patches, less this")
 _DEFAULT = "views"
-_GP = "patches"
-_OURS = {_DEFAULT: "the default", _GP: "its GP on patches", "whole": "its views of the whole picture"}
+_OURS = {_DEFAULT: "the default", PATCHES: "its GP on patches", WHOLE: "its views of the whole picture"}
 _ALL = "all"
 # Maps and masks are compared at this size, as in PatchCore's paper. Every fourth row and column of it counts.
 _SIZE = 224, 224
@@ -145,7 +145,7 @@ def defects(context: Context, encoder: str, false_alarm_rate: float, rivals: dic
             result.figures["defects"] = _examples(grids, tested)
         result.metrics += [replace(row, model=name, is_detail=row.ood_set in KINDS) for row in metrics]
     for name, auroc in aurocs.items():
-        leads = [LEAD.of(aurocs[_DEFAULT] - auroc), _GP_GAIN.of(aurocs[_GP] - auroc)]
+        leads = [LEAD.of(aurocs[_DEFAULT] - auroc), _GP_GAIN.of(aurocs[PATCHES] - auroc)]
         result.metrics += labelled(leads, model=name, is_detail=True)
 
     result.tables = {

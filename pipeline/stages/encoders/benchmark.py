@@ -17,6 +17,7 @@ from pipeline.datasets.encoder_tasks import EncoderTask, Labelled
 from pipeline.detection.reading import NetworkReading
 from pipeline.detection.representations.network import Activations
 from pipeline.detection.representations.pretrained import Pretrained
+from pipeline.detection.scorers.network_views import PATCHES, WHOLE
 from pipeline.detection.scorers.scorer import network_scorers
 from pipeline.encoders.hub import locate
 from pipeline.inference.trained.laplace import last_layer_laplace
@@ -38,12 +39,12 @@ _MEANS = {
 }
 _UNLABELLED = "views_without_classes"
 # These read the network as a user's detector would.
-_WITHOUT_HELP = (_DEFAULT, "whole", "feature_gp")
+_WITHOUT_HELP = (_DEFAULT, WHOLE, "feature_gp")
 
 
 def _scorer_names() -> list[str]:
     """Those that every task has the inputs for."""
-    return [name for name in network_scorers() if name != "patches"]
+    return [name for name in network_scorers() if name != PATCHES]
 
 
 def _as_pictures(x: Any) -> list[Any]:
@@ -143,7 +144,7 @@ def encoders(
         },
         labels={
             "model": {name: name for name in scorers}
-            | {_DEFAULT: "views (default)", _UNLABELLED: "views, without classes", "whole": "views, without patches"},
+            | {_DEFAULT: "views (default)", _UNLABELLED: "views, without classes", WHOLE: "views, without patches"},
             "ood_set": _MEANS | {name: task["label"] for name, task in tasks.items()},
         },
     )
